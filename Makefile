@@ -1,0 +1,28 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint bench generate
+
+demo: .venv-demo/ready
+	.venv-demo/bin/python examples/demo.py
+
+test: .venv/ready
+	.venv/bin/pytest -q -n auto
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: .venv/ready
+	.venv/bin/python benchmarks/run.py
+
+# The op index and docs/ops.md, from the declarations.
+generate: .venv/ready
+	.venv/bin/python scripts/generate.py
+
+.venv/ready: EXTRAS = [test,lint]
+.venv/ready .venv-demo/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable '.$(EXTRAS)'
+	touch $@

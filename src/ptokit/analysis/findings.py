@@ -1,0 +1,55 @@
+"""What a run or a check found."""
+
+from __future__ import annotations
+
+from ptokit.ir.diagnostics import Location
+
+ERRORS = (
+    "race",
+    "deadlock",
+    "flag-misuse",
+    "out-of-bounds",
+    "misaligned",
+    "invalid-shape",
+    "stale-cache",
+    "shared-line",
+    "stale-signal",
+    "invalid-async",
+    "trap",
+)
+WARNINGS = ("uninitialized", "overflow", "disputed")
+
+
+class Finding:
+    """One fault. `message` tells it in full; `count` says how often the same ops repeated it."""
+
+    def __init__(self, kind: str, message: str, locations: list[Location]) -> None:
+        assert kind in ERRORS or kind in WARNINGS
+        self.kind = kind
+        self.severity = "error" if kind in ERRORS else "warning"
+        self.message = message
+        self.locations = locations
+        self.count = 1
+
+    def __str__(self) -> str:
+        where = f"{self.locations[0]}: " if self.locations else ""
+        repeats = f" ({self.count} times)" if self.count > 1 else ""
+        return f"{where}{self.severity}: {self.kind}{repeats}: {self.message}"
+
+    def __repr__(self) -> str:
+        return f"Finding({self.kind!r}, {self.message.splitlines()[0]!r})"
+
+
+class Report:
+    """`cycles` are modelled, not measured."""
+
+    def __init__(self, findings: list[Finding], cycles: int = 0) -> None:
+        self.findings = findings
+        self.cycles = cycles
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def __repr__(self) -> str:
+        return f"Report(ok={self.ok}, cycles={self.cycles}, findings={self.findings})"

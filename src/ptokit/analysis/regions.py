@@ -1,0 +1,132 @@
+"""Sets of bytes that a strided access touches, and whether two of them meet."""
+
+from __future__ import annotations
+
+from math import prod
+
+from ptokit.ops.layouts import tile_strides
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ptokit.ir.types import TileType
+
+    Axes = list[tuple[int, int]]  # (count, stride in bytes), outermost first
+
+_MAX_RUNS = 1 << 16
+
+
+class Region:
+    """Runs of `width` bytes, starting at `low` and repeated along `axes`. `high` is one past the last byte."""
+
+    __slots__ = ("low", "high", "width", "axes", "key")
+
+    def __init__(self, start: int, width: int, axes: Iterable[tuple[int, int]] = ()) -> None:
+        kept: Axes = []
+        for stride, count, backwards in sorted([(abs(s), n, s < 0) for n, s in axes if n > 1 and s]):
+            start -= backwards * stride * (count - 1)
+            if not kept and stride <= width:
+                width += stride * (count - 1)
+            elif kept and stride == kept[-1][0] * kept[-1][1]:
+                kept[-1] = kept[-1][0] * count, kept[-1][1]
+            else:
+                kept.append((count, stride))
+        self.low, self.width, self.axes = start, width, tuple(kept[::-1])
+        self.high = start + width + sum([stride * (count - 1) for count, stride in kept])
+        self.key = start, width, self.axes
+
+    @property
+    def size(self) -> int:
+        return self.width * prod(count for count, _ in self.axes)
+
+    def shifted(self, offset: int) -> Region:
+        return Region(self.low + offset, self.width, self.axes)
+
+    def overlaps(self, other: Region) -> bool:
+        return self.low < other.high and other.low < self.high and self.first_shared(other) is not None
+
+    def first_shared(self, other: Region) -> range | None:
+        """The first run of bytes in both. Past 65,536 irregular runs, gaps are taken to be filled."""
+        a, b = (self, other) if self.low <= other.low else (other, self)
+        if b.low >= a.high:
+            return None
+        if not a.axes:
+            return range(b.low, min(a.high, b.low + b.width))
+        if len(a.axes) == 1 and (not b.axes or (len(b.axes) == 1 and a.axes[0][1] == b.axes[0][1])):
+            # Both repeat at one pitch, so b's first run decides: it meets the run it starts in, or the next.
+            pitch = a.axes[0][1]
+            start = b.low - (b.low - a.low) % pitch
+            for run in start, start + pitch:
+                if run < a.high and (shared := _meet(run, a.width, b.low, b.width)):
+                    return shared
+            return None
+        if max(a.size // a.width, b.size // b.width) > _MAX_RUNS:
+            return range(b.low, min(a.high, b.high))
+        starts, others = a.starts(), b.starts()
+        i = j = 0
+        while i < len(starts) and j < len(others):
+            if shared := _meet(starts[i], a.width, others[j], b.width):
+                return shared
+            if starts[i] < others[j]:
+                i += 1
+            else:
+                j += 1
+        return None
+
+    def starts(self) -> list[int]:
+        starts = [self.low]
+        for count, stride in self.axes:
+            starts = [start + i * stride for start in starts for i in range(count)]
+        return sorted(starts)
+
+    def __repr__(self) -> str:
+        runs = f" ({self.size // self.width} runs of {self.width})" if self.axes else ""
+        return f"bytes {self.low} to {self.high - 1}{runs}"
+
+
+def _meet(start: int, width: int, other: int, other_width: int) -> range:
+    return range(max(start, other), min(start + width, other + other_width))
+
+
+def tile_axes(tile: TileType) -> tuple[Axes, Axes]:
+    """The axes that make up a tile's rows, and those that make up its columns."""
+    down, across, inner_down, inner_across = (stride * tile.element.bytes for stride in tile_strides(tile))
+    box_rows, box_cols = tile.box
+    rows = [(-(-tile.rows // box_rows), down), (box_rows, inner_down)]
+    cols = [(-(-tile.cols // box_cols), across), (box_cols, inner_across)]
+    return merged(rows), merged(cols)
+
+
+def merged(axes: Axes) -> Axes:
+    """The same walk through memory in as few axes as possible."""
+    kept: Axes = []
+    for count, stride in axes:
+        if kept and kept[-1][1] == count * stride:
+            kept[-1] = kept[-1][0] * count, stride
+        elif count != 1:
+            kept.append((count, stride))
+    return kept or [(1, 0)]
+
+
+def cut(axes: Axes, start: int, length: int) -> tuple[int, Axes, int]:
+    """Narrow `axes` to the whole boxes that hold `length` items from `start`.
+
+    Returns the byte offset, the narrowed axes, and the place of item `start` within them.
+    """
+    (_, stride), inner = axes[0], axes[1:]
+    if not inner:
+        return start * stride, [(length, stride)], 0
+    unit = prod(count for count, _ in inner)
+    first, last = start // unit, -(-(start + length) // unit)
+    if last - first > 1:
+        return first * stride, [(last - first, stride), *inner], start - first * unit
+    offset, narrowed, skip = cut(inner, start - first * unit, length)
+    return first * stride + offset, narrowed, skip
+
+
+def tile_region(tile: TileType, address: int, rows: int, cols: int, row: int = 0, col: int = 0) -> Region:
+    """The bytes of a window of a tile."""
+    row_axes, col_axes = tile_axes(tile)
+    (down, row_axes, _), (across, col_axes, _) = cut(row_axes, row, rows), cut(col_axes, col, cols)
+    return Region(address + down + across, tile.element.bytes, row_axes + col_axes)

@@ -1,0 +1,1 @@
+"""The virtual board: memory, scheduler, checks, timing, and what each op means."""

@@ -1,0 +1,104 @@
+"""Checks a launch's arguments against the kernel's parameters, and turns them into run-time values."""
+
+from __future__ import annotations
+
+from enum import Enum
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptokit.board.numeric import Array, dtype_of
+from ptokit.ir.attributes import wrap
+from ptokit.ir.types import PointerType, ScalarType, ShapedType
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from ptokit.board.core import Core
+    from ptokit.ir.nodes import Op, Value
+
+
+class Runtime(Enum):
+    """An argument that the board fills in."""
+
+    BLOCK_IDX = "block_idx"
+    BLOCK_NUM = "block_num"
+    SUBBLOCK_IDX = "subblock_idx"
+    COMM_CONTEXT = "comm_context"
+
+
+BLOCK_IDX, BLOCK_NUM, SUBBLOCK_IDX, COMM_CONTEXT = Runtime
+
+
+def parameters(entries: Sequence[Op]) -> list[Value]:
+    """Of a pair, the longer list: each function takes as many leading arguments as it has."""
+    lists = sorted((entry.blocks[0].arguments for entry in entries), key=len)
+    for a, b in zip(lists[0], lists[-1]):
+        if a.type is not b.type:
+            raise ValueError(f"entry: the two functions disagree on parameter {b}: {a.type} and {b.type}")
+    return lists[-1]
+
+
+def bind(
+    entries: Sequence[Op], given: Sequence[Any], address_of: Callable[[Array | Runtime, str], int]
+) -> Callable[[Core], list[Any]]:
+    """Returns a function that gives each core its arguments."""
+    wanted = parameters(entries)
+    if len(given) != len(wanted):
+        listed = ", ".join(f"{value}: {value.type}" for value in wanted)
+        raise TypeError(f"@{entries[-1].attr('sym_name')} takes {len(wanted)} arguments ({listed}), not {len(given)}")
+    values = []
+    for i, (parameter, argument) in enumerate(zip(wanted, given)):
+        try:
+            values.append(_convert(parameter, argument, address_of))
+        except (TypeError, ValueError) as problem:
+            raise type(problem)(f"argument {i} ({parameter}: {parameter.type}) {problem}") from None
+
+    def for_core(core: Core) -> list[Any]:
+        filled = {
+            Runtime.BLOCK_IDX: core.block,
+            Runtime.BLOCK_NUM: core.launch.blocks,
+            Runtime.SUBBLOCK_IDX: core.subblock,
+        }
+        return [filled[value] if isinstance(value, Runtime) else value for value in values]
+
+    return for_core
+
+
+def _convert(parameter: Value, argument: Any, address_of: Callable[[Array | Runtime, str], int]) -> Any:
+    type_ = parameter.type
+    if isinstance(type_, PointerType):
+        if argument is None:
+            return 0
+        if argument is not Runtime.COMM_CONTEXT:
+            _check_array(argument, type_.element)
+        return address_of(argument, str(parameter))
+    if isinstance(type_, ShapedType) and type_.name == "vector":
+        return [int(item) for item in np.broadcast_to(argument, 4)]
+    if not isinstance(type_, ScalarType):
+        raise TypeError("cannot be passed from the host; only pointers and scalars can")
+    if isinstance(argument, Runtime) and argument is not Runtime.COMM_CONTEXT and type_.is_integer:
+        return argument
+    if type_.is_float:
+        if not isinstance(argument, Real | np.generic) or isinstance(argument, np.flexible | np.complexfloating):
+            raise TypeError(f"needs a number, not {type(argument).__name__}")
+        with np.errstate(over="ignore"):
+            return float(dtype_of(type_).type(argument))
+    if not isinstance(argument, Integral | np.bool_):
+        raise TypeError(f"needs an integer, not {type(argument).__name__}")
+    if not -(1 << type_.bits - 1) <= int(argument) < 1 << type_.bits:
+        raise ValueError(f"cannot hold {argument}")
+    return wrap(int(argument), type_)
+
+
+def _check_array(array: Any, element: ScalarType) -> None:
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"needs a NumPy array or None, not {type(array).__name__}")
+    bits = np.dtype(f"u{element.bytes}")
+    if array.dtype != bits and array.dtype != dtype_of(element):
+        raise TypeError(f"needs an array of {dtype_of(element)}, or of {bits} as raw bits, not {array.dtype}")
+    if not array.flags.c_contiguous:
+        raise ValueError("needs a C-contiguous array")
+    if not array.flags.writeable:
+        raise ValueError("needs a writable array; pass a copy")

@@ -1,0 +1,39 @@
+"""The one thing that anything on the board waits on: a flag, a cross-core counter, a signal's memory."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ptokit.board.clock import Clock
+
+
+class Token(NamedTuple):
+    """What a waiter learns: all that was complete when the token was sent, and when that was."""
+
+    clock: Clock
+    time: int
+
+
+class Channel:
+    """`name` completes "waits for ..." in a deadlock's message."""
+
+    __slots__ = ("name", "tokens", "waiters")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.tokens: deque[Token] = deque()
+        self.waiters: list[Callable[[], None]] = []
+
+    def put(self, token: Token) -> None:
+        self.tokens.append(token)
+        if self.waiters:
+            self.wake()
+
+    def wake(self) -> None:
+        waiters, self.waiters = self.waiters, []
+        for waiter in waiters:
+            waiter()

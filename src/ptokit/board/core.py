@@ -1,0 +1,178 @@
+"""A core and its pipes. Each pipe has a vector clock for order and a max-plus clock for cycles.
+
+The scalar pipe runs the kernel, as a generator that yields when it must wait. Work for another pipe runs at
+once unless that pipe is blocked; then it is queued, with what the scalar pipe knew when it issued it.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ptokit.board.channel import Channel, Token
+from ptokit.board.clock import Clock
+from ptokit.board.journal import Party, Trips
+from ptokit.board.memory import Memory
+from ptokit.target import PIPES, core_of_space
+from ptokit.target.costs import ISSUE_CYCLES
+
+if TYPE_CHECKING:
+    from ptokit.board.launch import Launch
+    from ptokit.board.machine import Machine
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+_TIME_SLICE = 64  # loop trips
+
+
+class Wait(NamedTuple):
+    """What a generator yields when the scalar pipe must wait."""
+
+    channel: Channel
+    op: Op
+
+
+Waiting = Generator[Wait | None, None, Any]  # yielding None only lets other cores run
+Job = Callable[["Pipe"], Channel | None]  # returns the channel that blocks it, or None when done
+
+
+class Queued(NamedTuple):
+    job: Job
+    op: Op
+    clock: Clock
+    time: int
+    trips: Trips
+
+
+class Pipe:
+    """`free` is when its next op can start, and `done` when all that it has started will have finished."""
+
+    def __init__(self, core: Core, name: str) -> None:
+        self.core, self.name, self.lane = core, name, PIPES.index(name)
+        self.issued = 0
+        self.clock = self.inherited = Clock(core.number)
+        self.free = self.done = 0
+        self.trips: Trips = None
+        self.queue: deque[Queued] = deque()
+        self.blocker: Channel | None = None
+        self.emptied = Channel(f"pipe {name} to finish")
+
+    def party(self, op: Op, does: str = "") -> Party:
+        return Party(op, self.core, self.name, self.trips, does)
+
+    def submit(self, op: Op, job: Job) -> None:
+        scalar = self.core.scalar
+        scalar.free += ISSUE_CYCLES
+        if self.queue or self._attempt(job, scalar.clock, scalar.free, scalar.trips):
+            self.queue.append(Queued(job, op, scalar.clock, scalar.free, scalar.trips))
+        if self.core.machine.woken:
+            self.core.machine.settle()
+
+    def _attempt(self, job: Job, clock: Clock, time: int, trips: Trips) -> bool:
+        """Run a job; true if it is blocked."""
+        if clock is not self.inherited:
+            self.inherited, self.clock = clock, self.clock.join(clock)
+        if time > self.free:
+            self.free = time
+        self.trips = trips
+        self.blocker = job(self)
+        if self.blocker:
+            self.blocker.waiters.append(lambda: self.core.machine.woken.append(self))
+        return self.blocker is not None
+
+    def resume(self) -> None:
+        while self.queue:
+            job, _, clock, time, trips = self.queue[0]
+            if self._attempt(job, clock, time, trips):
+                return
+            self.queue.popleft()
+        self.emptied.wake()
+
+    def occupy(self, busy: int, drain: int) -> None:
+        self.free += busy
+        self.done = max(self.done, self.free + drain)
+
+    def token(self) -> Token:
+        """Proof that all of this pipe's work so far is complete."""
+        return Token(self.clock.advanced(self.lane, self.issued), max(self.free, self.done))
+
+    def learn(self, token: Token) -> None:
+        self.clock = self.clock.join(token.clock)
+        self.free = max(self.free, token.time)
+
+    def barrier(self) -> None:
+        self.clock, self.free = self.token()
+
+    def send(self, op: Op, channel: Channel) -> None:
+        self.submit(op, lambda pipe: channel.put(pipe.token()))
+
+    def receive(self, op: Op, channel: Channel) -> None:
+        """Stall this pipe until the channel has a token. The scalar pipe uses `Core.receive`."""
+        self.submit(op, lambda pipe: pipe.learn(channel.tokens.popleft()) if channel.tokens else channel)
+
+
+class Core:
+    """Its pipes and their counts last for the whole run; all else belongs to one launch."""
+
+    def __init__(self, machine: Machine, number: int, rank: int, kind: str, index: int) -> None:
+        self.machine, self.journal, self.gm = machine, machine.journal, machine.gm
+        self.number, self.rank, self.kind, self.index = number, rank, kind, index
+        self.pipes = {name: Pipe(self, name) for name in PIPES}
+        self.scalar = self.pipes["S"]
+        self.scalar_reads = 0
+
+    def begin(self, launch: Launch, block: int, subblock: int, cluster: list[Core], start: Token) -> None:
+        """`cluster` is the cores of this block: the cube core first, then its vector cores."""
+        self.launch, self.block, self.subblock, self.cluster = launch, block, subblock, cluster
+        self.target: Target = launch.target
+        self.memories: dict[str, Memory] = {}
+        self.prepared: dict[object, Any] = {}  # ops already bound to their windows
+        self.state: dict[object, Any] = {}  # for meanings that keep something from op to op
+        self.at_exit: list[Callable[[], Waiting | None]] = []
+        self.steps = 0
+        self.scalar.trips = None
+        self.scalar.learn(start)
+
+    def memory(self, space: str) -> Memory:
+        """A memory that this kind of core lacks is that of the first core in its block that has it."""
+        if space not in self.memories:
+            owner = self if core_of_space(space) == self.kind else self.sibling(core_of_space(space))
+            fresh = owner is self
+            size = self.target.capacity[space]
+            self.memories[space] = Memory.on_chip(space, str(self), size) if fresh else owner.memory(space)
+        return self.memories[space]
+
+    def sibling(self, kind: str) -> Core:
+        return next((core for core in self.cluster if core.kind == kind), self)
+
+    def receive(self, op: Op, channel: Channel, pipe: str = "S") -> Waiting:
+        """Make any pipe wait for a token; if it is the scalar pipe, nothing more is issued until then."""
+        if pipe != "S":
+            self.pipes[pipe].receive(op, channel)
+            return
+        while not channel.tokens:
+            yield Wait(channel, op)
+        self.scalar.learn(channel.tokens.popleft())
+
+    def unblocked(self, op: Op, pipes: Iterable[str]) -> Waiting:
+        """Hold the host until these pipes have nothing queued. It orders nothing and takes no cycles."""
+        for pipe in map(self.pipes.__getitem__, pipes):
+            while pipe.queue:
+                yield Wait(pipe.emptied, op)
+
+    def drain(self, op: Op, pipes: Iterable[str]) -> Waiting:
+        """The scalar pipe waits until these pipes have finished."""
+        yield from self.unblocked(op, pipes)
+        for name in pipes:
+            self.scalar.learn(self.pipes[name].token())
+
+    def trip(self, loop: Op, index: int, outer: Trips) -> bool:
+        """Start a loop's trip; true if the core should let the scheduler have a look."""
+        self.scalar.trips = loop, index, outer
+        self.steps += 1
+        return not self.steps % _TIME_SLICE
+
+    def __str__(self) -> str:
+        rank = f" of rank {self.rank}" if self.machine.ranks > 1 else ""
+        return f"{self.kind} core {self.index}{rank}"

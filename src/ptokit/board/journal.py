@@ -1,0 +1,70 @@
+"""Collects a run's findings, folding repeats, and words the parts that every message has."""
+
+from __future__ import annotations
+
+from textwrap import indent
+from typing import TYPE_CHECKING, NamedTuple
+
+from ptokit.analysis.findings import Finding
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from ptokit.board.core import Core
+    from ptokit.ir.nodes import Op
+
+Trips = tuple["Op", int, "Trips"] | None  # the innermost loop, its index, and the loops around it
+
+
+class Fault(Exception):
+    """Raised by a meaning to report its op and skip it."""
+
+    def __init__(self, kind: str, message: str, fix: str = "") -> None:
+        self.kind, self.message, self.fix = kind, message, fix
+
+
+class Party(NamedTuple):
+    """An op that has a part in a finding, and what it `does` there."""
+
+    op: Op
+    core: Core
+    pipe: str
+    trips: Trips
+    does: str = ""
+
+    def __str__(self) -> str:
+        location = self.op.location
+        loops = f", in {', '.join(loop_indices(self.trips))}" if self.trips else ""
+        lines = [f"{location}: {self.op.name} {self.does}".rstrip() + f" (pipe {self.pipe} of {self.core}{loops})"]
+        lines.append(indent(location.excerpt(), "  "))
+        if location.origin:
+            lines.append(f"  generated from {location.origin}")
+        return "\n".join(lines)
+
+
+def loop_indices(trips: Trips) -> list[str]:
+    words = []
+    while trips:
+        loop, index, trips = trips
+        name = loop.blocks[0].arguments[0] if loop.decl.flow == "for" else f"trip of line {loop.location.line}"
+        words.append(f"{name} = {index}")
+    return words[::-1]
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.findings: dict[tuple[object, ...], Finding] = {}
+        self.failed = False
+
+    def add(self, kind: str, parties: Sequence[Party], headline: str | Callable[[], str], fix: str = "") -> None:
+        """Findings of one kind between the same ops fold into one. A callable `headline` runs only for the first."""
+        key = kind, frozenset(party.op for party in parties)
+        if key in self.findings:
+            self.findings[key].count += 1
+            return
+        lines = [headline if isinstance(headline, str) else headline()]
+        lines += [indent(str(party), "  ") for party in parties]
+        if fix:
+            lines.append(f"  fix: {fix}")
+        finding = self.findings[key] = Finding(kind, "\n".join(lines), [party.op.location for party in parties])
+        self.failed |= finding.severity == "error"

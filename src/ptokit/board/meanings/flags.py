@@ -1,0 +1,101 @@
+"""Flags and barriers. A flag is a queue of tokens here; setting one that is still raised is reported."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.board.channel import Channel
+from ptokit.board.core import Core, Pipe, Waiting
+from ptokit.board.journal import Fault, Party
+from ptokit.board.meaning import Function, acts
+from ptokit.target import DISPUTED, EVENT_IDS
+
+if TYPE_CHECKING:
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+_FIRST_DISPUTED_ID = 6
+
+
+class Flag:
+    """`balance` is sets less waits, in program order."""
+
+    def __init__(self, core: Core, source: str, destination: str, event: int) -> None:
+        if not 0 <= event < EVENT_IDS:
+            raise Fault("flag-misuse", f"the event id {event} is not between 0 and {EVENT_IDS - 1}")
+        self.core = core
+        self.channel = Channel(f"flag {event} from {source} to {destination}")
+        self.balance = 0
+        self.setter: Party | None = None
+        core.at_exit.append(self.check_lowered)
+
+    def check_lowered(self) -> None:
+        if self.balance > 0 and self.setter:
+            self.core.journal.add(
+                "flag-misuse",
+                [self.setter],
+                f"{self.channel.name} is still raised when the kernel ends",
+                "wait for it once more before the return",
+            )
+
+
+def flag_of(core: Core, source: str, destination: str, event: int) -> Flag:
+    key = Flag, source, destination, event
+    if key not in core.state:
+        core.state[key] = Flag(core, source, destination, event)
+    flag: Flag = core.state[key]
+    return flag
+
+
+def _operands(op: Op, target: Target) -> tuple[str, str, int]:
+    assert op.decl.sync
+    sync = op.decl.sync(op, target)[0]
+    return sync.pipes[0], sync.pipes[1], sync.event if isinstance(sync.event, int) else 0
+
+
+@acts("pto.set_flag", "pto.set_flag_dyn")
+def set_flag(op: Op, target: Target) -> Function:
+    source, destination, fixed = _operands(op, target)
+
+    def run(core: Core, event: int = fixed) -> None:
+        flag = flag_of(core, source, destination, event)
+        setter = Party(op, core, source, core.scalar.trips, "sets it")
+        flag.balance += 1
+        if flag.balance > 1 and flag.setter:
+            headline = f"{flag.channel.name} is set twice with no wait between"
+            core.journal.add("flag-misuse", [setter, flag.setter], headline, "wait for it first, or use another id")
+        if target.strict and event >= _FIRST_DISPUTED_ID:
+            core.journal.add("disputed", [setter], DISPUTED["high-event-id"], "use an id from 0 to 5")
+        flag.setter = setter
+        core.pipes[source].send(op, flag.channel)
+
+    return run
+
+
+@acts("pto.wait_flag", "pto.wait_flag_dyn")
+def wait_flag(op: Op, target: Target) -> Function:
+    source, destination, fixed = _operands(op, target)
+
+    def lowered(core: Core, event: int) -> Channel:
+        flag = flag_of(core, source, destination, event)
+        flag.balance -= 1
+        return flag.channel
+
+    def on_scalar(core: Core, event: int = fixed) -> Waiting:
+        yield from core.receive(op, lowered(core, event))
+
+    def on_other(core: Core, event: int = fixed) -> None:
+        core.pipes[destination].receive(op, lowered(core, event))
+
+    return on_scalar if destination == "S" else on_other
+
+
+@acts("pto.barrier")
+def barrier(op: Op, target: Target) -> Function:
+    assert op.decl.sync
+    sync = op.decl.sync(op, target)[0]
+
+    def drain(core: Core) -> Waiting:
+        yield from core.drain(op, sync.pipes)
+
+    return drain if sync.kind == "drain" else lambda core: core.pipes[sync.pipes[0]].submit(op, Pipe.barrier)

@@ -1,0 +1,97 @@
+"""Tile handles. An address or a valid shape is judged when an op uses the tile, not when it is made."""
+
+from __future__ import annotations
+
+from ptokit.board.core import Core
+from ptokit.board.meaning import Function, acts
+from ptokit.board.memory import Tile
+from ptokit.ir.nodes import Op
+from ptokit.ir.types import MultiTileType, TileType
+from ptokit.ops.layouts import storage, tile_offset
+from ptokit.target import Target
+
+_UNASSIGNED = -(1 << 20)  # so that using a tile with no address is out of bounds
+
+
+def _valid(tile: TileType, rows: int | None, cols: int | None) -> tuple[int, int]:
+    """The type's own valid sizes, else those given, else the whole tile."""
+    first, second = (
+        next(size for size in sizes if size is not None) for sizes in zip(tile.valid, (rows, cols), tile.shape)
+    )
+    return first, second
+
+
+@acts("pto.alloc_tile", "pto.alloc_multi_tile")
+def alloc(op: Op, target: Target) -> Function:
+    type_ = op.result.type
+    tile = type_.tile if isinstance(type_, MultiTileType) else op.tile("result")
+
+    def run(core: Core, address: int, rows: int | None, cols: int | None) -> Tile:
+        rows, cols = tile.valid_rows if rows is None else rows, tile.valid_cols if cols is None else cols
+        assert rows is not None and cols is not None
+        return Tile(core.memory(tile.space).place(tile, address, rows, cols))
+
+    return run
+
+
+@acts("pto.multi_tile_get")
+def slot(op: Op, target: Target) -> Function:
+    ring = op["source"].type
+    assert isinstance(ring, MultiTileType)
+
+    def run(core: Core, source: Tile, slot: int) -> Tile:
+        at = source.at
+        return Tile(at.memory.place(at.type, at.address + slot * ring.stride, at.rows, at.cols))
+
+    return run
+
+
+@acts("pto.subview")
+def subview(op: Op, target: Target) -> Function:
+    tile = storage(op.result)
+
+    def run(core: Core, source: Tile, offsets: tuple[int, int], rows: int | None, cols: int | None) -> Tile:
+        at = source.at
+        return Tile(at.memory.place(tile, at.address + tile_offset(at.type, *offsets), *_valid(tile, rows, cols)))
+
+    return run
+
+
+@acts("pto.treshape")
+def reshape(op: Op, target: Target) -> Function:
+    tile = op.tile("result")
+    return lambda core, src: Tile(src.at.memory.place(tile, src.at.address, *_valid(tile, None, None)))
+
+
+@acts("pto.bitcast")
+def bitcast(op: Op, target: Target) -> Function:
+    tile = op.tile("result")
+    return lambda core, src: Tile(src.at.memory.place(tile, src.at.address, *_valid(tile, src.at.rows, src.at.cols)))
+
+
+@acts("pto.declare_tile")
+def declare(op: Op, target: Target) -> Function:
+    tile = op.tile("result")
+    return lambda core: Tile(core.memory(tile.space).place(tile, _UNASSIGNED, *_valid(tile, None, None)))
+
+
+@acts("pto.tassign")
+def assign(op: Op, target: Target) -> Function:
+    def run(core: Core, tile: Tile, address: int) -> Tile:
+        tile.at = tile.at.memory.place(tile.at.type, address, tile.at.rows, tile.at.cols)
+        return tile
+
+    return run
+
+
+@acts("pto.set_validshape")
+def set_valid_shape(op: Op, target: Target) -> Function:
+    def run(core: Core, tile: Tile, rows: int, cols: int) -> None:
+        tile.at = tile.at.memory.place(tile.at.type, tile.at.address, rows, cols)
+
+    return run
+
+
+acts("pto.get_validshape")(lambda op, target: lambda core, tile: (tile.at.rows, tile.at.cols))
+acts("pto.tile_valid_rows")(lambda op, target: lambda core, tile: tile.at.rows)
+acts("pto.tile_valid_cols")(lambda op, target: lambda core, tile: tile.at.cols)

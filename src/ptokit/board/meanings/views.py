@@ -1,0 +1,34 @@
+"""A pointer is an address, and a view is an address with sizes and strides."""
+
+from __future__ import annotations
+
+from operator import mul
+
+from ptokit.board.core import Core
+from ptokit.board.meaning import Function, acts
+from ptokit.board.memory import View
+from ptokit.ir.nodes import Op
+from ptokit.ops.layouts import view_layout
+from ptokit.ops.rules import element
+from ptokit.target import Target
+
+
+@acts("pto.addptr")
+def addptr(op: Op, target: Target) -> Function:
+    size = element(op.result).bytes
+    return lambda core, ptr, offset: ptr + offset * size
+
+
+@acts("pto.make_tensor_view")
+def make_tensor_view(op: Op, target: Target) -> Function:
+    type_, layout = element(op.result), view_layout(op.result)
+    return lambda core, ptr, shape, strides: View(ptr, type_, shape, strides, layout)
+
+
+@acts("pto.partition_view")
+def partition_view(op: Op, target: Target) -> Function:
+    def run(core: Core, source: View, offsets: tuple[int, ...], sizes: tuple[int, ...]) -> View:
+        address, type_, _, strides, layout = source
+        return View(address + sum(map(mul, offsets, strides)) * type_.bytes, type_, sizes, strides, layout)
+
+    return run

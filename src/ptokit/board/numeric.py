@@ -1,0 +1,50 @@
+"""PTO's element types as NumPy's."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ptokit.ir.types import ScalarType
+
+Array = np.ndarray[Any, Any]
+
+_ML_DTYPES = {
+    "bf16": "bfloat16",
+    "f8E4M3": "float8_e4m3fn",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E4M3B11FNUZ": "float8_e4m3b11fnuz",
+    "f8E5M2": "float8_e5m2",
+    "f8E5M2FNUZ": "float8_e5m2fnuz",
+    "f8E8M0": "float8_e8m0fnu",
+}
+
+
+@cache
+def dtype_of(element: ScalarType) -> np.dtype[Any]:
+    """A type that NumPy cannot hold (hif8, packed pairs) is its raw bits, as unsigned integers."""
+    if element.name in _ML_DTYPES:
+        import ml_dtypes
+
+        found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _ML_DTYPES[element.name]))
+        return found
+    if element.name in ("f16", "f32", "f64"):
+        return np.dtype(f"f{element.bytes}")
+    signed = element.is_integer and element.kind != "unsigned" and element.bits >= 8
+    return np.dtype(f"{'i' if signed else 'u'}{element.bytes}")
+
+
+def like(array: Array, scalar: float) -> Any:
+    """A scalar operand converted to the array's element type, as C++ would: integers wrap."""
+    if array.dtype.kind in "iu":
+        whole = int(scalar) if np.isfinite(float(scalar)) else 0
+        return np.uint64(whole & (1 << 64) - 1).astype(array.dtype)
+    return array.dtype.type(float(scalar))
+
+
+def widened(array: Array) -> Array:
+    """Floats narrower than f32 as f32; anything else as it is."""
+    return array if array.dtype.kind in "iub" or array.itemsize >= 4 else array.astype(np.float32)

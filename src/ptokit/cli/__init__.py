@@ -1,0 +1,1 @@
+"""The commands: arguments in, one call down, text out."""

@@ -1,0 +1,1 @@
+"""Checked IR to C++ for pto-isa."""

@@ -1,0 +1,92 @@
+"""How types and literals are spelled in C++. Clients read these spellings, so they use no aliases."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ptokit.ir.types import EventArrayType, MultiTileType, PointerType, ScalarType, TileType, Type
+
+_FLOATS = {
+    "f16": "half",
+    "bf16": "bfloat16_t",
+    "f32": "float",
+    "f64": "double",
+    "f8E4M3": "float8_e4m3_t",
+    "f8E5M2": "float8_e5m2_t",
+    "f8E8M0": "float8_e8m0_t",
+    "hif8": "hifloat8_t",
+    "hif8x2": "hifloat8x2_t",
+    "bf16x2": "bfloat16x2_t",
+    "f4E1M2x2": "float4_e1m2x2_t",
+    "f4E2M1x2": "float4_e2m1x2_t",
+}
+_QUALIFIERS = {
+    "gm": "gm",
+    "vec": "ubuf",
+    "mat": "cbuf",
+    "left": "ca",
+    "right": "cb",
+    "acc": "cc",
+    "scaling": "fbuf",
+}
+_OTHERS = {
+    "!pto.async_session": "pto::comm::AsyncSession",
+    "!pto.async_event": "pto::comm::AsyncEvent",
+    "!pto.prefetch_async_context": "pto::PrefetchAsyncContext",
+    "vector<4xi16>": "pto::MrgSortExecutedNumList",
+}
+_LAYOUTS = {"row_major": "RowMajor", "col_major": "ColMajor", "none_box": "NoneBox"}
+
+
+@cache
+def spell(type_: Type) -> str | None:
+    """None for a type that has no spelling of its own."""
+    if isinstance(type_, ScalarType):
+        return scalar(type_)
+    if isinstance(type_, TileType):
+        return _tile(type_)
+    if isinstance(type_, PointerType):
+        return f"__{_QUALIFIERS.get(type_.space, 'ubuf')}__ {scalar(type_.element)}*"
+    if isinstance(type_, MultiTileType):
+        return "int64_t"  # the address of its first slot
+    if isinstance(type_, EventArrayType):
+        return f"PTOAS_EventIdArray<{type_.size}>"
+    return _OTHERS.get(type_.text)
+
+
+def scalar(type_: ScalarType, kind: str | None = None) -> str:
+    """`kind` is "signed" or "unsigned", to override an integer's own."""
+    if type_.is_float:
+        return _FLOATS.get(type_.name) or _FLOATS[type_.name[:6]]
+    if type_.bits < 8:
+        return "bool" if type_.bits == 1 else "int4b_t"
+    return f"{'u' * ((kind or type_.kind) == 'unsigned')}int{type_.bits}_t"
+
+
+def _tile(tile: TileType) -> str:
+    valid_rows, valid_cols = (-1 if size is None else size for size in tile.valid)
+    return (
+        f"Tile<TileType::{tile.space.capitalize()}, {scalar(tile.element)}, {tile.rows}, {tile.cols}, "
+        f"BLayout::{_LAYOUTS[tile.blayout]}, {valid_rows}, {valid_cols}, SLayout::{_LAYOUTS[tile.slayout]}, "
+        f"{tile.fractal}, PadValue::{('Null', 'Zero', 'Max', 'Min')[tile.pad]}, "
+        f"CompactMode::{('Null', 'Normal', 'RowPlusOne')[tile.compact]}>"
+    )
+
+
+def literal(number: float, type_: ScalarType) -> str:
+    if type_.bits == 1:
+        return "true" if number else "false"
+    if type_.is_integer:
+        return "(-9223372036854775807 - 1)" if number == -(1 << 63) else f"{number}{'u' * (number >= 1 << 63)}"
+    suffix = "" if type_.bits == 64 else "f"
+    if number != number:
+        return f'__builtin_nan{suffix}("")'
+    if abs(number) > (1.7976931348623157e308 if type_.bits == 64 else 3.4028235677973366e38):
+        return f"{'-' * (number < 0)}__builtin_inf{suffix}()"
+    return f"{float(number)!r}{suffix}"
+
+
+def string(text: str) -> str:
+    """A string literal that nothing in `text` can break out of."""
+    safe = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}" for byte in text.encode())
+    return f'"{"".join(safe)}"'

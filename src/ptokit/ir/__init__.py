@@ -1,0 +1,1 @@
+"""SSA nodes, types, attributes, locations and diagnostics; MLIR text in and out."""

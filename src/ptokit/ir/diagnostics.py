@@ -1,0 +1,124 @@
+"""Where something is in a kernel's text, and what to tell its author about it."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+
+from ptokit.ir.lexer import token_offsets
+
+MAX_REPORTED = 20
+EXCERPT_WIDTH = 160
+
+
+class Source:
+    """A kernel's text. Lines and columns are worked out only when a message needs them."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.text = text
+        self.name = name
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        return token_offsets(self.text)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+
+class Location:
+    """A token of a source, and the `loc(...)` that its producer attached."""
+
+    __slots__ = ("source", "token", "attribute")
+
+    def __init__(self, source: Source, token: int, attribute: str | None = None) -> None:
+        self.source = source
+        self.token = token
+        self.attribute = attribute
+
+    @property
+    def file(self) -> str:
+        return self.source.name
+
+    @property
+    def line(self) -> int:
+        return bisect_right(self.source.line_starts, self.source.offsets[self.token])
+
+    @property
+    def column(self) -> int:
+        return self.source.offsets[self.token] - self.source.line_starts[self.line - 1] + 1
+
+    @property
+    def origin(self) -> str | None:
+        """`file:line:column` of the code that generated this op, if its `loc(...)` says."""
+        match = re.search(r'"((?:[^"\\]|\\.)*)"\s*:\s*(\d+)\s*:\s*(\d+)', self.attribute or "")
+        return ":".join(match.groups()) if match else None
+
+    def excerpt(self) -> str:
+        """The source line, cut down around the column, and a caret."""
+        text, start = self.source.text, self.source.line_starts[self.line - 1]
+        column = self.column - 1
+        skipped = column - 40 if column > EXCERPT_WIDTH - 20 else 0
+        line = text[start + skipped : start + skipped + EXCERPT_WIDTH + 1].partition("\n")[0].rstrip()
+        line = "".join(c if c.isprintable() else " " for c in line)
+        if len(line) > EXCERPT_WIDTH:
+            line = line[:EXCERPT_WIDTH] + " ..."
+        prefix = "... " if skipped else ""
+        return f"{prefix}{line}\n{' ' * (len(prefix) + column - skipped)}^"
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+    def __repr__(self) -> str:
+        return f"Location({self})"
+
+
+class Diagnostic:
+    """An error or a warning, with notes that may have locations of their own."""
+
+    def __init__(self, location: Location | None, message: str, severity: str = "error") -> None:
+        self.location = location
+        self.message = message
+        self.severity = severity
+        self.notes: list[Diagnostic] = []
+
+    def note(self, location: Location | None, message: str) -> Diagnostic:
+        self.notes.append(Diagnostic(location, message, "note"))
+        return self
+
+    def __str__(self) -> str:
+        if self.location is None:
+            lines = [f"{self.severity}: {self.message}"]
+        else:
+            lines = [f"{self.location}: {self.severity}: {self.message}", self.location.excerpt()]
+            if origin := self.location.origin:
+                lines.append(f"{origin}: note: generated from here")
+        return "\n".join([*lines, *map(str, self.notes)])
+
+
+class CompileError(Exception):
+    """A kernel that cannot be compiled. `str()` gives every diagnostic, ready to print."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        shown = [str(diagnostic) for diagnostic in self.diagnostics[:MAX_REPORTED]]
+        if hidden := len(self.diagnostics) - len(shown):
+            shown.append(f"and {hidden} more")
+        return "\n".join(shown)
+
+
+def error(location: Location | None, message: str) -> CompileError:
+    return CompileError(Diagnostic(location, message))
+
+
+def suggestion(word: str, choices: list[str]) -> str:
+    """A "did you mean" to append to a message, or nothing."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word[:100], choices, n=1)
+    return f"; did you mean '{nearest[0]}'?" if nearest else ""

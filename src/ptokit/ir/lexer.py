@@ -1,0 +1,27 @@
+"""MLIR text to a flat list of token strings, in one pass of one regular expression."""
+
+import re
+
+# A dialect type or attribute with no nested brackets is a single token, so the parser can look it up whole.
+_TOKEN = re.compile(
+    r"""(?:\s++|//[^\n]*+)*+
+    ( [%^][\w.$-]++(?:\#\d++)?
+    | [,:=()\[\]{}]
+    | [!\#][\w.$]++(?:<[^<>"]*+>)?
+    | loc\("[^"\\\n]*+":\d++:\d++\)
+    | [A-Za-z_][\w.$]*+
+    | 0x[0-9a-fA-F]++ | \d++(?:\.\d*+(?:[eE][-+]?\d++)?)?
+    | @?"(?:[^"\\\n]|\\.)*+" | @[\w.$-]++
+    | -> | \S | \Z )""",
+    re.VERBOSE | re.ASCII,
+)
+
+
+def tokenize(text: str) -> list[str]:
+    """The tokens, then enough empty ones that the parser can look ahead without a bounds check."""
+    return [*_TOKEN.findall(text), "", "", ""]
+
+
+def token_offsets(text: str) -> list[int]:
+    end = len(text.rstrip())
+    return [*(min(match.start(1), end) for match in _TOKEN.finditer(text)), end, end, end]

@@ -1,0 +1,145 @@
+"""The SSA graph: values, ops, and blocks. Every region is one block."""
+
+from __future__ import annotations
+
+from ptokit.ir.diagnostics import CompileError, Diagnostic, Location
+from ptokit.ir.types import TileType, Type, ViewType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+    from ptokit.ir.attributes import Attr
+    from ptokit.ops.declaration import Decl
+
+
+class Value:
+    """`owner` is the op that defines it, as a result or as an argument of one of its blocks."""
+
+    __slots__ = ("type", "name", "owner", "is_argument", "const")
+
+    def __init__(self, type_: Type, name: str, owner: Op, is_argument: bool = False) -> None:
+        self.type = type_
+        self.name = name
+        self.owner = owner
+        self.is_argument = is_argument
+        self.const: Any = None  # the number, if a constant defines it
+
+    def __repr__(self) -> str:
+        return f"%{self.name}"
+
+
+class Op:
+    """`roles[i]` is the declared name of `operands[i]`; the items of a list share one."""
+
+    __slots__ = ("decl", "operands", "roles", "results", "attrs", "blocks", "location", "parent")
+
+    def __init__(self, decl: Decl, location: Location) -> None:
+        self.decl = decl
+        self.operands: list[Value] = []
+        self.roles: list[str] = []
+        self.results: Sequence[Value] = ()
+        self.attrs: dict[str, Attr] = {}
+        self.blocks: Sequence[Block] = ()
+        self.location = location
+        self.parent: Op | None = None
+
+    @property
+    def name(self) -> str:
+        return self.decl.name
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    def __getitem__(self, role: str) -> Value:
+        """The operand or result of that name."""
+        if role in self.roles:
+            return self.operands[self.roles.index(role)]
+        return self.results[self.decl.result_names.index(role)]
+
+    def get(self, role: str) -> Value | None:
+        if role in self.roles:
+            return self.operands[self.roles.index(role)]
+        names = self.decl.result_names
+        return self.results[names.index(role)] if role in names and self.results else None
+
+    def all(self, role: str) -> list[Value]:
+        return [value for value, name in zip(self.operands, self.roles) if name == role]
+
+    def add(self, role: str, value: Value) -> None:
+        self.operands.append(value)
+        self.roles.append(role)
+
+    def tile(self, role: str) -> TileType:
+        type_ = self[role].type
+        assert isinstance(type_, TileType)
+        return type_
+
+    def view(self, role: str) -> ViewType:
+        type_ = self[role].type
+        assert isinstance(type_, ViewType)
+        return type_
+
+    def attr(self, name: str) -> Any:
+        """The attribute's value, else its declared default, else None."""
+        if name in self.attrs:
+            return self.attrs[name].value
+        spec = self.decl.attrs.get(name)
+        return spec.default if spec else None
+
+    def set_attr(self, name: str, value: Any) -> None:
+        self.attrs[name] = self.decl.attrs[name].make(value)
+
+    def ancestors(self) -> Iterator[Op]:
+        op = self.parent
+        while op:
+            yield op
+            op = op.parent
+
+    def walk(self) -> list[Op]:
+        """Every op inside this one, in program order."""
+        found: list[Op] = []
+        _collect(self, found)
+        return found
+
+    def diagnostic(self, message: str, severity: str = "error") -> Diagnostic:
+        return Diagnostic(self.location, f"'{self.name}' {message}", severity)
+
+    def error(self, message: str) -> CompileError:
+        return CompileError(self.diagnostic(message))
+
+    def __repr__(self) -> str:
+        return f"<{self.name} at {self.location}>"
+
+
+def _collect(parent: Op, found: list[Op]) -> None:
+    for block in parent.blocks:
+        for op in block.ops:
+            found.append(op)
+            if op.blocks:
+                _collect(op, found)
+
+
+class Block:
+    __slots__ = ("owner", "arguments", "ops")
+
+    def __init__(self, owner: Op) -> None:
+        self.owner = owner
+        self.arguments: list[Value] = []
+        self.ops: list[Op] = []
+        owner.blocks = (*owner.blocks, self)
+
+    def add_argument(self, type_: Type, name: str = "") -> Value:
+        self.arguments.append(Value(type_, name, self.owner, is_argument=True))
+        return self.arguments[-1]
+
+    def append(self, op: Op) -> None:
+        op.parent = self.owner
+        self.ops.append(op)
+
+    def set_ops(self, ops: list[Op]) -> None:
+        for op in ops:
+            op.parent = self.owner
+        self.ops = ops

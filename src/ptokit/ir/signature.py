@@ -1,0 +1,117 @@
+"""The shape of an op as the parser and printer see it: operands, results, attributes, regions, syntax."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from ptokit.ir import types
+from ptokit.ir.syntax import Format, Syntax
+from ptokit.ir.types import ScalarType, Type, ViewType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
+    from ptokit.ir.attributes import Spec
+
+# What an operand may be: its description in messages, and the test. Any type's own text is a kind too.
+KINDS: dict[str, tuple[str, Callable[[Type], bool]]] = {
+    "any": ("a value", lambda t: True),
+    "tile": ("a tile_buf", lambda t: isinstance(t, types.TileType)),
+    "multi": ("a multi_tile_buf", lambda t: isinstance(t, types.MultiTileType)),
+    "ptr": ("a pointer", lambda t: isinstance(t, types.PointerType)),
+    "view": ("a tensor_view", lambda t: isinstance(t, ViewType) and not t.is_partition),
+    "part": ("a partition_tensor_view", lambda t: isinstance(t, ViewType) and t.is_partition),
+    "scalar": ("an integer or a float", lambda t: isinstance(t, ScalarType) and t.kind != "index"),
+    "int": ("an integer", lambda t: isinstance(t, ScalarType) and t.is_integer and t.kind != "index"),
+    "signless": ("a signless integer", lambda t: isinstance(t, ScalarType) and t.kind == "signless"),
+    "float": ("a float", lambda t: isinstance(t, ScalarType) and t.is_float),
+    "array": ("a local_array", lambda t: isinstance(t, types.ShapedType) and t.name == "!pto.local_array"),
+    "vector": ("a vector", lambda t: isinstance(t, types.ShapedType) and t.name == "vector"),
+    "events": ("an eventid_array", lambda t: isinstance(t, types.EventArrayType)),
+    "struct": ("a struct", lambda t: isinstance(t, types.StructType)),
+}
+_TYPE_NAMES = {
+    "tile": "!pto.tile_buf",
+    "ptr": "!pto.ptr",
+    "view": "!pto.tensor_view",
+    "part": "!pto.partition_tensor_view",
+}
+
+
+class Slot:
+    """A named operand or result, written `name:kind|kind` then `?` (optional) or `*` (a list).
+
+    The kind is `tile` if left out.
+    """
+
+    __slots__ = ("name", "kinds", "optional", "variadic", "fixed", "elided", "_verdicts")
+
+    def __init__(self, text: str) -> None:
+        self.optional, self.variadic = text.endswith("?"), text.endswith("*")
+        self.name, _, kinds = text.rstrip("?*").partition(":")
+        self.kinds = (kinds or "tile").split("|")
+        self.fixed: Type | None = types.SCALARS.get(kinds) or types.HANDLES.get(kinds)
+        self.elided = _TYPE_NAMES.get(self.kinds[0], "")  # custom syntax may leave out a name that it implies
+        self._verdicts: dict[Type, bool] = {}
+
+    def accepts(self, type_: Type) -> bool:
+        verdict = self._verdicts.get(type_)
+        if verdict is None:
+            verdict = any(KINDS[k][1](type_) if k in KINDS else type_.text == k for k in self.kinds)
+            self._verdicts[type_] = verdict
+        return verdict
+
+    @property
+    def expected(self) -> str:
+        return " or ".join(KINDS[kind][0] if kind in KINDS else kind for kind in self.kinds)
+
+
+class Signature:
+    """Operands are listed in the order of the generic form. Nothing is compiled until it is first used."""
+
+    def __init__(
+        self,
+        name: str,
+        operands: str,
+        results: str,
+        attrs: Mapping[str, Spec],
+        syntax: str | Syntax,
+        regions: int,
+        segmented: bool,
+    ) -> None:
+        self.name = name
+        self.attrs = attrs
+        self.regions = regions
+        self.segmented = segmented  # the generic form always carries operandSegmentSizes
+        self._operands, self._results, self._syntax = operands, results, syntax
+
+    @cached_property
+    def operands(self) -> dict[str, Slot]:
+        return {slot.name: slot for slot in map(Slot, self._operands.split())}
+
+    @cached_property
+    def results(self) -> dict[str, Slot]:
+        return {slot.name: slot for slot in map(Slot, self._results.split())}
+
+    @cached_property
+    def result_names(self) -> list[str]:
+        return list(self.results)
+
+    @cached_property
+    def required_operands(self) -> list[str]:
+        return [name for name, slot in self.operands.items() if not (slot.optional or slot.variadic)]
+
+    @cached_property
+    def required_attrs(self) -> list[str]:
+        return [name for name, spec in self.attrs.items() if spec.required]
+
+    @cached_property
+    def attr_spellings(self) -> dict[str, str]:
+        return {spec.spelled: name for name, spec in self.attrs.items() if spec.spelled}
+
+    @cached_property
+    def syntax(self) -> Syntax:
+        syntax = Format(self._syntax) if isinstance(self._syntax, str) else self._syntax
+        syntax.bind(self)
+        return syntax

@@ -1,0 +1,1 @@
+"""Each op, declared once. `declaration` says how; `families/` holds the tables."""

@@ -1,0 +1,178 @@
+"""An op's declaration: the one place that says what it looks like, when it is legal, and what it does."""
+
+from __future__ import annotations
+
+import sys
+
+from ptokit.ir.signature import Signature
+from ptokit.ir.types import TileType
+from ptokit.target import CORE_OF_PIPE, core_of_space
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.attributes import Spec
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.ir.syntax import Syntax
+    from ptokit.ops.steps import Step
+    from ptokit.target import Target
+
+    Rule = Callable[[Op, Target], str | None]  # what is wrong, worded to follow the op's name
+    Cpp = str | Callable[[Op, Writer], None]
+    Steps = Sequence[Step] | Callable[[Op, Target], Sequence[Step]]
+
+DECLARED: dict[str, Decl] = {}
+
+
+class Scratch:
+    """A `tmp` tile for the compiler to add. Where it plans no memory, a `required` one is an error."""
+
+    def __init__(self, type_: TileType, required: bool = True) -> None:
+        self.type = type_
+        self.required = required
+
+
+class Sync:
+    """What an op does to order. `kind` is one of:
+
+    set, wait   the flag (`pipes[0]`, `pipes[1]`, `event`), where `event` is a number or a run-time value
+    barrier     `pipes[0]` finishes its earlier work before it starts more
+    drain       the scalar pipe waits until all of `pipes` have finished their earlier work
+    acquire, release   `pipes[0]` takes or gives back the buffer id `event`
+    remote      `pipes[0]` waits for another core
+    """
+
+    def __init__(self, kind: str, pipes: Sequence[str], event: int | Value = 0) -> None:
+        self.kind = kind
+        self.pipes = tuple(pipes)
+        self.event = event
+
+
+class Decl(Signature):
+    """Creating one registers it.
+
+    operands, results   see `ir.signature.Slot`
+    syntax      see `ir.syntax`; by default `ins(...) outs(...)`, with the operands in `outs` as the latter
+    rules       checked in order after the operands' kinds, up to the first that fails
+    cpp         a function, or a template over the operands' names: the result's expression, else a statement
+    steps       see `ops.steps`
+    sync        its effects on order, which follow its steps
+    cost        the row of `target.costs` that prices a vector step
+    core        "cube" or "vector", where neither the pipes nor the tiles tell
+    scratch     the `tmp` that it needs when none is given
+    in_place    the sources whose exact bytes `dst` may take over
+    lower       the ops that replace it (they take over its results), or None to keep it
+    pure        it can be dropped if unused, and merged with an equal op
+    fold        a function from its integer operands to its result
+    redundant   whether it can be dropped although it is not pure
+    algebra     what `analysis.values` may assume of its result: add, sub, mul, div, rem, min, max, cast, ...
+    place       where its result's bytes are, for `analysis.places`: alloc, slot, subview, same, ...
+    flow        its part in control flow: module, function, call, for, while, if, section, scope, exit
+    """
+
+    def __init__(
+        self,
+        name: str,
+        operands: str = "",
+        results: str = "",
+        *,
+        attrs: Mapping[str, Spec] | None = None,
+        syntax: str | Syntax | None = None,
+        outs: str = "dst",
+        regions: int = 0,
+        segmented: bool = False,
+        rules: Sequence[Rule] = (),
+        cpp: Cpp | None = None,
+        steps: Steps = (),
+        sync: Callable[[Op, Target], Sequence[Sync]] | None = None,
+        cost: str = "add",
+        core: str | None = None,
+        scratch: Callable[[Op, Target], Scratch | None] | None = None,
+        in_place: str = "",
+        lower: Callable[[Op, Target], list[Op] | None] | None = None,
+        pure: bool = False,
+        fold: Callable[[Op], Callable[..., int]] | None = None,
+        redundant: Callable[[Op], bool] | None = None,
+        algebra: str = "",
+        place: str = "",
+        flow: str = "",
+    ) -> None:
+        syntax = ins_outs(operands, outs) if syntax is None else syntax
+        super().__init__(name, operands, results, attrs or {}, syntax, regions, segmented)
+        self.rules, self.cpp = rules, cpp
+        self._steps, self.sync, self.cost, self._core = steps, sync, cost, core
+        self.scratch, self.in_place, self.lower = scratch, in_place.split(), lower
+        self.pure, self.fold, self.redundant = pure, fold, redundant
+        self.algebra, self.place, self.flow = algebra, place, flow
+        self.has_steps = bool(steps)
+        self.is_constant = algebra == "constant"
+        self.isolated = flow == "function"
+        self.short_name = {"builtin.module": "module", "func.return": "return"}.get(name, name)
+        self.family = _declaring_family()
+        assert name not in DECLARED, f"{name} is declared twice"
+        DECLARED[name] = self
+
+    def steps(self, op: Op, target: Target) -> Sequence[Step]:
+        return self._steps(op, target) if callable(self._steps) else self._steps
+
+    def core(self, op: Op, target: Target) -> str | None:
+        """The kind of core that can run this op, or None if both can."""
+        if self._core:
+            return self._core
+        steps = self.steps(op, target)
+        pipes = [step.pipe for step in steps]
+        if self.sync:
+            pipes += [pipe for sync in self.sync(op, target) if sync.kind != "drain" for pipe in sync.pipes]
+        for pipe in pipes:
+            if pipe in CORE_OF_PIPE:
+                return CORE_OF_PIPE[pipe]
+        for use in (use for step in steps for use in (*step.reads, *step.writes)):
+            value = op.get(use.role)
+            if value and isinstance(value.type, TileType):
+                return core_of_space(value.type.space)
+        return None
+
+
+def _declaring_family() -> str:
+    """The name of the module whose top level is running, through any table-building functions."""
+    frame = sys._getframe()
+    while frame.f_code.co_name != "<module>" and frame.f_back:
+        frame = frame.f_back
+    return str(frame.f_globals["__name__"]).rpartition(".")[2]
+
+
+def ins_outs(operands: str, outs: str = "dst", attrs_inside: bool = False) -> str:
+    """The format `ins(%a, %b : A, B) outs(%d : D)`, with the operands in the order given.
+
+    Attributes are accepted both after the inputs and at the end; `attrs_inside` says where they are printed.
+    """
+    slots = [(text.rstrip("?").partition(":")[0], text.endswith("?")) for text in operands.split()]
+
+    def listed(mark: str, is_output: bool) -> str:
+        chosen = [slot for slot in slots if (slot[0] in outs.split()) == is_output]
+        words = [f"{', ' * bool(i)}{mark}{name}" for i, (name, _) in enumerate(chosen)]
+        return " ".join(f"(? {word} ?)" if optional else word for word, (_, optional) in zip(words, chosen))
+
+    inner, outer = ("attrs", "~attrs") if attrs_inside else ("~attrs", "attrs")
+    inputs, outputs = (
+        f"{listed('$', False)} {inner} : {listed('^', False)}",
+        f"{listed('$', True)} : {listed('^', True)}",
+    )
+    return f"ins( {inputs} ) outs( {outputs} ) {outer}"
+
+
+def isa(
+    function: str,
+    arguments: str,
+    template: Callable[[Op, Writer], Sequence[str]] | None = None,
+) -> Callable[[Op, Writer], None]:
+    """The C++ `function<template...>(arguments...)`, leaving out the operands that are absent."""
+    roles = arguments.split()
+
+    def emit(op: Op, writer: Writer) -> None:
+        names = [writer.name(op[role]) for role in roles if role in op.roles]
+        writer.call(function, names, template(op, writer) if template else ())
+
+    return emit

@@ -1,0 +1,1 @@
+"""A module a family; importing one declares its ops."""

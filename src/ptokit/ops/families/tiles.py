@@ -1,0 +1,276 @@
+"""Tile handles: allocating them, viewing them another way, and their valid regions. None moves data."""
+
+from __future__ import annotations
+
+from ptokit.ir.attributes import Ints
+from ptokit.ir.types import BLOCK_BYTES, MultiTileType, TileType
+from ptokit.ops.declaration import Decl
+from ptokit.ops.layouts import storage, tile_strides
+from ptokit.ops.rules import require, same, same_element, same_shape, same_type
+from ptokit.target import TILE_ALIGNMENT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+_VALID = ("valid_row", "valid_col")
+
+
+def _allocated(op: Op) -> TileType:
+    type_ = op.result.type
+    return type_.tile if isinstance(type_, MultiTileType) else op.tile("result")
+
+
+def layout_is_legal(op: Op, target: Target) -> str | None:
+    tile = _allocated(op)
+    if not tile.boxed:
+        side, size = ("row", tile.cols) if tile.row_major else ("column", tile.rows)
+        if (size := size * tile.element.bytes) % BLOCK_BYTES:
+            return f"expects each {side} of the tile to be a multiple of {BLOCK_BYTES} bytes, not {size}"
+    elif tile.cols % tile.box[1]:
+        return f"expects the columns of a boxed tile to be a multiple of {tile.box[1]}, not {tile.cols}"
+    elif tile.rows % tile.box[0] and not (tile.space == "vec" or tile.fractal == 32 or tile.rows == 1):
+        return f"expects the rows of a boxed tile to be a multiple of {tile.box[0]}, not {tile.rows}"
+    return None
+
+
+def _valid_operands_match(op: Op, target: Target) -> str | None:
+    for role, size in zip(_VALID, _allocated(op).valid):
+        if (size is None) != (role in op.roles):
+            return f"expects a {role} operand exactly when the type's valid size there is '?'"
+    return None
+
+
+def _aligned(op: Op, target: Target) -> str | None:
+    address = op["addr"].const if "addr" in op.roles else None
+    if address is not None and (address < 0 or address % TILE_ALIGNMENT):
+        return f"expects an address that is a non-negative multiple of {TILE_ALIGNMENT}, not {address}"
+    return None
+
+
+def _slot_exists(op: Op, target: Target) -> str | None:
+    ring, slot = op["source"].type, op["slot"].const
+    assert isinstance(ring, MultiTileType)
+    if op.result.type is not ring.tile:
+        return f"expects its result to have the slots' type {ring.tile}"
+    if slot is not None and not 0 <= slot < ring.count:
+        return f"asks for slot {slot} of a buffer with {ring.count}"
+    return None
+
+
+def _subview_fits(op: Op, target: Target) -> str | None:
+    source, result, sizes = op.tile("source"), op.tile("result"), op.attr("sizes")
+    if len(op.all("offsets")) != 2 or len(sizes) != 2:
+        return "expects two offsets and two sizes"
+    if tuple(sizes) != result.shape:
+        return f"has the sizes {sizes}, but its type is {result}"
+    if ("valid_row" in op.roles) != ("valid_col" in op.roles):
+        return "expects both valid sizes or neither"
+    for axis, (offset, role) in enumerate(zip(op.all("offsets"), _VALID)):
+        given, said = op.get(role), result.valid[axis]
+        if (offset.const or 0) < 0 or (offset.const or 0) % source.box[axis] or sizes[axis] % source.box[axis]:
+            return f"expects offsets and sizes that are non-negative multiples of the box, {source.box}"
+        if given is None and said is None:
+            return f"needs a {role} operand, because the result's valid size there is '?'"
+        if given is not None and said is not None and given.const != said:
+            return f"is given a {role} that is not the {said} in its result's type"
+        if given is not None and not 0 <= (given.const or 0) <= sizes[axis]:
+            return f"expects {role} to be between 0 and {sizes[axis]}"
+    return None
+
+
+def _valid_shape_fits(op: Op, target: Target) -> str | None:
+    tile = op.tile("source")
+    if tile.valid != (None, None):
+        return "expects a tile whose valid shape is ?x?"
+    for role, size in zip(_VALID, tile.shape):
+        if not 0 <= (op[role].const or 0) <= size:
+            return f"expects {role} to be between 0 and {size}, not {op[role].const}"
+    return None
+
+
+# C++
+
+
+def _valid_sizes(op: Op, writer: Writer) -> list[str | None]:
+    return [writer.name(op[role]) if role in op.roles else None for role in _VALID]
+
+
+def _alloc(op: Op, writer: Writer) -> None:
+    writer.tiles.construct(op.result, _valid_sizes(op, writer), writer.name(op["addr"]))
+
+
+def _slot(op: Op, writer: Writer) -> None:
+    ring = op["source"]
+    assert isinstance(ring.type, MultiTileType)
+    address = f"{writer.name(ring)} + {writer.name(op['slot'])} * {ring.type.stride}"
+    writer.tiles.construct(op.result, _valid_sizes(ring.owner, writer), address)
+
+
+def _subview(op: Op, writer: Writer) -> None:
+    parent = storage(op["source"])
+    terms = [writer.tiles.address(op["source"])]
+    for offset, stride, box in zip(op.all("offsets"), tile_strides(parent), parent.box):
+        if offset.const != 0:
+            terms.append(f"{writer.name(offset)} * {stride // box * parent.element.bytes}")
+    writer.tiles.construct(op.result, _valid_sizes(op, writer), " + ".join(terms))
+
+
+def _reshape(op: Op, writer: Writer) -> None:
+    writer.tiles.construct(op.result, [None, None])
+    writer.call("TRESHAPE", [writer.name(op.result), writer.name(op["src"])])
+    writer.tiles.share_address(op.result, op["src"])
+
+
+def _bitcast(op: Op, writer: Writer) -> None:
+    source = writer.name(op["src"])
+    writer.tiles.construct(
+        op.result, [f"{source}.GetValidRow()", f"{source}.GetValidCol()"], writer.tiles.address(op["src"])
+    )
+
+
+def _assign(op: Op, writer: Writer) -> None:
+    writer.alias(op.result, op["tile"])
+    writer.tiles.place(op["tile"], writer.name(op["addr"]))
+
+
+def _get_valid_shape(op: Op, writer: Writer) -> None:
+    for result, method in zip(op.results, ("GetValidRow", "GetValidCol")):
+        writer.define(result, f"{writer.name(op['source'])}.{method}()")
+
+
+_ALLOC_OPERANDS = "addr:i64? valid_row:index? valid_col:index?"
+_ALLOC_SYNTAX = "(? addr = $addr ?) (? valid_row = $valid_row ?) (? valid_col = $valid_col ?) attrs : ^result"
+_ALLOC_RULES = [layout_is_legal, _valid_operands_match, _aligned]
+_SAME_MEMORY = same("src result", "memory", lambda value: storage(value).space)
+
+Decl(
+    "pto.alloc_tile",
+    _ALLOC_OPERANDS,
+    "result",
+    syntax=_ALLOC_SYNTAX,
+    segmented=True,
+    rules=_ALLOC_RULES,
+    cpp=_alloc,
+    place="alloc",
+)
+Decl(
+    "pto.alloc_multi_tile",
+    _ALLOC_OPERANDS,
+    "result:multi",
+    syntax=_ALLOC_SYNTAX,
+    segmented=True,
+    rules=[
+        *_ALLOC_RULES,
+        require(
+            lambda op: _allocated(op).compact != 2,
+            "cannot hold row_plus_one tiles, whose slots would overlap",
+        ),
+        require(
+            lambda op: "pto.multi_buffer_addrs" not in op.attrs,
+            "takes its address from 'addr', not an attribute",
+        ),
+    ],
+    cpp="{addr}",
+    place="alloc",
+)
+Decl(
+    "pto.multi_tile_get",
+    "source:multi slot:index",
+    "result",
+    syntax="$source [ $slot ] attrs : ^source -> ^result",
+    rules=[_slot_exists],
+    cpp=_slot,
+    place="slot",
+)
+Decl(
+    "pto.subview",
+    "source offsets:index* valid_row:index? valid_col:index?",
+    "result",
+    attrs={"sizes": Ints(required=True)},
+    syntax="$source [ $offsets ] sizes $sizes (? valid [ $valid_row , $valid_col ] ?) attrs : ^source -> ^result",
+    segmented=True,
+    rules=[
+        same_element("source result"),
+        same(
+            "source result",
+            "memory and layout",
+            lambda value: f"{storage(value).space} {storage(value).layout}",
+        ),
+        _subview_fits,
+    ],
+    cpp=_subview,
+    place="subview",
+)
+Decl(
+    "pto.treshape",
+    "src",
+    "result",
+    syntax="$src attrs : ^src -> ^result",
+    rules=[
+        _SAME_MEMORY,
+        require(lambda op: op.tile("src").bytes == op.tile("result").bytes, "expects as many bytes on both sides"),
+        require(lambda op: op.tile("src").boxed == op.tile("result").boxed, "cannot add or remove boxes"),
+    ],
+    cpp=_reshape,
+    place="same",
+)
+Decl(
+    "pto.bitcast",
+    "src",
+    "result",
+    syntax="$src attrs : ^src -> ^result",
+    rules=[
+        _SAME_MEMORY,
+        same_shape("src result"),
+        require(
+            lambda op: op.tile("src").element is not op.tile("result").element,
+            "expects another element type; pto.treshape changes the shape or layout",
+        ),
+        require(lambda op: op.tile("result").bytes <= op.tile("src").bytes, "expects a result no larger than src"),
+    ],
+    cpp=_bitcast,
+    place="same",
+)
+Decl(
+    "pto.declare_tile",
+    "",
+    "result",
+    syntax="attrs -> ^result",
+    cpp=lambda op, writer: writer.tiles.construct(op.result, [None, None]),
+    place="declared",
+)
+Decl(
+    "pto.tassign",
+    "tile addr:i64",
+    "result",
+    syntax="$tile , $addr attrs : ^tile -> ^result",
+    rules=[same_type("tile result"), _aligned],
+    cpp=_assign,
+    place="assign",
+)
+Decl(
+    "pto.set_validshape",
+    "source valid_row:index valid_col:index",
+    syntax="$source , $valid_row , $valid_col attrs : ^source",
+    rules=[_valid_shape_fits],
+    cpp="{source}.SetValidShape({valid_row}, {valid_col})",
+    place="resize",
+)
+Decl(
+    "pto.get_validshape",
+    "source",
+    "valid_row:index valid_col:index",
+    syntax="$source attrs : ^source",
+    cpp=_get_valid_shape,
+)
+for _name, _method in ("rows", "GetValidRow"), ("cols", "GetValidCol"):
+    Decl(
+        f"pto.tile_valid_{_name}",
+        "src",
+        "result:index",
+        syntax="$src attrs : ^src -> ^result",
+        cpp=f"{{src}}.{_method}()",
+    )

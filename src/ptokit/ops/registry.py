@@ -1,0 +1,46 @@
+"""From an op's name to its declaration, loading only the family that holds it."""
+
+from __future__ import annotations
+
+from ptokit.ir.diagnostics import suggestion
+from ptokit.ops.declaration import DECLARED, Decl
+from ptokit.ops.index import FAMILIES
+
+_SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
+_OUT_OF_SCOPE = {
+    "cf.": "cf branches are not supported; use scf",
+    "pto.vmi.": "the VPTO/VMI back end is not supported",
+    "pto.fusion_region": "tile fusion is not supported",
+    "pto.yield": "tile fusion is not supported",
+    "pto.section.simt": "the VPTO/VMI back end is not supported",
+}
+
+
+def lookup(name: str) -> Decl:
+    """Raises LookupError, with the reason, for a name that is not an op."""
+    if found := DECLARED.get(name):
+        return found
+    name = _SHORT_NAMES.get(name, name)
+    for family, names in FAMILIES.items():
+        if name not in DECLARED and name in names.split():
+            _load(family)
+    if found := DECLARED.get(name) or every_op().get(name):
+        return found
+    for prefix, reason in _OUT_OF_SCOPE.items():
+        if name.startswith(prefix):
+            raise LookupError(f"'{name}': {reason}")
+    raise LookupError(f"unknown op '{name[:80]}'{suggestion(name, list(DECLARED))}")
+
+
+def every_op() -> dict[str, Decl]:
+    from pkgutil import iter_modules
+
+    from ptokit.ops import families
+
+    for module in iter_modules(families.__path__):
+        _load(module.name)
+    return DECLARED
+
+
+def _load(family: str) -> None:
+    __import__(f"ptokit.ops.families.{family}")

@@ -1,0 +1,91 @@
+"""What an op does to memory: on which pipes, and which bytes of which operands.
+
+The planner, the sync inserter, the static check and the board all read this and nothing else. The board
+hands an op's meaning exactly the windows declared here, so a meaning cannot touch undeclared bytes.
+"""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+    # The valid (rows, cols) of each tile operand, and the 2-D shape of each view, by operand name.
+    Shapes = Mapping[str, tuple[int, int]]
+    Extent = Callable[[Shapes], tuple[int, int]]
+
+HUGE = 1 << 62
+
+
+class Use:
+    """A window of one operand (of each item, if it is a list).
+
+    `extent` gives the window's rows and columns, which are then cut to the operand's own; the default is
+    the valid region. It must not shrink as a shape grows, because static analyses pass upper bounds.
+    `origin` names the two index operands that hold the window's first row and column.
+
+    `mode` is one of:
+        plain
+        scratch    destroyed, and never read before it is written
+        atomic     an atomic add, which does not race with another
+        signal     a notify or a poll, which does not race with another
+        sparse     only some elements of the window, chosen by data
+        handover   a slot that changes hands between cores; this pipe waits for it but moves no bytes
+    """
+
+    __slots__ = ("role", "extent", "origin", "mode")
+
+    def __init__(
+        self,
+        role: str,
+        extent: Extent | None = None,
+        origin: tuple[str, str] | None = None,
+        mode: str = "plain",
+    ) -> None:
+        self.role = role
+        self.extent = extent
+        self.origin = origin
+        self.mode = mode
+
+
+def over(role: str, other: str, origin: tuple[str, str] | None = None, mode: str = "plain") -> Use:
+    """`role` at the indices of the valid region of `other`: how most ops read their sources."""
+    return Use(role, lambda shapes: shapes[other], origin, mode)
+
+
+def whole(role: str, mode: str = "plain") -> Use:
+    return Use(role, lambda shapes: (HUGE, HUGE), mode=mode)
+
+
+TMP = whole("tmp", "scratch")
+HIDDEN = Use("", mode="scratch")  # the UB bytes in `target.HIDDEN_SCRATCH`, which no operand names
+
+
+class Step:
+    """Work on one pipe. A use may be given as just an operand's name; absent operands are passed over.
+
+    An op orders its own steps, with event id 0 between consecutive pipes. A last step with no uses says that
+    the op ends by making that pipe wait. `events` lists other (source, destination, id) that it takes silently.
+    """
+
+    __slots__ = ("pipe", "reads", "writes", "events")
+
+    def __init__(
+        self,
+        pipe: str,
+        reads: Sequence[Use | str] = (),
+        writes: Sequence[Use | str] = (),
+        events: Sequence[tuple[str, str, int]] = (),
+    ) -> None:
+        self.pipe = pipe
+        self.reads = tuple(Use(use) if isinstance(use, str) else use for use in reads)
+        self.writes = tuple(Use(use) if isinstance(use, str) else use for use in writes)
+        self.events = tuple(events)
+
+
+def silent_events(steps: Sequence[Step]) -> list[tuple[str, str, int]]:
+    """Every flag that an op with these steps sets and waits for by itself."""
+    between = [(a.pipe, b.pipe, 0) for a, b in pairwise(steps) if a.pipe != b.pipe]
+    return between + [event for step in steps for event in step.events]

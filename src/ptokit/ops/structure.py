@@ -1,0 +1,92 @@
+"""Questions about functions and control flow that every later stage asks."""
+
+from __future__ import annotations
+
+from ptokit.ir.types import FunctionType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.ir.nodes import Op, Value
+
+_ENTRY_MARKS = ("pto.entry", "hacc.entry", "pto.kernel", "pto.aicore")
+LOOPS = ("for", "while")
+
+
+def functions(module: Op) -> dict[str, Op]:
+    found = {}
+    for op in module.blocks[0].ops:
+        if op.decl.flow == "function":
+            found[op.attr("sym_name")] = op
+        elif op.decl.flow == "module":
+            found |= functions(op)
+    return found
+
+
+def callees_first(module: Op) -> list[Op]:
+    """The module's functions, each after those it calls and otherwise in source order."""
+    by_name = functions(module)
+    ordered: dict[Op, None] = {}
+    for root in by_name.values():
+        path = {} if root in ordered else {root: iter(calls(root))}
+        while path:
+            caller = next(reversed(path))
+            call = next(path[caller], None)
+            if call is None:
+                ordered[path.popitem()[0]] = None
+            elif (callee := by_name[call.attr("callee")]) in path:
+                raise call.error(f"is recursive, through @{call.attr('callee')}; kernels cannot recurse")
+            elif callee not in ordered:
+                path[callee] = iter(calls(callee))
+    return list(ordered)
+
+
+def calls(function: Op) -> list[Op]:
+    return [op for op in function.walk() if op.decl.flow == "call"]
+
+
+def function_type(function: Op) -> FunctionType:
+    type_ = function.attr("function_type")
+    assert isinstance(type_, FunctionType)
+    return type_
+
+
+def has_body(function: Op) -> bool:
+    return bool(function.blocks and function.blocks[0].ops)
+
+
+def is_entry(function: Op) -> bool:
+    return any(mark in function.attrs for mark in _ENTRY_MARKS)
+
+
+def enclosing_function(op: Op) -> Op:
+    return next(outer for outer in op.ancestors() if outer.decl.flow == "function")
+
+
+def kernel_kind(op: Op) -> str | None:
+    """ "cube" or "vector", if this op or the nearest section, function or module around it says so."""
+    for outer in (op, *op.ancestors()):
+        if outer.decl.flow == "section":
+            return outer.name.rpartition(".")[2]
+        if kind := outer.attr("pto.kernel_kind"):
+            return str(kind)
+    return None
+
+
+def incoming(value: Value) -> list[Value]:
+    """The values that control flow or a select may pass on as `value`; none if it is a value of its own."""
+    op = value.owner
+    if op.decl.algebra == "select":
+        return op.operands[1:]
+    if op.decl.flow not in ("if", "scope", "for", "while"):
+        return []
+    exits = [block.ops[-1].all("values") for block in op.blocks if block.ops]
+    if op.decl.flow in ("if", "scope"):
+        return [values[op.results.index(value)] for values in exits]
+    if op.decl.flow == "for":
+        i = op.blocks[0].arguments.index(value) - 1 if value.is_argument else op.results.index(value)
+        return [op.all("inits")[i], exits[0][i]] if i >= 0 else []
+    before, after = op.blocks
+    if value in before.arguments:
+        i = before.arguments.index(value)
+        return [op.operands[i], exits[1][i]]
+    return [exits[0][(after.arguments if value.is_argument else op.results).index(value)]]

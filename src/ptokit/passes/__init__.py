@@ -1,0 +1,1 @@
+"""A file a pass, each with its contract on top. `pipeline` puts them in order."""

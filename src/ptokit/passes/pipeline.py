@@ -1,0 +1,93 @@
+"""From text to checked IR: every pass, in order."""
+
+from __future__ import annotations
+
+import re
+
+from ptokit.ir.diagnostics import Source, error
+from ptokit.ir.parser import Parser
+from ptokit.ops.registry import lookup
+from ptokit.ops.structure import callees_first, has_body
+from ptokit.passes.lower import lower
+from ptokit.passes.pipes import lower_pipes, resolve_pipes
+from ptokit.passes.plan import check_addresses, plan_memory
+from ptokit.passes.sections import assign_sections
+from ptokit.passes.simplify import simplify
+from ptokit.passes.sync import insert_barriers
+from ptokit.passes.verify import verify
+from ptokit.target import find_target
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.ir.diagnostics import Diagnostic
+    from ptokit.ir.nodes import Op
+    from ptokit.passes.options import Options
+    from ptokit.target import Target
+
+MAX_SOURCE_CHARACTERS = 64 << 20
+
+
+class Compiled:
+    """Checked IR, and what the passes had to say on the way."""
+
+    def __init__(self, module: Op, target: Target, level: str) -> None:
+        self.module = module
+        self.target = target
+        self.level = level
+        self.warnings: list[Diagnostic] = []
+        self.remarks: list[Diagnostic] = []  # why each flag and barrier is there
+
+
+def parse(text: str, name: str, options: Options) -> tuple[Op, Target]:
+    if len(text) > MAX_SOURCE_CHARACTERS:
+        raise error(None, f"{name} is larger than the limit of {MAX_SOURCE_CHARACTERS >> 20} MiB")
+    target = find_target(options.arch or _declared_arch(text), options.strict)
+    source = Source(text.removeprefix("\ufeff"), name)
+    return Parser(source, lookup, target.left_layout).module(), target
+
+
+def _declared_arch(text: str) -> str:
+    """The module's `pto.target_arch`, read before parsing because it decides the layout of left tiles."""
+    for match in re.finditer(r'pto\.target_arch"?\s*=\s*"(\w*)"', text):
+        if "//" not in text[text.rfind("\n", 0, match.start()) + 1 : match.start()]:
+            return "a5" if match[1].lower() == "a5" else "a3"
+    return "a3"
+
+
+def compile_text(text: str, name: str, options: Options) -> Compiled:
+    module, target = parse(text, name, options)
+    verify(module, target)
+    compiled = Compiled(module, target, options.level or _apparent_level(module))
+    planned = compiled.level != "level3"
+    functions = [function for function in callees_first(module) if has_body(function)]
+
+    def done(step: str) -> None:
+        if options.verify_each:
+            verify(module, target)
+        if options.after_pass:
+            options.after_pass(step, module)
+
+    check_addresses(functions, planned)  # before unused tiles are dropped
+    lower_pipes(module, target)
+    done("lower-pipes")
+    for function in functions:
+        assign_sections(function, target)
+        simplify(function)
+    done("simplify")
+    for function in functions:
+        lower(function, target, planned)
+    done("lower")
+    if planned:
+        plan_memory(functions, target)
+    resolve_pipes(module, target)
+    done("plan-memory")
+    if options.sync != "none":
+        for function in functions:
+            insert_barriers(function)
+        done("insert-sync")
+    return compiled
+
+
+def _apparent_level(module: Op) -> str:
+    addressed = any("addr" in op.roles for op in module.walk() if op.decl.place in ("alloc", "assign"))
+    return "level3" if addressed else "level2"

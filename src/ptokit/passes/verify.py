@@ -1,0 +1,93 @@
+"""Before: anything that parsed. After: every op has the shape and obeys the rules that it declares.
+
+Reports the first broken rule of every op, so one run shows all that is wrong.
+"""
+
+from __future__ import annotations
+
+from ptokit.ir.diagnostics import CompileError
+from ptokit.ir.types import FunctionType
+from ptokit.ops.structure import callees_first, function_type
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+_TOP_LEVEL = ("module", "function")
+
+
+def verify(module: Op, target: Target) -> None:
+    ops = [module, *module.walk()]
+    # Rules may look at other ops, so they run only once every op has its declared shape.
+    _report([(op, _malformed(op)) for op in ops])
+    _report(
+        [(op, _broken_rule(op, target)) for op in ops if op.decl.flow in (*_TOP_LEVEL, "for", "if", "while", "scope")]
+    )
+    _report([(op, _broken_rule(op, target)) for op in ops if op.decl.flow in ("", "exit", "call", "section")])
+    _report(_symbol_problems(ops))
+    callees_first(module)
+
+
+def _report(problems: list[tuple[Op, str | None]]) -> None:
+    if found := [op.diagnostic(problem) for op, problem in problems if problem]:
+        raise CompileError(*found)
+
+
+def _malformed(op: Op) -> str | None:
+    decl = op.decl
+    slots = decl.operands
+    for role, value in zip(op.roles, op.operands):
+        if not slots[role].accepts(value.type):
+            return f"expects {role} to be {slots[role].expected}, not {value.type}"
+    for role in decl.required_operands:
+        if role not in op.roles:
+            return f"needs the operand '{role}'"
+    for name in decl.required_attrs:
+        if name not in op.attrs:
+            return f"needs the attribute '{name}'"
+    if len(op.blocks) != decl.regions:
+        return f"expects {decl.regions} regions, not {len(op.blocks)}"
+    for block in op.blocks:
+        if any(inner.decl.flow == "exit" for inner in block.ops[: None if decl.flow == "section" else -1]):
+            return "has a terminator before the end of its region"
+    if op.parent and (op.parent.decl.flow == "module") != (decl.flow in _TOP_LEVEL):
+        return "must be inside a function" if op.parent.decl.flow == "module" else "must be directly in a module"
+    return _bad_results(op) if op.results or decl.results else None
+
+
+def _bad_results(op: Op) -> str | None:
+    slots = op.decl.results.values()
+    if any(slot.variadic for slot in slots):
+        return None
+    if len(op.results) != len(slots):
+        return f"expects {len(slots)} results, not {len(op.results)}"
+    for slot, value in zip(slots, op.results):
+        if not slot.accepts(value.type):
+            return f"expects its {slot.name} to be {slot.expected}, not {value.type}"
+    return None
+
+
+def _broken_rule(op: Op, target: Target) -> str | None:
+    for rule in op.decl.rules:
+        if problem := rule(op, target):
+            return problem
+    return None
+
+
+def _symbol_problems(ops: list[Op]) -> list[tuple[Op, str | None]]:
+    problems: list[tuple[Op, str | None]] = []
+    defined: dict[str, Op] = {}
+    for op in ops:
+        if op.decl.flow == "function" and defined.setdefault(op.attr("sym_name"), op) is not op:
+            problems.append((op, f"defines @{op.attr('sym_name')} a second time"))
+    for op in ops:
+        if op.decl.flow != "call":
+            continue
+        callee = defined.get(op.attr("callee"))
+        used = FunctionType([value.type for value in op.operands], [value.type for value in op.results])
+        if callee is None:
+            problems.append((op, f"calls @{op.attr('callee')}, which is not defined"))
+        elif used.text != function_type(callee).text:
+            problems.append((op, f"calls @{op.attr('callee')} as {used}, but its type is {function_type(callee)}"))
+    return problems

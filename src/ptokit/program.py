@@ -1,0 +1,101 @@
+"""`compile` and `Program`: the one door to the compiler, the static check and the board."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+
+from ptokit.emit.module import emit_module
+from ptokit.ir.diagnostics import error
+from ptokit.passes.options import Options
+from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS, compile_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from ptokit.analysis.findings import Report
+    from ptokit.board.translate import Translation
+
+
+class Program:
+    """A compiled module. Make one with `compile` or `load`."""
+
+    def __init__(self, source: str | bytes, name: str, options: Options) -> None:
+        self._options = options
+        self._compiled = compile_text(decode(source, name), name, options)
+
+    @cached_property
+    def cpp(self) -> str:
+        """C++ for pto-isa."""
+        return emit_module(self._compiled.module, self._compiled.target, self._options.readable_names)
+
+    @cached_property
+    def ir(self) -> str:
+        """The planned and synchronised IR, which compiles at level3."""
+        from ptokit.ir.printer import print_module
+
+        return print_module(self._compiled.module)
+
+    def run(self, *arguments: Any, entry: str | Sequence[str] | None = None, blocks: int = 1) -> Report:
+        """Run on one virtual device. Arrays are changed in place; a fault in the kernel is a finding."""
+        return self.run_ranks([arguments], entry=entry, blocks=blocks)
+
+    def run_ranks(
+        self,
+        ranks: Sequence[Sequence[Any]],
+        entry: str | Sequence[str] | None = None,
+        blocks: int = 1,
+        launches: int = 1,
+    ) -> Report:
+        """Run on one device for each list of arguments, with a barrier after each launch."""
+        from ptokit.board.host import Board
+
+        if not isinstance(launches, int) or launches < 1:
+            raise ValueError(f"launches must be 1 or more, not {launches!r}")
+        board = Board(len(ranks))
+        for _ in range(launches):
+            for rank, arguments in enumerate(ranks):
+                board.launch(self, *arguments, rank=rank, entry=entry, blocks=blocks)
+            board.barrier()
+        return board.run()
+
+    @cached_property
+    def _translation(self) -> Translation:
+        from ptokit.board.translate import Translation
+
+        return Translation(self._compiled.module, self._compiled.target)
+
+
+def decode(source: str | bytes, name: str) -> str:
+    if isinstance(source, str):
+        return source
+    try:
+        return source.decode("utf-8-sig")
+    except UnicodeDecodeError as problem:
+        line = source.count(b"\n", 0, problem.start) + 1
+        raise error(None, f"{name}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def read(path: str | os.PathLike[str]) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(MAX_SOURCE_CHARACTERS + 1)
+
+
+def compile(
+    text: str, arch: str | None = None, level: str = "level2", insert_sync: bool = False, strict: bool = False
+) -> Program:
+    """Compile a kernel's text. `arch` None takes the module's `pto.target_arch`, else a3."""
+    return Program(text, "<kernel>", Options(arch, level, "flags" if insert_sync else "none", strict))
+
+
+def load(
+    path: str | os.PathLike[str],
+    arch: str | None = None,
+    level: str = "level2",
+    insert_sync: bool = False,
+    strict: bool = False,
+) -> Program:
+    """As `compile`, from a `.pto` or `.ptobc` file."""
+    return Program(read(path), os.fspath(path), Options(arch, level, "flags" if insert_sync else "none", strict))

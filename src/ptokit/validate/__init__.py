@@ -1,0 +1,1 @@
+"""Cases: kernels with their inputs and expected outputs."""
