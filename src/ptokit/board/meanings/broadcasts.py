@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from ptokit.board.journal import Fault
+from ptokit.board.meaning import computes
+from ptokit.board.numeric import Array, widened
+
+
+def _spread(source: Array, dst: Array) -> Array:
+    """`source` in a shape that NumPy broadcasts to that of dst: a block of several columns repeats along its row."""
+    rows, cols = source.shape
+    if rows not in (1, len(dst)):
+        raise Fault("out-of-bounds", f"dst has {len(dst)} valid rows, but a source has only {rows} rows")
+    return source if cols in (1, dst.shape[1]) else source[:, np.arange(dst.shape[1]) % cols]
+
+
+def _divide(a: Array, b: Array) -> Array:
+    """Integers round towards zero."""
+    quotient: Array = (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
+    return quotient
+
+
+def _combine(function: Callable[[Array, Array], Array], src0: Array, src1: Array, dst: Array) -> None:
+    dst[...] = function(_spread(src0, dst), _spread(src1, dst))
+
+
+_FUNCTIONS: dict[str, Callable[[Array, Array], Array]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": _divide,
+    "max": np.maximum,
+    "min": np.minimum,
+    "expdif": lambda a, b: np.exp(widened(a - b)),
+}
+
+computes("pto.trowexpand", "pto.tcolexpand")(lambda src, dst: np.copyto(dst, _spread(src, dst)))
+for _name, _function in _FUNCTIONS.items():
+    computes(f"pto.trowexpand{_name}", f"pto.tcolexpand{_name}")(partial(_combine, _function))

@@ -1,0 +1,61 @@
+"""Rules about the sizes of tiles, for ops whose operands differ in shape. A size set at run time passes them."""
+
+from __future__ import annotations
+
+from ptokit.ops.rules import each, when
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ptokit.ir.nodes import Op
+    from ptokit.ir.types import Shape
+    from ptokit.ops.declaration import Rule
+    from ptokit.target import Target
+
+ROWS, COLS = 0, 1
+AXIS_NAMES = ("rows", "columns")
+# The flags that the library takes when a vector op hands part of its work to the scalar pipe.
+VIA_SCALAR = (("V", "S", 0), ("S", "V", 0))
+
+
+def ceil_div(size: int, unit: int) -> int:
+    return -(-size // unit)
+
+
+def compatible(one: Shape, other: Shape) -> bool:
+    return all(a is None or b is None or a == b for a, b in zip(one, other))
+
+
+def reaches(size: int | None, least: int | None) -> bool:
+    return size is None or least is None or size >= least
+
+
+def unboxed(roles: str) -> Rule:
+    return each(roles, lambda tile: not tile.boxed, "to have no boxes (slayout=none_box)")
+
+
+def nonempty(roles: str) -> Rule:
+    return each(roles, lambda tile: 0 not in tile.valid, "to have a valid region that is not empty")
+
+
+def single(roles: str, axis: int) -> Rule:
+    return each(roles, lambda tile: tile.valid[axis] in (1, None), f"to have one valid {AXIS_NAMES[axis][:-1]}")
+
+
+def unless_idle(*rules: Rule) -> Rule:
+    """A `dst` whose valid shape is 0x0 marks an op that does nothing, and these rules do not bind it."""
+    return when(lambda op, target: op.tile("dst").valid != (0, 0), *rules)
+
+
+def tmp_holds(needed: Callable[[Op], int]) -> Rule:
+    def rule(op: Op, target: Target) -> str | None:
+        if "tmp" in op.roles and op.tile("tmp").bytes < needed(op):
+            return f"on {target} needs {needed(op)} bytes of tmp, but {op.tile('tmp')} has {op.tile('tmp').bytes}"
+        return None
+
+    return rule
+
+
+def has_tmp(op: Op, target: Target) -> bool:
+    return "tmp" in op.roles
