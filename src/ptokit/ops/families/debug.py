@@ -1,0 +1,80 @@
+"""Printing and trapping, and `tsync`."""
+
+from __future__ import annotations
+
+from ptokit.ir.attributes import Enum, Str
+from ptokit.ir.types import TileType
+from ptokit.ops.declaration import Decl, isa
+from ptokit.ops.rules import elements, in_space, on_a3, on_a5, require, same_element, when
+from ptokit.ops.steps import TMP, Step
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+PRINT_FORMAT = Enum(
+    "#pto<print_format {}>",
+    "width8_precision4=Width8_Precision4 width8_precision2=Width8_Precision2 width10_precision6=Width10_Precision6",
+    "width8_precision4",
+)
+
+
+def format_of(op: Op) -> str:
+    return str(op.attr("format") or "%f")
+
+
+def _print(op: Op, writer: Writer) -> None:
+    writer.call("cce::printf", [writer.string(format_of(op)), writer.name(op["scalar"])])
+
+
+def _prints_a_tile(op: Op, target: Target | None = None) -> bool:
+    return isinstance(op["src"].type, TileType)
+
+
+def _tprint_steps(op: Op, target: Target) -> list[Step]:
+    """The scalar pipe reads what it prints. A tile that it cannot reach is stored to `tmp` first."""
+    space = op.tile("src").space if _prints_a_tile(op) else "gm"
+    if space in ("vec", "gm"):
+        return [Step("S", reads=["src"])]
+    return [Step("FIX" if space == "acc" else "MTE3", ["src"], [TMP]), Step("S")]
+
+
+def _tprint_template(op: Op, writer: Writer) -> list[str]:
+    return [writer.enum(op, "printFormat", "pto::PrintFormat")] if "printFormat" in op.attrs else []
+
+
+Decl(
+    "pto.print",
+    "scalar:scalar",
+    attrs={"format": Str(required=True)},
+    syntax="ins( $format , $scalar : ^scalar ) attrs",
+    cpp=_print,
+)
+Decl(
+    "pto.tprint",
+    "src:tile|part tmp:part?",
+    attrs={"printFormat": PRINT_FORMAT},
+    syntax="ins( $src (? , $tmp ?) : ^src (? , ^tmp ?) ) attrs",
+    rules=[
+        when(_prints_a_tile, elements("src", "f16 f32 i8 i16 i32")),
+        when(lambda op, target: not op.get("tmp"), in_space("src")),
+        when(
+            lambda op, target: op.get("tmp"),
+            require(_prints_a_tile, "takes tmp only to print a tile"),
+            on_a3(in_space("src", "vec mat acc")),
+            on_a5(in_space("src", "vec acc")),
+            same_element("src tmp"),
+        ),
+    ],
+    cpp=isa("TPRINT", "src tmp", _tprint_template),
+    steps=_tprint_steps,
+)
+Decl("pto.trap", syntax="attrs", cpp="trap()")
+Decl(
+    "pto.tsync",
+    "events:tile|part*",
+    syntax="ins( $events : ^events ) attrs",
+    cpp=lambda op, writer: writer.call("TSYNC", [writer.name(value) for value in op.operands]),
+)
