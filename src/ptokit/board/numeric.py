@@ -47,4 +47,15 @@ def like(array: Array, scalar: float) -> Any:
 
 def widened(array: Array) -> Array:
     """Floats narrower than f32 as f32; anything else as it is."""
-    return array if array.dtype.kind in "iub" or array.itemsize >= 4 else array.astype(np.float32)
+    if array.dtype.kind in "iub" or array.itemsize >= 4:
+        return array
+    if array.itemsize == 2 and array.dtype != np.float16:
+        return array.astype(np.float32)  # for bf16, just a shift
+    return _as_float32(array.dtype).take(array.view(f"u{array.itemsize}"))
+
+
+@cache
+def _as_float32(dtype: np.dtype[Any]) -> Array:
+    """The value of every bit pattern. Looking one up takes half the time of NumPy's own cast."""
+    with np.errstate(invalid="ignore"):
+        return np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype).astype(np.float32)

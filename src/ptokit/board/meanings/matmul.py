@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+import numpy as np
+
+from ptokit.board.formats import decode
+from ptokit.board.journal import Fault
+from ptokit.board.meaning import computes
+from ptokit.board.memory import POISON
+from ptokit.board.numeric import Array
+from ptokit.ir.nodes import Op
+
+_EXACT_DEPTH = 1024  # so many products of two i8 sum to at most 2**24, which f32 holds exactly
+
+
+def multiply(left: Array, right: Array, addend: Array | None, dst: Array) -> None:
+    """`dst = left @ right + addend`, by the BLAS. Rows of `dst` past those of `left` are spoiled."""
+    (m, k), n = left.shape, dst.shape[1]
+    if right.shape != (k, n) or m > len(dst) or (addend is not None and addend.shape not in ((m, n), (1, n))):
+        raise Fault("invalid-shape", "the valid shapes of the factors ask for more than an operand's tile holds")
+    if dst.dtype.kind == "f":
+        product = left @ right
+    else:
+        exact = np.float32 if k <= _EXACT_DEPTH else np.float64
+        product = (left.astype(exact) @ right.astype(exact)).astype(dst.dtype)
+    if addend is None:
+        dst[:m] = product
+    else:
+        np.add(product, addend, out=dst[:m])
+    if m < len(dst):
+        dst[m:] = np.full(dst.itemsize, POISON, np.uint8).view(dst.dtype)
+
+
+@computes("pto.tmatmul", "pto.tmatmul.acc", "pto.tgemv", "pto.tgemv.acc")
+def product(op: Op, acc_in: Array | None, lhs: Array, rhs: Array, dst: Array) -> None:
+    multiply(decode(lhs, op.tile("lhs").element), decode(rhs, op.tile("rhs").element), acc_in, dst)
+
+
+@computes("pto.tmatmul.bias", "pto.tgemv.bias")
+def biased_product(op: Op, a: Array, b: Array, bias: Array, dst: Array) -> None:
+    multiply(decode(a, op.tile("a").element), decode(b, op.tile("b").element), bias, dst)

@@ -1,0 +1,124 @@
+"""Matrix products on the cube unit: `dst` is left times right, plus an accumulator or a bias row."""
+
+from __future__ import annotations
+
+from ptokit.ir.attributes import Enum
+from ptokit.ir.types import dims
+from ptokit.ops.declaration import Decl, isa
+from ptokit.ops.rules import each, element, in_space, is_one_of, layout, on_a5, row_major, same_element
+from ptokit.ops.steps import Step, Use
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.ir.types import TileType
+    from ptokit.ops.declaration import Rule
+    from ptokit.ops.steps import Shapes
+    from ptokit.target import Target
+
+PHASE = Enum("#pto<acc_phase {}>", "unspecified=Unspecified partial=Partial final=Final", "unspecified")
+MAX_SIZE = 4095
+BOX_ROWS = 16
+FP8 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ"
+
+# What the two factors may hold, and what their product then holds.
+_A3_TYPES = {"si8": "si32", "f16": "f32", "bf16": "f32", "f32": "f32"}
+_A5_TYPES = _A3_TYPES | {FP8: "f32", "hif8": "f32"}
+
+
+class Product:
+    """The operands of one op, in the order in which pto-isa takes them after `dst`, and its sizes."""
+
+    def __init__(self, name: str, sources: str) -> None:
+        self.name, self.sources = name, sources
+        self.is_gemv = name.startswith("tgemv")
+        roles = sources.split()
+        self.left, self.right = ("lhs", "rhs") if "lhs" in roles else ("a", "b")
+        self.addend = roles[0] if name.endswith(".acc") else ""
+
+    def mkn(self, shapes: Shapes) -> tuple[int, int, int]:
+        (m, k), (depth, n) = shapes[self.left], shapes[self.right]
+        return (1, depth, n) if self.is_gemv else (m, k, n)
+
+    def declare(self, function: str, rules: Sequence[Rule], reads: Sequence[Use] = (), phased: bool = True) -> None:
+        accumulators = f"{self.addend} dst"
+        Decl(
+            f"pto.{self.name}",
+            f"{self.sources} dst",
+            attrs={"accPhase": PHASE} if phased else {},
+            rules=[
+                in_space(self.left, "left"),
+                in_space(self.right, "right"),
+                in_space(accumulators, "acc"),
+                in_space("bias", "bias"),
+                self._sizes_agree,
+                on_a5(layout(f"{self.left} dst", "NZ"), layout(self.right, "ZN"), row_major("bias")),
+                *rules,
+                same_element(f"{accumulators} bias"),
+                each("bias", lambda tile: tile.rows == 1, "to have one row"),
+            ],
+            cpp=isa(function, f"dst {self.sources}", _phase if phased else None),
+            steps=lambda op, target: self._steps(op, target, reads),
+            in_place=self.addend,
+        )
+
+    def _steps(self, op: Op, target: Target, extra: Sequence[Use]) -> list[Step]:
+        mkn = self.mkn
+
+        def result(shapes: Shapes) -> tuple[int, int]:
+            return mkn(shapes)[::2]
+
+        def whole_box(shapes: Shapes) -> tuple[int, int]:
+            m, n = result(shapes)
+            return m and max(m, BOX_ROWS), n
+
+        reads = [Use(self.left, lambda shapes: mkn(shapes)[:2]), Use(self.right, lambda shapes: mkn(shapes)[1:])]
+        if self.addend:
+            reads.append(Use(self.addend, result))
+        if "bias" in op.roles:
+            reads.append(Use("bias", lambda shapes: (1, mkn(shapes)[2])))
+        # One row would put A3's cube into its gemv mode, so pto-isa asks for 16.
+        widened = target.is_a3 and not self.is_gemv and op.tile(self.left).valid_rows in (1, None)
+        return [Step("M", [*reads, *extra], [Use("dst", whole_box if widened else result)])]
+
+    def _sizes_agree(self, op: Op, target: Target) -> str | None:
+        tiles = left, right, dst = op.tile(self.left), op.tile(self.right), op.tile("dst")
+        if self.is_gemv and {left.valid_rows, dst.valid_rows} - {1, None}:
+            return f"expects one valid row in {self.left} and dst, not {dims(left.valid)} and {dims(dst.valid)}"
+        sizes = [tile.valid if self.is_gemv and target.is_a3 else _largest_valid(tile) for tile in tiles]
+        (m, k), (depth, n), (rows, cols) = sizes
+        if any(len(set(pair) - {None}) > 1 for pair in ((m, rows), (k, depth), (n, cols))):
+            return f"expects the sizes MxK, KxN and MxN, not {', '.join(map(dims, sizes))}"
+        largest = max(size or 0 for size in (*left.valid, right.valid_cols))
+        return f"expects M, K and N to be at most {MAX_SIZE}, not {largest}" if largest > MAX_SIZE else None
+
+    def holding(self, a3: dict[str, str], a5: dict[str, str]) -> Rule:
+        """Each table maps the types that both factors may hold to the type of their product."""
+
+        def rule(op: Op, target: Target) -> str | None:
+            left, right, dst = (element(op[role]) for role in (self.left, self.right, "dst"))
+            table = a5 if target.is_a5 else a3
+            for factors, product in table.items():
+                if is_one_of(left, factors) and is_one_of(right, factors) and is_one_of(dst, product):
+                    return None
+            known = ", ".join(f"{factors.replace(' ', '/')} into {product}" for factors, product in table.items())
+            return f"on {target} cannot multiply {left} by {right} into {dst}; it multiplies {known}"
+
+        return rule
+
+
+def _largest_valid(tile: TileType) -> tuple[int, ...]:
+    return tuple(size if valid is None else valid for valid, size in zip(tile.valid, tile.shape))
+
+
+def _phase(op: Op, writer: Writer) -> list[str]:
+    return [] if op.attr("accPhase") == "unspecified" else [writer.enum(op, "accPhase", "pto::AccPhase")]
+
+
+for _stem in "tmatmul", "tgemv":
+    for _form, _sources in ("", "lhs rhs"), (".acc", "acc_in lhs rhs"), (".bias", "a b bias"):
+        _product = Product(_stem + _form, _sources)
+        _product.declare(_product.name.upper().replace(".", "_"), [_product.holding(_A3_TYPES, _A5_TYPES)])
