@@ -1,13 +1,51 @@
+"""The everyday element-wise ops. These are the board's hot path, so most are one NumPy call."""
+
 from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import like, widened
+from ptokit.board.meaning import Function, computes
+from ptokit.board.numeric import Array, like, widened
 
-computes("pto.tabs")(lambda src, dst: np.abs(src, out=dst))
-computes("pto.texp")(lambda src, dst: np.copyto(dst, np.exp(widened(src)), casting="unsafe"))
-computes("pto.tadd")(lambda src0, src1, dst: np.add(src0, src1, out=dst))
+
+def unary(name: str, function: Function) -> None:
+    computes(f"pto.{name}")(lambda src, dst: function(src, out=dst))
+
+
+def binary(name: str, function: Function) -> None:
+    """The op on two tiles, and its namesake on a tile and a scalar."""
+    computes(f"pto.{name}")(lambda src0, src1, dst: function(src0, src1, out=dst))
+    computes(f"pto.{name}s")(lambda src, scalar, dst: function(src, like(dst, scalar), out=dst))
+
+
+def _divide(dividend: Array, divisor: Array, out: Array) -> None:
+    """Integers round toward zero, and give 0 where the divisor is 0."""
+    if out.dtype.kind in "iu":
+        np.floor_divide(dividend - np.fmod(dividend, divisor), divisor, out=out)
+    else:
+        np.divide(dividend, divisor, out=out)
+
+
+unary("tabs", np.absolute)
+unary("tneg", np.negative)
+unary("texp", np.exp)
+unary("tlog", np.log)
+unary("tsqrt", np.sqrt)
+unary("trecip", np.reciprocal)
+computes("pto.trelu")(lambda src, dst: np.maximum(src, 0, out=dst))
+computes("pto.trsqrt")(lambda src, dst: np.reciprocal(np.sqrt(widened(src)), out=dst))
+
+binary("tadd", np.add)
+binary("tsub", np.subtract)
+binary("tmax", np.maximum)
+binary("tmin", np.minimum)
 computes("pto.tmul")(lambda src0, src1, dst: np.multiply(src0, src1, out=dst))
-computes("pto.tadds")(lambda src, scalar, dst: np.add(src, like(src, scalar), out=dst))
-computes("pto.tmuls")(lambda src0, scalar, dst: np.multiply(src0, like(src0, scalar), out=dst))
+computes("pto.tmuls")(lambda src0, scalar, dst: np.multiply(src0, like(dst, scalar), out=dst))
+computes("pto.tdiv")(lambda src0, src1, dst: _divide(src0, src1, dst))
+computes("pto.texpands")(lambda scalar, dst: dst.fill(like(dst, scalar)))
+
+
+@computes("pto.tdivs")
+def divide_with_scalar(src: Array | float, scalar: Array | float, dst: Array) -> None:
+    dividend, divisor = (side if isinstance(side, np.ndarray) else like(dst, side) for side in (src, scalar))
+    _divide(dividend, divisor, dst)

@@ -1,0 +1,81 @@
+"""Scalar floats are Python floats, rounded to their type after each op. Nothing here traps."""
+
+from __future__ import annotations
+
+import math
+import operator
+
+import numpy as np
+
+from ptokit.board.meaning import Function, acts
+from ptokit.board.numeric import dtype_of
+from ptokit.ir.attributes import wrap
+from ptokit.ir.nodes import Op
+from ptokit.ops.rules import element
+from ptokit.target import Target
+
+
+def _extreme(choose: Function) -> Function:
+    """A NaN wins, and -0 is less than +0."""
+    return lambda a, b: math.nan if a != a or b != b else choose(a, b, key=lambda x: (x, math.copysign(1, x)))
+
+
+_ROUNDED: dict[str, Function] = {
+    "arith.addf": operator.add,
+    "arith.subf": operator.sub,
+    "arith.mulf": operator.mul,
+    "arith.divf": np.divide,
+    "arith.remf": np.fmod,
+    "arith.negf": operator.neg,
+    "arith.maximumf": _extreme(max),
+    "arith.minimumf": _extreme(min),
+    "arith.maxnumf": np.fmax,
+    "arith.minnumf": np.fmin,
+    "arith.extf": float,
+    "arith.truncf": float,
+    "math.absf": abs,
+}
+# The outcomes, among less, equal and greater, for which each comparison holds.
+_HOLDS = {"eq": "=", "gt": ">", "ge": ">=", "lt": "<", "le": "<=", "ne": "<>", "rd": "<=>", "no": ""}
+
+
+@acts(*_ROUNDED)
+def rounded(op: Op, target: Target) -> Function:
+    function, narrow = _ROUNDED[op.name], dtype_of(element(op.result)).type
+    return lambda core, *operands: float(narrow(function(*operands)))
+
+
+@acts("math.absi")
+def integer_magnitude(op: Op, target: Target) -> Function:
+    type_ = element(op.result)
+    return lambda core, number: wrap(abs(number), type_)
+
+
+@acts("arith.cmpf")
+def compare(op: Op, target: Target) -> Function:
+    predicate = {"false": "ono", "true": "urd"}.get(op.attr("predicate"), op.attr("predicate"))
+    holds = _HOLDS[predicate[1:]] + "?" * (predicate[0] == "u")
+    return lambda core, a, b: int(("<" if a < b else ">" if a > b else "=" if a == b else "?") in holds)
+
+
+@acts("arith.sitofp", "arith.uitofp")
+def from_integer(op: Op, target: Target) -> Function:
+    bits, dtype = element(op["source"]).bits, dtype_of(element(op.result))
+    mask = (1 << bits) - 1
+    half, wide = (1 << bits - 1, np.int64) if op.name == "arith.sitofp" else (0, np.uint64)
+    return lambda core, number: float(np.array((number + half & mask) - half, wide).astype(dtype))
+
+
+@acts("arith.fptosi", "arith.fptoui")
+def to_integer(op: Op, target: Target) -> Function:
+    """Where C++ is undefined, it saturates, and a NaN gives 0."""
+    type_ = element(op.result)
+    lowest = -(1 << type_.bits - 1) if op.name == "arith.fptosi" else 0
+    highest = lowest + (1 << type_.bits) - 1
+    return lambda core, number: wrap(int(min(max(number, lowest), highest)), type_) if number == number else 0
+
+
+@acts("arith.bitcast")
+def bitcast(op: Op, target: Target) -> Function:
+    source, result = dtype_of(element(op["source"])), dtype_of(element(op.result))
+    return lambda core, number: np.array(number).astype(source).view(result).item()

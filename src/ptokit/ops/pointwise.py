@@ -1,0 +1,127 @@
+"""What the families of element-wise ops share: the row of their tables, and their rules about `tmp`."""
+
+from __future__ import annotations
+
+from ptokit.ir.attributes import Enum
+from ptokit.ir.types import TileType, vec_tile
+from ptokit.ops.declaration import Decl, Scratch
+from ptokit.ops.rules import elements, in_space, present, row_major, same_element, same_valid
+from ptokit.ops.steps import TMP, Step, over
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Rule
+    from ptokit.ops.steps import Use
+    from ptokit.target import Target
+
+UNARY, BINARY, WITH_SCALAR = "src dst", "src0 src1 dst", "src scalar:scalar dst"
+
+FLOATS = "f16 f32"
+INTEGERS = "i8 i16 i32"
+NUMBERS = "i16 i32 f16 f32"
+BYTES_TOO = "i8 i16 i32 f16 f32"
+EVERY_NUMBER = "i8 i16 i32 f16 bf16 f32"
+
+# Where the library loops on the scalar pipe, it does so between these flags, so others see one vector op.
+SCALAR_LOOP = (("V", "S", 0), ("S", "V", 0))
+
+
+def pointwise(
+    name: str,
+    operands: str,
+    a3: str,
+    a5: str | None = None,
+    *,
+    rules: Sequence[Rule] = (),
+    any_layout: bool = False,
+    precision: str = "",
+    loops: Callable[[Op, Target], bool] | None = None,
+    **fields: Any,
+) -> None:
+    """Declares an op whose tiles, `tmp` aside, agree in element type and valid shape.
+
+    `a3` and `a5` are the element types, `precision` is the stem of its `precisionType` enum, and `loops` says
+    when it runs as a `SCALAR_LOOP`. `fields` go to `Decl`, in place of the usual ones.
+    """
+    inputs = [word.partition(":")[0] for word in operands.split() if word not in ("dst", "tmp?")]
+    sources = [role for role in inputs if role in operands.split()]
+    tiles = " ".join([*sources, "dst"])
+    usual = {
+        "attrs": precision_type(precision) if precision else None,
+        "cpp": call(name.upper(), " ".join(["dst", *inputs, *["tmp"] * ("tmp?" in operands)]), precision),
+        "steps": vector_step([over(role, "dst") for role in sources], loops),
+        "in_place": " ".join(sources),
+    }
+    layout = [] if any_layout else [row_major(tiles)]
+    shared = [in_space(f"{tiles} tmp"), *layout, same_element(tiles), same_valid(tiles), elements("dst", a3, a5)]
+    Decl(f"pto.{name}", operands, rules=[*shared, *rules], **usual | fields)
+
+
+def vector_step(
+    reads: Sequence[Use], loops: Callable[[Op, Target], bool] | None = None
+) -> Callable[[Op, Target], list[Step]]:
+    """One step that writes `dst`. Only A3's library touches `tmp`."""
+
+    def steps(op: Op, target: Target) -> list[Step]:
+        writes: list[Use | str] = ["dst", TMP] if target.is_a3 and "tmp" in op.roles else ["dst"]
+        return [Step("V", reads, writes, SCALAR_LOOP if loops and loops(op, target) else ())]
+
+    return steps
+
+
+def precision_type(stem: str) -> dict[str, Enum]:
+    return {"precisionType": Enum(f"#pto<{stem.lower()}_precision {{}}>", "default high_precision", "default")}
+
+
+def is_precise(op: Op) -> bool:
+    return bool(op.attr("precisionType") == "high_precision")
+
+
+def call(function: str, arguments: str, precision: str = "") -> Callable[[Op, Writer], None]:
+    """The library asks for a `tmp` even where it touches none, and there `dst` stands in for an absent one."""
+    roles = arguments.split()
+
+    def emit(op: Op, writer: Writer) -> None:
+        template = [f"pto::{precision}Algorithm::HIGH_PRECISION"] if precision and is_precise(op) else []
+        writer.call(function, [writer.name(op.get(role) or op["dst"]) for role in roles], template)
+
+    return emit
+
+
+def a3_scratch(type_for: Callable[[TileType], TileType]) -> Callable[[Op, Target], Scratch | None]:
+    """A `tmp` on A3 only, whose type follows from that of `dst`."""
+    return lambda op, target: Scratch(type_for(op.tile("dst"))) if target.is_a3 else None
+
+
+def shaped_like(tile: TileType, rows: int | None = None) -> TileType:
+    """A plain tile with the columns of `tile`, and its rows unless others are given."""
+    plain = vec_tile(rows or tile.rows, tile.cols, tile.element)
+    valid_rows, valid_cols = (size if valid is None else valid for valid, size in zip(tile.valid, tile.shape))
+    return plain.replace(valid_rows=rows or valid_rows, valid_cols=valid_cols)
+
+
+def tmp_holds(size: Callable[[TileType], int]) -> Rule:
+    """`size` gives the bytes needed, from the type of `dst`."""
+
+    def rule(op: Op, target: Target) -> str | None:
+        if "tmp" in op.roles and op.tile("tmp").bytes < (needed := size(op.tile("dst"))):
+            return f"on {target} expects tmp to have at least {needed} bytes, not {op.tile('tmp').bytes}"
+        return None
+
+    return rule
+
+
+def distinct(roles: str) -> Rule:
+    def rule(op: Op, target: Target) -> str | None:
+        seen: dict[object, str] = {}
+        for role, value in present(op, roles.split()):
+            if seen.setdefault(value, role) != role:
+                return f"on {target} expects {seen[value]} and {role} to be different tiles, but both are {value}"
+        return None
+
+    return rule
