@@ -1,0 +1,100 @@
+"""Collectives, which only the root calls: `group` holds one view of each rank's memory, in rank order."""
+
+from __future__ import annotations
+
+from ptokit.ir.attributes import Enum, Int
+from ptokit.ops.declaration import Decl
+from ptokit.ops.families.comm import GLOBAL, same_layout, sized, staged
+from ptokit.ops.rules import elements, in_space, same_element, same_type
+from ptokit.ops.steps import Step, Use
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+_ROOT = Int(required=True)
+_REDUCTION = Enum("#pto<reduce_op {}>", "sum=Sum max=Max min=Min", required=True)
+
+
+def _group_is_sound(op: Op, target: Target) -> str | None:
+    group = op.all("group")
+    if not 0 <= op.attr("root") < len(group):
+        return f"expects root to be one of the group's {len(group)} members, not {op.attr('root')}"
+    for member in group:
+        if member.type is not group[0].type:
+            return f"expects the group's members to have one type, not {group[0].type} and {member.type}"
+    return None
+
+
+def _cpp(op: Op, writer: Writer) -> None:
+    group, members = op.all("group"), writer.fresh()
+    member_type = writer.type(group[0])
+    if other := next((member for member in group if writer.type(member) != member_type), None):
+        raise op.error(f"expects the group's members to have the same strides, but {group[0]} and {other} differ")
+    writer.line(f"{member_type} {members}[{len(group)}] = {{{', '.join(map(writer.name, group))}}};")
+    group_type = f"pto::comm::ParallelGroup<{member_type}>"
+    arguments = [writer.temporary(group_type, f"{group_type}::Create({members}, {len(group)}, {op.attr('root')})")]
+    arguments += [writer.name(op[role]) for role in op.decl.operands if role in op.roles and role != "group"]
+    if "reduceOp" in op.decl.attrs:
+        arguments.append(writer.enum(op, "reduceOp", "pto::comm::ReduceOp"))
+    writer.call(f"pto::comm::{op.name.removeprefix('pto.comm.').upper()}", arguments)
+
+
+def _reduce_steps(op: Op, target: Target) -> list[Step]:
+    acc, *received = (Use(role, mode="scratch") for role in ("acc", "recvPing", "recvPong"))
+    events = [("MTE2", "V", 1), ("V", "MTE2", 0), ("MTE2", "MTE3", 0), *[("MTE2", "V", 2)] * ("recvPong" in op.roles)]
+    return [
+        Step("MTE2", ["group"], [acc, *received], events),
+        Step("V", [acc, *received], [acc]),
+        Step("MTE3", [acc], ["dst"]),
+        Step("MTE2"),
+    ]
+
+
+def _syntax(leading: str, ping: str, pong: str) -> str:
+    values, types = (" , ".join(mark + role for role in leading.split()) for mark in "$^")
+    return (
+        f"( {values} , recv( ${ping} (? , ${pong} ?) ) , group( $group ) "
+        f": {types} , ^{ping} (? , ^{pong} ?) , ^group ) attrs"
+    )
+
+
+for _name, _local in ("tbroadcast", "src"), ("tgather", "dst"), ("tscatter", "src"):
+    Decl(
+        f"pto.comm.{_name}",
+        f"{_local}:{GLOBAL} ping pong? group:{GLOBAL}*",
+        attrs={"root": _ROOT},
+        syntax=_syntax(_local, "ping", "pong"),
+        segmented=True,
+        rules=[
+            sized(f"{_local} group"),
+            in_space("ping"),
+            same_type("ping pong"),
+            _group_is_sound,
+            same_element(f"{_local} group ping"),
+            same_layout(f"{_local} group"),
+            *[same_type("src group")] * (_name == "tbroadcast"),
+        ],
+        cpp=_cpp,
+        steps=staged("src", "group") if _local == "src" else staged("group", "dst"),
+    )
+
+Decl(
+    "pto.comm.treduce",
+    f"dst:{GLOBAL} acc recvPing recvPong? group:{GLOBAL}*",
+    attrs={"reduceOp": _REDUCTION, "root": _ROOT},
+    syntax=_syntax("dst acc", "recvPing", "recvPong"),
+    segmented=True,
+    rules=[
+        sized("dst group"),
+        in_space("acc"),
+        same_type("acc recvPing recvPong"),
+        _group_is_sound,
+        same_element("dst group acc"),
+        elements("dst", "f16 f32 si16 si32", "f16 bf16 f32 i8 i16 i32 i64"),
+    ],
+    cpp=_cpp,
+    steps=_reduce_steps,
+)

@@ -1,0 +1,120 @@
+"""Point-to-point communication: puts and gets through staging tiles, and the signals that announce them."""
+
+from __future__ import annotations
+
+from ptokit.ir.attributes import Enum
+from ptokit.ir.types import ViewType
+from ptokit.ops.declaration import Decl, Sync, isa
+from ptokit.ops.families.transfer import ATOMIC
+from ptokit.ops.layouts import view_layout
+from ptokit.ops.rules import element, in_space, same, same_element, same_shape, same_type
+from ptokit.ops.steps import Step, Use
+from ptokit.target import PIPES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Rule
+    from ptokit.target import Target
+
+GLOBAL = "part|view"
+NOTIFY = Enum("#pto<notify_op {}>", "atomic_add=AtomicAdd set=Set", required=True)
+COMPARISON = Enum("#pto<wait_cmp {}>", "eq=EQ ne=NE gt=GT ge=GE lt=LT le=LE", required=True)
+
+
+def sized(roles: str, dynamic_partitions: bool = False) -> Rule:
+    """Every size of the named views is a positive constant."""
+    names = roles.split()
+
+    def rule(op: Op, target: Target) -> str | None:
+        for role, value in zip(op.roles, op.operands):
+            if role not in names or not isinstance(view := value.type, ViewType):
+                continue
+            if not view.shape or any(size is not None and size <= 0 for size in view.shape):
+                return f"expects {role} to have positive sizes, but it is {view}"
+            if None in view.shape and not (dynamic_partitions and view.is_partition):
+                unless = " unless it is a partition" * dynamic_partitions
+                return f"expects {role} to have a static shape{unless}, but it is {view}"
+        return None
+
+    return rule
+
+
+def same_layout(roles: str) -> Rule:
+    return same(roles, "layout", view_layout)
+
+
+def staged(source: str, destination: str) -> Callable[[Op, Target], list[Step]]:
+    """The steps of a copy through the ping and pong tiles. It ends with MTE2 waiting, so S can run ahead of it."""
+
+    def steps(op: Op, target: Target) -> list[Step]:
+        staging = [Use("ping", mode="scratch"), Use("pong", mode="scratch")]
+        halved = "group" not in op.roles and op.tile("ping").rows % 2 == 0  # its halves may serve as ping and pong
+        events = [("MTE2", "MTE3", 1), ("MTE3", "MTE2", 1)] * ("pong" in op.roles or halved)
+        mode = "atomic" if "atomicType" in op.decl.attrs and op.attr("atomicType") == "atomic_add" else "plain"
+        return [
+            Step("MTE2", [source], staging, events),
+            Step("MTE3", staging, [Use(destination, mode=mode)]),
+            Step("MTE2"),
+        ]
+
+    return steps
+
+
+def _atomic(op: Op, writer: Writer) -> list[str]:
+    return [writer.enum(op, "atomicType", "pto::AtomicType")] * (op.attr("atomicType") == "atomic_add")
+
+
+for _name in "tput", "tget":
+    Decl(
+        f"pto.comm.{_name}",
+        f"dst:{GLOBAL} src:{GLOBAL} ping pong?",
+        attrs={"atomicType": ATOMIC} if _name == "tput" else {},
+        syntax="( $dst , $src , buf( $ping (? , $pong ?) ) : ^dst , ^src , ^ping (? , ^pong ?) ) attrs",
+        rules=[
+            sized("dst src", dynamic_partitions=True),
+            in_space("ping"),
+            same_type("ping pong"),
+            same_element("dst src ping"),
+            same_shape("dst src"),
+            same_layout("dst src"),
+        ],
+        cpp=isa(f"pto::comm::{_name.upper()}", "dst src ping pong", _atomic if _name == "tput" else None),
+        steps=staged("src", "dst"),
+    )
+
+
+def _holds_i32(op: Op, target: Target) -> str | None:
+    held = element(op["signal"])
+    return None if held.name == "i32" else f"expects signal to hold i32, not {held}"
+
+
+def _signal(name: str, value: str, attribute: str, step: Step, sync: Sync, result: str = "") -> None:
+    spec, cpp_enum = (NOTIFY, "NotifyOp") if attribute == "notifyOp" else (COMPARISON, "WaitCmp")
+
+    def cpp(op: Op, writer: Writer) -> None:
+        how = writer.enum(op, attribute, f"pto::comm::{cpp_enum}")
+        writer.template(op, f"pto::comm::{name.upper()}({{signal}}, {{{value}}}, {how})")
+
+    Decl(
+        f"pto.comm.{name}",
+        f"signal:{GLOBAL} {value}:i32",
+        result,
+        attrs={attribute: spec},
+        syntax=f"( $signal , ${value} : ^signal , ^{value} ) attrs" + " -> ^result" * bool(result),
+        rules=[sized("signal"), _holds_i32],
+        cpp=cpp,
+        steps=[step],
+        sync=lambda op, target: [sync],
+    )
+
+
+# A notify writes only the first element, and drains the pipes after its write: so it can overtake a store.
+_WRITE = Step("S", writes=[Use("signal", lambda shapes: (1, 1), mode="signal")])
+_POLL = Step("S", reads=[Use("signal", mode="signal")])
+_signal("tnotify", "value", "notifyOp", _WRITE, Sync("drain", PIPES))
+_signal("twait", "cmpValue", "cmp", _POLL, Sync("remote", ["S"]))
+_signal("ttest", "cmpValue", "cmp", _POLL, Sync("remote", ["S"]), "result:i1")
