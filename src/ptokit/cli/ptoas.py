@@ -1,26 +1,172 @@
-"""`ptoas`: a kernel in, C++ out."""
+"""`ptoas`: kernels in, C++ out, with upstream's command line."""
 
 from __future__ import annotations
 
-import sys
+import os
 
-from ptokit.ir.diagnostics import CompileError
-from ptokit.passes.options import Options
-from ptokit.program import Program, read
+from ptokit import __version__
+from ptokit.cli.flags import UsageError, help_text, parse_flags, refuse_out_of_scope
+from ptokit.cli.streams import describe, read_input, run_and_exit, tell, write_output
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import NoReturn
+
+    from ptokit.cli.flags import Settings
+    from ptokit.ir.nodes import Op
+    from ptokit.passes.options import Options
+
+    Outcome = tuple[list[str], list[str]]  # the errors, and everything else for standard error
+
+DIALECT_VERSION = "0.60"
+_SYNC_MODES = {
+    "enable-insert-sync": "flags",
+    "enable-graph-sync-solver": "flags",
+    "enable-bufid_sync": "bufid",
+    "enable-inject-barrier-all-sync": "barriers",
+}
 
 
-def main() -> int:
-    flags = dict(word.lstrip("-").partition("=")[::2] for word in sys.argv[1:] if word.startswith("-"))
-    path = next(word for word in sys.argv[1:] if not word.startswith("-"))
-    options = Options(
-        flags.get("pto-arch"),
-        flags.get("pto-level", "level2"),
-        "flags" if "enable-insert-sync" in flags else "none",
-    )
+def main() -> NoReturn:
+    run_and_exit("ptoas", run)
+
+
+def run(words: list[str]) -> int:
+    inputs, settings = parse_flags(words)
+    settings |= _flags_from_environment()
+    if settings.get("help") or settings.get("help-hidden"):
+        write_output("-", help_text(hidden=bool(settings.get("help-hidden"))))
+        return 0
+    if settings.get("version"):
+        write_output("-", f"ptoas {_reported_version()} (ptokit {__version__})\n")
+        return 0
+    refuse_out_of_scope(settings)
+    if len(modes := [f"--{flag}" for flag in _SYNC_MODES if settings.get(flag)]) > 1:
+        raise UsageError(f"{' and '.join(modes)} exclude each other; choose one sync mode")
+    outcomes = _compile_many(inputs, settings) if "output-dir" in settings else [_compile_one(inputs, settings)]
+    errors = [message for messages, _ in outcomes for message in messages]
+    if errors and len(outcomes) > 1:
+        errors.append(f"ptoas: {sum(bool(messages) for messages, _ in outcomes)} of {len(outcomes)} kernels failed")
+    # Errors come first: clients show the first line that holds `error:`, which a quoted source line might.
+    tell(errors + [message for _, messages in outcomes for message in messages])
+    return 1 if errors else 0
+
+
+def _flags_from_environment() -> Settings:
+    if not (text := os.environ.get("PTOKIT_PTOAS_FLAGS")):
+        return {}
+    import shlex
+
     try:
-        program = Program(read(path), path, options)
-        sys.stdout.write(program.ir if "emit-pto-ir" in flags else program.cpp)
-    except CompileError as problem:
-        print(problem, file=sys.stderr)
-        return 1
-    return 0
+        inputs, settings = parse_flags(shlex.split(text))
+        if inputs:
+            raise UsageError(f"{inputs[0]!r} is not a flag")
+    except (UsageError, ValueError) as problem:
+        raise UsageError(f"in PTOKIT_PTOAS_FLAGS: {problem}") from None
+    return settings
+
+
+def _reported_version() -> str:
+    version = os.environ.get("PTOKIT_PTOAS_VERSION") or DIALECT_VERSION
+    if "." not in version or not all(part.isascii() and part.isdigit() for part in version.split(".")):
+        raise UsageError(f"PTOKIT_PTOAS_VERSION must be a number such as 0.77, not {version!r}")
+    return version
+
+
+def _compile_one(inputs: list[str], settings: Settings) -> Outcome:
+    if len(inputs) > 1:
+        raise UsageError(f"{inputs[1]!r} is a second input; several inputs need --output-dir")
+    return _compile(inputs[0] if inputs else "-", settings.get("o", "-"), settings)
+
+
+def _compile_many(inputs: list[str], settings: Settings) -> list[Outcome]:
+    from ptokit.cli.batch import mirror, spread
+
+    if "o" in settings:
+        raise UsageError("-o and --output-dir exclude each other")
+    folder = settings["output-dir"]
+    outputs = mirror(inputs, folder, ".pto" if settings.get("emit-pto-ir") else ".cpp")
+    os.makedirs(folder, exist_ok=True)
+
+    def job(path: str) -> Outcome:
+        return _compile(path, outputs[path], settings, os.path.splitext(os.path.relpath(outputs[path], folder))[0])
+
+    return spread(job, list(outputs))
+
+
+def _compile(path: str, output: str, settings: Settings, place: str = "") -> Outcome:
+    """`place` is the kernel's path within a batch, which keeps its dumps apart from the others'."""
+    from ptokit.program import Program
+
+    remarks: list[str] = []
+    dumps = None
+    if any(flag.startswith("mlir-print-ir-") for flag in settings):
+        from ptokit.cli.dumps import Dumps
+
+        dumps = Dumps(settings, place, remarks)
+
+    def after_pass(step: str, module: Op) -> None:
+        if step == "parse":
+            _prepare(module, settings)
+        if dumps:
+            dumps.after_pass(step, module)
+
+    try:
+        try:
+            program = Program(*read_input(path), _options(settings, after_pass))
+        except Exception:
+            if dumps:
+                dumps.after_failure()
+            raise
+        if dumps:
+            dumps.after_success()
+        compiled = program._compiled
+        remarks += map(str, compiled.warnings + (compiled.remarks if settings.get("explain-sync") else []))
+        text = _ir(compiled.module, settings) if settings.get("emit-pto-ir") else program.cpp
+        if place:
+            os.makedirs(os.path.dirname(output), exist_ok=True)
+        write_output(output, text)
+    except Exception as problem:  # whatever goes wrong with one kernel, the rest of a batch goes on
+        message = describe("ptoas", problem)
+        return [f"{message}\n{path}: note: while compiling this" if place and path not in message else message], remarks
+    return [], remarks
+
+
+def _options(settings: Settings, after_pass: Callable[[str, Op], None]) -> Options:
+    from ptokit.passes.options import Options
+    from ptokit.target import EVENT_IDS
+
+    limit = settings.get("graph-sync-solver-event-id-max", EVENT_IDS)
+    return Options(
+        arch=settings.get("pto-arch"),
+        level=settings.get("pto-level", "level2"),
+        sync=next((mode for flag, mode in _SYNC_MODES.items() if settings.get(flag)), "none"),
+        strict=settings.get("strict", False),
+        verify_each=settings.get("verify-each", False),
+        readable_names=settings.get("readable-names", False),
+        max_event_ids=max(1, min(limit, EVENT_IDS)) if settings.get("enable-graph-sync-solver") else EVENT_IDS,
+        after_pass=after_pass,
+    )
+
+
+def _prepare(module: Op, settings: Settings) -> None:
+    """Apply the flags that bear on the module's own attributes."""
+    from ptokit.ir.attributes import UNIT
+    from ptokit.ops.structure import function_type, functions, has_body
+
+    for op in () if "pto-backend" in settings else (module, *module.blocks[0].ops):
+        backend = str(op.attr("pto.backend") or "emitc").lower()
+        if op.decl.flow == "module" and backend != "emitc":
+            what = "the VPTO back end is not supported" if backend == "vpto" else "expected emitc or vpto"
+            raise UsageError(f"{op.location}: pto.backend = {op.attrs['pto.backend'].text[:80]}: {what}")
+    if settings.get("infer-entry"):
+        defined = [function for function in functions(module).values() if has_body(function)]
+        if len(defined) == 1 and not function_type(defined[0]).results:
+            defined[0].attrs.setdefault("pto.entry", UNIT)
+
+
+def _ir(module: Op, settings: Settings) -> str:
+    from ptokit.ir.printer import print_module
+
+    return print_module(module, generic=settings.get("mlir-print-op-generic", False))

@@ -1,0 +1,1 @@
+"""PTO-BC v0, the binary form of a module."""
