@@ -8,7 +8,7 @@ from functools import cached_property
 from ptokit.emit.module import emit_module
 from ptokit.ir.diagnostics import error
 from ptokit.passes.options import Options
-from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS, compile_text
+from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS, compile_module, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from ptokit.analysis.findings import Report
     from ptokit.board.translate import Translation
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
 
 
 class Program:
@@ -24,7 +26,7 @@ class Program:
 
     def __init__(self, source: str | bytes, name: str, options: Options) -> None:
         self._options = options
-        self._compiled = compile_text(decode(source, name), name, options)
+        self._compiled = compile_module(*parse_source(source, name, options), options)
 
     @cached_property
     def cpp(self) -> str:
@@ -66,6 +68,15 @@ class Program:
         from ptokit.board.translate import Translation
 
         return Translation(self._compiled.module, self._compiled.target)
+
+
+def parse_source(source: str | bytes, name: str, options: Options) -> tuple[Op, Target]:
+    """Text or bytecode to ops that are not yet verified."""
+    if isinstance(source, bytes) and source.startswith(b"PTOBC\0"):
+        from ptokit.bytecode.reader import read_module
+
+        return read_module(source, name, options)
+    return parse(decode(source, name), name, options)
 
 
 def decode(source: str | bytes, name: str) -> str:

@@ -14,7 +14,10 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.ir.nodes import Op
+    from collections.abc import Sequence
+
+    from ptokit.ir.nodes import Value
+    from ptokit.ops.declaration import Decl
 
 MAGIC = b"PTOBC\0"
 STRINGS, TYPES, ATTRIBUTES, CONSTANTS, MODULE, DEBUG, EXTRA = 1, 2, 3, 4, 6, 7, 0x7F
@@ -88,14 +91,14 @@ def _records() -> dict[int, list[Record]]:
 RECORDS = _records()
 
 
-def implied_sizes(op: Op) -> list[int]:
+def implied_sizes(decl: Decl, operands: Sequence[Value]) -> list[int]:
     """How many operands each slot has when a record does not say: an optional one takes the next if its type fits."""
-    spare, taken, sizes = len(op.operands) - len(op.decl.required_operands), 0, []
-    for slot in op.decl.operands.values():
+    spare, taken, sizes = len(operands) - len(decl.required_operands), 0, []
+    for slot in decl.operands.values():
         if slot.variadic:
             size = max(spare, 0)
         else:
-            size = int(not slot.optional or (spare > 0 and slot.accepts(op.operands[taken].type)))
+            size = int(not slot.optional or (spare > 0 and slot.accepts(operands[taken].type)))
         spare -= size if slot.optional or slot.variadic else 0
         taken += size
         sizes.append(size)

@@ -295,7 +295,7 @@ class BytecodeReader(Cursor):
 
     def _assign_roles(self, op: Op, fixed_sizes: list[int] | None) -> None:
         stated = op.attrs.pop(SEGMENTS, None)
-        sizes = fixed_sizes or (stated.value if stated else bc.implied_sizes(op))
+        sizes = fixed_sizes or (stated.value if stated else bc.implied_sizes(op.decl, op.operands))
         slots = op.decl.operands.values()
         if isinstance(sizes, list) and len(sizes) == len(slots):
             for slot, size in zip(slots, sizes):

@@ -90,7 +90,7 @@ class _Writer:
     def __init__(self, debug_info: bool) -> None:
         self.debug_info = debug_info
         self.records: dict[str, list[bc.Record]] = {}
-        for variants in bc.RECORDS.values():
+        for variants in sorted(bc.RECORDS.values(), key=lambda variants: not variants[0].slots):  # the narrowest first
             for record in variants:
                 self.records.setdefault(record.name, []).append(record)
         self.tables: dict[int, dict[bytes, int]] = {bc.STRINGS: {}, bc.TYPES: {}, bc.ATTRIBUTES: {}, bc.CONSTANTS: {}}

@@ -160,5 +160,9 @@ def help_text(hidden: bool) -> str:
     groups |= {f"refused, as {feature} is not supported": flags for feature, flags in _OUT_OF_SCOPE.items()}
     for title, flags in groups.items() if hidden else ():
         listed = " ".join(map(_spelled, flags.split()))
-        lines += ["", f"{title}:", fill(listed, 110, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)]
+        lines += [
+            "",
+            f"{title}:",
+            fill(listed, 110, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False),
+        ]
     return "\n".join(lines) + "\n"

@@ -18,7 +18,7 @@ _DESCRIPTOR_PATHS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 def read_input(path: str) -> tuple[bytes, str]:
     """A kernel and its name for messages. `-` is standard input."""
-    from ptokit.program import MAX_SOURCE_CHARACTERS
+    from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS
 
     name = "<stdin>" if path == "-" else path
     try:

@@ -41,9 +41,13 @@ class Compiled:
 def parse(text: str, name: str, options: Options) -> tuple[Op, Target]:
     if len(text) > MAX_SOURCE_CHARACTERS:
         raise error(None, f"{name} is larger than the limit of {MAX_SOURCE_CHARACTERS >> 20} MiB")
-    target = find_target(options.arch or _declared_arch(text), options.strict)
+    target = choose_target(text, options)
     source = Source(text.removeprefix("\ufeff"), name)
     return Parser(source, lookup, target.left_layout).module(), target
+
+
+def choose_target(text: str, options: Options) -> Target:
+    return find_target(options.arch or _declared_arch(text), options.strict)
 
 
 def _declared_arch(text: str) -> str:
@@ -54,9 +58,10 @@ def _declared_arch(text: str) -> str:
     return "a3"
 
 
-def compile_text(text: str, name: str, options: Options) -> Compiled:
-    module, target = parse(text, name, options)
+def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     verify(module, target)
+    if options.after_pass:
+        options.after_pass("parse", module)
     compiled = Compiled(module, target, options.level or _apparent_level(module))
     planned = compiled.level != "level3"
     functions = [function for function in callees_first(module) if has_body(function)]
