@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from math import prod
 
-from ptokit.ir.types import TileType
+from ptokit.ir.types import BLOCK_BYTES, TileType
 from ptokit.ops.structure import incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ptokit.ir.nodes import Value
+    from ptokit.ir.nodes import Op, Value
 
 MAX_RANK = 5
 LAYOUT_CASES = "nd=ND dn=DN nz=NZ mx_a_zz=MX_A_ZZ mx_b_nn=MX_B_NN"
@@ -52,22 +52,55 @@ def tile_offset(tile: TileType, row: int, col: int) -> int:
     return (i * down + j * across + a * inner_down + b * inner_across) * tile.element.bytes
 
 
-def view_layout(value: Value) -> str:
-    """A view's layout: the attribute of the `make_tensor_view` that it comes from, or what its strides say."""
-    op = first_source(value).owner
+def constant(value: Value) -> int | None:
+    """The number that a constant gives `value`, directly or through casts."""
+    while value.const is None and value.owner.decl.algebra == "cast":
+        value = value.owner.operands[0]
+    return value.const if isinstance(value.const, int) else None
+
+
+def _maker(view: Value) -> Op | None:
+    """The `make_tensor_view` that a view comes from."""
+    op = first_source(view).owner
     while op.decl.place == "partition":
         op = first_source(op["source"]).owner
-    if op.decl.place != "tensor":
+    return op if op.decl.place == "tensor" else None
+
+
+def fitting_layouts(maker: Op) -> list[str]:
+    """The layouts that a `make_tensor_view`'s sizes and strides fit, likeliest first; none unless all are constant."""
+    shape = [size or value.const for size, value in zip(maker.view("result").shape, maker.all("shape"))]
+    strides = [value.const for value in maker.all("strides")]
+    if None in shape or None in strides:
+        return []
+    (boxes, rows, cols), (down, across) = [1, 1, *shape][-3:], [1, *strides][-2:]
+    nz = boxes == 16 and rows * maker.view("result").element.bytes == BLOCK_BYTES and (down, across) == (cols, 1)
+    nd = (cols == 1 or across == 1) and (rows == 1 or down == cols)
+    dn = (rows == 1 or down == 1) and (cols == 1 or across == rows)
+    flat = ["nd"] * nd + ["dn"] * dn
+    return ["nz"] * nz + (flat[::-1] if cols == 1 < rows else flat)
+
+
+def view_layout(value: Value) -> str:
+    """A view's layout: the attribute of the `make_tensor_view` that it comes from, or what its strides say."""
+    maker = _maker(value)
+    if maker is None:
         return "nd"
-    if "layout" in op.attrs:
-        return str(op.attr("layout"))
-    shape, strides = ([value.const for value in op.all(role)] for role in ("shape", "strides"))
-    if len(shape) < 2 or None in shape + strides:
-        return "nd"
-    (rows, cols), (row_stride, col_stride) = shape[-2:], strides[-2:]
-    if (rows == 1 or row_stride == 1) and (cols == 1 or col_stride == rows) and rows > 1:
-        return "dn"
-    return "nd"
+    return str(maker.attr("layout") or next(iter(fitting_layouts(maker)), "nd"))
+
+
+def suit_view_to_tile(view: Value, tile: TileType) -> None:
+    """Where the strides leave a view's layout open, the tile that it is loaded to or stored from settles it."""
+    maker = _maker(view)
+    if maker is None or "layout" in maker.attrs:
+        return
+    if tile.space == "mat" and tile.element.name == "f8E8M0":
+        if tile.layout == "NN" or (tile.layout == "ZZ" and tile.rows > 1):
+            maker.set_attr("layout", "mx_b_nn" if tile.layout == "NN" else "mx_a_zz")
+    elif tile.space == "vec":
+        fitting = fitting_layouts(maker)
+        if tile.layout.lower() in fitting[1:] and (fitting[0] == "nz" or maker.all("shape")[-1].const == 1):
+            maker.set_attr("layout", tile.layout.lower())
 
 
 def view_axes(layout: str, rank: int) -> tuple[list[int], list[int]]:
@@ -77,6 +110,9 @@ def view_axes(layout: str, rank: int) -> tuple[list[int], list[int]]:
         return axes[-2:-1], axes[:-2] + axes[-1:]
     if layout == "nz" and rank >= 3:
         return axes[-3:-1], axes[:-3] + axes[-1:]
+    if layout in ("mx_a_zz", "mx_b_nn") and rank >= 4:
+        lines, groups = [*axes[:-3], axes[-2]], [axes[-3], axes[-1]]
+        return (lines, groups) if layout == "mx_a_zz" else (groups, lines)
     return axes[:-1], axes[-1:]
 
 

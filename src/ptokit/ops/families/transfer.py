@@ -2,29 +2,82 @@
 
 from __future__ import annotations
 
-from ptokit.ir.attributes import Enum
+from functools import cache
+from math import prod
+
+from ptokit.ir.attributes import Bool, Enum
+from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.rules import element, in_space, on_a3, on_a5, require
+from ptokit.ops.layouts import suit_view_to_tile
+from ptokit.ops.movement import (
+    F8,
+    FIX_PIPE_RULES,
+    PLAIN_ELEMENTS,
+    RELU,
+    common,
+    converts,
+    has_relu,
+    scales,
+)
+from ptokit.ops.rules import each, element, elements, in_space, layout, on_a3, on_a5, require, same, when
 from ptokit.ops.steps import Step, Use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
 
 ATOMIC = Enum("#pto<atomic_type {}>", "atomic_none=AtomicNone atomic_add=AtomicAdd", "atomic_none")
+PHASE = Enum("#pto<st_phase {}>", "unspecified=Unspecified partial=Partial final=Final", "unspecified")
+_A3_ELEMENTS = f"{PLAIN_ELEMENTS} i64"
+_A5_ELEMENTS = f"{_A3_ELEMENTS} {F8} f8E8M0 hif8 hif8x2 f4E1M2x2 f4E2M1x2"
+_UNQUANTISED = dict.fromkeys(("f32", "i32"), "i32 f32 f16 bf16")
+_MAX_ACC_COLUMNS = 4095
 
 
-def _moved(shapes: Shapes) -> tuple[int, int]:
-    """The tile's valid region, as far as the view reaches."""
-    (rows, cols), (other_rows, other_cols) = shapes["src"], shapes["dst"]
-    return min(rows, other_rows), min(cols, other_cols)
+def _not_empty(role: str) -> Rule:
+    return require(lambda op: 0 not in op.view(role).shape, f"expects every size of {role} to be positive")
+
+
+def _copies_bits(tile: str) -> list[Rule]:
+    return [
+        elements(tile, _A3_ELEMENTS, _A5_ELEMENTS),
+        elements("src dst", f"{_A3_ELEMENTS} f64 index", _A5_ELEMENTS),
+        same("src dst", "element size in bytes", lambda value: element(value).bytes),
+    ]
+
+
+def _counts_agree(op: Op, target: Target) -> str | None:
+    valid, room = (prod([size or 0 for size in sizes]) for sizes in (op.tile("src").valid, op.view("dst").shape))
+    if valid and room and valid != room and "fp" not in op.roles:
+        return f"stores {valid} valid elements into a view of {room}"
+    return None
+
+
+def _load_steps(op: Op, target: Target) -> list[Step]:
+    tile = op.tile("dst")
+    if not tile.pad or tile.space != "vec" or tile.boxed:
+        return _load((1, 1))
+    block = BLOCK_BYTES // tile.element.bytes
+    return _load((1, block) if tile.row_major else (block, 1))
+
+
+@cache
+def _load(unit: tuple[int, int]) -> list[Step]:
+    """A tile with a pad value has each run filled up to a whole `unit` of rows and columns."""
+
+    def padded(shapes: Shapes) -> tuple[int, int]:
+        rows, cols = common(shapes)
+        return rows + -rows % unit[0], cols + -cols % unit[1]
+
+    return [Step("MTE2", [Use("src", common)], [Use("dst", common if unit == (1, 1) else padded)])]
 
 
 _STORES = {
-    (pipe, mode): [Step(pipe, [Use("src", _moved)], [Use("dst", _moved, mode=mode)])]
+    (pipe, mode): [Step(pipe, [Use("src", common), scales(common)], [Use("dst", common, mode=mode)])]
     for pipe in ("MTE3", "FIX")
     for mode in ("plain", "atomic")
 }
@@ -35,27 +88,76 @@ def _store_steps(op: Op, target: Target) -> list[Step]:
     return _STORES[pipe, "atomic" if op.attr("atomicType") == "atomic_add" else "plain"]
 
 
-def _store_template(op: Op, writer: Writer) -> list[str]:
-    if op.attr("atomicType") == "atomic_none":
-        return []
-    return [writer.type(op["src"]), writer.type(op["dst"]), writer.enum(op, "atomicType", "AtomicType")]
+def _store(op: Op, writer: Writer) -> None:
+    template = [writer.enum(op, "stPhase", "STPhase")] if op.attr("stPhase") != "unspecified" else []
+    converting = has_relu(op) or "preQuantScalar" in op.roles
+    if converting or op.attr("atomicType") != "atomic_none":
+        template += [writer.type(op[role]) for role in ("src", "dst", "fp") if role in op.roles]
+        template.append(writer.enum(op, "atomicType", "AtomicType"))
+        if converting or "fp" in op.roles:
+            template.append(writer.enum(op, "reluPreMode", "ReluPreMode"))
+    arguments = [writer.name(op[role]) for role in ("dst", "src", "fp", "preQuantScalar") if role in op.roles]
+    writer.call("TSTORE_FP" if "fp" in op.roles else "TSTORE", arguments, template)
 
 
+_LOAD_RULES = [in_space("dst", "vec mat"), _not_empty("src"), *_copies_bits("dst")]
+
+# The padding operands and attributes are read and have no effect: the pad value comes from the tile's type.
 Decl(
     "pto.tload",
-    "src:part dst",
+    "src:part dst pad_value:any? left_padding_num:index? right_padding_num:any? init_condition:any?",
+    attrs={"pad_mode": Enum("#pto.padmode<{}>", "PadNull PadFirstElem PadValue"), "init_out_buffer": Bool(False)},
+    syntax="ins( $src ~attrs : ^src ) outs( $dst : ^dst ) attrs (? pad_mode = $pad_mode ?) "
+    "(? pad_value = $pad_value : ^pad_value ?) (? left_padding_num = $left_padding_num : ^left_padding_num ?) "
+    "(? init_out_buffer = $init_out_buffer ?) (? right_padding_num = $right_padding_num : ^right_padding_num ?) "
+    "(? init_condition = $init_condition : ^init_condition ?)",
+    segmented=True,
     rules=[
-        in_space("dst", "vec mat"),
-        require(lambda op: element(op["src"]).bytes == element(op["dst"]).bytes, "expects elements of one size"),
+        *_LOAD_RULES,
+        on_a5(
+            each("dst", lambda tile: tile.element.bits < 64 or tile.pad < 2, "of 64-bit elements to pad with zero"),
+            each("dst", lambda tile: tile.space != "vec" or tile.layout in ("ND", "DN", "NZ"), "to be ND, DN or NZ"),
+        ),
     ],
     cpp=isa("TLOAD", "dst src"),
-    steps=[Step("MTE2", [Use("src", _moved)], [Use("dst", _moved)])],
+    steps=_load_steps,
+    lower=lambda op, target: suit_view_to_tile(op["src"], op.tile("dst")),
 )
+Decl("pto.tprefetch", "src:part dst", rules=_LOAD_RULES, cpp=isa("TPREFETCH", "dst src"), steps=_load((1, 1)))
 Decl(
     "pto.tstore",
-    "src dst:part",
-    attrs={"atomicType": ATOMIC},
-    rules=[on_a3(in_space("src", "vec mat acc")), on_a5(in_space("src", "vec acc"))],
-    cpp=isa("TSTORE", "dst src", _store_template),
+    "src dst:part fp? preQuantScalar:i64?",
+    attrs={"stPhase": PHASE, "atomicType": ATOMIC, "reluPreMode": RELU},
+    syntax="ins( $src ~attrs : ^src (? fp $fp : ^fp ?) (? , $preQuantScalar : ^preQuantScalar ?) ) "
+    "outs( $dst : ^dst ) attrs",
+    segmented=True,
+    rules=[
+        on_a3(in_space("src", "vec mat acc")),
+        on_a5(in_space("src", "vec acc")),
+        *FIX_PIPE_RULES,
+        require(lambda op: "fp" not in op.roles or op.attr("stPhase") == "unspecified", "takes no stPhase with fp"),
+        _not_empty("dst"),
+        _counts_agree,
+        when(
+            lambda op, target: op.tile("src").space != "acc",
+            *_copies_bits("src"),
+            on_a5(when(lambda op, target: 1 not in op.tile("src").shape, layout("src", "ND DN NZ"))),
+        ),
+        when(
+            lambda op, target: op.tile("src").space == "acc",
+            elements("src", "i32 f32"),
+            when(
+                lambda op, target: "preQuantScalar" in op.roles,
+                converts(
+                    {"f32": "i8", "i32": "i8 f16"},
+                    {"f32": "i8 f16 bf16 f32 hif8 f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ", "i32": "i8 f16 bf16"},
+                ),
+            ),
+            when(lambda op, target: len(op.operands) == 2, converts(_UNQUANTISED, _UNQUANTISED)),
+            on_a3(each("src", lambda tile: tile.cols <= _MAX_ACC_COLUMNS, f"of at most {_MAX_ACC_COLUMNS} columns")),
+        ),
+    ],
+    cpp=_store,
     steps=_store_steps,
+    lower=lambda op, target: suit_view_to_tile(op["dst"], op.tile("src")),
 )

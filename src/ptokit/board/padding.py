@@ -1,0 +1,26 @@
+"""Filling the part of a tile that its source does not reach."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ptokit.board.numeric import Array
+from ptokit.ir.types import TileType
+
+_ZERO, _MAX = 1, 2
+
+
+def copy_padded(src: Array, dst: Array, tile: TileType) -> None:
+    """The bits of `src` in the top left corner of `dst`, and the pad value of `tile` in the rest."""
+    rows, cols = src.shape
+    dst[:rows, :cols] = src.view(dst.dtype)
+    dst[rows:] = dst[:rows, cols:] = _pad_value(tile, dst)
+
+
+def _pad_value(tile: TileType, dst: Array) -> Array:
+    if tile.pad <= _ZERO or (tile.element.is_float and tile.element.bits == 8):  # which pto-isa pads only with 0
+        return np.zeros(1, f"u{dst.itemsize}").view(dst.dtype)
+    if dst.dtype.kind in "iu":
+        limits = np.iinfo(dst.dtype)
+        return np.array(limits.max if tile.pad == _MAX else limits.min, dst.dtype)
+    return np.array(np.inf if tile.pad == _MAX else -np.inf, dst.dtype)
