@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ptokit.ir.types import TileType, ViewType
+from ptokit.ops.epilogue import EPILOGUE, epilogue_of
 from ptokit.ops.rings import (
     BOTH_WAYS,
     BY_ODD_COLUMNS,
@@ -15,6 +16,7 @@ from ptokit.ops.rings import (
     through_gm,
     view_bytes,
 )
+from ptokit.ops.rules import is_one_of
 from ptokit.ops.structure import kernel_kind
 from ptokit.target import CROSS_CORE_IDS
 
@@ -85,6 +87,8 @@ def split_is_possible(consumer: bool) -> Rule:
         split, pipe, entry = op.attr("split"), op["pipe_handle"], entry_of(op)
         if not UNSPLIT <= split <= BY_ODD_COLUMNS:
             return f"expects split to be from 0 to 4, not {split}"
+        if split != UNSPLIT and EPILOGUE in pipe.owner.attrs:
+            return f"expects split to be 0 on a pipe with an acc_push_epilogue, not {split}"
         if "aiv_subblockid" in op.roles:
             if split == UNSPLIT:
                 return "takes aiv_subblockid only when it splits, but split is 0"
@@ -108,6 +112,14 @@ def halves_are_as_said(op: Op, target: Target) -> str | None:
     if size is not None and size % 2 != (split in _ODD):
         parity, what = "odd" if split in _ODD else "even", ("rows", "columns")[axis]
         return f"expects an {parity} number of valid {what} for split {split}, not {size}"
+    return None
+
+
+def epilogue_takes_the_tile(op: Op, target: Target) -> str | None:
+    epilogue, tile = epilogue_of(op["pipe_handle"].owner), op["tile"].type
+    is_acc = isinstance(tile, TileType) and tile.space == "acc"
+    if epilogue and not (is_acc and is_one_of(op.tile("tile").element, epilogue.quant.sources)):
+        return f"expects an acc tile of {epilogue.quant.sources.replace(' ', ' or ')} for {epilogue.mode}, not {tile}"
     return None
 
 

@@ -195,7 +195,7 @@ Decl(
     _TILE_OPERANDS,
     attrs=SPLIT,
     syntax=_TILE_SYNTAX,
-    rules=[*_PRODUCER, pipe_rules.halves_are_as_said, in_space("tile", "acc vec")],
+    rules=[*_PRODUCER, pipe_rules.halves_are_as_said, in_space("tile", "acc vec"), pipe_rules.epilogue_takes_the_tile],
     cpp=_transfer,
     steps=_push_steps,
     sync=_push_waits,

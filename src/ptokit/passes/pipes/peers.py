@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ptokit.ir.attributes import Attr, Symbol, quote
+from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import I32
 from ptokit.ops.builder import Builder
 from ptokit.ops.epilogue import EPILOGUE
@@ -44,11 +45,20 @@ class Pipe:
             end.set_attr(name, value)
 
 
-def _disagreement(end: Op, other: Op, name: str) -> Exception:
-    mine, theirs = (op.attrs[name].text.partition(" :")[0] if name in op.attrs else "none" for op in (end, other))
-    failure = end.error(f"has {name} = {mine}, but the other end of its pipe has {theirs}")
-    failure.diagnostics[0].note(other.location, "the other end")
-    return failure
+def _disagreement(end: Op, other: Op, name: str) -> CompileError:
+    """An error at both ends, since either may be the wrong one."""
+    said = {op: op.attrs[name].text.partition(" :")[0] if name in op.attrs else "none" for op in (other, end)}
+    return CompileError(
+        *(
+            op.diagnostic(f"has {name} = {said[op]}, but the other end of its pipe has {said[peer]}")
+            for op, peer in ((other, end), (end, other))
+        )
+    )
+
+
+def blame(end: Op, message: str, transfer: Op) -> CompileError:
+    """An error at one end of a pipe, with a note at the push or pop that it is about."""
+    return CompileError(end.diagnostic(message).note(transfer.location, f"the {transfer.name} is here"))
 
 
 # Buffers
@@ -146,14 +156,16 @@ def _check_ends(pipe: Pipe) -> None:
 
 
 def _settle_split(pipe: Pipe) -> None:
-    nosplit, source = pipe.agreed("nosplit"), "its pipe's nosplit attribute"
-    for op in pipe.transfers:
-        unsplit = op.attr("split") == UNSPLIT
-        if nosplit is None:
-            nosplit, source = unsplit, f"split = {op.attr('split')} on the same pipe at line {op.location.line}"
-        elif nosplit != unsplit:
-            raise op.error(f"has split = {op.attr('split')}, which conflicts with {source}")
-    pipe.set_attr("nosplit", bool(nosplit))
+    said = pipe.agreed("nosplit")
+    splits = [(op, op.attr("split")) for op in pipe.transfers]
+    nosplit = splits[0][1] == UNSPLIT if splits else bool(said)
+    for op, split in splits:
+        if (split == UNSPLIT) != nosplit:
+            raise blame(op["pipe_handle"].owner, f"has split = {splits[0][1]} and split = {split} on one pipe", op)
+    if said not in (None, nosplit):
+        end = next(end for end in pipe.ends if "nosplit" in end.attrs)
+        raise blame(end, f"has nosplit = {str(said).lower()}, but is used with split = {splits[0][1]}", splits[0][0])
+    pipe.set_attr("nosplit", nosplit)
 
 
 def _assign_flags(pipes: list[Pipe]) -> None:

@@ -7,7 +7,9 @@ from ptokit.ir.types import SCALARS, TileType
 from ptokit.ops.builder import Builder
 from ptokit.ops.epilogue import ENTRY_ELEMENT, epilogue_of
 from ptokit.ops.rings import FRONTEND_ID
-from ptokit.ops.rules import is_one_of
+from ptokit.ops.rules import element
+from ptokit.ops.structure import kernel_kind
+from ptokit.passes.pipes.peers import blame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,41 +25,33 @@ def check_epilogue(pipe: Pipe) -> None:
     epilogue = epilogue_of(pipe.ends[0])
     if epilogue is None:
         return
-    popped = _popped_tile(pipe, epilogue)
-    name = epilogue.quant.results[0]
-    element = popped.element if popped else SCALARS.get(name) or SCALARS[f"!pto.{name}"]
-    for push in (op for op in pipe.transfers if op.name == "pto.tpush"):
-        tile = push["tile"].type
-        if not (isinstance(tile, TileType) and tile.space == "acc" and is_one_of(tile.element, epilogue.quant.sources)):
-            wanted = epilogue.quant.sources.replace(" ", " or ")
-            raise push.error(f"expects an acc tile of {wanted} for {epilogue.mode}, not {tile}")
-        if epilogue.mode == "no_convert":
-            if popped and popped.element is not tile.element:
-                raise push.error(f"pushes {tile.element} with no_convert, but {popped.element} is popped")
-            element = tile.element
-    for end in pipe.ends:
-        end.attrs[ENTRY_ELEMENT] = Attr(element.text, element)
-
-
-def _popped_tile(pipe: Pipe, epilogue: Epilogue) -> TileType | None:
-    """None for a pipe whose other end is not in this module."""
+    consumer = next((end for end in pipe.ends if kernel_kind(end) == "vector"), pipe.ends[0])
     pops = [op for op in pipe.transfers if op.decl.place == "pop"]
-    if not pops:
-        if len(pipe.ends) > 1:
-            raise pipe.ends[-1].error("has an acc_push_epilogue, but no pop says what tile comes out of it")
-        return None
-    tile, slot_size = pops[0]["tile"].type, pipe.ends[0].attr("slot_size")
-    for pop in pops[1:]:
-        if pop["tile"].type is not tile:
-            raise pop.error(f"expects every pop after one epilogue to give {tile}, not {pop['tile'].type}")
+    if len(pipe.ends) > 1 and not pops:
+        raise consumer.error("has an acc_push_epilogue, but no pop says what tile comes out of it")
+    for pop in pops:
+        if wanted := _wanted_of(pop, pops[0], epilogue):
+            raise blame(consumer, f"has an epilogue that needs {wanted}, but {pop['tile'].type} is popped", pop)
+    name = epilogue.quant.results[0]
+    result = element(pops[0]["tile"]) if pops else SCALARS.get(name) or SCALARS[f"!pto.{name}"]
+    if epilogue.mode == "no_convert":
+        for push in (op for op in pipe.transfers if op.name == "pto.tpush"):
+            if pops and element(push["tile"]) is not result:
+                raise blame(consumer, f"has no_convert, but {element(push['tile'])} is popped as {result}", push)
+            result = element(push["tile"])
+    for end in pipe.ends:
+        end.attrs[ENTRY_ELEMENT] = Attr(result.text, result)
+
+
+def _wanted_of(pop: Op, first: Op, epilogue: Epilogue) -> str | None:
+    tile, slot_size = pop["tile"].type, pop["pipe_handle"].owner.attr("slot_size")
+    if tile is not first["tile"].type:
+        return f"every pop to give {first['tile'].type}"
     if not (isinstance(tile, TileType) and tile.space == "vec" and tile.layout == epilogue.layout):
-        raise pops[0].error(f"expects a vec tile with the epilogue's layout {epilogue.layout}, not {tile}")
+        return f"a vec tile with the layout {epilogue.layout}"
     if tile.element.name not in epilogue.quant.results:
-        wanted = " or ".join(epilogue.quant.results)
-        raise pops[0].error(f"expects {wanted} from {epilogue.mode}, not {tile.element}")
-    if tile.bytes > slot_size:
-        raise pops[0].error(f"pops {tile.bytes} bytes from slots of {slot_size}")
-    return tile
+        return f"{' or '.join(epilogue.quant.results)} for {epilogue.mode}"
+    return f"a tile that fits in a slot of {slot_size} bytes" if tile.bytes > slot_size else None
 
 
 def bind_scales(function: Op) -> None:
