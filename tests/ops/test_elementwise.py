@@ -106,23 +106,23 @@ def calls(body, arch, **tiles):
 @pytest.mark.parametrize(
     ("arch", "body", "tiles", "expected"),
     [
-        ("a3", "tsub ins(%a, %b) outs(%d)", dict(a=F, b=F, d=F), "TSUB(d, a, b)"),
-        ("a3", "tdivs ins(%c1_f32, %a) outs(%d)", dict(a=F, d=F), "TDIVS(d, s, a)"),
-        ("a3", "trsqrt ins(%a) outs(%d)", dict(a=F, d=F), "TRSQRT(d, a)"),
-        ("a3", "trsqrt ins(%a, %t) outs(%d)", dict(a=F, t=F, d=F), "TRSQRT(d, a, t)"),
-        ("a3", "trem ins(%a, %b) outs(%d)", dict(a=F, b=F, d=F), "TREM(d, a, b, tmp)"),
-        ("a5", "trem ins(%a, %b) outs(%d)", dict(a=F, b=F, d=F), "TREM(d, a, b, d)"),
-        ("a3", "tpow ins(%a, %b) outs(%d)", dict(a=I32, b=I32, d=I32), "TPOW(d, a, b, d)"),
-        ("a3", "tsels ins(%m, %a, %c1_f32) outs(%d)", dict(m=MASK, a=F, d=F), "TSELS(d, m, a, tmp, s)"),
-        ("a3", "tcmp ins(%a, %b) outs(%m)", dict(a=F, b=F, m=MASK), "TCMP(m, a, b, CmpMode::EQ)"),
+        ("a3", "tsub ins(%a, %b) outs(%d)", {"a": F, "b": F, "d": F}, "TSUB(d, a, b)"),
+        ("a3", "tdivs ins(%c1_f32, %a) outs(%d)", {"a": F, "d": F}, "TDIVS(d, s, a)"),
+        ("a3", "trsqrt ins(%a) outs(%d)", {"a": F, "d": F}, "TRSQRT(d, a)"),
+        ("a3", "trsqrt ins(%a, %t) outs(%d)", {"a": F, "t": F, "d": F}, "TRSQRT(d, a, t)"),
+        ("a3", "trem ins(%a, %b) outs(%d)", {"a": F, "b": F, "d": F}, "TREM(d, a, b, tmp)"),
+        ("a5", "trem ins(%a, %b) outs(%d)", {"a": F, "b": F, "d": F}, "TREM(d, a, b, d)"),
+        ("a3", "tpow ins(%a, %b) outs(%d)", {"a": I32, "b": I32, "d": I32}, "TPOW(d, a, b, d)"),
+        ("a3", "tsels ins(%m, %a, %c1_f32) outs(%d)", {"m": MASK, "a": F, "d": F}, "TSELS(d, m, a, tmp, s)"),
+        ("a3", "tcmp ins(%a, %b) outs(%m)", {"a": F, "b": F, "m": MASK}, "TCMP(m, a, b, CmpMode::EQ)"),
         (
             "a3",
             "tsubc ins(%a, %b, %a) outs(%d)",
-            dict(a=F, b=F, d=F),
+            {"a": F, "b": F, "d": F},
             "TSUB(d, a, b) pipe_barrier(PIPE_V) TADD(d, d, a)",
         ),
-        ("a5", "tsubc ins(%a, %b, %a) outs(%d)", dict(a=F, b=F, d=F), "TSUB(d, a, b) TADD(d, d, a)"),
-        ("a5", f"texp ins(%a) outs(%a) {precise('exp')}", dict(a=F), "TEXP<pto::ExpAlgorithm::HIGH_PRECISION>(a, a)"),
+        ("a5", "tsubc ins(%a, %b, %a) outs(%d)", {"a": F, "b": F, "d": F}, "TSUB(d, a, b) TADD(d, d, a)"),
+        ("a5", f"texp ins(%a) outs(%a) {precise('exp')}", {"a": F}, "TEXP<pto::ExpAlgorithm::HIGH_PRECISION>(a, a)"),
     ],
 )
 def test_cpp(arch, body, tiles, expected):
@@ -131,30 +131,42 @@ def test_cpp(arch, body, tiles, expected):
 
 # The targets, the op, tiles that it accepts, the change that breaks a rule, and part of the message.
 RULES = [
-    (ARCHS, "tadd ins(%a, %a) outs(%d)", dict(a=F, d=F), dict(a=SHORT), "4 valid rows"),
-    (ARCHS, "tadd ins(%a, %a) outs(%d)", dict(a=F, d=F), dict(a=COLUMNS), "row-major"),
-    (ARCHS, "tadd ins(%a, %a) outs(%d)", dict(a=F, d=F), dict(a=I32), "same element type"),
-    (ARCHS, "tneg ins(%a) outs(%a)", dict(a=COLUMNS), dict(a=tile(8, 32, space="mat")), "vec memory"),
-    (ARCHS, "tdivs ins(%c1_f32, %a) outs(%d)", dict(a=F, d=F), dict(a=SHORT), "4 valid rows"),
-    (ARCHS, "texpands ins(%c1_f32) outs(%d)", dict(d=tile(16, 32, space="mat")), dict(d=I32), "same element type"),
-    (ARCHS, "taxpy ins(%a, %c1_f32) outs(%d)", dict(a=F, d=F), dict(d=tile(8, 32, "f16")), "element type of src"),
-    (ARCHS, "tpow ins(%a, %a, %t) outs(%d)", dict(a=F, t=F, d=F), dict(a=I32, t=I32, d=I32), "no tmp for integers"),
-    (ARCHS, "tpartadd ins(%a, %b) outs(%d)", dict(a=F, b=SHORT, d=F), dict(d=SHORT), "to fit in"),
-    (ARCHS, "tcmps ins(%a, %c1_f32) outs(%m)", dict(a=F, m=MASK), dict(a=SHORT), "4 valid rows"),
-    (ARCHS, "tcmp ins(%a, %a) outs(%m)", dict(a=F, m=MASK), dict(m=I16), "not i16"),
-    (["a5"], "tcmp ins(%a, %a) outs(%m)", dict(a=F, m=MASK), dict(m=tile(8, 64, "ui8")), "same shape"),
-    (["a3"], "tpartadd ins(%a, %b) outs(%d)", dict(a=F, b=SHORT, d=F), dict(a=SHORT), "src0 or src1"),
-    (["a3"], "trem ins(%a, %a, %t) outs(%d)", dict(a=F, t=tile(2, 32), d=F), dict(t=tile(1, 64)), "2 valid rows"),
-    (["a3"], "txors ins(%a, %c1_i16, %t) outs(%d)", dict(a=I16, t=I16, d=I16), dict(t=tile(4, 32, "i16")), "512 bytes"),
+    (ARCHS, "tadd ins(%a, %a) outs(%d)", {"a": F, "d": F}, {"a": SHORT}, "4 valid rows"),
+    (ARCHS, "tadd ins(%a, %a) outs(%d)", {"a": F, "d": F}, {"a": COLUMNS}, "row-major"),
+    (ARCHS, "tadd ins(%a, %a) outs(%d)", {"a": F, "d": F}, {"a": I32}, "same element type"),
+    (ARCHS, "tneg ins(%a) outs(%a)", {"a": COLUMNS}, {"a": tile(8, 32, space="mat")}, "vec memory"),
+    (ARCHS, "tdivs ins(%c1_f32, %a) outs(%d)", {"a": F, "d": F}, {"a": SHORT}, "4 valid rows"),
+    (ARCHS, "texpands ins(%c1_f32) outs(%d)", {"d": tile(16, 32, space="mat")}, {"d": I32}, "same element type"),
+    (ARCHS, "taxpy ins(%a, %c1_f32) outs(%d)", {"a": F, "d": F}, {"d": tile(8, 32, "f16")}, "element type of src"),
+    (
+        ARCHS,
+        "tpow ins(%a, %a, %t) outs(%d)",
+        {"a": F, "t": F, "d": F},
+        {"a": I32, "t": I32, "d": I32},
+        "no tmp for integers",
+    ),
+    (ARCHS, "tpartadd ins(%a, %b) outs(%d)", {"a": F, "b": SHORT, "d": F}, {"d": SHORT}, "to fit in"),
+    (ARCHS, "tcmps ins(%a, %c1_f32) outs(%m)", {"a": F, "m": MASK}, {"a": SHORT}, "4 valid rows"),
+    (ARCHS, "tcmp ins(%a, %a) outs(%m)", {"a": F, "m": MASK}, {"m": I16}, "not i16"),
+    (["a5"], "tcmp ins(%a, %a) outs(%m)", {"a": F, "m": MASK}, {"m": tile(8, 64, "ui8")}, "same shape"),
+    (["a3"], "tpartadd ins(%a, %b) outs(%d)", {"a": F, "b": SHORT, "d": F}, {"a": SHORT}, "src0 or src1"),
+    (["a3"], "trem ins(%a, %a, %t) outs(%d)", {"a": F, "t": tile(2, 32), "d": F}, {"t": tile(1, 64)}, "2 valid rows"),
+    (
+        ["a3"],
+        "txors ins(%a, %c1_i16, %t) outs(%d)",
+        {"a": I16, "t": I16, "d": I16},
+        {"t": tile(4, 32, "i16")},
+        "512 bytes",
+    ),
     (
         ["a3"],
         "tprelu ins(%a, %b, %t) outs(%d)",
-        dict(a=F, b=F, t=tile(9, 32, "ui8"), d=F),
-        dict(t=MASK),
+        {"a": F, "b": F, "t": tile(9, 32, "ui8"), "d": F},
+        {"t": MASK},
         "one row more",
     ),
-    (["a3"], "tsel ins(%m, %a, %a, %t) outs(%a)", dict(m=MASK, a=F, t=I32), dict(t=I16), "not i16"),
-    (["a3"], "tsels ins(%m, %a, %t, %c1_f32) outs(%a)", dict(m=MASK, a=F, t=F), dict(t=tile(1, 16)), "128 bytes"),
+    (["a3"], "tsel ins(%m, %a, %a, %t) outs(%a)", {"m": MASK, "a": F, "t": I32}, {"t": I16}, "not i16"),
+    (["a3"], "tsels ins(%m, %a, %t, %c1_f32) outs(%a)", {"m": MASK, "a": F, "t": F}, {"t": tile(1, 16)}, "128 bytes"),
 ]
 
 
@@ -191,7 +203,7 @@ def test_integers_at_their_edges():
 
 @both_targets
 @pytest.mark.parametrize(
-    ("mode", "holds"), dict(eq=A == B, ne=A != B, lt=A < B, le=A <= B, gt=A > B, ge=A >= B).items()
+    ("mode", "holds"), {"eq": A == B, "ne": A != B, "lt": A < B, "le": A <= B, "gt": A > B, "ge": A >= B}.items()
 )
 def test_a_mask_carries_a_comparison_to_a_select(arch, mode, holds):
     t, mask = tile(8, 32, valid="5x20"), tile(8, 32, "ui8", valid="5x3")
@@ -217,7 +229,7 @@ def test_a_mask_needs_a_row_for_each_row(rows, found):
 def test_partial_ops_copy_where_one_source_is_valid(arch, name, second_wins):
     full, part = ({e: tile(8, 32, e, valid=valid) for e in ("f32", "i32")} for valid in ("5x20", "3x7"))
     body = f"pto.tpart{name} ins(%a, %b) outs(%e)\npto.tpartarg{name} ins(%a, %b, %i, %j) outs(%d, %k)"
-    sources = dict(a=(full["f32"], A), b=(part["f32"], B[:3, :7]), i=(full["i32"], 0), j=(part["i32"], 1))
+    sources = {"a": (full["f32"], A), "b": (part["f32"], B[:3, :7]), "i": (full["i32"], 0), "j": (part["i32"], 1)}
     out = run_op(body, arch, **sources, d=full["f32"], e=full["f32"], k=full["i32"])
     chosen = np.pad(second_wins[:3, :7], ((0, 2), (0, 13)))
     np.testing.assert_array_equal(out["k"], chosen)

@@ -51,7 +51,7 @@ def pointwise(
     inputs = [word.partition(":")[0] for word in operands.split() if word not in ("dst", "tmp?")]
     sources = [role for role in inputs if role in operands.split()]
     tiles = " ".join([*sources, "dst"])
-    usual = {
+    usual: dict[str, Any] = {
         "attrs": precision_type(precision) if precision else None,
         "cpp": call(name.upper(), " ".join(["dst", *inputs, *["tmp"] * ("tmp?" in operands)]), precision),
         "steps": vector_step([over(role, "dst") for role in sources], loops),

@@ -38,8 +38,9 @@ def _comparison(name: str, left: str, right: str, *rules: Rule) -> None:
         writer.call(name.upper(), [*arguments, writer.enum(op, "cmpMode", "CmpMode")])
 
     def steps(op: Op, target: Target) -> list[Step]:
-        """The vector unit writes the bits of whole repeats."""
-        written = _bits(op, "dst", left, REPEAT_BYTES // op.tile(left).element.bytes)
+        """The vector unit writes the bits of whole repeats, and A5 takes those of 32-bit elements in pairs."""
+        size = op.tile(left).element.bytes
+        written = _bits(op, "dst", left, REPEAT_BYTES // (min(size, 2) if target.is_a5 else size))
         return [Step("V", [over(role, left) for role in (left, right) if ":" not in role], [written])]
 
     Decl(

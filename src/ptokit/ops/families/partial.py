@@ -49,6 +49,7 @@ def _shared(role: str, source: str) -> Use:
 
 _RULES = [in_space(_VALUES), same_element(_VALUES), elements("dst", NUMBERS, EVERY_NUMBER), _within_dst]
 _READS = [_shared("src0", "src0"), _shared("src1", "src1")]
+_INDEX_READS = [_shared("src0Idx", "src0"), _shared("src1Idx", "src1")]
 
 for _name in "add", "mul", "max", "min":
     Decl(
@@ -58,6 +59,7 @@ for _name in "add", "mul", "max", "min":
         cpp=isa(f"TPART{_name.upper()}", "dst src0 src1"),
         steps=[Step("V", _READS, ["dst"])],
         cost="mul" if _name == "mul" else "add",
+        in_place="src0 src1",
     )
 
 for _name in "argmax", "argmin":
@@ -75,11 +77,5 @@ for _name in "argmax", "argmin":
             *(same_valid(f"{role} {role}Idx") for role in _VALUES.split()),
         ],
         cpp=isa(f"TPART{_name.upper()}", "dst src0 src1 dstIdx src0Idx src1Idx"),
-        steps=[
-            Step(
-                "V",
-                [*_READS, _shared("src0Idx", "src0"), _shared("src1Idx", "src1")],
-                ["dst", _shared("dstIdx", "dst")],
-            )
-        ],
+        steps=[Step("V", _READS + _INDEX_READS, ["dst", _shared("dstIdx", "dst")])],
     )
