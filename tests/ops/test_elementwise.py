@@ -99,7 +99,7 @@ def calls(body, arch, **tiles):
     """The C++ calls of `body`, with each variable under its name in the source."""
     cpp = compile(op_kernel(body, **tiles), arch, sync=False).cpp
     names = dict(zip(re.findall(r"Tile<.*> (v\d+)", cpp), [*tiles, "tmp"]))
-    found = re.findall(r"^ *((?!TASSIGN)(?:T[A-Z]+(?:<.*>)?|pipe_barrier)\(.*\));", cpp, re.MULTILINE)
+    found = re.findall(r"^ *((?!TASSIGN|.*PIPE_ALL)(?:T[A-Z]+(?:<.*>)?|pipe_barrier)\(.*\));", cpp, re.MULTILINE)
     return re.sub(r"v\d+", lambda match: names.get(match[0], "s"), " ".join(found))
 
 

@@ -2,7 +2,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from kit import DTYPES, compile, error_of, kernel
+from kit import DTYPES, compile, error_of, kernel, tile
 
 
 def program(expression, source, result):
@@ -10,14 +10,17 @@ def program(expression, source, result):
     body = f"%r = {expression}\n"
     if result == "i1":
         body, result = f"%bit = {expression}\n%r = arith.extui %bit : i1 to i32\n", "i32"
-    store = f"pto.store_scalar %r, %out[%c0] : !pto.ptr<{result}>, {result}"
+    store = f"""%t = pto.alloc_tile : {tile(1, 32, result)}
+        %v = view %out[%c0, %c0] 1x32 of 1x32
+        pto.texpands ins(%r : {result}) outs(%t)
+        pto.tstore ins(%t) outs(%v)"""
     return kernel(body + store, f"%out: !pto.ptr<{result}>, %a: {source}, %b: {source}"), DTYPES[result]
 
 
 def evaluate(expression, source, result, a, b=0):
     text, dtype = program(expression, source, result)
-    out = np.zeros(1, dtype)
-    compile(text).run(out, a, b)
+    out = np.zeros(32, dtype)
+    compile(text, "a5").run(out, a, b)
     return out[0].item()
 
 
