@@ -73,7 +73,7 @@ def test_one_operand(name, source, result, a, expected):
 
 @pytest.mark.parametrize(
     ("number", "predicate"),
-    enumerate("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split()),
+    list(enumerate("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split())),
 )
 def test_comparisons(number, predicate):
     # A predicate's number has a bit each for equal, greater and less, and from 8 on it holds for a NaN.
