@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from ptokit.ir.types import EventArrayType, MultiTileType, PointerType, ScalarType, TileType, Type
+from ptokit.ir.types import EventArrayType, MultiTileType, PointerType, ScalarType, ShapedType, TileType, Type
 
 _FLOATS = {
     "f16": "half",
@@ -47,6 +47,8 @@ def spell(type_: Type) -> str | None:
         return _tile(type_)
     if isinstance(type_, PointerType):
         return f"__{_QUALIFIERS.get(type_.space, 'ubuf')}__ {scalar(type_.element)}*"
+    if isinstance(type_, ShapedType) and type_.name == "memref":
+        return f"__gm__ {scalar(type_.element)}*"
     if isinstance(type_, MultiTileType):
         return "int64_t"  # the address of its first slot
     if isinstance(type_, EventArrayType):

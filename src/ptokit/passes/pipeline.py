@@ -13,7 +13,6 @@ from ptokit.passes.pipes import lower_pipes, resolve_pipes
 from ptokit.passes.plan import check_addresses, plan_memory
 from ptokit.passes.sections import assign_sections
 from ptokit.passes.simplify import simplify
-from ptokit.passes.sync import insert_barriers
 from ptokit.passes.verify import verify
 from ptokit.target import find_target
 
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from ptokit.ir.diagnostics import Diagnostic
     from ptokit.ir.nodes import Op
     from ptokit.passes.options import Options
+    from ptokit.passes.sync.edges import Edge
     from ptokit.target import Target
 
 MAX_SOURCE_CHARACTERS = 64 << 20
@@ -35,7 +35,14 @@ class Compiled:
         self.target = target
         self.level = level
         self.warnings: list[Diagnostic] = []
-        self.remarks: list[Diagnostic] = []  # why each flag and barrier is there
+        self.edges: dict[Op, list[Edge]] = {}  # what was inserted into each function
+
+    @property
+    def remarks(self) -> list[Diagnostic]:
+        """Why each flag and barrier is there."""
+        from ptokit.passes.sync.explain import explain
+
+        return [explain(edge) for edges in self.edges.values() for edge in edges]
 
 
 def parse(text: str, name: str, options: Options) -> tuple[Op, Target]:
@@ -72,7 +79,7 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
         if options.after_pass:
             options.after_pass(step, module)
 
-    check_addresses(functions, planned)  # before unused tiles are dropped
+    check_addresses(functions, target, planned)  # before unused tiles are dropped
     lower_pipes(module, target)
     done("lower-pipes")
     for function in functions:
@@ -87,8 +94,9 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     resolve_pipes(module, target)
     done("plan-memory")
     if options.sync != "none":
-        for function in functions:
-            insert_barriers(function)
+        from ptokit.passes.sync import insert_sync
+
+        insert_sync(functions, compiled, options)
         done("insert-sync")
     return compiled
 

@@ -1,31 +1,121 @@
-"""Before: lowered; tiles have addresses at level3 and none below it. After: every tile has an address."""
+"""Before: lowered, with no addresses. After: every tile and reserved buffer has one, and two buffers share
+bytes only if they are never needed at once, or an op that allows it writes one over the other.
+
+Shared bytes make one pipe wait for another, so the planner shares no more than it must. It tries layouts from
+the roomiest to the tightest and takes the first that fits.
+"""
 
 from __future__ import annotations
 
+from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.types import I64, MultiTileType, TileType
 from ptokit.ops.builder import Builder
+from ptokit.target import HIDDEN_SCRATCH, TILE_ALIGNMENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ptokit.analysis.liveness import Buffer, Liveness
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
+_BOX_ALIGNMENT = {"left": 512, "right": 512, "acc": 1024}
+_PREFERRED_ALIGNMENT = 256
+_MAX_LISTED = 12
 
-def check_addresses(functions: list[Op], planned: bool) -> None:
-    for op in (op for function in functions for op in function.walk() if op.decl.place == "alloc"):
-        if planned == ("addr" in op.roles):
-            raise op.error("has an address, which only level3 allows" if planned else "needs an address at level3")
+
+def check_addresses(functions: list[Op], target: Target, planned: bool) -> None:
+    """Level3 needs every address given; the levels below it allow none."""
+    ops = (op for function in functions for op in function.walk() if op.decl.place)
+    if problems := [op.diagnostic(problem) for op in ops if (problem := _misplaced(op, target, planned))]:
+        raise CompileError(*problems)
+
+
+def _misplaced(op: Op, target: Target, planned: bool) -> str | None:
+    if op.decl.place == "assign" and planned:
+        return "is only allowed with --pto-level=level3"
+    if op.decl.place not in ("alloc", "reserve"):
+        return None
+    reserved = op.decl.place == "reserve"
+    given = "addr" in op.roles or (reserved and ("base" in op.attrs or not op.attr("autoAlloc")))
+    if planned and given:
+        return "has an address of its own, which is only allowed with --pto-level=level3"
+    if not planned and (not given or (reserved and (op.attr("autoAlloc") or "base" not in op.attrs))):
+        return f"needs {'auto = false and a base' if reserved else 'an addr'} with --pto-level=level3"
+    type_ = op.result.type
+    if isinstance(type_, TileType | MultiTileType) and (planned or target.strict):
+        end = type_.bytes + (0 if planned else op["addr"].const or 0)
+        if end > (limit := target.plannable[type_.space]):
+            return f"needs {end} bytes of {type_.space} memory, of which {target} has {limit}"
+    return None
 
 
 def plan_memory(functions: list[Op], target: Target) -> None:
-    for function in functions:
-        builder, tops = Builder(function.location), dict.fromkeys(target.plannable, 0)
-        for op in function.walk():
-            if op.decl.place == "alloc":
-                type_ = op.result.type
-                assert isinstance(type_, TileType | MultiTileType)
-                op.add("addr", builder.constant(tops[type_.space], I64))
-                tops[type_.space] += -(-type_.bytes // 256) * 256
-                if tops[type_.space] > target.plannable[type_.space]:
-                    raise op.error(f"does not fit in {type_.space} memory")
+    """`functions` has each one after those it calls. A caller's buffers lie above its callees'."""
+    from ptokit.analysis.liveness import Liveness
+
+    lives = {function: Liveness(function, target) for function in functions}
+    callees = {f: {op.attr("callee") for op in live.ops if op.decl.flow == "call"} for f, live in lives.items()}
+    crowded: set[str] = set()  # those that must leave room for a caller
+    for function in reversed(functions):
+        if lives[function].buffers or function.attr("sym_name") in crowded:
+            crowded |= callees[function]
+    tops: dict[tuple[str, str], int] = {}
+    for function, live in lives.items():
+        name, builder = function.attr("sym_name"), Builder(function.location)
+        for space in target.plannable:
+            base = max((tops.get((callee, space), 0) for callee in callees[function]), default=0)
+            buffers = [buffer for buffer in live.buffers.values() if buffer.space == space]
+            addresses = _lay_out(buffers, live, base, name in crowded) if buffers else {}
+            tops[name, space] = max([base, *(address + buffer.size for buffer, address in addresses.items())])
+            for buffer, address in addresses.items():
+                if buffer.op.decl.place == "reserve":
+                    buffer.op.set_attr("base", address)
+                    buffer.op.set_attr("autoAlloc", False)
+                else:
+                    buffer.op.add("addr", builder.constant(address, I64))
         function.blocks[0].set_ops(builder.ops + function.blocks[0].ops)
+
+
+def _lay_out(buffers: list[Buffer], live: Liveness, base: int, compact: bool) -> dict[Buffer, int]:
+    from ptokit.passes.packing import LAYOUTS, Item, share_in_place
+
+    space = buffers[0].space
+    limit = live.target.plannable[space]
+    hidden = live.hidden if space == "vec" else []
+    items = [Item(buffer, HIDDEN_SCRATCH.start if hidden else limit) for buffer in buffers]
+    for tight in False, True:
+        if tight:
+            for item in items:  # a buffer that is dead whenever the hidden scratch is used may lie in it
+                item.limit = item.limit if any(item.first <= i <= item.last for i in hidden) else limit
+            items = share_in_place(items, live)
+        alignment = _BOX_ALIGNMENT.get(space, TILE_ALIGNMENT if tight else _PREFERRED_ALIGNMENT)
+        for layout in LAYOUTS[2 * compact :]:
+            if layout(items, base, alignment):
+                return {buffer: item.address for item in items for buffer in item.buffers}
+    raise CompileError(_overflow(buffers, live, base, min(item.limit for item in items)))
+
+
+def _overflow(buffers: list[Buffer], live: Liveness, base: int, limit: int) -> Diagnostic:
+    """Names the buffers that are live at the peak."""
+    total = peak = at = 0
+    for position, change in sorted([(b.first, b.size) for b in buffers] + [(b.last + 1, -b.size) for b in buffers]):
+        total += change
+        peak, at = max((peak, at), (total, position))
+    alive = sorted((buffer for buffer in buffers if buffer.first <= at <= buffer.last), key=lambda b: -b.size)
+    if base + peak > limit:
+        problem = f"{peak} bytes are live here"
+    else:
+        problem = f"{peak} bytes are live here, but the gaps between them cannot be closed"
+    others = f", after {base} for the functions that this one calls" * bool(base)
+    others += ", below the scratch that a row-expand op without a tmp overwrites" * (limit == HIDDEN_SCRATCH.start)
+    diagnostic = Diagnostic(
+        live.ops[at].location, f"{buffers[0].space} memory overflows: {problem}; {live.target} has {limit}{others}"
+    )
+    for buffer in alive[:_MAX_LISTED]:
+        lines = [live.ops[position].location.line for position in (buffer.first, buffer.last)]
+        diagnostic.note(
+            buffer.op.location, f"{buffer.name} takes {buffer.size} bytes from line {lines[0]} to {lines[1]}"
+        )
+    if rest := alive[_MAX_LISTED:]:
+        diagnostic.note(None, f"{len(rest)} smaller tiles take {sum(buffer.size for buffer in rest)} bytes")
+    return diagnostic

@@ -237,8 +237,8 @@ def _resize_cpp(unsigned: bool) -> Callable[[Op, Writer], None]:
     return emit
 
 
-_WIDENS = require(lambda op: element(op.result).bits > element(op["source"]).bits, "expects a wider result")
-_NARROWS = require(lambda op: element(op.result).bits < element(op["source"]).bits, "expects a narrower result")
+WIDENS = require(lambda op: element(op.result).bits > element(op["source"]).bits, "expects a wider result")
+NARROWS = require(lambda op: element(op.result).bits < element(op["source"]).bits, "expects a narrower result")
 _ONE_INDEX = require(
     lambda op: (op["source"].type is INDEX) != (op.result.type is INDEX),
     "expects an index on exactly one side",
@@ -246,9 +246,9 @@ _ONE_INDEX = require(
 _CASTS: list[tuple[str, bool, Rule]] = [
     ("index_cast", False, _ONE_INDEX),
     ("index_castui", True, _ONE_INDEX),
-    ("extsi", False, _WIDENS),
-    ("extui", True, _WIDENS),
-    ("trunci", False, _NARROWS),
+    ("extsi", False, WIDENS),
+    ("extui", True, WIDENS),
+    ("trunci", False, NARROWS),
 ]
 for _name, _unsigned, _rule in _CASTS:
     Decl(

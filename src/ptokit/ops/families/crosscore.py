@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
-from ptokit.ir.attributes import Enum, Int
+from ptokit.ir.attributes import Int
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import PointerType, ViewType
 from ptokit.ops.declaration import Decl, Sync

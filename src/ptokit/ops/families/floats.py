@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ptokit.ops.declaration import Decl
-from ptokit.ops.families.arith import _NARROWS, _WIDENS, INTEGER, Flags, Predicate
+from ptokit.ops.families.arith import INTEGER, NARROWS, WIDENS, Flags, Predicate
 from ptokit.ops.rules import element, same, same_type
 
 TYPE_CHECKING = False
@@ -115,8 +115,8 @@ def _to_unsigned(op: Op, writer: Writer) -> None:
 
 
 _CASTS: list[tuple[str, str, str, Cpp, list[Rule]]] = [
-    ("extf", FLOAT, FLOAT, "({T}) {source}", [_WIDENS]),
-    ("truncf", FLOAT, FLOAT, "({T}) {source}", [_NARROWS]),
+    ("extf", FLOAT, FLOAT, "({T}) {source}", [WIDENS]),
+    ("truncf", FLOAT, FLOAT, "({T}) {source}", [NARROWS]),
     ("sitofp", "int", FLOAT, _from_signed, []),
     ("uitofp", "int", FLOAT, "({T}) ({U}) {source}", []),
     ("fptosi", FLOAT, "int", "({T}) {source}", []),

@@ -1,21 +1,147 @@
-"""Automatic synchronisation."""
+"""Automatic synchronisation.
+
+Before: planned, with no hand-written flags. After: within each core, any two ops that may touch one byte, one
+of them writing it, are ordered on every path; every flag is set before it is waited for and is lowered at the
+end; and the function ends with all its pipes finished.
+
+`graph` lays a function out, `forward` and `carried` find the edges, `allocate` gives them ids, `place` writes them.
+"""
 
 from __future__ import annotations
 
-from ptokit.ops.builder import Builder
+from ptokit.analysis.places import Places
+from ptokit.ir.attributes import UNIT, Str
+from ptokit.ir.diagnostics import error
+from ptokit.ir.types import ScalarType
+from ptokit.ops.families.flags import TAIL_BARRIER, TAIL_HINT
+from ptokit.ops.structure import kernel_kind
+from ptokit.passes.simplify import simplify
+from ptokit.passes.sync.allocate import allocate
+from ptokit.passes.sync.forward import Forward
+from ptokit.passes.sync.graph import Graph
+from ptokit.passes.sync.place import Insertions, Placer
+from ptokit.target import PIPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
+    from ptokit.passes.options import Options
+    from ptokit.passes.pipeline import Compiled
+    from ptokit.passes.sync.edges import Edge
+
+    Events = set[tuple[str, str, int]]
 
 
-def insert_barriers(function: Op) -> None:
-    for owner in [function, *(op for op in function.walk() if op.blocks)]:
-        for block in owner.blocks:
-            ops = []
-            for op in block.ops:
-                ops.append(op)
-                if op.decl.has_steps:
-                    builder = Builder(op.location)
-                    ops.append(builder.op("pto.barrier", pipe="PIPE_ALL"))
-            block.set_ops(ops)
+def insert_sync(functions: list[Op], compiled: Compiled, options: Options) -> None:
+    """`functions` has each one after those it calls."""
+    if options.sync == "bufid" and not compiled.target.is_a5:
+        raise error(None, "--enable-bufid_sync needs --pto-arch=a5, the only target with buffer ids")
+    inserter = Inserter(functions, compiled, options)
+    for function in functions:
+        inserter.synchronise(function)
+
+
+class Inserter:
+    def __init__(self, functions: list[Op], compiled: Compiled, options: Options) -> None:
+        self.compiled, self.target, self.options = compiled, compiled.target, options
+        self.ops = {function: function.walk() for function in functions}
+        self.called = {op.attr("callee") for ops in self.ops.values() for op in ops if op.decl.flow == "call"}
+        self.scalar_only: set[str] = set()  # the functions whose calls need no ordering
+        self.events: dict[str, Events] = {}  # the flags that each function uses, in its callees too
+
+    def synchronise(self, function: Op) -> None:
+        ops, name = self.ops[function], function.attr("sym_name")
+        calls = [op for op in ops if op.decl.flow == "call" and not self._is_harmless(op)]
+        self.events[name] = {event for call in calls for event in self.events.get(call.attr("callee"), ())}
+        if self._has_own_flags(function):
+            return
+        if not (calls or any(op.decl.has_steps for op in ops)):
+            self.scalar_only.add(name)
+            return
+        insertions = Insertions()
+        if self.options.sync == "barriers":
+            self._put_barriers([op for op in ops if op.decl.has_steps] + calls, insertions, sides=(False,))
+        else:
+            own_work = any(op.decl.has_steps for op in ops)
+            self._put_barriers(calls if own_work else [], insertions, sides=(False, True))
+            self._put_edges(function, insertions)
+        tail = insertions.builder((function.blocks[0].ops[-1], False), 1 << 62).op("pto.barrier", pipe="PIPE_ALL")
+        tail.attrs[TAIL_BARRIER] = UNIT
+        if str(function.attr(TAIL_HINT)).replace("_", "-").endswith("mte3-to-s-event0") and name not in self.called:
+            tail.attrs[TAIL_HINT] = Str().make("setwait_mte3_to_s_event0")
+        insertions.apply()
+        if any(len(edge.ids) > 1 for edge in self.compiled.edges.get(function, ())):
+            simplify(function)  # the arithmetic that chooses ids
+
+    def _is_harmless(self, call: Op) -> bool:
+        callee = call.attr("callee")
+        declared_only = callee not in self.events
+        return callee in self.scalar_only or (
+            declared_only and all(isinstance(v.type, ScalarType) for v in call.operands)
+        )
+
+    def _has_own_flags(self, function: Op) -> bool:
+        own: list[Op] = []
+        for op in self.ops[function]:
+            if op.decl.place == "assign":
+                raise op.error("cannot be used with automatic sync, which must know every tile's address")
+            for sync in op.decl.sync(op, self.target) if op.decl.sync else ():
+                if sync.kind in ("set", "wait"):
+                    own.append(op)
+                    ids = [sync.event] if isinstance(sync.event, int) else self.target.event_ids("", "")
+                    self.events[function.attr("sym_name")] |= {(sync.pipes[0], sync.pipes[1], i) for i in ids}
+        if own:
+            message = f"is a hand-written flag, so no sync is inserted anywhere in @{function.attr('sym_name')}"
+            self.compiled.warnings.append(own[0].diagnostic(message, "warning"))
+        return bool(own)
+
+    def _put_barriers(self, ops: list[Op], insertions: Insertions, sides: tuple[bool, ...]) -> None:
+        for op in ops:
+            for after in sides:
+                insertions.builder((op, after)).op("pto.barrier", pipe="PIPE_ALL")
+        insertions.apply()
+
+    def _put_edges(self, function: Op, insertions: Insertions) -> None:
+        places = Places(function, self.target)
+        cores = {kernel_kind(op): None for op in self.ops[function] if op.decl.flow == "section"}
+        inherited = set(self.events[function.attr("sym_name")])
+        for core in cores or [None]:
+            graph = Graph(function, places, core)
+            forward = Forward(graph, flags=self.options.sync == "flags")
+            edges = self._with_ids(graph, forward, inherited | graph.silent)
+            placer = Placer(graph, insertions)
+            for edge in edges:
+                placer.place(edge)
+            if self.options.sync == "bufid":
+                from ptokit.passes.sync.buffer_ids import insert_buffer_ids
+
+                insert_buffer_ids(graph, forward.history, insertions)
+            self.compiled.edges.setdefault(function, []).extend(edges)
+            used = {(PIPES[edge.source], PIPES[edge.destination], i) for edge in edges for i in edge.ids}
+            self.events[function.attr("sym_name")] |= used | graph.silent
+            self._warn_of_fallbacks(edges)
+
+    def _with_ids(self, graph: Graph, forward: Forward, reserved: Events) -> list[Edge]:
+        kept = [edge for edge in forward.edges if edge.is_barrier]
+        pairs: dict[tuple[str, str], list[Edge]] = {}
+        for edge in forward.edges:
+            if not edge.is_barrier:
+                pairs.setdefault((PIPES[edge.source], PIPES[edge.destination]), []).append(edge)
+        for pair, edges in pairs.items():
+            first = max((event + 1 for *pipes, event in reserved if tuple(pipes) == pair), default=0)
+            ids = self.target.event_ids(*pair)[first : self.options.max_event_ids]
+            if graph.function.attr("sym_name") in self.called:
+                ids = ids[: (len(ids) + 1) // 2]  # the callers' tokens stay raised during the call
+            forward.edges = edges
+            kept += allocate(edges, ids, graph.root, forward.add)
+        return sorted(kept, key=lambda edge: edge.sink.start)
+
+    def _warn_of_fallbacks(self, edges: list[Edge]) -> None:
+        """Once for each pair of pipes, and only where a barrier or a lost slot may cost much."""
+        costly = {
+            (e.source, e.destination): e for e in reversed(edges) if e.fallback and (not e.ids or "slots" in e.fallback)
+        }
+        if costly:
+            from ptokit.passes.sync.explain import explain
+
+            self.compiled.warnings += [explain(edge, "warning") for edge in costly.values()]

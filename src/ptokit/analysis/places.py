@@ -1,0 +1,290 @@
+"""Follows tiles, views and pointers back to their memory, to give each access of a planned function a footprint."""
+
+from __future__ import annotations
+
+from ptokit.analysis.footprints import Footprint, Global, OnChip, Slot
+from ptokit.analysis.regions import Region, tile_region
+from ptokit.analysis.values import ZERO, Linear, Values
+from ptokit.ir.types import MultiTileType, PointerType, TileType, ViewType
+from ptokit.ops.layouts import storage, tile_offset
+from ptokit.ops.rules import element
+from ptokit.ops.steps import HIDDEN, HUGE
+from ptokit.ops.structure import incoming
+from ptokit.target import HIDDEN_SCRATCH
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.analysis.footprints import Span
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.ops.steps import Use
+    from ptokit.target import Target
+
+_MAX_SLOTS = 16
+_MAX_CHAIN = 100  # views of views
+
+
+class Start:
+    """Where a tile starts: at one of `addresses` (which one, `slot` may say), plus at most `slack` bytes."""
+
+    __slots__ = ("addresses", "slot", "slack")
+
+    def __init__(self, addresses: tuple[int, ...], slot: Slot | None = None, slack: int = 0) -> None:
+        self.addresses, self.slot, self.slack = addresses, slot, slack
+
+
+_ANYWHERE = Start((0,), slack=HUGE)
+
+
+class Places:
+    def __init__(self, function: Op, target: Target) -> None:
+        self.target = target
+        self.values = Values()
+        self.starts: dict[Value, Start] = {}
+        self.valids: dict[Value, tuple[int, int]] = {}
+        self.on_chip: dict[object, OnChip] = {}
+        self.globals: dict[object, Global] = {}
+        self.changes: dict[Value, list[Op]] = {}  # the ops that move or resize a tile variable
+        self.runs: dict[Op, list[Op]] = {}  # each pop's run: the pops of its pipe that follow in one block
+        self.depth = 0
+        latest: dict[object, list[Op]] = {}
+        for op in function.walk():
+            if op.decl.place in ("resize", "assign", "pop"):
+                self.changes.setdefault(op.operands[0], []).append(op)
+            if op.decl.place == "pop":
+                pipe = op["pipe_handle"]
+                if pipe not in latest or not _in_one_block(latest[pipe][-1], op):
+                    latest[pipe] = []
+                latest[pipe].append(op)
+                self.runs[op] = latest[pipe]
+
+    def footprints(self, op: Op, use: Use) -> list[Footprint]:
+        if use is HIDDEN:
+            return [self._region("vec", HIDDEN_SCRATCH.start, len(HIDDEN_SCRATCH))]
+        found: list[Footprint | None] = []
+        for value in op.all(use.role):
+            if isinstance(value.type, TileType):
+                found.append(self._tile(op, use, value))
+            elif isinstance(value.type, ViewType | PointerType):
+                found.append(self._global(value, op.get("offset") if isinstance(value.type, PointerType) else None))
+            elif value.owner.decl.place == "same":  # a session stands for its scratch tile
+                found.append(self._tile(op, use, value.owner.operands[0]))
+            elif value.owner.decl.place == "pipe":
+                found.append(self._ring(value, "vec" if op.decl.core(op, self.target) == "vector" else "mat"))
+        return [footprint for footprint in found if footprint]
+
+    # On the chip
+
+    def _region(self, space: str, address: int, size: int) -> OnChip:
+        return self.on_chip.setdefault((space, address, size), OnChip(space, (Region(address, size),), None, False))
+
+    def _tile(self, op: Op, use: Use, value: Value) -> OnChip | None:
+        tile, start = storage(value), self.start(value)
+        rows, cols = use.extent(_Shapes(self, op)) if use.extent else self.valid(value)
+        rows, cols = min(rows, tile.rows), min(cols, tile.cols)
+        if rows <= 0 or cols <= 0:
+            return None
+        row = col = 0
+        if use.origin:
+            (row, rows), (col, cols) = map(self._reach, (op[role] for role in use.origin), (rows, cols), tile.shape)
+        key = tile, start.addresses, start.slot and start.slot.key, start.slack, rows, cols, row, col
+        if key not in self.on_chip:
+            regions = tuple(tile_region(tile, address, rows, cols, row, col) for address in start.addresses)
+            if start.slack:
+                regions = tuple(Region(r.low, r.high - r.low + start.slack) for r in regions)
+            exact = (
+                not (start.slack or use.origin)
+                and (rows, cols) == tile.valid
+                and (len(regions) == 1 or bool(start.slot))
+            )
+            self.on_chip[key] = OnChip(tile.space, regions, start.slot, exact)
+        return self.on_chip[key]
+
+    def _reach(self, offset: Value, length: int, limit: int) -> tuple[int, int]:
+        """The first index and the number of them that a window at `offset` may cover."""
+        low, high = self.values.bounds(self.values.of(offset))
+        first = int(min(max(low, 0), limit - 1))
+        return first, max(1, int(min(max(high, 0) + length, limit)) - first)
+
+    def valid(self, value: Value) -> tuple[int, int]:
+        """The most rows and columns that the tile's valid region may have."""
+        if value not in self.valids:
+            tile = value.type
+            assert isinstance(tile, TileType)
+            owner = value.owner["source"].owner if value.owner.decl.place == "slot" else value.owner
+            sizes = []
+            for role, fixed, limit in zip(("valid_row", "valid_col"), tile.valid, tile.shape):
+                setters = [owner, *(op for op in self.changes.get(value, ()) if op.decl.place == "resize")]
+                if fixed is None and all(role in op.roles for op in setters):
+                    limit = max(self.values.most(op[role], limit) for op in setters)
+                sizes.append(limit if fixed is None else fixed)
+            self.valids[value] = sizes[0], sizes[1]
+        return self.valids[value]
+
+    def start(self, value: Value) -> Start:
+        if value not in self.starts:
+            self.starts[value] = _ANYWHERE  # what a cycle, or too long a chain, sees
+            self.depth += 1
+            if self.depth < _MAX_CHAIN:
+                self.starts[value] = self._find_start(value)
+            self.depth -= 1
+        return self.starts[value]
+
+    def _find_start(self, value: Value) -> Start:
+        op = value.owner
+        moves = [change for change in self.changes.get(value, ()) if change.decl.place != "resize"]
+        if moves:
+            return self._popped(value, moves)
+        if sources := incoming(value):
+            return self._chosen(value, sources)
+        match "" if value.is_argument else op.decl.place:
+            case "alloc":
+                return self._offset(Start((0,)), self.values.of(op["addr"]), self.target.capacity[_space(value)])
+            case "same":
+                return self.start(op["src"])
+            case "slot":
+                ring = op["source"].type
+                assert isinstance(ring, MultiTileType)
+                index = self.values.of(op["slot"])
+                base, count = self.start(op["source"]), self.values.most(op["slot"], ring.count - 1) + 1
+                if index.terms and len(base.addresses) == 1 and count > 1:
+                    addresses = tuple(base.addresses[0] + i * ring.stride for i in range(count))
+                    return Start(addresses, Slot(count, self.values.modulo(index, count)), base.slack)
+                return self._offset(base, ZERO.plus(index, ring.stride), ring.bytes - ring.stride)
+            case "subview":
+                parent, offset = storage(op["source"]), ZERO
+                steps = tile_offset(parent, parent.box[0], 0), tile_offset(parent, 0, parent.box[1])
+                for position, step, box in zip(op.all("offsets"), steps, parent.box):
+                    offset = offset.plus(self.values.of(position), step // box)
+                own = tile_region(parent, 0, *map(min, op.tile("result").shape, parent.shape))
+                return self._offset(self.start(op["source"]), offset, parent.bytes - own.high)
+        return _ANYWHERE
+
+    def _offset(self, base: Start, offset: Linear, limit: int) -> Start:
+        """`base` moved on by `offset`, which is taken to be from 0 to `limit` where it is not a constant."""
+        if not offset.terms:
+            return Start(tuple(address + offset.const for address in base.addresses), base.slot, base.slack)
+        if len(offset.terms) == 1 and len(base.addresses) == 1:
+            [(atom, stride)] = offset.terms.items()
+            low, high = self.values.atom_bounds[atom]
+            if low == 0 < high < _MAX_SLOTS and (atom.is_argument or atom.owner.decl.algebra):
+                count = int(high) + 1
+                addresses = tuple(base.addresses[0] + offset.const + i * stride for i in range(count))
+                return Start(addresses, Slot(count, self.values.modulo(Linear(0, {atom: 1}), count)), base.slack)
+        low, high = (int(min(max(end, 0), limit)) for end in self.values.bounds(offset))
+        return Start(tuple(address + low for address in base.addresses), base.slot, base.slack + high - low)
+
+    def _chosen(self, value: Value, sources: list[Value]) -> Start:
+        """A tile that a select, a branch or a loop passes on."""
+        leaves, seen, pending = [], {value}, sources[::-1]
+        while pending:
+            if (source := pending.pop()) not in seen:
+                seen.add(source)
+                pending += incoming(source)[::-1] if source not in self.changes else []
+                leaves += [self.start(source)] if source in self.changes or not incoming(source) else []
+        addresses = tuple(address for leaf in leaves for address in leaf.addresses)
+        slack, condition = max(leaf.slack for leaf in leaves), value.owner.get("condition")
+        if condition and len(addresses) == 2 and not any(map(incoming, sources)):
+            return Start(addresses[::-1], Slot(2, self.values.of(condition)), slack)
+        if len(addresses) > _MAX_SLOTS:
+            return Start((min(addresses),), None, slack + max(addresses) - min(addresses))
+        return Start(tuple(dict.fromkeys(addresses)), None, slack)
+
+    def _popped(self, value: Value, moves: list[Op]) -> Start:
+        from ptokit.ops.rings import local_ring
+
+        pop = moves[0]
+        if len(moves) > 1 or pop.decl.place != "pop" or pop["pipe_handle"].owner.decl.place != "pipe":
+            return _ANYWHERE
+        base, size, count = local_ring(pop["pipe_handle"], _space(value))
+        if base is None or base.const is None:
+            return _ANYWHERE
+        if count > _MAX_SLOTS:
+            return Start((base.const,), None, size * (count - 1))
+        run = self.runs[pop]
+        slot = (
+            Slot(count, Linear(run.index(pop) % count), run) if count > 1 and _in_one_block(value.owner, pop) else None
+        )
+        return Start(tuple(base.const + i * size for i in range(count)), slot)
+
+    def _ring(self, pipe: Value, space: str) -> OnChip:
+        from ptokit.ops.rings import local_ring
+
+        base, size, count = local_ring(pipe, space)
+        known = base is not None and base.const is not None
+        return self._region(space, base.const if base and known else 0, size * count if known else HUGE)
+
+    # In global memory
+
+    def _global(self, value: Value, index: Value | None) -> Global:
+        if (value, index) not in self.globals:
+            self.globals[value, index] = self._find_global(value, index)
+        return self.globals[value, index]
+
+    def _find_global(self, value: Value, index: Value | None) -> Global:
+        size, op = element(value).bytes, value.owner
+        if isinstance(value.type, PointerType):
+            root, offset = self._pointer(value)
+            span = (offset.plus(self.values.of(index), size), size) if index and offset else None
+            return Global(self.values, root, span)
+        tensor = op["source"].owner if op.decl.place == "partition" else op
+        if tensor.decl.place != "tensor":
+            view = op["source"] if op.decl.place == "partition" else value
+            return Global(self.values, _root(view), None)
+        root, offset = self._pointer(tensor["ptr"])
+        starts = [self.values.of(start) for start in op.all("offsets")] or [ZERO] * len(tensor.all("shape"))
+        lengths = [self.values.bounds(self.values.of(length))[1] for length in op.all("sizes") or op.all("shape")]
+        strides = [stride.const for stride in tensor.all("strides")]
+        flat: Span | None = None
+        if offset and all(stride is not None and stride >= 0 for stride in strides):
+            for start, stride in zip(starts, strides):
+                offset = offset.plus(start, stride * size)
+            flat = offset, size * (1 + sum((length - 1) * stride for length, stride in zip(lengths, strides) if stride))
+        return Global(self.values, root, flat, None if _overlaps_itself(tensor) else tensor, list(zip(starts, lengths)))
+
+    def _pointer(self, value: Value) -> tuple[object, Linear | None]:
+        offset = ZERO
+        while value.owner.decl.place == "offset":
+            offset = offset.plus(self.values.of(value.owner["offset"]), element(value).bytes)
+            value = value.owner["ptr"]
+        root = _root(value)
+        return root, offset if root is value else None
+
+
+def _root(value: Value) -> object:
+    """The argument of an entry, or the pipe's slot, that a pointer or view is; "gm" if that is not known."""
+    from_caller = value.owner.decl.flow == "function" and value.owner.attr("sym_visibility") != "private"
+    return value if from_caller or value.owner.decl.place == "entry" else "gm"
+
+
+def _overlaps_itself(tensor: Op) -> bool:
+    axes = [(stride.const, size.const) for stride, size in zip(tensor.all("strides"), tensor.all("shape"))]
+    known = sorted((abs(stride), size or 2) for stride, size in axes if stride is not None and size != 1)
+    reach = 1
+    for stride, size in known:
+        if stride < reach:
+            return True
+        reach += stride * (size - 1)
+    return False
+
+
+def _in_one_block(a: Op, b: Op) -> bool:
+    return a.parent is b.parent and a.parent is not None and any(a in x.ops and b in x.ops for x in a.parent.blocks)
+
+
+def _space(value: Value) -> str:
+    assert isinstance(value.type, TileType | MultiTileType)
+    return value.type.space
+
+
+class _Shapes(dict[str, tuple[int, int]]):
+    """Upper bounds on the shapes that a use's extent asks for."""
+
+    def __init__(self, places: Places, op: Op) -> None:
+        self.places, self.op = places, op
+
+    def __missing__(self, role: str) -> tuple[int, int]:
+        value = self.op[role]
+        return self.places.valid(value) if isinstance(value.type, TileType) else (HUGE, HUGE)
+
+    def __contains__(self, role: object) -> bool:
+        return role in self.op.roles

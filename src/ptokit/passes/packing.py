@@ -1,0 +1,106 @@
+"""Ways to lay buffers with lifetimes out in one memory. Each sets the items' addresses and says if they fit."""
+
+from __future__ import annotations
+
+from ptokit.ir.types import TileType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.analysis.liveness import Buffer, Liveness
+
+_MAX_SORTED = 2000  # `largest_first` compares every pair
+
+
+class Item:
+    """Buffers that lie at one address, which must end at or below `limit`."""
+
+    def __init__(self, buffer: Buffer, limit: int) -> None:
+        self.buffers, self.limit = [buffer], limit
+        self.size, self.first, self.last = buffer.size, buffer.first, buffer.last
+        self.address = 0
+
+
+def _gap(item: Item, others: list[Item], start: int, alignment: int) -> int | None:
+    """The lowest address from `start` at which the item misses the others."""
+    address = -(-start // alignment) * alignment
+    for other in sorted(others, key=lambda other: other.address) if item.size else ():
+        if other.address >= address + item.size:
+            break
+        address = max(address, -(-(other.address + other.size) // alignment) * alignment)
+    return address if address + item.size <= item.limit else None
+
+
+def side_by_side(items: list[Item], base: int, alignment: int) -> bool:
+    for item in items:
+        item.address = -(-base // alignment) * alignment
+        base = item.address + item.size
+    return all(item.address + item.size <= item.limit for item in items)
+
+
+def _in_order_of_use(items: list[Item], base: int, alignment: int, rotate: bool) -> bool:
+    alive: list[Item] = []
+    start = base
+    for item in sorted(items, key=lambda item: (item.first, -item.last)):
+        alive = [other for other in alive if other.last >= item.first]
+        address = _gap(item, alive, start, alignment)
+        if address is None and (address := _gap(item, alive, base, alignment)) is None:
+            return False
+        item.address = address
+        alive.append(item)
+        start = address + item.size if rotate else base
+    return True
+
+
+def round_robin(items: list[Item], base: int, alignment: int) -> bool:
+    """Goes round the memory, so that the bytes it reuses are those that have been free longest."""
+    return _in_order_of_use(items, base, alignment, rotate=True)
+
+
+def lowest_first(items: list[Item], base: int, alignment: int) -> bool:
+    return _in_order_of_use(items, base, alignment, rotate=False)
+
+
+def largest_first(items: list[Item], base: int, alignment: int) -> bool:
+    placed: list[Item] = []
+    for item in sorted(items, key=lambda item: (item.limit, -item.size, item.first)):
+        others = [other for other in placed if other.first <= item.last and item.first <= other.last]
+        if len(placed) > _MAX_SORTED or (address := _gap(item, others, base, alignment)) is None:
+            return False
+        item.address = address
+        placed.append(item)
+    return True
+
+
+LAYOUTS = side_by_side, round_robin, lowest_first, largest_first
+
+
+def share_in_place(items: list[Item], live: Liveness) -> list[Item]:
+    """Joins each result with a source of the same type that dies at the op, where the op allows that."""
+    holder = {item.buffers[0].op.result: item for item in items}
+    for position, op in enumerate(live.ops):
+        result = holder.get(op["dst"]) if op.decl.in_place else None
+        if not result or result.first != position or not live.overwrites(op, result.buffers[0]):
+            continue
+        for role in op.decl.in_place:
+            source = holder.get(op[role]) if role in op.roles else None
+            if (
+                not source
+                or source is result
+                or source.last != position
+                or not _same_bytes(op[role].type, op["dst"].type)
+            ):
+                continue
+            readers = [r for r, value in zip(op.roles, op.operands) if source.buffers[-1] in live.roots[value][0]]
+            if all(reader in op.decl.in_place and op[reader] is op[role] for reader in readers):
+                source.buffers += result.buffers
+                source.last, source.limit = result.last, min(source.limit, result.limit)
+                holder[op["dst"]] = source
+                break
+    return list(dict.fromkeys(holder.values()))
+
+
+def _same_bytes(a: object, b: object) -> bool:
+    """Whether each element of one tile lies where that of the other does."""
+    if not (isinstance(a, TileType) and isinstance(b, TileType)):
+        return False
+    return (a.shape, a.layout, a.bytes) == (b.shape, b.layout, b.bytes)

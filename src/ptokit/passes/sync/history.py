@@ -1,0 +1,78 @@
+"""Finds the latest earlier accesses that one depends on."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from operator import attrgetter
+
+from ptokit.analysis.footprints import OnChip
+from ptokit.passes.sync.graph import LANE, SCALAR
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ptokit.passes.sync.edges import Row
+    from ptokit.passes.sync.graph import Access, Graph
+
+# A search that gets this far back through unordered accesses takes the next one for a dependence. That keeps
+# the time linear, and a wait for something so old is over before it starts.
+_MAX_COMPARED = 96
+_MAX_SCANNED = 512
+_TICK = attrgetter("tick")
+
+
+class History:
+    """Each memory's accesses in program order, in a list for each pipe and for reads and writes."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.in_order = {LANE[pipe] for pipe in graph.target.ordered_pipes}
+        self.pooled = any(access.footprint.memory == "gm" for access in graph.accesses)
+        self.lists: dict[object, dict[tuple[int, bool], list[Access]]] = {}
+        self.varying: set[object] = set()  # the memories in which some footprint moves from trip to trip
+        for access in graph.accesses:
+            memory = self.memory(access)
+            if not access.footprint.fixed:
+                self.varying.add(memory)
+            # A scalar read of global memory has its value before anything later is issued.
+            if access.writes or access.pipe != SCALAR or isinstance(access.footprint, OnChip):
+                self.lists.setdefault(memory, {}).setdefault((access.pipe, access.writes), []).append(access)
+
+    def memory(self, access: Access) -> object:
+        """A pointer of unknown origin may meet any other, so then all of global memory is searched as one."""
+        footprint = access.footprint
+        return "gm" if self.pooled and not isinstance(footprint, OnChip) else footprint.memory
+
+    def sources(
+        self, access: Access, known: Row, ticks: range, depends: Callable[[Access, Access], bool]
+    ) -> list[Access]:
+        """For each pipe, the last access within `ticks` that is not `known` complete and that `access` depends on."""
+        found: dict[int, Access] = {}
+        memory, low, high = self.memory(access), access.low, access.high
+        for (pipe, writes), accesses in self.lists.get(memory, {}).items():
+            one_pipe = pipe == access.pipe
+            if one_pipe and (pipe in self.in_order or access.use.mode == "handover"):
+                continue
+            if not (writes or access.writes or (memory == "acc" and not one_pipe)):
+                continue
+            floor = max(known[pipe], ticks.start - 1, found[pipe].tick if pipe in found else 0)
+            last = bisect_left(accesses, ticks.stop, key=_TICK) - 1
+            compared = 0
+            for i in range(last, -1, -1):
+                earlier = accesses[i]
+                if earlier.tick <= floor:
+                    break
+                if compared > _MAX_COMPARED or last - i > _MAX_SCANNED:
+                    found[pipe] = earlier
+                    break
+                if earlier.low < high and low < earlier.high and not (one_pipe and earlier.use.mode == "handover"):
+                    compared += 1
+                    if depends(earlier, access):
+                        found[pipe] = earlier
+                        break
+        return list(found.values())
+
+
+def latest_first(pairs: list[tuple[Access, Access]]) -> list[tuple[Access, Access]]:
+    """The order to settle dependences in: a wait for a later op, or for another pipe, may imply the rest."""
+    return sorted(pairs, key=lambda pair: (pair[0].pipe == pair[1].pipe, -pair[0].tick))
