@@ -126,7 +126,10 @@ def epilogue_takes_the_tile(op: Op, target: Target) -> str | None:
 def view_matches_the_ring(op: Op, target: Target) -> str | None:
     entry, init = entry_of(op), op["pipe_handle"].owner
     if not (entry and isinstance(view := entry.type, ViewType)):
-        return None
+        unbuffered = op.decl.place == "pop" and "local_addr" not in init.roles
+        return "pops a tile, so its pipe needs a consumer buffer" if unbuffered else None
+    if entry.owner.decl.place != "entry":
+        return "expects a view from an alloc, a pop or a pto.declare_global for its entry"
     slot = init["gm_addr"].type if "gm_addr" in init.roles else None
     if not isinstance(slot, ViewType) or "local_addr" in init.roles:
         return "has a view for its entry, so its pipe needs a tensor_view for a slot and no local buffer"

@@ -67,6 +67,7 @@ def _initialize(op: Op, builder: Builder, target: Target) -> Value:
         nosplit=op.attr("nosplit"),
         **{FRONTEND_ID: op.attr("id"), EPILOGUE: op.attrs.get(EPILOGUE)},
     )
+    init.result.name = f"pipe{op.attr('id')}"
     return init.result
 
 
