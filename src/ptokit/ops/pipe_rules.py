@@ -128,8 +128,6 @@ def view_matches_the_ring(op: Op, target: Target) -> str | None:
     if not (entry and isinstance(view := entry.type, ViewType)):
         unbuffered = op.decl.place == "pop" and "local_addr" not in init.roles
         return "pops a tile, so its pipe needs a consumer buffer" if unbuffered else None
-    if entry.owner.decl.place != "entry":
-        return "expects a view from an alloc, a pop or a pto.declare_global for its entry"
     slot = init["gm_addr"].type if "gm_addr" in init.roles else None
     if not isinstance(slot, ViewType) or "local_addr" in init.roles:
         return "has a view for its entry, so its pipe needs a tensor_view for a slot and no local buffer"

@@ -53,10 +53,13 @@ class Entry:
     def __iter__(self) -> Iterator[Any]:
         return iter(self.view)
 
-    def point_at(self, end: RingEnd, entry: int, split: int) -> None:
-        rows, cols = (1, *self.view.shape)[-2:]
-        skipped = _band(split, end.core.subblock, rows, cols)[0] * self.view.element.bytes
-        self.view = self.view._replace(address=end.ring + end.offset(entry) + skipped)
+
+def _point(variable: Entry | View, end: RingEnd, entry: int, split: int) -> None:
+    if not isinstance(variable, Entry):
+        raise Fault("trap", "the board can point only a declared view at a slot", "take it from pto.declare_global")
+    rows, cols = (1, *variable.shape)[-2:]
+    skipped = _band(split, end.core.subblock, rows, cols)[0] * variable.element.bytes
+    variable.view = variable.view._replace(address=end.ring + end.offset(entry) + skipped)
 
 
 def _band(split: int, lane: int, rows: int, cols: int) -> tuple[int, int]:
@@ -118,7 +121,7 @@ def declare_global(op: Op, target: Target) -> Function:
 @acts("pto.talloc")
 def alloc(op: Op, target: Target) -> Function:
     def run(core: Core, entry: Entry, end: RingEnd) -> Waiting:
-        entry.point_at(end, (yield from end.allocate(op)), op.attr("split"))
+        _point(entry, end, (yield from end.allocate(op)), op.attr("split"))
 
     return run
 
@@ -179,7 +182,7 @@ def pop(op: Op, target: Target) -> Function:
     split, pipe = op.attr("split"), op.decl.steps(op, target)[0].pipe
 
     def view(core: Core, entry: Entry, end: RingEnd, lane: None) -> Waiting:
-        entry.point_at(end, (yield from end.take(op, pipe)), split)
+        _point(entry, end, (yield from end.take(op, pipe)), split)
 
     if isinstance(op["tile"].type, ViewType):
         return view
