@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 
 from ptokit import __version__
 from ptokit.bytecode.reader import read_module
@@ -67,8 +68,13 @@ def _arguments(words: list[str]) -> tuple[str, str, str]:
     raise UsageError("expected `ptobc encode IN -o OUT` or `ptobc decode IN -o OUT`")
 
 
+def _as_written(data: bytes) -> Options:
+    """The target decides the layout of left tiles, and none is given: take the one that keeps it as written."""
+    return Options("a5" if re.search(rb"left,[^<>]{0,200}blayout=col_major", data) else None)
+
+
 def _encode(data: bytes, name: str) -> tuple[Op, bytes]:
-    module, _ = parse_source(data, name, Options())
+    module, _ = parse_source(data, name, _as_written(data))
     return module, write_module(module, debug_info="PTOBC_EMIT_DEBUGINFO" in os.environ)
 
 
@@ -84,14 +90,14 @@ def _decode(data: bytes, name: str) -> tuple[Op, bytes]:
 
 def _read(data: bytes, name: str) -> tuple[Op, bool]:
     """The module, and whether some target takes it. Only the generic form can show one that is not valid."""
-    for arch in None, "a5":
-        module, target = read_module(data, name, Options(arch))
+    for options in _as_written(data), Options("a3"), Options("a5"):
+        module, target = read_module(data, name, options)
         try:
             verify(module, target)
         except CompileError:
             continue
         return module, True
-    return read_module(data, name, Options())[0], False
+    return read_module(data, name, _as_written(data))[0], False
 
 
 def _spell_in_decimal(constant: Op) -> None:
