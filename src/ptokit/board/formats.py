@@ -9,6 +9,7 @@ import numpy as np
 from ptokit.board.numeric import Array, dtype_of, widened
 from ptokit.board.rounding import NEAREST_EVEN, FloatGrid, HiFloatGrid, to_whole
 from ptokit.ir.types import ScalarType
+from ptokit.ops.families.convert import is_packed
 
 _GRIDS = {
     "hif8": HiFloatGrid(),
@@ -16,11 +17,7 @@ _GRIDS = {
     "f4E1M2x2": FloatGrid(2, 0, 1.75, beyond=1.75),
 }
 _HIF8_NAN = 0x80
-
-
-def is_packed(element: ScalarType) -> bool:
-    """Whether a byte holds two numbers, the first in its low half."""
-    return element.bits == 4 or element.name.startswith("f4")
+_EXACT = 1 << 24  # f32 holds every integer up to here
 
 
 def decode(array: Array, element: ScalarType) -> Array:
@@ -33,7 +30,7 @@ def decode(array: Array, element: ScalarType) -> Array:
 
 
 def encode(numbers: Array, element: ScalarType, mode: str = "RINT", saturate: bool = False) -> Array:
-    """The inverse of `decode`, rounding once. `mode` is a keyword of `round_mode`.
+    """The inverse of `decode`, rounding once. `mode` is a keyword of `round_mode`, other than NONE.
 
     Out of range, `saturate` clamps; otherwise an integer wraps and a float overflows as its format does.
     """
@@ -42,7 +39,8 @@ def encode(numbers: Array, element: ScalarType, mode: str = "RINT", saturate: bo
     if not is_packed(element):
         return codes
     nibbles = codes.view(np.uint8) & 15
-    packed: Array = nibbles[..., 0::2] | nibbles[..., 1::2] << 4
+    packed: Array = nibbles[..., 0::2]
+    packed[..., : nibbles.shape[-1] // 2] |= nibbles[..., 1::2] << 4
     return packed
 
 
@@ -72,6 +70,8 @@ def _to_int64(whole: Array, saturate: bool) -> Array:
 
 def _to_float(numbers: Array, element: ScalarType, mode: str, saturate: bool) -> Array:
     dtype = dtype_of(element)
+    if numbers.dtype.kind in "iu" and numbers.min(initial=0) >= -_EXACT and numbers.max(initial=0) <= _EXACT:
+        numbers = numbers.astype(np.float32)
     if numbers.dtype == np.float32 and not saturate:
         if dtype == np.float32 or (mode in NEAREST_EVEN and element.bits == 16):
             return numbers.astype(dtype)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ptokit.board.numeric import Array
 
-NEAREST_EVEN = ("RINT", "CAST_RINT", "NONE")  # pto-isa treats NONE as its default, RINT
+NEAREST_EVEN = ("RINT", "CAST_RINT")
 
 
 def _half_away(numbers: Array) -> Array:

@@ -11,6 +11,7 @@ from ptokit.ops.structure import callees_first, has_body
 from ptokit.passes.lower import lower
 from ptokit.passes.pipes import lower_pipes, resolve_pipes
 from ptokit.passes.plan import check_addresses, plan_memory
+from ptokit.passes.scales import bind_scales_first
 from ptokit.passes.sections import assign_sections
 from ptokit.passes.simplify import simplify
 from ptokit.passes.verify import verify
@@ -87,6 +88,7 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
         simplify(function)
     done("simplify")
     for function in functions:
+        bind_scales_first(function)
         lower(function, target, planned)
     done("lower")
     if planned:

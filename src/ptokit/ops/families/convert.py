@@ -5,7 +5,7 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, dims, vec_tile
 from ptokit.ops.declaration import Decl, Scratch, ins_outs
-from ptokit.ops.rules import element, in_space
+from ptokit.ops.rules import element, in_space, when
 from ptokit.ops.steps import TMP, Step, Use
 
 TYPE_CHECKING = False
@@ -46,6 +46,11 @@ _LANES = 64  # 32-bit elements in one repeat
 _MAX_REPEATS = 255
 
 
+def is_packed(type_: ScalarType) -> bool:
+    """Whether a byte holds two numbers, the first in its low half."""
+    return type_.bits == 4 or type_.name.startswith("f4")
+
+
 def _kind(type_: ScalarType) -> str:
     """Its name in `_CONVERSIONS`: C++ has one type for the variants of an f8, and one for iN and siN."""
     return type_.name[:6] if type_.name.startswith(("f8E4M3", "f8E5M2")) else type_.name.removeprefix("s")
@@ -60,15 +65,12 @@ def _pair_exists(op: Op, target: Target) -> str | None:
     return f"on {target} cannot convert {source} to {result}" + f", only to {', '.join(results)}" * bool(results)
 
 
-def _packing(tile: TileType) -> tuple[int, int]:
-    """How many numbers an element holds, down and across: 4-bit types come in pairs."""
-    if tile.element.bits != 4 and not tile.element.name.startswith("f4"):
-        return 1, 1
-    return (1, 2) if tile.row_major else (2, 1)
-
-
-def _unpacked(tile: TileType, shape: Shape) -> Shape:
-    return tuple(size and size * count for size, count in zip(shape, _packing(tile)))
+def _in_numbers(tile: TileType, shape: Shape) -> Shape:
+    """An f4 tile's sizes count pairs along its contiguous side."""
+    if not tile.element.name.startswith("f4"):
+        return shape
+    rows, cols = shape
+    return (rows, cols and 2 * cols) if tile.row_major else (rows and 2 * rows, cols)
 
 
 def _has_parents_shape(value: Value) -> bool:
@@ -82,52 +84,62 @@ def _extents_agree(op: Op, target: Target) -> str | None:
     if not (_has_parents_shape(op["src"]) or _has_parents_shape(op["dst"])):
         compared = {"shape": (src.shape, dst.shape)} | compared
     for what, shapes in compared.items():
-        first, second = map(_unpacked, (src, dst), shapes)
+        first, second = map(_in_numbers, (src, dst), shapes)
         if any(a != b and None not in (a, b) for a, b in zip(first, second)):
-            pairs = " (a 4-bit pair counts as two)" * ((first, second) != shapes)
+            pairs = " (an f4 pair counts as two)" * ((first, second) != shapes)
             return f"expects src and dst to have the same {what}, not {dims(first)} and {dims(second)}{pairs}"
     return None
 
 
-def _scratch_bytes(op: Op, target: Target) -> int:
+def _uses_scratch(op: Op, target: Target) -> bool:
     """A3 wraps a float into a narrow integer by way of an i32, which it keeps in `tmp`."""
+    source, result = element(op["src"]), element(op["dst"])
+    narrow = result.is_integer and result.bits in {"f32": (16,), "f16": (8, 16)}.get(source.name, ())
+    return narrow and target.is_a3 and op.attr("sat_mode") == "OFF"
+
+
+def _scratch_bytes(op: Op) -> int:
     src, dst = op.tile("src"), op.tile("dst")
-    narrow = {"f32": (16,), "f16": (8, 16)}.get(src.element.name, ())
-    if target.is_a5 or op.attr("sat_mode") == "ON" or dst.element.is_float or dst.element.bits not in narrow:
-        return 0
-
-    def size(rows: int, cols: int) -> int:
-        if src.element.name == "f16":
-            chunk = min(cols, _LANES)
-            return max(4 * chunk, 2 * _LANES + 2 * chunk if dst.element.bits == 8 else 0)
+    rows, cols = dst.valid_rows or 0, dst.valid_cols or 0
+    if src.element.name == "f16":  # a chunk at a time; for i8, a mask follows a chunk of i16
+        chunk = min(cols, _LANES)
+        size = max(4 * chunk, 2 * _LANES + 2 * chunk if chunk and dst.element.bits == 8 else 0)
+    else:  # whole repeats a row at a time, then the tails of all rows at the stride of src
         repeats, tail = divmod(cols, _LANES)
-        strided = (min(rows, _MAX_REPEATS) - 1) * src.cols + tail if tail else 0
-        return 4 * max(_LANES * min(repeats, _MAX_REPEATS), strided)
-
-    rows = dst.rows if dst.valid_rows is None else dst.valid_rows
-    widths = (dst.cols, min(dst.cols, _LANES - 1)) if dst.valid_cols is None else (dst.valid_cols,)
-    return -(-max(1, *(size(rows, cols) for cols in widths)) // BLOCK_BYTES) * BLOCK_BYTES
+        tails = (min(rows, _MAX_REPEATS) - 1) * src.cols + tail if tail else 0
+        size = 4 * max(_LANES * min(repeats, _MAX_REPEATS), tails) if rows else 0
+    return -(-max(size, 1) // BLOCK_BYTES) * BLOCK_BYTES
 
 
 def _scratch(op: Op, target: Target) -> Scratch | None:
-    size = _scratch_bytes(op, target)
-    return Scratch(vec_tile(1, size, SCALARS["i8"])) if size else None
+    return Scratch(vec_tile(1, _scratch_bytes(op), SCALARS["i8"])) if _uses_scratch(op, target) else None
 
 
 def _scratch_suffices(op: Op, target: Target) -> str | None:
-    if "tmp" in op.roles and op.tile("tmp").bytes < (size := _scratch_bytes(op, target)):
-        return f"expects tmp to have at least {size} bytes, not {op.tile('tmp').bytes}"
+    if None in op.tile("dst").valid:
+        return (
+            f"needs a constant valid shape to size the tmp of a wrapping conversion, not {dims(op.tile('dst').valid)}"
+        )
+    if "tmp" in op.roles and op.tile("tmp").bytes < _scratch_bytes(op):
+        return f"expects tmp to have at least {_scratch_bytes(op)} bytes, not {op.tile('tmp').bytes}"
     return None
 
 
 def _steps(op: Op, target: Target) -> list[Step]:
-    src, dst = _packing(op.tile("src")), _packing(op.tile("dst"))
+    dst = op.tile("dst")
 
-    def converted(shapes: Shapes) -> tuple[int, int]:
-        rows, cols = shapes["dst"]
-        return -(-rows * dst[0] // src[0]), -(-cols * dst[1] // src[1])
+    def converted(role: str) -> Use:
+        tile = op.tile(role)
 
-    return [Step("V", [Use("src", converted)], ["dst", TMP] if _scratch_bytes(op, target) else ["dst"])]
+        def extent(shapes: Shapes) -> tuple[int, int]:
+            rows, cols = (size or 0 for size in _in_numbers(dst, shapes["dst"]))
+            if not is_packed(tile.element):
+                return rows, cols
+            return (rows, (cols + 1) // 2) if tile.row_major else ((rows + 1) // 2, cols)
+
+        return Use(role, extent)
+
+    return [Step("V", [converted("src")], [converted("dst"), *[TMP] * _uses_scratch(op, target)])]
 
 
 def _cpp(op: Op, writer: Writer) -> None:
@@ -141,7 +153,7 @@ Decl(
     attrs={"rmode": ROUNDING, "sat_mode": SATURATION},
     syntax=ins_outs("src tmp? dst", attrs_inside=True),
     segmented=True,
-    rules=[_extents_agree, _pair_exists, in_space("tmp"), _scratch_suffices],
+    rules=[_extents_agree, _pair_exists, in_space("tmp"), when(_uses_scratch, _scratch_suffices)],
     cpp=_cpp,
     steps=_steps,
     scratch=_scratch,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import dims
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.rules import each, element, in_space, is_one_of, layout, on_a5, row_major, same_element
+from ptokit.ops.rules import each, element, in_space, is_one_of, layout, on_a5, only, row_major, same_element
 from ptokit.ops.steps import Step, Use
 
 TYPE_CHECKING = False
@@ -43,13 +43,16 @@ class Product:
         (m, k), (depth, n) = shapes[self.left], shapes[self.right]
         return (1, depth, n) if self.is_gemv else (m, k, n)
 
-    def declare(self, function: str, rules: Sequence[Rule], reads: Sequence[Use] = (), phased: bool = True) -> None:
+    def declare(self, function: str, rules: Sequence[Rule], reads: Sequence[Use] = ()) -> None:
+        is_mx = ".mx" in self.name
+        phased = not self.name.endswith(".mx.bias")
         accumulators = f"{self.addend} dst"
         Decl(
             f"pto.{self.name}",
             f"{self.sources} dst",
             attrs={"accPhase": PHASE} if phased else {},
             rules=[
+                *[only("a5")] * is_mx,
                 in_space(self.left, "left"),
                 in_space(self.right, "right"),
                 in_space(accumulators, "acc"),

@@ -1,0 +1,23 @@
+"""Before: verified. After: a `tget_scale_addr` comes ahead of the `tmov` that fills its scale tile.
+
+Clients write the move first, but the op gives the tile a new address, which would leave the scales behind.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.ir.nodes import Op
+
+
+def bind_scales_first(function: Op) -> None:
+    for binding in [op for op in function.walk() if op.name == "pto.tget_scale_addr"]:
+        assert binding.parent
+        ops = next(block.ops for block in binding.parent.blocks if binding in block.ops)
+        here, scales = ops.index(binding), binding["dst"]
+        last_use = next((i for i in reversed(range(here)) if scales in ops[i].operands), None)
+        if last_use is None or ops[last_use].name != "pto.tmov" or ops[last_use]["dst"] is not scales:
+            continue
+        if binding["src"].owner in ops[last_use:here]:
+            raise binding.error(f"must run before the tmov into {scales}, so define {binding['src']} ahead of that")
+        ops.insert(last_use, ops.pop(here))
