@@ -59,3 +59,12 @@ def tmp_holds(needed: Callable[[Op], int]) -> Rule:
 
 def has_tmp(op: Op, target: Target) -> bool:
     return "tmp" in op.roles
+
+
+def among(attribute: str, *allowed: object) -> Rule:
+    def rule(op: Op, target: Target) -> str | None:
+        if op.attr(attribute) in allowed:
+            return None
+        return f"expects {attribute} to be {' or '.join(map(str, allowed))}, not {op.attr(attribute)}"
+
+    return rule

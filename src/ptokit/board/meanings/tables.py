@@ -1,0 +1,161 @@
+"""Gathers and scatters on global memory. Only the entries that the indices pick are checked for bounds and races.
+
+An entry is a row of the table, or one element of it. Indices are unsigned, so a negative one is very large.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptokit.board.core import Core, Waiting
+from ptokit.board.journal import Fault
+from ptokit.board.meaning import Function, acts
+from ptokit.board.memory import Tile, View, Window
+from ptokit.board.numeric import Array
+from ptokit.board.work import Touch, Work
+from ptokit.ops.families.tables import by_rows, data_role
+from ptokit.ops.steps import Step, Use
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+_ATOMICS = {"add": np.add, "max": np.maximum, "min": np.minimum}
+
+
+class Entries:
+    """The entries of `table` that `indices` pick for a tile of `shape`, as one window for each run of neighbours.
+
+    `kept` says which indices pick anything, and `slots` where their entries lie in what `load` returns.
+    """
+
+    def __init__(self, core: Core, op: Op, table: View, indices: Array, shape: tuple[int, int]) -> None:
+        rows, cols = table.valid
+        if by_rows(op):
+            pitch = table.strides[-2] if len(table.strides) > 1 else cols
+            count, self.width, capacity = shape[0], shape[1], rows
+        else:
+            count, self.width, capacity, pitch = prod(shape), 1, rows * cols, 1
+        if indices.size < count:
+            raise Fault("out-of-bounds", f"{count} indices are needed, but idx has only {indices.size}")
+        picked = _bounded(indices.ravel()[:count], capacity, op.attr("gatherOob") or op.attr("scatterOob"))
+        self.kept = picked < capacity
+        distinct, self.slots = np.unique(picked[self.kept], return_inverse=True)
+        runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 1) + 1) if distinct.size else []
+        self.windows = []
+        for run in runs:
+            address = table.address + int(run[0]) * pitch * table.element.bytes
+            view = View(address, table.element, (len(run), self.width), (pitch, 1), "nd")
+            self.windows.append(core.gm.window(view, *view.shape))
+
+    def load(self) -> Array:
+        return np.concatenate([window.load() for window in self.windows])
+
+    def store(self, values: Array) -> None:
+        for window in self.windows:
+            window.store(values[: window.shape[0]])
+            values = values[window.shape[0] :]
+
+
+def _bounded(indices: Array, capacity: int, mode: str) -> Array:
+    """Those that stay out of range are the ones that the mode leaves out."""
+    picked = indices.astype(np.uint32).astype(np.int64)
+    outside = picked >= capacity
+    if mode in ("zero", "skip") or not outside.any():
+        return picked
+    if mode == "undefined" or not capacity:
+        raise Fault(
+            "out-of-bounds",
+            f"the index {indices[outside][0]} is outside a table of {capacity} entries",
+            "keep the indices in range, or say what becomes of the others with gatherOob or scatterOob",
+        )
+    return np.minimum(picked, capacity - 1) if mode == "clamp" else picked % capacity
+
+
+def _gather(op: Op, entries: Entries, dst: Window) -> None:
+    values = np.zeros((len(entries.kept), entries.width), dst.load().dtype)
+    if entries.windows:
+        values[entries.kept] = entries.load()[entries.slots]
+    dst.store(values.reshape(dst.shape))
+
+
+def _scatter(op: Op, entries: Entries, src: Window) -> None:
+    """Of equal indices the last wins, unless the op is atomic."""
+    if not entries.windows:
+        return
+    table, values = entries.load(), src.load().reshape(-1, entries.width)[entries.kept]
+    if atomic := _ATOMICS.get(op.attr("scatterAtomicOp")):
+        atomic.at(table, entries.slots, values)
+    else:
+        table[entries.slots] = values
+    entries.store(table)
+
+
+def _windows(core: Core, steps: Sequence[Step], operands: dict[str, Tile | View]) -> dict[str, Window]:
+    """The declared window of each operand but the table."""
+    placed = {role: found.at if isinstance(found, Tile) else found for role, found in operands.items()}
+    shapes = {role: found.valid for role, found in placed.items()}
+    windows = {}
+    for use in (use for step in steps for use in (*step.reads, *step.writes) if use.role != "mem"):
+        found, extent = placed[use.role], use.extent(shapes) if use.extent else shapes[use.role]
+        windows[use.role] = core.gm.window(found, *extent) if isinstance(found, View) else found.window(*extent)
+    return windows
+
+
+def _indexed(move: Callable[[Op, Entries, Window], None], op: Op, target: Target) -> Function:
+    steps = op.decl.steps(op, target)
+    last = steps[-1]
+    # The library's own flags order it with other pipes, on the way in and on the way out.
+    awaited = [source for source, destination, _ in last.events if destination == "S"]
+    released = [destination for source, destination, _ in last.events if source == last.pipe]
+    is_atomic = op.attr("scatterAtomicOp") in _ATOMICS
+    entry = Use("mem", mode="atomic" if is_atomic else "plain")
+
+    def run(core: Core, *values: Tile | View | None) -> Waiting:
+        yield from core.drain(op, awaited)
+        yield from core.unblocked(op, [*(step.pipe for step in steps), *released])
+        operands = {role: value for role, value in zip(op.decl.operands, values) if value is not None}
+        windows, table = _windows(core, steps, operands), operands["mem"]
+        data = windows[data_role(op)]
+        if not data.bytes:
+            return
+        assert isinstance(table, View)
+        action: Callable[[], None]
+        try:
+            entries = Entries(core, op, table, windows["idx"].load(), data.shape)
+            action, picked = partial(move, op, entries, data), entries.windows
+        except Fault as fault:
+            # The reads are still checked: a race on the indices is the likelier cause of a wild one.
+            action, picked = partial(_raise, fault), []
+
+        def touches(uses: Sequence[Use]) -> list[Touch]:
+            tiles = [(use, windows[use.role]) for use in uses if use.role != "mem"]
+            return tiles + [(entry, window) for use in uses if use.role == "mem" for window in picked]
+
+        previous = None
+        for step in steps:
+            pipe = core.pipes[step.pipe]
+            if previous:
+                pipe.learn(previous.token())
+            reads = touches([use for use in step.reads if not (is_atomic and use.role == "mem")])
+            pipe.submit(op, Work(op, step.pipe, reads, touches(step.writes), action if step is last else None))
+            previous = pipe
+        for name in released:
+            core.pipes[name].learn(core.pipes[last.pipe].token())
+
+    return run
+
+
+def _raise(fault: Fault) -> None:
+    raise fault
+
+
+acts("pto.mgather")(partial(_indexed, _gather))
+acts("pto.mscatter")(partial(_indexed, _scatter))

@@ -1,0 +1,259 @@
+"""Gathers and scatters within the unified buffer: by index, by a repeating mask, or by comparison."""
+
+from __future__ import annotations
+
+from ptokit.ir.attributes import Enum, Int, Str
+from ptokit.ir.syntax import Format
+from ptokit.ir.types import BLOCK_BYTES
+from ptokit.ops.declaration import Decl, isa
+from ptokit.ops.extents import AXIS_NAMES, COLS, ROWS, VIA_SCALAR, among, ceil_div, compatible, reaches, unboxed
+from ptokit.ops.layouts import first_source
+from ptokit.ops.rules import (
+    each,
+    element,
+    elements,
+    first_broken,
+    in_space,
+    on_a3,
+    on_a5,
+    require,
+    row_major,
+    same,
+    same_element,
+    same_valid,
+    when,
+)
+from ptokit.ops.steps import TMP, Step, Use, over, whole
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Rule
+    from ptokit.target import Target
+
+NUMBERS = "i16 i32 f16 f32"
+MOVABLE = "i8 i16 i32 f16 bf16 f32"
+FLOAT8 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ"
+
+# Each pattern picks one element in every so many: (the first, the period).
+PATTERNS = {
+    "P0101": (0, 2),
+    "P1010": (1, 2),
+    "P0001": (0, 4),
+    "P0010": (1, 4),
+    "P0100": (2, 4),
+    "P1000": (3, 4),
+    "P1111": (0, 1),
+}
+_MASK_ATTRS = {"maskPattern": Enum("#pto.mask_pattern<{}>", " ".join(PATTERNS)), "axis": Str()}
+_MASK_FORMAT = "ins( $src , {maskPattern} : ^src (? , $axis ?) ) outs( $dst : ^dst ) attrs"
+
+
+def masked_axis(op: Op) -> int:
+    """The axis "row" means that the pattern runs along each row, and so picks columns."""
+    return COLS if op.attr("axis") == "row" else ROWS
+
+
+def _mask_rules(dense: str, spread: str) -> list[Rule]:
+    def sizes_fit(op: Op, target: Target) -> str | None:
+        axis, period = masked_axis(op), PATTERNS[op.attr("maskPattern")][1]
+        wanted = tuple(size and size * period if i == axis else size for i, size in enumerate(op.tile(dense).valid))
+        if compatible(wanted, op.tile(spread).valid):
+            return None
+        return (
+            f"expects {spread} to have the valid shape of {dense} with {period} times the {AXIS_NAMES[axis]}, "
+            f"but they are {op.tile(spread)} and {op.tile(dense)}"
+        )
+
+    return [row_major("src dst"), among("axis", "row", "col"), sizes_fit]
+
+
+def _by_form(wanted: str, **forms: list[Rule]) -> Rule:
+    """Each keyword is the operand or attribute that marks a form, and exactly one of them must be there."""
+    rules = {mark: tuple(listed) for mark, listed in forms.items()}
+
+    def rule(op: Op, target: Target) -> str | None:
+        marks = [mark for mark in rules if mark in op.roles or mark in op.attrs]
+        if len(marks) != 1:
+            return f"expects exactly one of {wanted}, but has {' and '.join(marks) or 'none'}"
+        if "axis" in op.attrs and marks != ["maskPattern"]:
+            return "takes an axis only with a maskPattern"
+        return first_broken(rules[marks[0]], op, target)
+
+    return rule
+
+
+def _takes(*roles: str) -> Rule:
+    wanted = {"src", "dst", *roles}
+    return require(lambda op: set(op.roles) == wanted, f"in this form takes {', '.join(['src', *roles])} and dst")
+
+
+def _addressed(op: Op, role: str, mode: str) -> Use:
+    """All that an index may point at: the whole tile, but of a subview only its own part of the parent."""
+    return Use(role, mode=mode) if first_source(op[role]).owner.decl.place == "subview" else whole(role, mode)
+
+
+def _full_width(roles: str) -> Rule:
+    return each(roles, lambda tile: tile.valid_cols in (tile.cols, None), "to be valid in all its columns")
+
+
+_GATHER_BY_MASK = [
+    _takes(),
+    same("src dst", "element size", lambda value: element(value).bytes),
+    _full_width("dst"),
+    *_mask_rules("dst", "src"),
+    elements("src dst", f"{NUMBERS} bf16", f"{MOVABLE} {FLOAT8} hif8"),
+]
+_GATHER_BY_INDEX = [
+    when(lambda op, target: target.is_a3 or len(op.roles) > 3, _takes("indices", "tmp")),
+    unboxed("src"),
+    same_element("src dst"),
+    elements("src", NUMBERS, f"i8 {NUMBERS} {FLOAT8}"),
+    elements("indices", "i32", "i16 i32"),
+    _full_width("dst indices"),
+    on_a3(same_element("indices tmp"), same_valid("indices tmp")),
+]
+_GATHER_BY_COMPARISON = [
+    _takes("kValue", "tmp", "cdst"),
+    elements("dst", "i32"),
+    same_element("dst cdst"),
+    same_element("src kValue"),
+    among("cmpMode", "eq", "gt"),
+    on_a5(elements("src", NUMBERS)),
+    on_a3(elements("src", "i32 f16 f32"), when(lambda op, target: op.attr("cmpMode") == "gt", elements("src", "f16 f32"))),
+    row_major("src dst cdst tmp"),
+]
+
+# How many match is up to the data; the counts lie side by side, one for each row of src.
+_MATCHES = Use("dst", lambda shapes: shapes["src"], mode="sparse")
+_COUNTS = Use("cdst", lambda shapes: (shapes["src"][0], shapes["src"][0]), mode="sparse")
+
+
+def _gather_steps(op: Op, target: Target) -> list[Step]:
+    if "indices" in op.roles:
+        scratch = [TMP] if target.is_a3 and op.tile("dst").element.bytes == 2 else []
+        return [Step("V", [_addressed(op, "src", "sparse"), over("indices", "dst")], ["dst", *scratch])]
+    if "cdst" not in op.roles:
+        return [Step("V", ["src"], ["dst"])]
+    if target.is_a5:
+        return [Step("V", ["src"], [_MATCHES, _COUNTS])]
+    return [Step("V", ["src"], [TMP]), Step("S", [], [TMP]), Step("V", [], [_MATCHES, TMP]), Step("S", [], [_COUNTS])]
+
+
+def _gather(op: Op, writer: Writer) -> None:
+    def names(roles: str) -> list[str]:
+        return [writer.name(op[role]) for role in roles.split()]
+
+    def types(roles: str) -> list[str]:
+        return [writer.type(op[role]) for role in roles.split()]
+
+    if "indices" in op.roles:
+        # The library has no overload without tmp, but A5 never touches it: there, the indices can stand in.
+        writer.call("TGATHER", names(f"dst src indices {'tmp' if 'tmp' in op.roles else 'indices'}"))
+    elif "cdst" in op.roles:
+        template = [*types("dst src tmp cdst"), writer.enum(op, "cmpMode", "CmpMode")]
+        writer.call("TGATHER", [*names("dst src kValue tmp cdst"), str(op.attr("offset"))], template)
+    else:
+        axis = ["GatherAxis::GATHER_COL"] if op.attr("axis") == "col" else []
+        writer.call("TGATHER", names("dst src"), [*types("dst src"), writer.enum(op, "maskPattern", "MaskPattern"), *axis])
+
+
+Decl(
+    "pto.tgather",
+    "src dst cdst? indices? tmp? kValue:scalar?",
+    attrs={
+        **_MASK_ATTRS,
+        "cmpMode": Enum("#pto<cmp {}>", "eq=EQ ne=NE lt=LT le=LE gt=GT ge=GE", "eq"),
+        "offset": Int(default=0),
+    },
+    syntax=Format(
+        "ins( $src , $indices (? , $tmp ?) : ^src , ^indices (? , ^tmp ?) ) outs( $dst : ^dst ) attrs",
+        "ins( $src , $kValue (? , $tmp ?) : ^src , ^kValue (? , ^tmp ?) ) outs( $dst , $cdst : ^dst , ^cdst ) attrs",
+        _MASK_FORMAT,
+    ),
+    segmented=True,
+    rules=[
+        in_space("src dst cdst indices"),
+        _by_form(
+            "indices, a maskPattern and a kValue",
+            indices=_GATHER_BY_INDEX,
+            maskPattern=_GATHER_BY_MASK,
+            kValue=_GATHER_BY_COMPARISON,
+        ),
+    ],
+    cpp=_gather,
+    steps=_gather_steps,
+    cost="div",
+)
+
+
+def _block_steps(op: Op, target: Target) -> list[Step]:
+    per_block = BLOCK_BYTES // op.tile("dst").element.bytes
+    offsets = Use("offsets", lambda shapes: (shapes["dst"][0], ceil_div(shapes["dst"][1], per_block)))
+    return [Step("V", [_addressed(op, "src", "sparse"), offsets], ["dst"])]
+
+
+Decl(
+    "pto.tgatherb",
+    "src offsets dst",
+    rules=[
+        in_space("src offsets dst"),
+        unboxed("src"),
+        on_a3(row_major("dst")),
+        elements("src dst", MOVABLE),
+        elements("offsets", "i32"),
+    ],
+    cpp=isa("TGATHERB", "dst src offsets"),
+    steps=_block_steps,
+)
+
+
+def _indexes_fit(op: Op, target: Target) -> str | None:
+    src, indexes, dst = op.tile("src"), op.tile("indexes"), op.tile("dst")
+    bits = max(16, src.element.bits)
+    if indexes.element.bits != bits:
+        return f"expects {bits}-bit indexes for {src.element}, not {indexes.element}"
+    if not all(map(reaches, dst.valid, src.valid)):
+        return f"expects the valid shape of dst to cover that of src, but they are {dst} and {src}"
+    return None
+
+
+def _scatter_steps(op: Op, target: Target) -> list[Step]:
+    """The library zeroes all of dst first."""
+    dst = _addressed(op, "dst", "plain")
+    if "indexes" not in op.roles:
+        copies = op.attr("maskPattern") == "P1111"
+        return [Step("V", ["src"], ["dst" if copies else dst], () if target.is_a5 or copies else VIA_SCALAR)]
+    sources: list[Use | str] = [over("src", "indexes"), "indexes"]
+    if target.is_a5:
+        return [Step("V", sources, [dst])]
+    return [Step("V", [], [dst]), Step("S", sources, [dst]), Step("V")]
+
+
+def _scatter_template(op: Op, writer: Writer) -> list[str]:
+    if "indexes" in op.roles:
+        return []
+    return [writer.enum(op, "maskPattern", "pto::MaskPattern"), f"pto::ScatterAxis::SCATTER_{op.attr('axis').upper()}"]
+
+
+Decl(
+    "pto.tscatter",
+    "src dst indexes?",
+    attrs=_MASK_ATTRS,
+    syntax=Format("ins( $src , $indexes : ^src , ^indexes ) outs( $dst : ^dst ) attrs", _MASK_FORMAT),
+    rules=[
+        _by_form(
+            "indexes and a maskPattern",
+            indexes=[row_major("src indexes dst"), elements("indexes", "i16 i32"), same_valid("src indexes"), _indexes_fit],
+            maskPattern=_mask_rules("src", "dst"),
+        ),
+        in_space("src indexes dst"),
+        unboxed("dst"),
+        same_element("src dst"),
+        elements("src", MOVABLE),
+    ],
+    cpp=isa("TSCATTER", "dst src indexes", _scatter_template),
+    steps=_scatter_steps,
+    cost="div",
+)

@@ -1,0 +1,210 @@
+"""Gathers from a table in global memory, and scatters into one, by whole rows or by single elements."""
+
+from __future__ import annotations
+
+from ptokit.ir.attributes import Enum
+from ptokit.ir.types import BLOCK_BYTES, TileType
+from ptokit.ops.declaration import Decl, isa
+from ptokit.ops.extents import VIA_SCALAR, compatible, unboxed
+from ptokit.ops.layouts import view_layout
+from ptokit.ops.rules import each, elements, in_space, layout, on_a3, require, same_element, when
+from ptokit.ops.steps import Step, Use, over, whole
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Rule
+    from ptokit.target import Target
+
+MOVABLE = "i8 i16 i32 f16 bf16 f32"
+A5_MOVABLE = f"{MOVABLE} hif8 f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ"
+_COALESCE = "#pto<coalesce {}>", "row=Row elem=Elem"
+_TABLE = Use("mem", mode="sparse")
+
+
+def data_role(op: Op) -> str:
+    return "dst" if "dst" in op.roles else "src"
+
+
+def by_rows(op: Op) -> bool:
+    """Where mscatter does not say, one column of indices means rows."""
+    if "coalesce" in op.attrs:
+        return bool(op.attr("coalesce") == "row")
+    idx = op.tile("idx")
+    return idx.valid_cols in (0, 1) or not compatible(idx.valid, op.tile("src").valid)
+
+
+def _indices_are_a_row(op: Op) -> bool:
+    return op.tile("idx").row_major and "coalesce" in op.attrs
+
+
+def _indices_fit(op: Op, target: Target) -> str | None:
+    role = data_role(op)
+    idx, (rows, cols) = op.tile("idx"), op.tile(role).valid
+    if not by_rows(op):
+        fits, wanted = compatible(idx.valid, (rows, cols)), f"to have the valid shape of {role}"
+    else:
+        across, along = idx.valid if _indices_are_a_row(op) else idx.valid[::-1]
+        fits = across in (0, 1, None) and compatible((along,), (rows,)) and (idx.row_major or "coalesce" in op.attrs)
+        wanted = f"to be one row_major row, or one col_major column, with an index for each valid row of {role}"
+    return None if fits else f"expects idx {wanted}, but they are {idx} and {op.tile(role)}"
+
+
+def _indices(op: Op) -> Use:
+    role = data_role(op)
+    if not by_rows(op):
+        return over("idx", role)
+    if not isinstance(op["idx"].type, TileType):
+        return Use("idx")
+    if _indices_are_a_row(op):
+        return Use("idx", lambda shapes: (1, shapes[role][0]))
+    return Use("idx", lambda shapes: (shapes[role][0], 1))
+
+
+def _table_rules(role: str) -> list[Rule]:
+    return [
+        elements(role, MOVABLE, A5_MOVABLE),
+        elements("idx", "i32"),
+        same_element(f"{role} mem scratch"),
+        require(lambda op: view_layout(op["mem"]) == "nd", "expects mem to have the layout ND"),
+    ]
+
+
+def _vec_rules(role: str) -> list[Rule]:
+    return [
+        require(lambda op: isinstance(op["idx"].type, TileType), f"expects idx in a tile when {role} is in vec memory"),
+        in_space(f"{role} idx"),
+        layout(role, "ND"),
+        unboxed("idx"),
+        _indices_fit,
+    ]
+
+
+def _is_one_element(op: Op) -> bool:
+    """A5 leaves a single element to the scalar pipe."""
+    return not by_rows(op) and op.tile(data_role(op)).valid == (1, 1)
+
+
+def _flags(pairs: str) -> list[tuple[str, str, int]]:
+    return [(source, destination, 0) for source, destination in (pair.split(">") for pair in pairs.split())]
+
+
+# A3's library opens by making the scalar pipe wait for the others, and closes by making them wait for it.
+_ROW_GATHER_FLAGS = _flags("V>S MTE3>S MTE2>V MTE2>MTE3 S>V S>MTE3")
+_ELEMENT_FLAGS = _flags("V>S MTE2>S MTE3>S S>V S>MTE2 S>MTE3")
+_ROW_SCATTER_FLAGS = _flags("V>S MTE2>S MTE3>S S>V S>MTE2 MTE3>V MTE3>MTE2")
+
+
+def _into_mat(op: Op, target: Target) -> bool:
+    return op.tile("dst").space == "mat"
+
+
+def _gather_steps(op: Op, target: Target) -> list[Step]:
+    idx = _indices(op)
+    if "scratch" in op.roles:
+        staged = whole("scratch", "scratch")
+        return [Step("S", [idx, _TABLE], [staged]), Step("MTE2", [staged], ["dst"])]
+    if _into_mat(op, target):
+        return [Step("S", [idx]), Step("MTE2", [_TABLE], ["dst"])]
+    if target.is_a3 and by_rows(op):
+        return [Step("S", [idx]), Step("MTE2", [_TABLE], ["dst"], _ROW_GATHER_FLAGS)]
+    if target.is_a3:
+        return [Step("S", [idx, _TABLE], ["dst"], _ELEMENT_FLAGS)]
+    if _is_one_element(op):
+        return [Step("V", [idx]), Step("S", [_TABLE], ["dst"], VIA_SCALAR)]
+    return [Step("V", [idx, _TABLE], ["dst"])]
+
+
+def _scatter_steps(op: Op, target: Target) -> list[Step]:
+    idx, combined = _indices(op), [_TABLE] if op.attr("scatterAtomicOp") != "none" else []
+    if target.is_a5:
+        return [Step("V", [idx, "src", *combined], [_TABLE], VIA_SCALAR if _is_one_element(op) else ())]
+    flags = _ROW_SCATTER_FLAGS if by_rows(op) else _ELEMENT_FLAGS
+    return [Step("S", [idx]), Step("MTE3", ["src", *combined], [_TABLE], flags)]
+
+
+def _modes(op: Op, writer: Writer) -> list[str]:
+    """The attributes, in their declared order, up to the last that is not the library's default."""
+    enums = {
+        "gatherOob": "GatherOOB",
+        "scatterAtomicOp": "ScatterAtomicOp",
+        "scatterOob": "ScatterOOB",
+        "scatterConflict": "ScatterConflict",
+    }
+    names = [name for name in op.decl.attrs if name in enums]
+    while names and op.attr(names[-1]) == op.decl.attrs[names[-1]].default:
+        names.pop()
+    coalesce = f"pto::Coalesce::{'Row' if by_rows(op) else 'Elem'}"
+    return [coalesce, *(writer.enum(op, name, f"pto::{enums[name]}") for name in names)]
+
+
+def _fills_boxes(tile: TileType) -> bool:
+    return tile.fractal == 512 and tile.rows % 16 == 0 and tile.cols * tile.element.bytes % BLOCK_BYTES == 0
+
+
+Decl(
+    "pto.mgather",
+    "mem:part idx:tile|part dst scratch:part?",
+    attrs={
+        "coalesce": Enum(*_COALESCE, required=True),
+        "gatherOob": Enum("#pto<gather_oob {}>", "undefined=Undefined clamp=Clamp wrap=Wrap zero=Zero", "undefined"),
+    },
+    rules=[
+        *_table_rules("dst"),
+        when(
+            _into_mat,
+            layout("dst", "NZ"),
+            each("dst", _fills_boxes, "to be made of whole boxes of 512 bytes"),
+            require(
+                lambda op: not isinstance(op["idx"].type, TileType),
+                "expects idx in global memory when dst is in mat memory, as a cube core cannot read a vec tile",
+            ),
+        ),
+        when(lambda op, target: not _into_mat(op, target), *_vec_rules("dst")),
+        require(
+            lambda op: ("scratch" in op.roles) == (op.tile("dst").space == "mat" and not by_rows(op)),
+            "takes scratch when it gathers single elements into mat memory, and only then",
+        ),
+    ],
+    cpp=isa("MGATHER", "dst mem idx scratch", _modes),
+    steps=_gather_steps,
+    cost="div",
+)
+
+
+def _has_modes(op: Op) -> bool:
+    return any(op.attr(name) != spec.default for name, spec in op.decl.attrs.items())
+
+
+def _combines(*modes: str) -> Callable[[Op, Target], bool]:
+    return lambda op, target: op.attr("scatterAtomicOp") in modes
+
+
+Decl(
+    "pto.mscatter",
+    "src idx mem:part",
+    outs="mem",
+    attrs={
+        "coalesce": Enum(*_COALESCE),
+        "scatterAtomicOp": Enum("#pto<scatter_atomic_op {}>", "none=None add=Add max=Max min=Min", "none"),
+        "scatterOob": Enum("#pto<scatter_oob {}>", "undefined=Undefined skip=Skip clamp=Clamp wrap=Wrap", "undefined"),
+        "scatterConflict": Enum("#pto<scatter_conflict {}>", "default=Default last=Last"),
+    },
+    rules=[
+        *_table_rules("src"),
+        *_vec_rules("src"),
+        require(lambda op: "coalesce" in op.attrs or not _has_modes(op), "needs coalesce along with any other mode"),
+        on_a3(
+            require(lambda op: "scatterConflict" not in op.attrs, "takes scatterConflict only on A5"),
+            require(lambda op: op.attr("scatterAtomicOp") in ("none", "add"), "has atomic max and min only on A5"),
+        ),
+        when(_combines("add"), elements("src", "si32 f16 f32", "i32 f16 f32")),
+        when(_combines("max", "min"), elements("src", "i32 f32")),
+    ],
+    cpp=isa("MSCATTER", "mem src idx", _modes),
+    steps=_scatter_steps,
+    cost="div",
+)
