@@ -121,7 +121,9 @@ _GATHER_BY_COMPARISON = [
     same_element("src kValue"),
     among("cmpMode", "eq", "gt"),
     on_a5(elements("src", NUMBERS)),
-    on_a3(elements("src", "i32 f16 f32"), when(lambda op, target: op.attr("cmpMode") == "gt", elements("src", "f16 f32"))),
+    on_a3(
+        elements("src", "i32 f16 f32"), when(lambda op, target: op.attr("cmpMode") == "gt", elements("src", "f16 f32"))
+    ),
     row_major("src dst cdst tmp"),
 ]
 
@@ -156,7 +158,9 @@ def _gather(op: Op, writer: Writer) -> None:
         writer.call("TGATHER", [*names("dst src kValue tmp cdst"), str(op.attr("offset"))], template)
     else:
         axis = ["GatherAxis::GATHER_COL"] if op.attr("axis") == "col" else []
-        writer.call("TGATHER", names("dst src"), [*types("dst src"), writer.enum(op, "maskPattern", "MaskPattern"), *axis])
+        writer.call(
+            "TGATHER", names("dst src"), [*types("dst src"), writer.enum(op, "maskPattern", "MaskPattern"), *axis]
+        )
 
 
 Decl(
@@ -245,7 +249,12 @@ Decl(
     rules=[
         _by_form(
             "indexes and a maskPattern",
-            indexes=[row_major("src indexes dst"), elements("indexes", "i16 i32"), same_valid("src indexes"), _indexes_fit],
+            indexes=[
+                row_major("src indexes dst"),
+                elements("indexes", "i16 i32"),
+                same_valid("src indexes"),
+                _indexes_fit,
+            ],
             maskPattern=_mask_rules("src", "dst"),
         ),
         in_space("src indexes dst"),

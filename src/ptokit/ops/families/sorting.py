@@ -142,7 +142,12 @@ def _all_are_lists(op: Op, target: Target) -> str | None:
     wanted = element(op["dsts"])
     for value in op.operands:
         tile = value.type
-        if isinstance(tile, TileType) and (tile.space, tile.rows, tile.layout, tile.element) != ("vec", 1, "ND", wanted):
+        if isinstance(tile, TileType) and (tile.space, tile.rows, tile.layout, tile.element) != (
+            "vec",
+            1,
+            "ND",
+            wanted,
+        ):
             return f"expects every tile to be one plain row of {wanted} in vec memory, but {value} is {tile}"
     return None
 
