@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-_ITEM_COST = 64  # the characters of text that one item of a list is reckoned to stand for
+# The characters of text that an item of a list, and an op, are reckoned to stand for.
+ITEM_COST, OP_COST = 64, 256
 
 
 class Bytes(Source):
@@ -82,12 +83,12 @@ class Cursor:
                 return number - (0x80 << shift if signed and byte & 0x40 else 0)
         raise self.error("this number is longer than 64 bits", start)
 
-    def items(self, count: int | None = None) -> range:
+    def items(self, count: int | None = None, cost: int = ITEM_COST) -> range:
         """The positions in a list, whose length is read unless it is given."""
         count = self.number() if count is None else count
         if count > self.end - self.at:
             raise self.error(f"a list of {count} items cannot fit in the {self.end - self.at} bytes that are left")
-        self.spend(count * _ITEM_COST)
+        self.spend(count * cost)
         return range(count)
 
     def entry(self, table: Sequence[T], what: str, first: int = 0) -> T:

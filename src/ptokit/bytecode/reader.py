@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ptokit.bytecode import format as bc
-from ptokit.bytecode.cursor import Cursor, Offset
+from ptokit.bytecode.cursor import OP_COST, Cursor, Offset
 from ptokit.ir.attributes import Attr, Enum, quote, wrap
 from ptokit.ir.diagnostics import CompileError, Source
 from ptokit.ir.nodes import Block, Op, Value
@@ -48,10 +48,10 @@ class BytecodeReader(Cursor):
         self.target = choose_target("\n".join(self.strings), options)
         self.types = self._section(bc.TYPES, self._texts)
         self.dictionaries = ["{}", *self._section(bc.ATTRIBUTES, self._texts)]
-        self.constants = self._section(bc.CONSTANTS, lambda: [self._constant() for _ in self.items()])
+        self.constants = self._section(bc.CONSTANTS, lambda: [self._constant() for _ in self.items(cost=OP_COST)])
         module = self._section(bc.MODULE, self._module)
         while self.at < self.end:
-            self.spend(1024)
+            self.spend(OP_COST)
             if self.data[self.at] == bc.EXTRA:
                 self._section(bc.EXTRA, lambda: self.take(self.end - self.at))
             else:
@@ -156,7 +156,7 @@ class BytecodeReader(Cursor):
         if self.number():
             raise self.error("globals are not supported")
         block = Block(module)
-        for function, has_region in [self._function() for _ in self.items()]:
+        for function, has_region in [self._function() for _ in self.items(cost=OP_COST)]:
             self.numbered.append(([], []))
             if has_region:
                 self._region(function)
@@ -192,7 +192,7 @@ class BytecodeReader(Cursor):
             raise self.error(f"nesting is deeper than the limit of {MAX_NESTING}")
         block.arguments = self._values(owner, None, is_argument=True)
         self._reveal(block.arguments)
-        for _ in self.items():
+        for _ in self.items(cost=OP_COST):
             block.append(self._op())
         self.depth -= 1
         while len(self.visible) > outer:
