@@ -44,7 +44,7 @@ def full_precision(roles: str) -> Rule:
     def rule(op: Op, target: Target) -> str | None:
         for role, value in present(op, names):
             if is_low_precision(element(value)):
-                return f"on {target} cannot take {element(value)} elements in {role}"
+                return f"cannot take {element(value)} elements in {role} on {target}"
         return None
 
     return rule

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from ptokit.ir.attributes import Ints
-from ptokit.ir.types import BLOCK_BYTES, MultiTileType, TileType
+from ptokit.ir.nodes import Value
+from ptokit.ir.syntax import Format
+from ptokit.ir.types import BLOCK_BYTES, MultiTileType, TileType, dims
 from ptokit.ops.declaration import Decl
-from ptokit.ops.layouts import storage, tile_strides
+from ptokit.ops.layouts import constant, storage, tile_strides
+from ptokit.ops.movement import full_precision
 from ptokit.ops.rules import require, same, same_element, same_shape, same_type
 from ptokit.target import TILE_ALIGNMENT
 
@@ -13,9 +16,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ir.parser import Parser
+    from ptokit.ir.types import Type
     from ptokit.target import Target
 
 _VALID = ("valid_row", "valid_col")
+_L0_ALIGNMENT = dict.fromkeys(("left", "right", "acc"), 512)
 
 
 def _allocated(op: Op) -> TileType:
@@ -27,8 +33,9 @@ def layout_is_legal(op: Op, target: Target) -> str | None:
     tile = _allocated(op)
     if not tile.boxed:
         side, size = ("row", tile.cols) if tile.row_major else ("column", tile.rows)
-        if (size := size * tile.element.bytes) % BLOCK_BYTES:
-            return f"expects each {side} of the tile to be a multiple of {BLOCK_BYTES} bytes, not {size}"
+        block = BLOCK_BYTES // 2 if tile.element.name.startswith("f4") else BLOCK_BYTES
+        if (size := size * tile.element.bytes) % block:
+            return f"expects each {side} of the tile to be a multiple of {block} bytes, not {size}"
     elif tile.cols % tile.box[1]:
         return f"expects the columns of a boxed tile to be a multiple of {tile.box[1]}, not {tile.cols}"
     elif tile.rows % tile.box[0] and not (tile.space == "vec" or tile.fractal == 32 or tile.rows == 1):
@@ -45,8 +52,9 @@ def _valid_operands_match(op: Op, target: Target) -> str | None:
 
 def _aligned(op: Op, target: Target) -> str | None:
     address = op["addr"].const if "addr" in op.roles else None
-    if address is not None and (address < 0 or address % TILE_ALIGNMENT):
-        return f"expects an address that is a non-negative multiple of {TILE_ALIGNMENT}, not {address}"
+    alignment = _L0_ALIGNMENT.get(_allocated(op).space, TILE_ALIGNMENT)
+    if address is not None and (address < 0 or address % alignment):
+        return f"expects an address that is a non-negative multiple of {alignment}, not {address}"
     return None
 
 
@@ -69,14 +77,14 @@ def _subview_fits(op: Op, target: Target) -> str | None:
     if ("valid_row" in op.roles) != ("valid_col" in op.roles):
         return "expects both valid sizes or neither"
     for axis, (offset, role) in enumerate(zip(op.all("offsets"), _VALID)):
-        given, said = op.get(role), result.valid[axis]
-        if (offset.const or 0) < 0 or (offset.const or 0) % source.box[axis] or sizes[axis] % source.box[axis]:
+        given, said, start = op.get(role), result.valid[axis], constant(offset) or 0
+        if start < 0 or start % source.box[axis] or sizes[axis] % source.box[axis]:
             return f"expects offsets and sizes that are non-negative multiples of the box, {source.box}"
         if given is None and said is None:
             return f"needs a {role} operand, because the result's valid size there is '?'"
-        if given is not None and said is not None and given.const != said:
+        if given is not None and said is not None and constant(given) != said:
             return f"is given a {role} that is not the {said} in its result's type"
-        if given is not None and not 0 <= (given.const or 0) <= sizes[axis]:
+        if given is not None and not 0 <= (constant(given) or 0) <= sizes[axis]:
             return f"expects {role} to be between 0 and {sizes[axis]}"
     return None
 
@@ -85,10 +93,41 @@ def _valid_shape_fits(op: Op, target: Target) -> str | None:
     tile = op.tile("source")
     if tile.valid != (None, None):
         return "expects a tile whose valid shape is ?x?"
+    if op["source"].owner.decl.place not in ("alloc", "declared", "same"):
+        return "expects a tile that this function allocates, declares, reshapes or bitcasts"
     for role, size in zip(_VALID, tile.shape):
-        if not 0 <= (op[role].const or 0) <= size:
-            return f"expects {role} to be between 0 and {size}, not {op[role].const}"
+        if not 0 <= (constant(op[role]) or 0) <= size:
+            return f"expects {role} to be between 0 and {size}, not {constant(op[role])}"
     return None
+
+
+def _keeps_size(op: Op, target: Target) -> str | None:
+    """A subview may be taken at its own size or at its parent's."""
+    src, result = op.tile("src"), op.tile("result")
+    if _dense_bytes(result) in (_dense_bytes(src), _dense_bytes(storage(op["src"]))):
+        return None
+    return f"expects as many bytes on both sides, not {_dense_bytes(src)} and {_dense_bytes(result)}"
+
+
+def _dense_bytes(tile: TileType) -> int:
+    return tile.rows * tile.cols * tile.element.bytes
+
+
+def _configuration(value: Value) -> str:
+    tile = value.type
+    assert isinstance(tile, TileType)
+    return f"({tile.space}, {tile.layout}, fractal={tile.fractal}, pad={tile.pad}, compact={tile.compact})"
+
+
+class SubviewSyntax(Format):
+    """The result's type may be left out, since the sizes give it."""
+
+    def parse(self, parser: Parser, op: Op) -> list[Type]:
+        results, source, sizes = super().parse(parser, op), op["source"].type, op.attr("sizes")
+        if results or not isinstance(source, TileType) or len(sizes) != 2 or min(sizes) <= 0:
+            return results
+        rows, cols = (constant(op[role]) if role in op.roles else size for role, size in zip(_VALID, sizes))
+        return [source.replace(rows=sizes[0], cols=sizes[1], valid_rows=rows, valid_cols=cols)]
 
 
 # C++
@@ -119,8 +158,12 @@ def _subview(op: Op, writer: Writer) -> None:
 
 
 def _reshape(op: Op, writer: Writer) -> None:
+    source = op["src"]
+    if _dense_bytes(storage(source)) != _dense_bytes(op.tile("result")):
+        source = Value(source.type, source.name, op)  # TRESHAPE checks sizes, and a subview has its parent's
+        writer.tiles.construct(source, [None, None], writer.tiles.address(op["src"]))
     writer.tiles.construct(op.result, [None, None])
-    writer.call("TRESHAPE", [writer.name(op.result), writer.name(op["src"])])
+    writer.call("TRESHAPE", [writer.name(op.result), writer.name(source)])
     writer.tiles.share_address(op.result, op["src"])
 
 
@@ -144,7 +187,6 @@ def _get_valid_shape(op: Op, writer: Writer) -> None:
 _ALLOC_OPERANDS = "addr:i64? valid_row:index? valid_col:index?"
 _ALLOC_SYNTAX = "(? addr = $addr ?) (? valid_row = $valid_row ?) (? valid_col = $valid_col ?) attrs : ^result"
 _ALLOC_RULES = [layout_is_legal, _valid_operands_match, _aligned]
-_SAME_MEMORY = same("src result", "memory", lambda value: storage(value).space)
 
 Decl(
     "pto.alloc_tile",
@@ -164,6 +206,7 @@ Decl(
     segmented=True,
     rules=[
         *_ALLOC_RULES,
+        full_precision("result"),
         require(
             lambda op: _allocated(op).compact != 2,
             "cannot hold row_plus_one tiles, whose slots would overlap",
@@ -190,15 +233,13 @@ Decl(
     "source offsets:index* valid_row:index? valid_col:index?",
     "result",
     attrs={"sizes": Ints(required=True)},
-    syntax="$source [ $offsets ] sizes $sizes (? valid [ $valid_row , $valid_col ] ?) attrs : ^source -> ^result",
+    syntax=SubviewSyntax(
+        "$source [ $offsets ] sizes $sizes (? valid [ $valid_row , $valid_col ] ?) attrs : ^source (? -> ^result ?)"
+    ),
     segmented=True,
     rules=[
         same_element("source result"),
-        same(
-            "source result",
-            "memory and layout",
-            lambda value: f"{storage(value).space} {storage(value).layout}",
-        ),
+        same("source result", "configuration", _configuration),
         _subview_fits,
     ],
     cpp=_subview,
@@ -210,8 +251,9 @@ Decl(
     "result",
     syntax="$src attrs : ^src -> ^result",
     rules=[
-        _SAME_MEMORY,
-        require(lambda op: op.tile("src").bytes == op.tile("result").bytes, "expects as many bytes on both sides"),
+        same("src result", "memory", lambda value: storage(value).space),
+        full_precision("src result"),
+        _keeps_size,
         require(lambda op: op.tile("src").boxed == op.tile("result").boxed, "cannot add or remove boxes"),
     ],
     cpp=_reshape,
@@ -223,8 +265,9 @@ Decl(
     "result",
     syntax="$src attrs : ^src -> ^result",
     rules=[
-        _SAME_MEMORY,
+        same("src result", "configuration", _configuration),
         same_shape("src result"),
+        same("src result", "valid shape", lambda value: dims(storage(value).valid)),
         require(
             lambda op: op.tile("src").element is not op.tile("result").element,
             "expects another element type; pto.treshape changes the shape or layout",

@@ -6,7 +6,7 @@ from ptokit.ir.attributes import Enum
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import ViewType, intern
 from ptokit.ops.declaration import Decl
-from ptokit.ops.layouts import LAYOUT_CASES, MAX_RANK
+from ptokit.ops.layouts import LAYOUT_CASES, MAX_RANK, fitting_layouts
 from ptokit.ops.rules import element, same_element, same_type
 
 TYPE_CHECKING = False
@@ -26,6 +26,15 @@ def _ranks_agree(op: Op, target: Target) -> str | None:
         return f"expects 1 to {MAX_RANK} dimensions, not {rank}"
     if len(op.all("shape")) != rank or len(op.all("strides")) != rank:
         return f"expects {rank} sizes and {rank} strides for {op.result.type}"
+    return None
+
+
+def _layout_fits(op: Op, target: Target) -> str | None:
+    """Strides that fit no layout, such as those of a matrix with gaps between its rows, contradict none."""
+    said = op.attr("layout")
+    fitting = fitting_layouts(op) if said in ("nd", "dn", "nz") else []
+    if fitting and said not in fitting:
+        return f"says that its layout is {said}, but its sizes and strides are those of {fitting[0]}"
     return None
 
 
@@ -82,7 +91,7 @@ Decl(
     attrs={"layout": LAYOUT},
     syntax="$ptr , shape = [ $shape ] , strides = [ $strides ] attrs : ^result",
     segmented=True,
-    rules=[_ranks_agree, same_element("ptr result")],
+    rules=[_ranks_agree, same_element("ptr result"), _layout_fits],
     cpp=_make_view,
     pure=True,
     place="tensor",
