@@ -1,13 +1,15 @@
 """What the fix pipe does to values on their way out of the accumulator.
 
 A quantisation word has an f32 scale in bits 0-31, a shift less one in bits 32-35, a signed offset in bits
-37-45, and in bit 46 whether an 8-bit result is signed. Of a scale in a tile, only the top 19 bits count.
+37-45, and in bit 46 whether an 8-bit result is signed. Of a scale in a tile, only the top 19 bits count. A tile
+of floats holds just scales.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
+from ptokit.board.formats import encode
 from ptokit.board.journal import Fault
 from ptokit.board.numeric import Array, dtype_of
 from ptokit.ir.types import ScalarType
@@ -20,18 +22,23 @@ def drain(
     if scalar is not None:
         values = _quantised(values, element, np.array([scalar % (1 << 64)], np.uint64), 0xFFFFFFFF)
     elif fp is not None:
-        values = _quantised(values, element, _words(fp, values.shape[1]), 0xFFFFE000)
+        values = _quantised(values, element, _words(fp, values.shape[1], element), 0xFFFFE000)
     if relu:
         values = np.where(values > 0, values, values.dtype.type(0))
+    if element.name == "hif8":
+        return encode(values.astype(np.float32), element)
     return values.astype(dtype_of(element), copy=False)
 
 
-def _words(fp: Array, columns: int) -> Array:
+def _words(fp: Array, columns: int, element: ScalarType) -> Array:
     if not fp.size or fp.shape[1] < columns:
         raise Fault(
             "out-of-bounds", f"fp has {fp.shape[1]} scales for {columns} columns", "give it one for each column"
         )
-    return fp[0, :columns].view(f"u{fp.itemsize}").astype(np.uint64)
+    row = fp[0, :columns]
+    if row.dtype.kind in "iu":
+        return row.astype(np.uint64)
+    return row.astype(np.float32).view(np.uint32).astype(np.uint64) | np.uint64((element.kind != "unsigned") << 46)
 
 
 def _quantised(values: Array, element: ScalarType, words: Array, scale_bits: int) -> Array:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ptokit.emit import spelling
 from ptokit.ir.types import ViewType
-from ptokit.ops.layouts import MAX_RANK, first_source, storage, view_layout
+from ptokit.ops.layouts import MAX_RANK, storage, view_layout
+from ptokit.ops.structure import enclosing_function
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Tensors:
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
         self.used_whole: set[Value] = set()  # views that something other than a partition takes
+        self.passed: set[Value] | None = None  # views that meet others in a variable or a parameter
 
     def type(self, value: Value) -> str:
         return self._type(value, *self._static(value))
@@ -104,12 +106,24 @@ class Tensors:
             f"pto::Stride<{_listed(strides)}>, pto::Layout::{view_layout(value).upper()}>"
         )
 
+    def _is_passed(self, value: Value) -> bool:
+        if value.owner.decl.flow == "function":
+            return True
+        if self.passed is None:
+            ops = enclosing_function(value.owner).walk()
+            self.passed = {used for op in ops if op.decl.flow or op.decl.algebra == "select" for used in op.operands}
+        return value in self.passed
+
     def _static(self, value: Value) -> tuple[list[int | None], list[int | None]]:
-        """The five sizes and strides, with None for those known only at run time."""
+        """The five sizes and strides, with None for those known only at run time.
+
+        A view that is passed on keeps no more than its IR type says, so that all of that type have one C++ type.
+        """
         assert isinstance(value.type, ViewType)
-        op = maker = value.owner
-        if op.decl.place == "partition":
-            maker = first_source(op["source"]).owner
+        if self._is_passed(value):
+            return [*[1] * (MAX_RANK - len(value.type.shape)), *value.type.shape], [None] * MAX_RANK
+        op = value.owner
+        maker = op["source"].owner if op.decl.place == "partition" else op
         shape = [size.const for size in op.all("sizes") or op.all("shape")] or list(value.type.shape)
         strides = [stride.const for stride in maker.all("strides")] or [None] * len(shape)
         outer = None if shape[0] is None or strides[0] is None else shape[0] * strides[0]

@@ -39,6 +39,7 @@ def storage(value: Value) -> TileType:
 def tile_strides(tile: TileType) -> tuple[int, int, int, int]:
     """In elements: from box to box down and across, then from element to element down and across a box."""
     (box_rows, box_cols), rows, cols = tile.box, tile.stored_rows, tile.stored_cols
+    box_rows = min(box_rows, rows)  # a single row is packed with no gaps
     inner = (1, box_rows) if tile.slayout == "col_major" else (box_cols, 1)
     if tile.row_major:
         return cols * box_rows, box_rows * box_cols, *inner
@@ -74,11 +75,15 @@ def fitting_layouts(maker: Op) -> list[str]:
     if None in shape or None in strides:
         return []
     (boxes, rows, cols), (down, across) = [1, 1, *shape][-3:], [1, *strides][-2:]
-    nz = boxes == 16 and rows * maker.view("result").element.bytes == BLOCK_BYTES and (down, across) == (cols, 1)
+    block, dense = BLOCK_BYTES // maker.view("result").element.bytes, (down, across) == (cols, 1)
     nd = (cols == 1 or across == 1) and (rows == 1 or down == cols)
     dn = (rows == 1 or down == 1) and (cols == 1 or across == rows)
     flat = ["nd"] * nd + ["dn"] * dn
-    return ["nz"] * nz + (flat[::-1] if cols == 1 < rows else flat)
+    if cols == 1 < rows:
+        flat.reverse()
+    if dense and (boxes, rows) == (16, block):
+        return ["nz", *flat]
+    return flat + ["nz"] * (dense and cols == block and len(shape) > 3)
 
 
 def view_layout(value: Value) -> str:
@@ -97,10 +102,16 @@ def suit_view_to_tile(view: Value, tile: TileType) -> None:
     if tile.space == "mat" and tile.element.name == "f8E8M0":
         if tile.layout == "NN" or (tile.layout == "ZZ" and tile.rows > 1):
             maker.set_attr("layout", "mx_b_nn" if tile.layout == "NN" else "mx_a_zz")
-    elif tile.space == "vec":
-        fitting = fitting_layouts(maker)
-        if tile.layout.lower() in fitting[1:] and (fitting[0] == "nz" or maker.all("shape")[-1].const == 1):
-            maker.set_attr("layout", tile.layout.lower())
+        return
+    fitting, wanted = fitting_layouts(maker), tile.layout.lower()
+    if wanted not in fitting[1:]:
+        return
+    if wanted == "nz":
+        settled = (tile.valid_cols or tile.cols) * tile.element.bytes > BLOCK_BYTES  # more than a row of the view
+    else:
+        settled = tile.space == "vec" and (fitting[0] == "nz" or maker.all("shape")[-1].const == 1)
+    if settled:
+        maker.set_attr("layout", wanted)
 
 
 def view_axes(layout: str, rank: int) -> tuple[list[int], list[int]]:

@@ -1,19 +1,63 @@
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from ptokit.board.core import Core
 from ptokit.board.fixpipe import drain
 from ptokit.board.journal import Fault
-from ptokit.board.meaning import computes
+from ptokit.board.meaning import Function, acts
+from ptokit.board.memory import Placement
 from ptokit.board.numeric import Array
+from ptokit.board.site import Site
 from ptokit.ir.nodes import Op
 from ptokit.ops.layouts import storage, tile_offset
 from ptokit.ops.movement import has_relu
 from ptokit.ops.regrouping import BOX_COLS, BOX_ROWS, regroups
+from ptokit.target import Target
 
 
-@computes("pto.tmov", "pto.textract", "pto.tinsert")
-def copy(op: Op, src: Array, dst: Array, fp: Array | None, preQuantScalar: int | None) -> None:
+@acts("pto.tmov", "pto.textract", "pto.tinsert")
+def move(op: Op, target: Target) -> Function:
+    site, roles, mode = Site(op, target, _copy), list(op.decl.operands), op.attr("accToVecMode")
+    keyed = [roles.index(role) for role, _ in site.keyed]
+    scalars = {role: roles.index(role) for role in site.scalars}
+    src, dst = roles.index("src"), roles.index("dst")
+
+    def run(core: Core, *operands: Any) -> None:
+        key = tuple([getattr(operands[i], "at", operands[i]) for i in keyed])
+        site.run(core, key, **{role: operands[i] for role, i in scalars.items()})
+
+    def run_for_vector_cores(core: Core, *operands: Any) -> None:
+        shared = list(operands)
+        for part, place in _shares(op, core, operands[src].at, operands[dst].at):
+            shared[src], shared[dst] = part, place
+            run(core, *shared)
+
+    return run if mode in (None, "single_mode_vec0") else run_for_vector_cores
+
+
+def _shares(op: Op, core: Core, src: Placement, dst: Placement) -> list[tuple[Placement, Placement]]:
+    """Which part of `src` goes to `dst` in which vector core: all to the second, or half to each."""
+    memories = [other.memory("vec") for other in core.cluster if other.kind == "vector"] or [dst.memory]
+    mode = op.attr("accToVecMode")
+    if mode == "single_mode_vec1":
+        return [(src, memories[-1].place(dst.type, dst.address, dst.rows, dst.cols))]
+    moved = dst if op.name == "pto.textract" else src
+    by_rows = mode == "dual_mode_split_m"
+    rows, cols = (moved.rows // 2, moved.cols) if by_rows else (moved.rows, moved.cols // 2)
+    half = tile_offset(src.type, rows, 0) if by_rows else tile_offset(src.type, 0, cols)
+    return [
+        (
+            src.memory.place(src.type, src.address + i * half, rows, cols),
+            memory.place(dst.type, dst.address, min(rows, dst.type.rows), min(cols, dst.type.cols)),
+        )
+        for i, memory in enumerate(memories)
+    ]
+
+
+def _copy(op: Op, src: Array, dst: Array, fp: Array | None, preQuantScalar: int | None) -> None:
     if fp is not None and regroups(op):
         _regroup(op, src, dst)
     elif src.shape != dst.shape:

@@ -25,7 +25,7 @@ def _addressable(op: Op, target: Target) -> str | None:
 
 def _only_for_scalars(op: Op, target: Target) -> str | None:
     for user in enclosing_function(op).walk():
-        if op.result in user.operands[user.name in _SCALAR_ACCESSES :]:
+        if op.result in user.operands and user.name not in _SCALAR_ACCESSES:
             return f"makes a pointer that only {' and '.join(_SCALAR_ACCESSES)} may use, but {user.name} does"
     return None
 
@@ -34,7 +34,7 @@ def _castable(op: Op, target: Target) -> str | None:
     spaces = [value.type.space for value in (op["input"], op.result) if isinstance(value.type, PointerType)]
     if not spaces:
         return "expects a pointer on at least one side"
-    return f"cannot turn a pointer into {spaces[0]} into one into {spaces[1]}" if spaces[0] != spaces[-1] else None
+    return f"cannot turn a {spaces[0]} pointer into a {spaces[1]} one" if spaces[0] != spaces[-1] else None
 
 
 def _axis_exists(op: Op, target: Target) -> str | None:

@@ -10,6 +10,7 @@ from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import constant, storage, tile_strides
 from ptokit.ops.movement import full_precision
 from ptokit.ops.rules import require, same, same_element, same_shape, same_type
+from ptokit.ops.structure import is_entry
 from ptokit.target import TILE_ALIGNMENT
 
 TYPE_CHECKING = False
@@ -86,6 +87,13 @@ def _subview_fits(op: Op, target: Target) -> str | None:
             return f"is given a {role} that is not the {said} in its result's type"
         if given is not None and not 0 <= (constant(given) or 0) <= sizes[axis]:
             return f"expects {role} to be between 0 and {sizes[axis]}"
+    return None
+
+
+def _has_address(op: Op, target: Target) -> str | None:
+    owner = op["source"].owner
+    if owner.decl.flow == "function" and is_entry(owner):
+        return "cannot cut a tile that is an argument of a kernel, since it has no address"
     return None
 
 
@@ -241,6 +249,7 @@ Decl(
         same_element("source result"),
         same("source result", "configuration", _configuration),
         _subview_fits,
+        _has_address,
     ],
     cpp=_subview,
     place="subview",

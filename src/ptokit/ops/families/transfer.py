@@ -7,6 +7,7 @@ from math import prod
 
 from ptokit.ir.attributes import Bool, Enum
 from ptokit.ir.types import BLOCK_BYTES
+from ptokit.ops.builder import Builder
 from ptokit.ops.declaration import Decl, isa
 from ptokit.ops.layouts import suit_view_to_tile
 from ptokit.ops.movement import (
@@ -19,6 +20,7 @@ from ptokit.ops.movement import (
     has_relu,
     scales,
 )
+from ptokit.ops.packed import boxed_view
 from ptokit.ops.rules import each, element, elements, in_space, layout, on_a3, on_a5, require, same, when
 from ptokit.ops.steps import Step, Use
 
@@ -55,6 +57,14 @@ def _counts_agree(op: Op, target: Target) -> str | None:
     if valid and room and valid != room and "fp" not in op.roles:
         return f"stores {valid} valid elements into a view of {room}"
     return None
+
+
+def _settle_source(op: Op, target: Target) -> list[Op] | None:
+    suit_view_to_tile(op["src"], op.tile("dst"))
+    builder = Builder(op.location)
+    if view := boxed_view(builder, op["src"]):
+        builder.op("pto.tload", src=view, dst=op["dst"])
+    return builder.ops or None
 
 
 def _load_steps(op: Op, target: Target) -> list[Step]:
@@ -100,7 +110,7 @@ def _store(op: Op, writer: Writer) -> None:
     writer.call("TSTORE_FP" if "fp" in op.roles else "TSTORE", arguments, template)
 
 
-_LOAD_RULES = [in_space("dst", "vec mat"), _not_empty("src"), *_copies_bits("dst")]
+_LOAD_RULES = [_not_empty("src"), *_copies_bits("dst")]
 
 # The padding operands and attributes are read and have no effect: the pad value comes from the tile's type.
 Decl(
@@ -113,6 +123,7 @@ Decl(
     "(? init_condition = $init_condition : ^init_condition ?)",
     segmented=True,
     rules=[
+        on_a3(in_space("dst", "vec mat")),
         *_LOAD_RULES,
         on_a5(
             each("dst", lambda tile: tile.element.bits < 64 or tile.pad < 2, "of 64-bit elements to pad with zero"),
@@ -121,9 +132,9 @@ Decl(
     ],
     cpp=isa("TLOAD", "dst src"),
     steps=_load_steps,
-    lower=lambda op, target: suit_view_to_tile(op["src"], op.tile("dst")),
+    lower=_settle_source,
 )
-Decl("pto.tprefetch", "src:part dst", rules=_LOAD_RULES, cpp=isa("TPREFETCH", "dst src"), steps=_load((1, 1)))
+Decl("pto.tprefetch", "src:part dst", rules=[in_space("dst", "vec mat"), *_LOAD_RULES], cpp=isa("TPREFETCH", "dst src"), steps=_load((1, 1)))
 Decl(
     "pto.tstore",
     "src dst:part fp? preQuantScalar:i64?",
