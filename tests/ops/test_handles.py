@@ -70,7 +70,10 @@ def test_bad_tiles(body, message):
         (f"%b = pto.subview %a[%c0, %c0] sizes [8, 32] : {DYNAMIC}", "has no address"),
         (f"%q = pto.inttoptr %c0_i32 : i32 -> {POINTER}", "a 64-bit address"),
         ("%q = pto.inttoptr %c0_i64 : i64 -> !pto.ptr<index>", "cannot point at index"),
-        (f"%q = pto.inttoptr %c0_i64 : i64 -> {POINTER}\n%r = pto.addptr %q, %c1 : {POINTER} -> {POINTER}", "addptr does"),
+        (
+            f"%q = pto.inttoptr %c0_i64 : i64 -> {POINTER}\n%r = pto.addptr %q, %c1 : {POINTER} -> {POINTER}",
+            "addptr does",
+        ),
         ("%q = pto.castptr %c0_i64 : i64 -> i32", "a pointer on at least one side"),
         (f"%q = pto.castptr %p : {POINTER} -> !pto.ptr<f32, vec>", "a gm pointer into a vec one"),
         (f"%n = pto.get_tensor_view_dim %t, %c2 : {MATRIX} -> index", "dimension 2 of a view that has 2"),

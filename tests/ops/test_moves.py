@@ -126,7 +126,12 @@ def test_exponents_are_packed_in_boxes(axis):
     body = REGROUP.replace(": A", f": {source}") + f" {{grpAxis = #pto<mx_group_axis axis{axis}>}}"
     tiles = "".join(
         f"%{name} = pto.alloc_tile addr = %c{address}_i64 : {type_}\n"
-        for name, address, type_ in [("a", 0, source), ("b", 256, BOXES), ("flat", 256, EXPONENTS), ("tmp", 512, EXPONENTS)]
+        for name, address, type_ in [
+            ("a", 0, source),
+            ("b", 256, BOXES),
+            ("flat", 256, EXPONENTS),
+            ("tmp", 512, EXPONENTS),
+        ]
     )
     shape = "x".join(map(str, values.shape))
     text = f"""{tiles}%in = view %p[%c0, %c0] {shape} of {shape}

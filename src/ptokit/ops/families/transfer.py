@@ -134,7 +134,13 @@ Decl(
     steps=_load_steps,
     lower=_settle_source,
 )
-Decl("pto.tprefetch", "src:part dst", rules=[in_space("dst", "vec mat"), *_LOAD_RULES], cpp=isa("TPREFETCH", "dst src"), steps=_load((1, 1)))
+Decl(
+    "pto.tprefetch",
+    "src:part dst",
+    rules=[in_space("dst", "vec mat"), *_LOAD_RULES],
+    cpp=isa("TPREFETCH", "dst src"),
+    steps=_load((1, 1)),
+)
 Decl(
     "pto.tstore",
     "src dst:part fp? preQuantScalar:i64?",
