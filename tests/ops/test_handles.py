@@ -7,7 +7,6 @@ from kit import both_targets, compile, error_of, kernel, op_kernel, run_op, tile
 POINTER, MATRIX, PART = "!pto.ptr<f32>", "!pto.tensor_view<?x?xf32>", "!pto.partition_tensor_view<2x8xf32>"
 VEC, DYNAMIC = tile(16, 32), tile(16, 32, valid="?x?")
 BOXED = tile(32, 32, "f16", "mat", blayout="col_major", slayout="row_major")
-ADDRESS = f"%n = pto.ptrtoint %p : {POINTER} -> i64\n"
 
 
 def listed(numbers):
@@ -94,7 +93,8 @@ def test_pointers_go_through_integers_and_views_tell_their_shape():
     body = f"""%v = view %p[%c0, %c0] 2x8 of 4x16
         %rows = pto.get_tensor_view_dim %v, %c0 : {PART} -> index
         %pitch = pto.get_tensor_view_stride %v, %c0 : {PART} -> index
-        {ADDRESS}%next = arith.addi %n, %c4_i64 : i64
+        %n = pto.ptrtoint %p : {POINTER} -> i64
+        %next = arith.addi %n, %c4_i64 : i64
         %q = pto.inttoptr %next : i64 -> {POINTER}
         %r = pto.castptr %n : i64 -> {POINTER}
         pto.store_scalar %c1_f32, %q[%rows] : {POINTER}, f32
@@ -123,3 +123,11 @@ def test_views_that_meet_in_a_branch_have_one_cpp_type(first):
     assert len(re.findall(r"Stride<-1, -1, -1, -1, -1>, pto::Layout::ND> v", program.cpp)) == 3
     assert program.run(values, got, first).ok
     assert (got == (values.reshape(4, 8)[:2] if first else values.reshape(2, 16)[:, 8:])).all()
+
+
+def test_a_tile_gives_a_pointer_into_its_own_memory():
+    body = f"%p = pto.tile_buf_addr %a : {VEC} -> !pto.ptr<f32, SPACE>"
+    assert re.search(
+        r"__ubuf__ float\* v\d+ = v\d+\.data\(\);", compile(op_kernel(body.replace("SPACE", "vec"), a=VEC)).cpp
+    )
+    assert "the same memory" in error_of(op_kernel(body.replace("SPACE", "gm"), a=VEC))

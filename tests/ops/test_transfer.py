@@ -96,3 +96,15 @@ def test_a_matrix_of_mx_scales_is_loaded_through_its_boxes():
 )
 def test_the_fix_pipe_converts(element, options, want):
     assert drain(np.array([[-1000, -3, 5, 1000]], np.int32), SCALARS[element], **options).tolist() == [want]
+
+
+@both_targets
+def test_a_single_row_goes_to_and_from_any_view_of_as_many_elements(arch):
+    body = f"""%in = view %p[%c0, %c0] 4x8 of 4x8
+        %out = view %q[%c0, %c0] 2x16 of 2x16
+        %a = pto.alloc_tile : {tile(1, 32)}
+        pto.tload ins(%in) outs(%a)
+        pto.tstore ins(%a) outs(%out)"""
+    values, got = np.arange(32, dtype=np.float32), np.zeros(32, np.float32)
+    assert not compile(kernel(body, "%p: !pto.ptr<f32>, %q: !pto.ptr<f32>"), arch).run(values, got).findings
+    assert (got == values).all()

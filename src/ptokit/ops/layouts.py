@@ -39,7 +39,7 @@ def storage(value: Value) -> TileType:
 def tile_strides(tile: TileType) -> tuple[int, int, int, int]:
     """In elements: from box to box down and across, then from element to element down and across a box."""
     (box_rows, box_cols), rows, cols = tile.box, tile.stored_rows, tile.stored_cols
-    box_rows = min(box_rows, rows)  # a single row is packed with no gaps
+    box_rows, box_cols = min(box_rows, rows), min(box_cols, cols)  # a tile thinner than a box has no gaps
     inner = (1, box_rows) if tile.slayout == "col_major" else (box_cols, 1)
     if tile.row_major:
         return cols * box_rows, box_rows * box_cols, *inner

@@ -18,6 +18,9 @@ def cast(op: Op, target: Target) -> Function:
     return lambda core, address: address
 
 
+acts("pto.tile_buf_addr")(lambda op, target: lambda core, tile: tile.at.address)
+
+
 @acts("pto.get_tensor_view_dim", "pto.get_tensor_view_stride")
 def measure(op: Op, target: Target) -> Function:
     rank = len(op.view("tensor_view").shape)

@@ -8,10 +8,14 @@ from ptokit.ir.nodes import Op
 from ptokit.ops.movement import has_relu
 
 
+def _as_bits_of(src: Array, dst: Array) -> Array:
+    return (src if src.shape == dst.shape else src.reshape(dst.shape)).view(dst.dtype)
+
+
 @computes("pto.tload", "pto.tprefetch")
 def load(op: Op, src: Array, dst: Array) -> None:
-    if src.shape == dst.shape:
-        dst[...] = src.view(dst.dtype)
+    if src.size == dst.size:
+        dst[...] = _as_bits_of(src, dst)
     else:
         copy_padded(src, dst, op.tile("dst"))
 
@@ -21,6 +25,6 @@ def store(op: Op, src: Array, dst: Array, fp: Array | None, preQuantScalar: int 
     if op.tile("src").space == "acc":
         src = drain(src, op.view("dst").element, preQuantScalar, fp, has_relu(op))
     if atomicType == "atomic_add":
-        dst += src.view(dst.dtype)
+        dst += _as_bits_of(src, dst)
     else:
-        dst[...] = src.view(dst.dtype)
+        dst[...] = _as_bits_of(src, dst)

@@ -1,11 +1,11 @@
-"""Casts between pointers and integers, and questions about views."""
+"""Pointers made from integers and tiles, and questions about views."""
 
 from __future__ import annotations
 
-from ptokit.ir.types import PointerType
+from ptokit.ir.types import PointerType, TileType
 from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import MAX_RANK
-from ptokit.ops.rules import element, require
+from ptokit.ops.rules import element, require, same, same_element
 from ptokit.ops.structure import enclosing_function
 
 TYPE_CHECKING = False
@@ -97,6 +97,21 @@ Decl(
     rules=[_castable],
     cpp=_cast,
     pure=True,
+)
+Decl(
+    "pto.tile_buf_addr",
+    "src",
+    "dst:ptr",
+    syntax="$src attrs : ^src -> ^dst",
+    rules=[
+        same_element("src dst"),
+        same(
+            "src dst",
+            "memory",
+            lambda value: value.type.space if isinstance(value.type, PointerType | TileType) else "",
+        ),
+    ],
+    cpp="{src}.data()",
 )
 _question("pto.get_tensor_view_dim", "GetShape")
 _question("pto.get_tensor_view_stride", "GetStride")

@@ -6,10 +6,10 @@ from functools import cache
 from math import prod
 
 from ptokit.ir.attributes import Bool, Enum
-from ptokit.ir.types import BLOCK_BYTES
+from ptokit.ir.types import BLOCK_BYTES, ViewType
 from ptokit.ops.builder import Builder
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.layouts import suit_view_to_tile
+from ptokit.ops.layouts import folded_shape, suit_view_to_tile, view_layout
 from ptokit.ops.movement import (
     F8,
     FIX_PIPE_RULES,
@@ -27,7 +27,8 @@ from ptokit.ops.steps import Step, Use
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
-    from ptokit.ir.nodes import Op
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.ir.types import TileType
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
@@ -67,8 +68,20 @@ def _settle_source(op: Op, target: Target) -> list[Op] | None:
     return builder.ops or None
 
 
+def _refolds(tile: TileType, view: Value) -> bool:
+    """Whether the view has just as many elements as the tile's valid region, but in other rows and columns."""
+    assert isinstance(view.type, ViewType)
+    if view.type.shape == tile.valid or None in tile.valid:
+        return False
+    shape = [size or 0 for size in view.type.shape]
+    same_count = 0 < prod(shape) == prod([size or 0 for size in tile.valid])
+    return same_count and folded_shape(view_layout(view), shape) != tile.valid
+
+
 def _load_steps(op: Op, target: Target) -> list[Step]:
     tile = op.tile("dst")
+    if 1 in tile.valid and _refolds(tile, op["src"]):
+        return [Step("MTE2", ["src"], ["dst"])]
     if not tile.pad or tile.space != "vec" or tile.boxed:
         return _load((1, 1))
     block = BLOCK_BYTES // tile.element.bytes
@@ -86,19 +99,19 @@ def _load(unit: tuple[int, int]) -> list[Step]:
     return [Step("MTE2", [Use("src", common)], [Use("dst", common if unit == (1, 1) else padded)])]
 
 
-_STORES = {
-    (pipe, mode): [Step(pipe, [Use("src", common), scales(common)], [Use("dst", common, mode=mode)])]
-    for pipe in ("MTE3", "FIX")
-    for mode in ("plain", "atomic")
-}
-
-
 def _store_steps(op: Op, target: Target) -> list[Step]:
     pipe = "FIX" if op.tile("src").space == "acc" else "MTE3"
-    return _STORES[pipe, "atomic" if op.attr("atomicType") == "atomic_add" else "plain"]
+    mode = "atomic" if op.attr("atomicType") == "atomic_add" else "plain"
+    return _store(pipe, mode, _refolds(op.tile("src"), op["dst"]))
 
 
-def _store(op: Op, writer: Writer) -> None:
+@cache
+def _store(pipe: str, mode: str, refolds: bool) -> list[Step]:
+    moved = None if refolds else common
+    return [Step(pipe, [Use("src", moved), scales(common)], [Use("dst", moved, mode=mode)])]
+
+
+def _store_call(op: Op, writer: Writer) -> None:
     template = [writer.enum(op, "stPhase", "STPhase")] if op.attr("stPhase") != "unspecified" else []
     converting = has_relu(op) or "preQuantScalar" in op.roles
     if converting or op.attr("atomicType") != "atomic_none":
@@ -174,7 +187,7 @@ Decl(
             on_a3(each("src", lambda tile: tile.cols <= _MAX_ACC_COLUMNS, f"of at most {_MAX_ACC_COLUMNS} columns")),
         ),
     ],
-    cpp=_store,
+    cpp=_store_call,
     steps=_store_steps,
     lower=lambda op, target: suit_view_to_tile(op["dst"], op.tile("src")),
 )
