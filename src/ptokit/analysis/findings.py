@@ -19,16 +19,39 @@ ERRORS = (
 )
 WARNINGS = ("uninitialized", "overflow", "disputed")
 
+CORE_TIMEOUT, CORE_EXCEPTION, VECTOR_TIMEOUT, VECTOR_EXCEPTION = 507014, 507015, 507034, 507035
+CODE_NAMES = {
+    CORE_TIMEOUT: "AI core timeout",
+    CORE_EXCEPTION: "AI core exception",
+    VECTOR_TIMEOUT: "vector core timeout",
+    VECTOR_EXCEPTION: "vector core exception",
+}
+_TIMEOUTS = ("deadlock", "flag-misuse")
+_EXCEPTIONS = ("out-of-bounds", "misaligned", "invalid-shape", "invalid-async", "trap")
+
+
+def device_code(kind: str, vector_only: bool) -> int | None:
+    """What a device would likely print, in a kernel with or without cube cores. The other kinds are silent."""
+    if kind in _TIMEOUTS:
+        return VECTOR_TIMEOUT if vector_only else CORE_TIMEOUT
+    if kind in _EXCEPTIONS:
+        return VECTOR_EXCEPTION if vector_only else CORE_EXCEPTION
+    return None
+
 
 class Finding:
-    """One fault. `message` tells it in full; `count` says how often the same ops repeated it."""
+    """One fault. `message` tells it in full, and `count` says how often the same ops repeated it.
 
-    def __init__(self, kind: str, message: str, locations: list[Location]) -> None:
+    `code` is the error that a device would likely print, or None if it would print none.
+    """
+
+    def __init__(self, kind: str, message: str, locations: list[Location], code: int | None = None) -> None:
         assert kind in ERRORS or kind in WARNINGS
         self.kind = kind
         self.severity = "error" if kind in ERRORS else "warning"
         self.message = message
         self.locations = locations
+        self.code = code
         self.count = 1
 
     def __str__(self) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ptokit.board.buffers import MAX_ARRAY_BYTES, Buffers
 from ptokit.board.numeric import Array, dtype_of
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import PointerType, ScalarType, ShapedType
@@ -31,6 +32,12 @@ class Runtime(Enum):
 BLOCK_IDX, BLOCK_NUM, SUBBLOCK_IDX, COMM_CONTEXT = Runtime
 
 
+def checked_integer(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ValueError(f"{name} must be an integer from {least} to {most}, not {value!r}")
+    return int(value)
+
+
 def parameters(entries: Sequence[Op]) -> list[Value]:
     """Of a pair, the longer list: each function takes as many leading arguments as it has."""
     lists = sorted((entry.blocks[0].arguments for entry in entries), key=len)
@@ -40,10 +47,8 @@ def parameters(entries: Sequence[Op]) -> list[Value]:
     return lists[-1]
 
 
-def bind(
-    entries: Sequence[Op], given: Sequence[Any], address_of: Callable[[Array | Runtime, str], int]
-) -> Callable[[Core], list[Any]]:
-    """Returns a function that gives each core its arguments."""
+def bind(entries: Sequence[Op], given: Sequence[Any], buffers: Buffers, rank: int) -> Callable[[Core], list[Any]]:
+    """Returns a function that gives each core its arguments. If one is refused, `buffers` is as it was."""
     wanted = parameters(entries)
     if len(given) != len(wanted):
         listed = ", ".join(f"{value}: {value.type}" for value in wanted)
@@ -51,9 +56,13 @@ def bind(
     values = []
     for i, (parameter, argument) in enumerate(zip(wanted, given)):
         try:
-            values.append(_convert(parameter, argument, address_of))
+            values.append(_convert(parameter, argument))
         except (TypeError, ValueError) as problem:
             raise type(problem)(f"argument {i} ({parameter}: {parameter.type}) {problem}") from None
+    arrays = {i: (str(wanted[i]), value) for i, value in enumerate(values) if isinstance(value, np.ndarray)}
+    for i, address in zip(arrays, buffers.place(list(arrays.values()), rank)):
+        values[i] = address
+    values = [buffers.context(rank) if value is Runtime.COMM_CONTEXT else value for value in values]
 
     def for_core(core: Core) -> list[Any]:
         filled = {
@@ -66,14 +75,15 @@ def bind(
     return for_core
 
 
-def _convert(parameter: Value, argument: Any, address_of: Callable[[Array | Runtime, str], int]) -> Any:
+def _convert(parameter: Value, argument: Any) -> Any:
     type_ = parameter.type
     if isinstance(type_, PointerType):
         if argument is None:
             return 0
         if argument is not Runtime.COMM_CONTEXT:
-            _check_array(argument, type_.element)
-        return address_of(argument, str(parameter))
+            argument = check_array(argument)
+            _check_element(argument, type_.element)
+        return argument
     if isinstance(type_, ShapedType) and type_.name == "vector":
         return [int(item) for item in np.broadcast_to(argument, 4)]
     if not isinstance(type_, ScalarType):
@@ -92,13 +102,22 @@ def _convert(parameter: Value, argument: Any, address_of: Callable[[Array | Runt
     return wrap(int(argument), type_)
 
 
-def _check_array(array: Any, element: ScalarType) -> None:
+def check_array(array: Any) -> Array:
+    """An array that can serve as device memory."""
     if not isinstance(array, np.ndarray):
-        raise TypeError(f"needs a NumPy array or None, not {type(array).__name__}")
-    bits = np.dtype(f"u{element.bytes}")
-    if array.dtype != bits and array.dtype != dtype_of(element):
-        raise TypeError(f"needs an array of {dtype_of(element)}, or of {bits} as raw bits, not {array.dtype}")
+        raise TypeError(f"needs a NumPy array, not {type(array).__name__}")
+    if array.dtype.hasobject:
+        raise TypeError("needs an array of numbers, not of Python objects")
+    if array.nbytes > MAX_ARRAY_BYTES:
+        raise ValueError(f"has {array.nbytes} bytes, and an array may have at most {MAX_ARRAY_BYTES >> 30} GiB")
     if not array.flags.c_contiguous:
         raise ValueError("needs a C-contiguous array")
     if not array.flags.writeable:
         raise ValueError("needs a writable array; pass a copy")
+    return np.asarray(array)
+
+
+def _check_element(array: Array, element: ScalarType) -> None:
+    bits = np.dtype(f"u{element.bytes}")
+    if array.dtype != bits and array.dtype != dtype_of(element):
+        raise TypeError(f"needs an array of {dtype_of(element)}, or of {bits} as raw bits, not {array.dtype}")

@@ -1,35 +1,166 @@
-"""Says why a run cannot go on."""
+"""Says why a run cannot go on: follows each waiter to the one that holds it up, and reports where that ends."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.board.journal import Party
+from ptokit.analysis.findings import CORE_TIMEOUT
+from ptokit.board.lost_signals import Inquiry
+from ptokit.board.stalls import Cause, Stall, behind, describe, find_stalls, listed
 
 if TYPE_CHECKING:
-    from ptokit.board.core import Core
-    from ptokit.board.machine import Machine
+    from collections.abc import Sequence
 
+    from ptokit.board.journal import Party
+    from ptokit.board.machine import Machine
+    from ptokit.ir.nodes import Op
+
+_MAX_FINDINGS = 4
+_MAX_LINKS = 8
 _MAX_PARTIES = 8
 
+# For an op that waits on another core of its block: the ops that release it, and the cause and fix if none will.
+_NO_PUSH = ("pto.tpush",), "a pop has no push", "push once for each pop, on every path"
+_NO_POP = ("pto.tpop", "pto.tfree"), "the ring is full, or not emptied", "pop and free every entry that is pushed"
+_NO_SET = (
+    ("pto.sync.set", "pto.set_cross_block", "pto.set_intra_block"),
+    "a cross-core flag is not set often enough",
+    "set it once for each wait, with the same id and mode, on every core that the mode involves",
+)
+_PARTNERS = {
+    "pto.tpop": _NO_PUSH,
+    **dict.fromkeys(["pto.tpush", "pto.talloc", "pto.initialize_l2g2l_pipe", "pto.initialize_l2l_pipe"], _NO_POP),
+    **dict.fromkeys(["pto.sync.wait", "pto.wait_cross_block", "pto.wait_intra_block"], _NO_SET),
+}
 
-def report_deadlock(machine: Machine) -> None:
-    parties = []
-    for task in machine.tasks:
-        if core := task.core:
-            blocked = [pipe for pipe in core.pipes.values() if pipe.queue and pipe.blocker]
-            parties += [p.party(p.queue[0].op, f"waits for {p.blocker.name}") for p in blocked if p.blocker]
-            if task.wait and not any(task.wait.channel is pipe.emptied for pipe in blocked):
-                parties.append(core.scalar.party(task.wait.op, f"waits for {task.wait.channel.name}"))
-    machine.journal.add("deadlock", parties[:_MAX_PARTIES], "nothing can run, and work is left")
+
+def report_hang(machine: Machine) -> None:
+    stalls = find_stalls(machine)
+    alike: dict[tuple[Op, str], list[Stall]] = {}
+    for stall in stalls:
+        alike.setdefault((stall.op, stall.values), []).append(stall)
+    # Chains that end at the same ops tell of one fault.
+    faults: dict[frozenset[Op], list[_Chain]] = {}
+    for first, *_ in alike.values():
+        chain = _Chain(first, stalls)
+        faults.setdefault(frozenset(stall.op for stall in chain.end), []).append(chain)
+    for chains in list(faults.values())[:_MAX_FINDINGS]:
+        chain = max(chains, key=lambda chain: len(chain.links))
+        waiters = [*chain.end, *(stall for other in chains for stall in other.links)]
+        groups = {(stall.op, stall.values): stall for stall in waiters[::-1] if not _only_drains(stall)}
+        shown = [stall for stall in dict.fromkeys(waiters) if groups.get((stall.op, stall.values)) is stall]
+        parties = [_party(stall, alike[stall.op, stall.values]) for stall in shown[:_MAX_PARTIES]]
+        cause = chain.causes[chain.end[0]]
+        machine.journal.add("deadlock", [*parties, *cause.witnesses], chain.headline(), cause.fix, cause.code)
 
 
-def report_endless_loop(core: Core) -> None:
-    trips = core.scalar.trips
-    assert trips is not None
-    core.journal.add(
-        "deadlock",
-        [Party(trips[0], core, "S", trips, "is still running")],
-        f"a core used up the step budget of {core.machine.max_steps} loop trips",
-        "give the loop a way to end, or raise max_steps if it really is that long",
+class _Chain:
+    """`links` leads from a waiter to `end`: the one that nothing holds back, or those that form a cycle."""
+
+    def __init__(self, stall: Stall, stalls: Sequence[Stall]) -> None:
+        self.causes: dict[Stall, Cause] = {}
+        seen: dict[tuple[int, Op], int] = {}
+        following: Stall | None = stall
+        while following and (following.core.rank, following.op) not in seen:
+            seen[following.core.rank, following.op] = len(seen)
+            self.causes[following] = _cause(following, stalls)
+            following = self.causes[following].blocker
+        self.links, self.closing = list(self.causes), following
+        self.end = self.links[seen[following.core.rank, following.op] if following else -1 :]
+        self.end.sort(key=_only_drains)
+
+    def headline(self) -> str:
+        root = self.end[0]
+        if self.closing:
+            cycle = [stall for stall in self.links if stall in self.end]
+            text = f"the waits form a cycle, and {self.causes[root].text}\n  cycle: {_arrows([*cycle, self.closing])}"
+        else:
+            text = self.causes[root].text
+            if len(links := [stall for stall in self.links if not _only_drains(stall)]) > 1:
+                text += f"\n  chain: {_arrows(links)}"
+        if not root.channel:
+            budget = f"the step budget of {root.core.machine.max_steps}"
+            return f"the loop at line {root.op.location.line} does not end within {budget}: {text}"
+        return text
+
+
+def _arrows(stalls: Sequence[Stall]) -> str:
+    names = list(map(str, stalls))
+    if len(names) > _MAX_LINKS:
+        names[_MAX_LINKS - 2 : -1] = ["..."]
+    return " -> ".join(names)
+
+
+def _party(stall: Stall, alike: Sequence[Stall]) -> Party:
+    others = f"; {len(alike)} cores wait alike, in {describe([other.core for other in alike])}" * (len(alike) > 1)
+    return stall.pipe.party(stall.poll.op if stall.poll else stall.op, stall.wish + others)
+
+
+def _only_drains(stall: Stall) -> bool:
+    return any(stall.channel is pipe.emptied for pipe in stall.core.pipes.values())
+
+
+def _cause(stall: Stall, stalls: Sequence[Stall]) -> Cause:
+    if stall.signal:
+        return Inquiry(stall, stalls).cause()
+    if not stall.channel:
+        fix = "give the loop a way to end, or raise the Board's max_steps if it really is that long"
+        return Cause("nothing else is left to run that could end it", fix)
+    own = [other for other in stalls if other.core is stall.core and other is not stall]
+    if drained := next((other for other in own if other.pipe.emptied is stall.channel), None):
+        return Cause(f"pipe {drained.pipe.name} does not finish", "", blocker=drained)
+    others = [other for other in stalls if other.core.launch is stall.core.launch and other.core is not stall.core]
+    if stall.op.name == "pto.syncall":
+        return _missing_from_syncall(stall, others)
+    if stall.op.name in _PARTNERS:
+        return _missing_partner(stall, others)
+    return _missing_release(stall, own)
+
+
+def _missing_release(stall: Stall, own: Sequence[Stall]) -> Cause:
+    """A flag or a buffer id, which another pipe of the same core has to raise or give back."""
+
+    def effects(op: Op, *kinds: str) -> set[tuple[object, ...]]:
+        syncs = op.decl.sync(op, stall.core.target) if op.decl.sync else ()
+        return {
+            (sync.pipes if sync.kind in ("set", "wait") else (), sync.event if isinstance(sync.event, int) else None)
+            for sync in syncs
+            if sync.kind in kinds
+        }
+
+    assert stall.channel
+    wanted = effects(stall.op, "wait", "acquire", "release")
+    fix = "set each flag before its wait; in a loop, set it once before the first trip and wait once after the last"
+    found = behind([*own, stall], lambda op: bool(effects(op, "set", "release") & wanted), fix)
+    return found or Cause(f"nothing is left that could provide {stall.channel.name}", fix)
+
+
+def _missing_partner(stall: Stall, others: Sequence[Stall]) -> Cause:
+    names, text, fix = _PARTNERS[stall.op.name]
+    core = stall.core
+    peers = [peer for peer in core.cluster if peer.kind != core.kind] or [p for p in core.launch.cores if p is not core]
+    stuck = [other for other in others if other.core in peers]
+    if found := behind(stuck, lambda op: op.name in names, "let one side go first, or make the ring deeper"):
+        return found
+    if not peers:
+        return Cause(f"{text}: no other core was launched", "launch the cube and the vector function together")
+    finished = [str(peer) for peer in peers if peer not in core.launch.running]
+    who = f"{' and '.join(finished[:2])}{' and others' * (len(finished) > 2)} finished without it"
+    return Cause(f"{text}: {who if finished else 'no other core has one left to run'}", fix)
+
+
+def _missing_from_syncall(stall: Stall, others: Sequence[Stall]) -> Cause:
+    launch = stall.core.launch
+    kinds = {"aiv_only": ["vector"], "aic_only": ["cube"]}.get(stall.op.attr("core_type"), ["cube", "vector"])
+    arrived = {other.core for other in (stall, *others) if other.op.decl is stall.op.decl}
+    fix = "make every block reach each syncall the same number of times, also one that has no work"
+    late = [other for other in others if other.core not in arrived and other.core.kind in kinds]
+    if found := behind(late, lambda op: op.decl is stall.op.decl, fix):
+        return found
+    if absent := [core.block for core in launch.cores if core.kind in kinds and core not in arrived]:
+        return Cause(f"a syncall was skipped by {listed('block', absent)}", fix, code=CORE_TIMEOUT)
+    return Cause(
+        f"a syncall was launched with too few blocks: all {launch.blocks} have arrived, and it waits for more",
+        "launch as many blocks as the syncall counts, or give it the number that are launched",
+        code=CORE_TIMEOUT,
     )

@@ -3,41 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ptokit.analysis.findings import Report
-from ptokit.board.arguments import Runtime, bind
+from ptokit.board.arguments import bind, check_array, checked_integer
+from ptokit.board.budget import DEFAULT_MAX_STEPS
+from ptokit.board.buffers import MAX_ARRAY_BYTES, MAX_RANKS, Buffers
 from ptokit.board.channel import Token
 from ptokit.board.clock import Clock
-from ptokit.board.hangs import report_deadlock
+from ptokit.board.fill import Fill
+from ptokit.board.hangs import report_hang
 from ptokit.board.history import History
 from ptokit.board.launch import Launch, find_entries
-from ptokit.board.machine import DEFAULT_MAX_STEPS, Machine
-from ptokit.board.memory import GlobalMemory
+from ptokit.board.machine import Machine
+from ptokit.board.signals import Signals
 
 if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
     from ptokit.board.core import Waiting
     from ptokit.board.numeric import Array
     from ptokit.program import Program
 
-MAX_RANKS = 64
 _HOST = -1
 Command = Callable[[Machine, Token], "Waiting"]  # given a token for what came before, returns one for itself
 
 
+class _Phase:
+    """What lies between two barriers."""
+
+    def __init__(self, ranks: int) -> None:
+        self.queues: list[list[Command]] = [[] for _ in range(ranks)]
+        self.launches: list[Launch] = []
+
+
 class Board:
-    """Several kernels on several virtual devices. Nothing runs until `run`."""
+    """Several kernels on up to 64 virtual devices. Nothing runs until `run`, and a refused call changes nothing.
+
+    A loop that takes more than `max_steps` steps is reported as a hang. `seed` shuffles the order in which
+    the cores get to run.
+    """
 
     def __init__(self, ranks: int = 1, *, max_steps: int = DEFAULT_MAX_STEPS, seed: int | None = None) -> None:
-        if isinstance(ranks, bool) or not isinstance(ranks, int) or not 1 <= ranks <= MAX_RANKS:
-            raise ValueError(f"ranks must be from 1 to {MAX_RANKS}, not {ranks!r}")
-        self.ranks = ranks
-        self._max_steps, self._seed = max_steps, seed
-        self._gm = GlobalMemory()
-        self._phases: list[list[list[Command]]] = []  # between barriers, each rank's queue
-        self.barrier()
+        self.ranks = checked_integer("ranks", ranks, 1, MAX_RANKS)
+        self._max_steps = checked_integer("max_steps", max_steps, 1, 1 << 62)
+        self._seed = None if seed is None else checked_integer("seed", seed, 0, 1 << 64)
+        self._buffers = Buffers(self.ranks)
+        self._signals = Signals()
+        self._phases = [_Phase(self.ranks)]
+
+    def window(self, shape: int | Sequence[int], dtype: DTypeLike) -> tuple[Array, ...]:
+        """An array of zeros for each rank, all at one offset from the bases that `COMM_CONTEXT` lists."""
+        if (size := np.broadcast_to(np.zeros((), dtype), shape).nbytes) > MAX_ARRAY_BYTES:
+            raise ValueError(f"a window may have at most {MAX_ARRAY_BYTES >> 30} GiB, not {size} bytes")
+        arrays = tuple(_usable("a window", np.zeros(shape, dtype)) for _ in range(self.ranks))
+        self._buffers.window(arrays)
+        return arrays
 
     def launch(
         self,
@@ -47,57 +71,68 @@ class Board:
         entry: str | Sequence[str] | None = None,
         blocks: int = 1,
     ) -> None:
-        """Queue a kernel on one rank."""
+        """Queue a kernel on one rank, with at most one block for each core of the chip."""
+        rank = checked_integer("rank", rank, 0, self.ranks - 1)
+        if not hasattr(type(program), "_translation"):
+            raise TypeError(f"launch needs a Program from ptokit.compile or ptokit.load, not {type(program).__name__}")
         entries = find_entries(program._translation, entry)
-        launch = Launch(program._translation, entries, self._checked(rank), blocks)
-        values = bind(entries, arguments, self._address_of)
-        self._phases[-1][rank].append(lambda machine, start: launch.run(machine, values, start))
+        launch = Launch(program._translation, entries, rank, blocks)
+        self._phases[-1].queues[rank].append(partial(launch.run, bind(entries, arguments, self._buffers, rank)))
+        self._phases[-1].launches.append(launch)
+
+    def fill(self, array: Array, value: float, rank: int = 0) -> None:
+        """Queue, on one rank, the setting of every element of `array` to `value`."""
+        rank = checked_integer("rank", rank, 0, self.ranks - 1)
+        fill = Fill(_usable("fill", array), value, rank)
+        (address,) = self._buffers.place([("the filled array", fill.array)], rank)
+        self._phases[-1].queues[rank].append(partial(fill.run, address))
 
     def barrier(self) -> None:
         """Every rank finishes what is queued so far before any goes on."""
-        self._phases.append([[] for _ in range(self.ranks)])
+        self._phases.append(_Phase(self.ranks))
 
-    def run(self) -> Report:
-        """Work through the queues, each rank at its own pace. They are empty afterwards; memory persists."""
-        phases, self._phases = self._phases, []
-        self.barrier()
-        machine = Machine(self.ranks, self._gm, self._max_steps, self._seed)
-        time = 0
+    def run(self, progress: Callable[[int, int, int], object] | None = None) -> Report:
+        """Work through the queues, each rank at its own pace. They are empty afterwards; memory persists.
+
+        About once a second, `progress` gets the launches finished, the launches in all, and the loop trips so far.
+        """
+        phases, self._phases = self._phases, [_Phase(self.ranks)]
+        machine = Machine(self.ranks, self._buffers.gm, self._signals, self._max_steps, self._seed)
+        total, begun, time = sum(len(phase.launches) for phase in phases), 0, 0
+        if progress:
+            machine.progress = lambda: progress(begun - len(machine.launches), total, machine.trips)
         with np.errstate(
             over="call", invalid="call", divide="call", call=lambda *_: setattr(machine, "overflowed", True)
         ):
-            for queues in phases:
-                for memory in self._gm.buffers.values():
-                    memory.history = History()  # all of it is ordered before what follows
-                for queue in queues:
+            for phase in phases:
+                begun += len(phase.launches)
+                machine.launches = phase.launches
+                for queue in phase.queues:
                     machine.spawn(_work_through(queue, machine, Token(Clock(_HOST), time)))
-                finished = machine.run()
-                time = max(
-                    (max(p.free, p.done) for core in machine.cores.values() for p in core.pipes.values()),
-                    default=0,
-                )
+                try:
+                    finished = machine.run()
+                    if not (finished or machine.halted):
+                        report_hang(machine)
+                finally:
+                    self._forget_order()
+                time = max((max(p.free, p.done) for c in machine.cores.values() for p in c.pipes.values()), default=0)
                 if not finished:
-                    if not machine.halted:
-                        report_deadlock(machine)
                     break
         return Report(list(machine.journal.findings.values()), time)
 
-    def _checked(self, rank: int) -> int:
-        if not isinstance(rank, int | np.integer) or not 0 <= rank < self.ranks:
-            raise ValueError(f"rank must be from 0 to {self.ranks - 1}, not {rank!r}")
-        return int(rank)
+    def _forget_order(self) -> None:
+        """All that has happened is ordered before whatever follows."""
+        for memory in self._buffers.gm.buffers.values():
+            memory.history = History()
+            memory.watchers.waiters.clear()
+        self._signals.pass_barrier()
 
-    def _address_of(self, array: Array | Runtime, name: str) -> int:
-        if isinstance(array, Runtime):
-            raise ValueError("is COMM_CONTEXT, but this board has no windows")
-        start = array.ctypes.data
-        for memory in self._gm.buffers.values():
-            offset = start - memory.data.ctypes.data
-            if array.size and 0 <= offset <= memory.data.size - array.nbytes:
-                return memory.address + offset
-            if array.size and -array.nbytes < offset < memory.data.size:
-                raise ValueError(f"partly overlaps {memory.name}; pass the larger array first, or a copy")
-        return self._gm.add(name, array, len(self._gm.buffers) + 1).address
+
+def _usable(what: str, array: Any) -> Array:
+    try:
+        return check_array(array)
+    except (TypeError, ValueError) as problem:
+        raise type(problem)(f"{what} {problem}") from None
 
 
 def _work_through(queue: list[Command], machine: Machine, token: Token) -> Waiting:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from textwrap import indent
 from typing import TYPE_CHECKING, NamedTuple
 
-from ptokit.analysis.findings import Finding
+from ptokit.analysis.findings import CODE_NAMES, Finding, device_code
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -35,7 +35,8 @@ class Party(NamedTuple):
     def __str__(self) -> str:
         location = self.op.location
         loops = f", in {', '.join(loop_indices(self.trips))}" if self.trips else ""
-        lines = [f"{location}: {self.op.name} {self.does}".rstrip() + f" (pipe {self.pipe} of {self.core}{loops})"]
+        who = f"pipe {self.pipe} of {self.core}" if self.core.kind in ("cube", "vector") else self.core
+        lines = [f"{location}: {self.op.name} {self.does}".rstrip() + f" ({who}{loops})"]
         lines.append(indent(location.excerpt(), "  "))
         if location.origin:
             lines.append(f"  generated from {location.origin}")
@@ -56,8 +57,18 @@ class Journal:
         self.findings: dict[tuple[object, ...], Finding] = {}
         self.failed = False
 
-    def add(self, kind: str, parties: Sequence[Party], headline: str | Callable[[], str], fix: str = "") -> None:
-        """Findings of one kind between the same ops fold into one. A callable `headline` runs only for the first."""
+    def add(
+        self,
+        kind: str,
+        parties: Sequence[Party],
+        headline: str | Callable[[], str],
+        fix: str = "",
+        code: int | None = None,
+    ) -> None:
+        """Findings of one kind between the same ops fold into one. A callable `headline` runs only for the first.
+
+        The device's `code` follows from the kind and the first party's kernel, unless it is given.
+        """
         key = kind, frozenset(party.op for party in parties)
         if key in self.findings:
             self.findings[key].count += 1
@@ -66,5 +77,9 @@ class Journal:
         lines += [indent(str(party), "  ") for party in parties]
         if fix:
             lines.append(f"  fix: {fix}")
-        finding = self.findings[key] = Finding(kind, "\n".join(lines), [party.op.location for party in parties])
+        core = parties[0].core
+        code = code or device_code(kind, vector_only=core.kind == "vector" and not core.launch.mixed)
+        symptom = f"likely error {code} ({CODE_NAMES[code]})" if code else "no error code; results may be wrong"
+        lines.append(f"  on a device: {symptom}")
+        finding = self.findings[key] = Finding(kind, "\n".join(lines), [party.op.location for party in parties], code)
         self.failed |= finding.severity == "error"

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from ptokit.board.arguments import checked_integer
 from ptokit.board.channel import Channel, Token
 from ptokit.board.core import Wait
+from ptokit.ops.rings import needs_one_vector_core
 from ptokit.ops.structure import calls, has_body, is_entry, kernel_kind
 from ptokit.target import PIPES, VECTORS_PER_CUBE
 
@@ -42,54 +45,66 @@ def _is_pair(functions: list[Op]) -> bool:
     return sorted(kernel_kind(op) or "" for op in functions) == ["cube", "vector"]
 
 
-def _kinds(translation: Translation, function: Op) -> set[str]:
-    """The kinds of core that a function has work for."""
-    if kind := kernel_kind(function):
-        return {kind}
-    kinds: set[str] = set()
+def _reached(translation: Translation, function: Op, seen: set[str]) -> list[Op]:
+    """A function's ops in program order, with each callee's after the first call to it."""
+    ops = []
     for op in function.walk():
-        if op.decl.flow == "call":
-            kinds |= _kinds(translation, translation.functions[op.attr("callee")])
-        elif kind := kernel_kind(op) or op.decl.core(op, translation.target):
-            kinds.add(kind)
-    return kinds
+        ops.append(op)
+        if op.decl.flow == "call" and op.attr("callee") not in seen:
+            seen.add(op.attr("callee"))
+            ops += _reached(translation, translation.functions[op.attr("callee")], seen)
+    return ops
+
+
+@lru_cache(maxsize=64)
+def _survey(translation: Translation, function: Op) -> tuple[list[Op], list[str]]:
+    """The ops that a function reaches, and the kinds of core that it has work for."""
+    ops = _reached(translation, function, set())
+    if kind := kernel_kind(function):
+        return ops, [kind]
+    kinds = {kernel_kind(op) or op.decl.core(op, translation.target) for op in ops}
+    return ops, [kind for kind in ("cube", "vector") if kind in kinds] or ["vector"]
 
 
 class Launch:
     """`cores` is filled in when it starts. `state` is for meanings that keep something for all of its cores."""
 
     def __init__(self, translation: Translation, entries: list[Op], rank: int, blocks: int) -> None:
-        self.target, self.rank, self.blocks = translation.target, rank, blocks
-        self.entries = {kind: op for op in entries for kind in _kinds(translation, op) or ["vector"]}
+        self.target, self.rank = translation.target, rank
+        self.entries = {kind: op for op in entries for kind in _survey(translation, op)[1]}
+        self.ops = {kind: _survey(translation, op)[0] for kind, op in self.entries.items()}
         self.bodies = {kind: translation.function(op) for kind, op in self.entries.items()}
         self.mixed = len(self.entries) == 2
         most = self.target.cube_cores if "cube" in self.entries else self.target.vector_cores
-        if isinstance(blocks, bool) or not isinstance(blocks, int) or not 1 <= blocks <= most:
-            raise ValueError(f"blocks must be from 1 to {most} for this kernel on {self.target}, not {blocks!r}")
+        self.blocks = checked_integer(f"blocks, for this kernel on {self.target},", blocks, 1, most)
         self.cores: list[Core] = []
+        self.running: set[Core] = set()
         self.state: dict[object, Any] = {}
         self.finished = Channel("a launch to finish")
 
-    def run(self, machine: Machine, arguments: Callable[[Core], list[Any]], start: Token) -> Waiting:
+    def run(self, arguments: Callable[[Core], list[Any]], machine: Machine, start: Token) -> Waiting:
         """Returns a token for the whole launch."""
+        one_lane = self.mixed and needs_one_vector_core([op for ops in self.ops.values() for op in ops], self.target)
         for block in range(self.blocks):
-            if self.mixed:
-                vectors = [
-                    machine.core(self.rank, "vector", VECTORS_PER_CUBE * block + i) for i in range(VECTORS_PER_CUBE)
-                ]
-                cluster = [machine.core(self.rank, "cube", block), *vectors]
-            else:
-                cluster = [machine.core(self.rank, next(iter(self.entries)), block)]
+            cluster = [machine.core(self.rank, "cube" if self.mixed else next(iter(self.entries)), block)]
+            lanes = range(1 if one_lane else VECTORS_PER_CUBE * self.mixed)
+            cluster += [machine.core(self.rank, "vector", VECTORS_PER_CUBE * block + lane) for lane in lanes]
             for i, core in enumerate(cluster):
                 core.begin(self, block, max(0, i - 1), cluster, start)
             self.cores += cluster
+        self.running.update(self.cores)
         for core in self.cores:
             machine.spawn(self._kernel(core, arguments(core)), core)
-        while len(self.finished.tokens) < len(self.cores):
+        while self.running:
             yield Wait(self.finished, next(iter(self.entries.values())))
         clock, time = start
-        for token in self.finished.tokens:
+        while self.finished.tokens:
+            token = self.finished.tokens.pop()
             clock, time = clock.join(token.clock), max(time, token.time)
+        for core in self.cores:
+            core.state.clear()
+        self.state.clear()
+        machine.launches.remove(self)
         return Token(clock, time)
 
     def _kernel(self, core: Core, arguments: list[Any]) -> Waiting:
@@ -98,4 +113,20 @@ class Launch:
         for finish in core.at_exit:
             yield from finish() or ()
         yield from core.drain(entry.blocks[0].ops[-1], PIPES)
+        self.running.remove(core)
+        if self.running.isdisjoint(core.cluster):
+            for member in core.cluster:
+                _free_memories(member)
         self.finished.put(core.scalar.token())
+
+    def __str__(self) -> str:
+        return " and ".join(dict.fromkeys(f"@{op.attr('sym_name')}" for op in self.entries.values()))
+
+
+def _free_memories(core: Core) -> None:
+    """The core itself lives on in the history of global memory, but its on-chip bytes need not."""
+    for memory in core.memories.values():
+        memory.placements.clear()
+    core.memories.clear()
+    core.prepared.clear()
+    core.at_exit.clear()

@@ -1,19 +1,27 @@
-"""The scheduler: it runs whatever can run, and calls it a deadlock when nothing can and work is left."""
+"""The scheduler: it runs whatever can run, and stops when nothing can, or when only endless loops are left."""
 
 from __future__ import annotations
 
 from collections import deque
 from random import Random
+from time import monotonic
 from typing import TYPE_CHECKING
 
+from ptokit.board.budget import Meter
 from ptokit.board.core import Core, Pipe, Wait, Waiting
-from ptokit.board.hangs import report_endless_loop
 from ptokit.board.journal import Journal
 
 if TYPE_CHECKING:
-    from ptokit.board.memory import GlobalMemory
+    from collections.abc import Callable
 
-DEFAULT_MAX_STEPS = 5_000_000
+    from ptokit.board.launch import Launch
+    from ptokit.board.memory import GlobalMemory
+    from ptokit.board.signals import Signals
+    from ptokit.ir.nodes import Op
+
+_LONG_LOOP_STEPS = 2048
+_LEADER_SHARE = 4
+_PROGRESS_SECONDS = 1.0
 
 
 class Task:
@@ -21,28 +29,45 @@ class Task:
 
     def __init__(self, body: Waiting, core: Core | None) -> None:
         self.body, self.core = body, core
+        self.meter = Meter(core) if core else None
         self.wait: Wait | None = None
+
+    @property
+    def spent(self) -> int:
+        return self.meter.spent if self.meter else 0
+
+
+class Agent(Core):
+    """Something that reads and writes memory but runs no kernel: the host, or a DMA engine."""
+
+    def __str__(self) -> str:
+        return f"the {self.kind}" + f" of rank {self.rank}" * (self.machine.ranks > 1)
 
 
 class Machine:
     """`seed` shuffles the order in which cores get to run, which must not change a clean kernel's values."""
 
-    def __init__(self, ranks: int, gm: GlobalMemory, max_steps: int, seed: int | None) -> None:
-        self.ranks, self.gm, self.max_steps = ranks, gm, max_steps
+    def __init__(self, ranks: int, gm: GlobalMemory, signals: Signals, max_steps: int, seed: int | None) -> None:
+        self.ranks, self.gm, self.signals, self.max_steps = ranks, gm, signals, max_steps
         self.random = None if seed is None else Random(seed)
         self.journal = Journal()
         self.cores: dict[tuple[int, str, int], Core] = {}
+        self.launches: list[Launch] = []  # those before the next barrier that have not finished
         self.tasks: dict[Task, None] = {}  # those that have not finished
         self.ready: deque[Task] = deque()
+        self.looping: list[Task] = []  # deep in a long loop; they run when no other task can
         self.woken: deque[Pipe] = deque()
         self.settling = False
         self.halted = False
         self.overflowed = False  # NumPy saw an overflow or an invalid operation
+        self.trips = 0
+        self.progress: Callable[[], object] | None = None
+        self._last_progress = monotonic()
 
-    def core(self, rank: int, kind: str, index: int) -> Core:
+    def core(self, rank: int, kind: str, index: int = 0) -> Core:
         key = rank, kind, index
         if key not in self.cores:
-            self.cores[key] = Core(self, len(self.cores), *key)
+            self.cores[key] = (Core if kind in ("cube", "vector") else Agent)(self, len(self.cores), *key)
         return self.cores[key]
 
     def spawn(self, body: Waiting, core: Core | None = None) -> None:
@@ -61,23 +86,52 @@ class Machine:
 
     def run(self) -> bool:
         """True if every task finished."""
-        while self.ready and not self.halted:
-            if self.random:
-                self.ready.rotate(self.random.randrange(len(self.ready)))
-            self._advance(self.ready.popleft())
-            self.settle()
+        suspects = None
+        while not self.halted and (self.ready or self.looping):
+            if self.ready:
+                if self.random:
+                    self.ready.rotate(self.random.randrange(len(self.ready)))
+                self._advance(self.ready.popleft(), 1)
+                continue
+            leaders = self._leaders()
+            # A loop over its budget gets one more round, in case what it polls for has just been written.
+            exhausted = all(task.spent > self.max_steps for task in leaders)
+            if exhausted and suspects == len(self.tasks):
+                break
+            suspects = len(self.tasks) if exhausted else None
+            tasks, self.looping = self.looping, []
+            for task in tasks:
+                hurried = task in leaders and task.spent <= self.max_steps
+                self._advance(task, _LEADER_SHARE * len(tasks) if hurried else 1)
         return not self.tasks
 
-    def _advance(self, task: Task) -> None:
-        try:
-            task.wait = next(task.body)
-        except StopIteration:
-            del self.tasks[task]
-            return
-        if task.wait:
-            task.wait.channel.waiters.append(lambda: self.ready.append(task))
-        elif task.core and task.core.steps > self.max_steps:
-            report_endless_loop(task.core)
-            self.halted = True
-        else:
-            self.ready.append(task)
+    def _leaders(self) -> set[Task]:
+        """The task that has got furthest in each loop. It is hurried, so many spinners cost as one."""
+        leaders: dict[Op, Task] = {}
+        for task in sorted(self.looping, key=lambda task: task.spent):
+            assert task.meter and task.meter.loop
+            leaders[task.meter.loop[0]] = task
+        return set(leaders.values())
+
+    def _advance(self, task: Task, slices: int) -> None:
+        for _ in range(slices):
+            if self.progress and monotonic() - self._last_progress > _PROGRESS_SECONDS:
+                self.progress()
+                self._last_progress = monotonic()
+            try:
+                task.wait = next(task.body)
+            except StopIteration:
+                del self.tasks[task]
+            if task.wait and task in self.tasks:
+                task.wait.channel.waiters.append(lambda: self.ready.append(task))
+            self.settle()
+            if task.wait or task not in self.tasks or self.halted:
+                return
+            if task.meter:
+                self.trips += task.meter.charge()
+            if task.spent <= min(_LONG_LOOP_STEPS, self.max_steps):
+                self.ready.append(task)
+                return
+            if task.spent > self.max_steps:
+                break
+        self.looping.append(task)

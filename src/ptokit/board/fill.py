@@ -1,0 +1,58 @@
+"""The host's memset. It is checked like any store, since a peer's notify or put may race with it."""
+
+from __future__ import annotations
+
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptokit.board.memory import View
+from ptokit.board.work import Work
+from ptokit.ir.diagnostics import Location, Source
+from ptokit.ir.nodes import Op, Value
+from ptokit.ir.types import SCALARS
+from ptokit.ops.registry import lookup
+from ptokit.ops.steps import Use
+
+if TYPE_CHECKING:
+    from ptokit.board.channel import Token
+    from ptokit.board.core import Waiting
+    from ptokit.board.machine import Machine
+    from ptokit.board.numeric import Array
+
+_BYTE = SCALARS["ui8"]
+
+
+class Fill(Op):
+    """A store that is in no kernel; in a finding it reads as the call that queued it."""
+
+    name = "board.fill"
+
+    def __init__(self, array: Array, value: Any, rank: int) -> None:
+        self.array, self.rank, self.value = array, rank, _element(value, array.dtype)
+        call = Source(f"board.fill(array, {value}, rank={rank})", "<host>")
+        super().__init__(lookup("pto.tstore"), Location(call, 0))
+        self.add("dst", Value(_BYTE, "array", self))
+
+    def run(self, address: int, machine: Machine, start: Token) -> Waiting:
+        yield None  # the host takes its time, and other ranks may get ahead
+        size = self.array.nbytes
+        if not size:
+            return start
+        pipe = machine.core(self.rank, "host").pipes["MTE3"]
+        pipe.learn(start)
+        window = machine.gm.window(View(address, _BYTE, (size,), (1,), "nd"), 1, size)
+        Work(self, pipe.name, [], [(Use("dst"), window)], lambda: self.array.fill(self.value))(pipe)
+        machine.signals.overwritten(window, pipe.party(self, f"sets it to {self.value}"), pipe.token(), pipe.lane)
+        return pipe.token()
+
+
+def _element(value: Any, dtype: np.dtype[Any]) -> Any:
+    if not isinstance(value, Real | np.generic) or isinstance(value, np.flexible | np.complexfloating):
+        raise TypeError(f"fill needs a number, not {type(value).__name__}")
+    number: Any = value
+    if dtype.kind in "iu" and not (np.iinfo(dtype).min <= number <= np.iinfo(dtype).max and number == int(number)):
+        raise ValueError(f"fill: an array of {dtype} cannot hold {value}")
+    with np.errstate(over="ignore"):
+        return dtype.type(value)

@@ -1,0 +1,147 @@
+"""Why a signal never gets the value that a wait wants. The likeliest explanations are tried first."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.board.stalls import Cause, Stall, behind, listed
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ptokit.board.core import Core
+    from ptokit.board.signals import Note, Signal
+    from ptokit.ir.nodes import Op
+
+
+def _is_notify(op: Op) -> bool:
+    return op.name == "pto.comm.tnotify"
+
+
+class Inquiry:
+    def __init__(self, stall: Stall, stalls: Sequence[Stall]) -> None:
+        assert stall.poll and stall.signal
+        self.stall, self.core, self.signal = stall, stall.core, stall.signal
+        self.wait, self.condition = stall.poll.op, stall.poll.condition
+        self.signals = self.core.machine.signals
+        after = stalls.index(stall) + 1
+        self.others = [other for other in (*stalls[after:], *stalls[: after - 1]) if other.pipe is other.core.scalar]
+
+    def cause(self) -> Cause:
+        found = self._wiped() or self._overshot() or self._skipped() or self._astray() or self._held_back()
+        return found or self._too_few() or self._never_sent()
+
+    def _would_satisfy(self, note: Note) -> bool:
+        return self.condition.holds(note.value if note.added is None else self.signal.value + note.added)
+
+    def _wiped(self) -> Cause | None:
+        if not self.signal.wiped:
+            return None
+        lost, wiper = self.signal.wiped
+        if not (self.condition.holds(lost.value) or self.condition.holds(lost.value + self.signal.value)):
+            return None
+        return Cause(
+            f"a notify arrived, but the signal was overwritten before the wait saw its value {lost.value}",
+            "clear a signal only where no notify can be on its way, such as before a barrier; or count upwards",
+            [note.party for note in (lost, wiper) if note.party],
+        )
+
+    def _overshot(self) -> Cause | None:
+        last = self.signal.notes[-1]
+        if self.condition.comparison != "eq" or self.signal.value < self.condition.bound or not self.signal.senders:
+            return None
+        return Cause(
+            f"the count has moved past {self.condition.bound}",
+            "compare a counter with ge, not eq",
+            [last.party] if last.party else [],
+        )
+
+    def _skipped(self) -> Cause | None:
+        """The waiter has announced itself to one that never listened, or on the very counter that it waits on."""
+        sent = self.signals.sent.get(self.core, {})
+        arrival = next((op for signal, op in sent.items() if signal is self.signal or signal.spare), None)
+        if arrival is None:
+            return None
+        core, machine, visits = self.core, self.core.machine, self.signals.visits
+        expected = {other.core for other in self.others if other.holds_back(lambda op: op is arrival)}
+
+        def is_absent(peer: Core | None) -> bool:
+            lags = peer is None or all(visits[op, peer] < visits[op, core] for op in (arrival, self.wait))
+            return lags and peer not in expected
+
+        who, kin = "", [peer for peer in core.launch.cores if peer.kind == core.kind]
+        if self.signal in sent and (blocks := [peer.block for peer in kin if is_absent(peer)]):
+            who = listed("block", blocks) + f" of rank {core.rank}" * (machine.ranks > 1)
+        elif ranks := [r for r in range(machine.ranks) if is_absent(machine.cores.get((r, core.kind, core.index)))]:
+            who = listed("rank", ranks)
+        if not who:
+            return None
+        return Cause(
+            f"a barrier was skipped: {who} took part in neither its notify nor its wait",
+            "make every participant notify and wait, also one that has no work",
+            [core.scalar.party(arrival, "announces this core's arrival")],
+        )
+
+    def _astray(self) -> Cause | None:
+        """A notify that would have done went where no wait needed it."""
+        watched = {other.signal for other in self.others} | {self.signal}
+        # Neighbours that a later wait of a stuck core may yet look at prove nothing, if this count is under way.
+        unfinished = {
+            stall.signal.memory
+            for stall in (self.stall, *self.others)
+            if stall.signal and stall.holds_back(lambda op: op.decl is self.wait.decl)
+        }
+        for signal in self.signals.every():
+            note = signal.spare
+            if not (note and note.party and self._would_satisfy(note)) or signal in watched:
+                continue
+            if signal.memory in unfinished and (self.signal.senders or self._held_back()):
+                continue
+            return Cause(
+                f"a notify was sent to the wrong {self._mistake(signal)}: it went to {signal}, where no wait needed it",
+                "check the peer's rank and the offset in the notify's view against those in the wait's",
+                [note.party],
+            )
+        return None
+
+    def _mistake(self, other: Signal) -> str:
+        if other.memory is self.signal.memory or self.core.machine.ranks == 1:
+            return "address"
+        return "rank" if other.offset == self.signal.offset else "rank or address"
+
+    def _held_back(self) -> Cause | None:
+        """Those that have sent their share, or that wait for the same count, are not the ones missing."""
+        senders = {launch.rank for launch, _ in self.signal.senders}
+        others = [
+            other
+            for other in self.others
+            if not (senders and other.op is self.stall.op)
+            and not (other.core.rank in senders and (other.core.launch, other.core.block) in self.signal.senders)
+        ]
+        others.sort(key=lambda other: other.core.rank == self.core.rank)
+        return behind(others, _is_notify, "notify before waiting, on at least one side")
+
+    def _too_few(self) -> Cause | None:
+        senders, last = self.signal.senders, self.signal.notes[-1]
+        if not senders:
+            return None
+        launches = list(dict.fromkeys(launch for launch, _ in senders))
+        count, launched = len(senders), sum(launch.blocks for launch in launches)
+        kernels = " and ".join(dict.fromkeys(map(str, launches)))
+        ranks = f" on {listed('rank', (launch.rank for launch in launches))}" * (self.core.machine.ranks > 1)
+        return Cause(
+            f"the launched blocks cannot reach the count: {count} of the {launched} blocks of {kernels}{ranks} "
+            f"notified, which makes {self.signal.value}",
+            "launch as many blocks as the wait counts on, or wait for the number that really notify",
+            [last.party] if last.party else [],
+        )
+
+    def _never_sent(self) -> Cause:
+        last = self.signal.notes[-1]
+        if last.party and self.signal.value:
+            text = f"a further notify was never sent: the last one left the signal at {self.signal.value}"
+            return Cause(text, "send the value that the wait wants", [last.party])
+        return Cause(
+            "a notify was never sent: nothing that has finished notified this signal, and nothing is left that could",
+            "send pto.comm.tnotify after the data and a fence, on every path of the sender",
+        )

@@ -1,0 +1,158 @@
+"""Puts and gets, and the notifies, waits and tests that pass order between cores and devices."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.board.clock import SCALAR
+from ptokit.board.core import Core, Wait, Waiting
+from ptokit.board.journal import Fault
+from ptokit.board.meaning import Function, acts
+from ptokit.board.signals import Condition, Poll, Signal
+from ptokit.board.site import Site
+from ptokit.board.work import Work
+from ptokit.ir.attributes import wrap
+from ptokit.ir.types import I32
+from ptokit.target.costs import CACHE_MISS_CYCLES
+
+if TYPE_CHECKING:
+    from ptokit.board.memory import Placement, Tile, View, Window
+    from ptokit.board.numeric import Array
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+_PATIENCE = 256  # the turns that other cores get before a test first says no
+_MAX_REMEMBERED = 1024
+
+
+def by_element(view: View, like: View | None = None) -> View:
+    """A copy between views pairs their elements by index, whatever the layout. `like` gives the sizes."""
+    return view._replace(layout="nd", shape=(like or view).shape)
+
+
+def check_chunks(view: View, staging: Placement) -> None:
+    """The library cuts a view into pieces of the staging tile's valid shape."""
+    (rows, cols), shape = staging.valid, (1, *view.shape)[-2:]
+    if not (rows and cols):
+        raise Fault("invalid-shape", f"the staging tile's valid shape is {rows}x{cols}", "give it rows and columns")
+    if view.valid[0] <= rows and view.valid[1] <= cols:
+        return
+    for what, size, fixed in zip(("rows", "columns"), shape, staging.type.valid):
+        if fixed and size % fixed:
+            raise Fault(
+                "invalid-shape",
+                f"the view's {size} {what} do not divide into the staging tile's {fixed}",
+                "choose a staging tile that divides the view, or give it a valid shape that is set at run time",
+            )
+
+
+def placements(*tiles: Tile | None) -> list[Placement]:
+    return [tile.at for tile in tiles if tile]
+
+
+def _copy(dst: Array, src: Array, atomicType: str | None) -> None:
+    if atomicType == "atomic_add":
+        dst += src
+    else:
+        dst[...] = src
+
+
+@acts("pto.comm.tput", "pto.comm.tget")
+def transfer(op: Op, target: Target) -> Function:
+    site = Site(op, target, _copy)
+
+    def run(core: Core, dst: View, src: View, ping: Tile, pong: Tile | None) -> Waiting:
+        src = by_element(src)
+        if all(src.valid):
+            check_chunks(src, ping.at)
+            yield from site.run_steps(core, (by_element(dst, src), src, *placements(ping, pong)))
+
+    return run
+
+
+def _find(core: Core, view: View) -> tuple[Window, list[Signal]]:
+    found: dict[View, tuple[Window, list[Signal]]] = core.state.setdefault(Signal, {})
+    if view not in found:
+        if len(found) > _MAX_REMEMBERED:
+            found.clear()
+        window = core.gm.window(view, *view.valid)
+        found[view] = window, core.machine.signals.within(window) if window.bytes else []
+    return found[view]
+
+
+@acts("pto.comm.tnotify")
+def notify(op: Op, target: Target) -> Function:
+    assert op.decl.sync
+    (use,), (drain,) = op.decl.steps(op, target)[0].writes, op.decl.sync(op, target)
+    adds = op.attr("notifyOp") == "atomic_add"
+
+    def run(core: Core, view: View, value: int) -> Waiting:
+        window, (signal,) = _find(core, view._replace(shape=(1,), strides=(1,)))
+        scalar, signals = core.scalar, core.machine.signals
+        signal.catch_up()
+
+        def write() -> None:
+            signal.word[0] = wrap(signal.value + value, I32) if adds else value
+
+        scalar.submit(op, Work(op, "S", [], [(use, window)], write))
+        party = scalar.party(op, f"adds {value} to {signal}" if adds else f"sets {signal} to {value}")
+        signal.record(party, scalar.token(), SCALAR, value if adds else None)
+        signals.visits[op, core] += 1
+        signals.sent.setdefault(core, {})[signal] = op
+        yield from core.drain(op, drain.pipes)
+
+    return run
+
+
+def _pass(core: Core, poll: Poll, read: Work) -> None:
+    """The condition holds: learn from the notifies that made it so."""
+    core.machine.signals.polls.pop(core, None)
+    for signal in poll.signals:
+        token, stale = signal.satisfy(poll.op, core, poll.condition)
+        if token:
+            core.scalar.learn(token)
+        if stale:
+            parties = [core.scalar.party(poll.op, f"wants {poll.condition}")]
+            if stale.notify:
+                parties.append(stale.notify._replace(does=f"{stale.notify.does}, in the earlier launch"))
+            core.journal.add(
+                "stale-signal",
+                parties,
+                f"a wait can pass on the value {stale.value} that satisfied it in an earlier launch: "
+                f"nothing has cleared {signal} since",
+                "clear the signal or take back the count after the wait, or wait for a larger count in each launch",
+            )
+    core.scalar.submit(poll.op, read)
+
+
+@acts("pto.comm.twait", "pto.comm.ttest")
+def wait_or_test(op: Op, target: Target) -> Function:
+    (use,), comparison = op.decl.steps(op, target)[0].reads, op.attr("cmp")
+
+    def wait(core: Core, view: View, bound: int) -> Waiting:
+        window, watched = _find(core, view)
+        signals = core.machine.signals
+        poll = signals.polls[core] = Poll(op, watched, Condition(comparison, bound))
+        signals.visits[op, core] += 1
+        while poll.unmet():
+            yield Wait(window.memory.watchers, op)
+        _pass(core, poll, Work(op, "S", [(use, window)], [], None))
+
+    def test(core: Core, view: View, bound: int) -> Waiting:
+        window, watched = _find(core, view)
+        machine, poll = core.machine, Poll(op, watched, Condition(comparison, bound))
+        if core not in machine.signals.polls:
+            machine.signals.visits[op, core] += 1
+            for _ in range(_PATIENCE):
+                if not (poll.unmet() and machine.ready):
+                    break
+                yield None
+        if poll.unmet():
+            machine.signals.polls[core] = poll
+            core.scalar.issued += 1
+            core.scalar.occupy(CACHE_MISS_CYCLES, 0)
+            return 0
+        _pass(core, poll, Work(op, "S", [(use, window)], [], None))
+        return 1
+
+    return test if op.results else wait
