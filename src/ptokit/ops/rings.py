@@ -25,8 +25,11 @@ def through_gm(pipe: Value) -> bool:
 
 
 def is_direct(pipe: Value, target: Target) -> bool:
-    """Whether the producer writes straight into the consumer's memory, which only A5 can."""
-    return target.is_a5 and not through_gm(pipe)
+    """Whether the producer writes straight into the consumer's memory, which only A5 can.
+
+    pto-isa has no two-way ring of tiles in A5's global memory, so that one is on the chip as well.
+    """
+    return target.is_a5 and (not through_gm(pipe) or "peer_local_addr" in pipe.owner.roles)
 
 
 def local_ring(pipe: Value, space: str) -> tuple[Value, int, int]:

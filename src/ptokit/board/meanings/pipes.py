@@ -188,7 +188,9 @@ def pop(op: Op, target: Target) -> Function:
         return view
     type_, direct = op.tile("tile"), is_direct(op["pipe_handle"], target)
     _, stride, count = local_ring(op["pipe_handle"], type_.space)
-    if target.is_a5 and not direct:
+    if direct:
+        count = op["pipe_handle"].owner.attr("slot_num")
+    elif target.is_a5:
         stride = type_.bytes  # A5 packs the tiles that it loads from a ring in global memory
 
     def load(end: RingEnd, entry: int, tile: Placement, lane: int) -> Copies:

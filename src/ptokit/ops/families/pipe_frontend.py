@@ -59,9 +59,8 @@ def _buffers_are_given(op: Op, target: Target) -> str | None:
     if "local_slot_num" in op.attrs and (target.is_a5 or not given):
         return "can have local_slot_num only on A3, and only with a consumer buffer"
     if "gm_slot_tensor" not in op.roles:
-        needed = [role for way, role in CONSUMER_BUFFERS.items() if way & mask] + ["gm_slot_buffer"] * target.is_a3
-        missing = [role for role in needed if role not in op.roles]
-        return f"needs {' and '.join(missing)} for dir_mask {mask} on {target}" if missing else None
+        missing = [role for way, role in CONSUMER_BUFFERS.items() if way & mask and role not in given]
+        return f"needs {' and '.join(missing)} for dir_mask {mask}" if missing else None
     if "gm_slot_buffer" in op.roles:
         return "takes gm_slot_tensor or gm_slot_buffer, not both"
     if given and (mask, given) != (TO_VECTOR, ["c2v_consumer_buf"]):

@@ -5,6 +5,7 @@ Most kernels have none, so the modules that do the work are imported only for th
 
 from __future__ import annotations
 
+from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ops.structure import functions
 
 TYPE_CHECKING = False
@@ -21,8 +22,12 @@ def lower_pipes(module: Op, target: Target) -> None:
         from ptokit.passes.pipes import lowering, peers, quantise
 
         peers.check_buffers(users)
+        problems: list[Diagnostic] = []
         for function in users:
-            lowering.lower_function(function, target)
+            problems += lowering.lower_function(function, target)
+            problems += quantise.check_scales(function)
+        if problems:
+            raise CompileError(*problems)
         for pipe in peers.connect(users):
             quantise.check_epilogue(pipe)
         for function in users:

@@ -12,42 +12,55 @@ from ptokit.ops.rules import first_broken
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ptokit.ir.diagnostics import Diagnostic
     from ptokit.ir.nodes import Block, Op, Value
     from ptokit.target import Target
 
 
-def lower_function(function: Op, target: Target) -> None:
+def lower_function(function: Op, target: Target) -> Iterator[Diagnostic]:
+    """Yields what is wrong, and goes on so that one run shows it all."""
     inits: dict[int, Op] = {}
     for op in function.walk():
         if op.name in ("pto.aic_initialize_pipe", "pto.aiv_initialize_pipe"):
             if inits.setdefault(op.attr("id"), op) is not op:
-                raise op.error(f"uses id {op.attr('id')}, which another pipe of this function has")
-            if op.decl is not next(iter(inits.values())).decl:
-                raise op.error("cannot be in one function with the other kind of core's initialize_pipe")
-    _lower_block(function.blocks[0], {}, target)
+                yield op.diagnostic(f"uses id {op.attr('id')}, which another pipe of this function has")
+            elif op.decl is not next(iter(inits.values())).decl:
+                yield op.diagnostic("cannot be in one function with the other kind of core's initialize_pipe")
+            elif target.is_a3 and not (op.get("gm_slot_buffer") or op.get("gm_slot_tensor")):
+                yield op.diagnostic("needs a gm_slot_buffer, because on A3 every pipe goes through global memory")
+    yield from _lower_block(function.blocks[0], {}, target)
 
 
-def _lower_block(block: Block, pipes: dict[int, Value], target: Target) -> None:
+def _lower_block(block: Block, pipes: dict[int, Value], target: Target) -> Iterator[Diagnostic]:
     lowered = []
     for op in block.ops:
         for inner in op.blocks:
-            _lower_block(inner, dict(pipes), target)
+            yield from _lower_block(inner, dict(pipes), target)
         if op.decl.place != "frontend" or "id" not in op.decl.attrs:
             lowered.append(op)
             continue
         builder = Builder(op.location)
         if "dir_mask" in op.decl.attrs:
             pipes[op.attr("id")] = _initialize(op, builder, target)
-        elif op.attr("id") in pipes:
-            _transfer(op, pipes[op.attr("id")], builder)
+        elif problem := _wrong_pipe(op, pipes.get(op.attr("id"))):
+            yield op.diagnostic(problem)
         else:
-            raise op.error(f"uses pipe {op.attr('id')}, but no initialize_pipe with that id comes before it")
+            _transfer(op, pipes[op.attr("id")], builder)
         for new in builder.ops:
             new.parent = block.owner
             if problem := first_broken(tuple(new.decl.rules), new, target):
-                raise op.error(problem)
+                yield op.diagnostic(problem)
         lowered += builder.ops
     block.ops = lowered
+
+
+def _wrong_pipe(op: Op, pipe: Value | None) -> str | None:
+    if pipe is None:
+        return f"uses pipe {op.attr('id')}, but no initialize_pipe with that id comes before it"
+    way, mask = TO_VECTOR if op.name.endswith(("to_aiv", "from_aic")) else TO_CUBE, pipe.owner.attr("dir_mask")
+    return None if way & mask else f"needs dir_mask {way} or 3, but pipe {op.attr('id')} has {mask}"
 
 
 def _initialize(op: Op, builder: Builder, target: Target) -> Value:
@@ -72,10 +85,6 @@ def _initialize(op: Op, builder: Builder, target: Target) -> Value:
 
 
 def _transfer(op: Op, pipe: Value, builder: Builder) -> None:
-    name, preposition, other = op.name.split("_")
-    way = TO_VECTOR if (preposition == "to") == (other == "aiv") else TO_CUBE
-    if not way & pipe.owner.attr("dir_mask"):
-        raise op.error(f"needs dir_mask {way} or 3, but pipe {op.attr('id')} has {pipe.owner.attr('dir_mask')}")
     if op.results and isinstance(op.result.type, ViewType):
         builder.op("pto.declare_global", op.results, **{ENTRY_STRIDES: _ring_strides(pipe.owner)})
     elif op.results:
@@ -83,6 +92,7 @@ def _transfer(op: Op, pipe: Value, builder: Builder) -> None:
         if "valid_row" in op.roles:
             builder.op("pto.set_validshape", source=op.result, valid_row=op["valid_row"], valid_col=op["valid_col"])
     entry = {role: op.get(role) for role in ("tile", "entry")}
+    name = op.name.partition("_")[0]
     builder.op(name, **entry, pipe_handle=pipe, aiv_subblockid=op.get("aiv_subblockid"), split=op.attr("split"))
 
 

@@ -13,7 +13,6 @@ from ptokit.target import CROSS_CORE_IDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
     from typing import Any
 
     from ptokit.ir.nodes import Op
@@ -101,7 +100,7 @@ def connect(functions: list[Op]) -> list[Pipe]:
     transfers = [op for op in ops if "pipe_handle" in op.roles]
     pipes = [
         Pipe(ends, [op for op in transfers if op["pipe_handle"].owner in ends])
-        for ends in _groups(op for op in ops if op.decl.place == "pipe")
+        for ends in _groups([op for op in ops if op.decl.place == "pipe"])
     ]
     for pipe in pipes:
         _settle_split(pipe)
@@ -126,19 +125,17 @@ def _links(init: Op) -> set[object]:
     return links
 
 
-def _groups(inits: Iterable[Op]) -> list[list[Op]]:
-    groups: list[tuple[list[Op], set[object]]] = []
+def _groups(inits: list[Op]) -> list[list[Op]]:
+    """The ends that are linked to one another, all in source order."""
+    links = {init: _links(init) for init in inits}
+    groups: list[list[Op]] = []
     for init in inits:
-        ends, links = [init], _links(init)
-        if not links:
-            if "flag_base" not in init.attrs:
-                raise init.error("needs a flag_base, or a local address from a reserved or imported buffer")
-            links = {init}
-        for group in [group for group in groups if group[1] & links]:
-            groups.remove(group)
-            ends, links = group[0] + ends, group[1] | links
-        groups.append((ends, links))
-    return [ends for ends, _ in groups]
+        if not links[init] and "flag_base" not in init.attrs:
+            raise init.error("needs a flag_base, or a local address from a reserved or imported buffer")
+        joined = [group for group in groups if any(links[init] & links[end] for end in group)]
+        merged = sorted([init, *(end for group in joined for end in group)], key=inits.index)
+        groups = [*(group for group in groups if group not in joined), merged]
+    return sorted(groups, key=lambda group: inits.index(group[0]))
 
 
 def _check_ends(pipe: Pipe) -> None:

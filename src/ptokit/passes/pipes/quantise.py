@@ -13,6 +13,9 @@ from ptokit.passes.pipes.peers import blame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ptokit.ir.diagnostics import Diagnostic
     from ptokit.ir.nodes import Block, Op
     from ptokit.ops.epilogue import Epilogue
     from ptokit.passes.pipes.peers import Pipe
@@ -54,17 +57,22 @@ def _wanted_of(pop: Op, first: Op, epilogue: Epilogue) -> str | None:
     return f"a tile that fits in a slot of {slot_size} bytes" if tile.bytes > slot_size else None
 
 
-def bind_scales(function: Op) -> None:
-    """The hardware holds one scale for all pipes, so each `set_quant_*` moves to just before the pushes it serves."""
+def check_scales(function: Op) -> Iterator[Diagnostic]:
     ops = function.walk()
     inits = {op.attr(FRONTEND_ID): op for op in ops if op.decl.place == "pipe"}
     for op in ops:
         if op.name in _SETTERS:
             init = inits.get(op.attr("id"))
-            if init is None or _scale_kind(init) != _SETTERS[op.name]:
-                raise op.error(f"expects pipe {op.attr('id')} to have an epilogue with a {_SETTERS[op.name]} scale")
-    if any(map(_scale_kind, inits.values())):
-        for block in (block for op in (function, *ops) for block in op.blocks):
+            if init is None or _scale_kind(init) != _SETTERS[op.name] or kernel_kind(init) == "vector":
+                yield op.diagnostic(
+                    f"expects pipe {op.attr('id')} to push through an epilogue with a {_SETTERS[op.name]} scale"
+                )
+
+
+def bind_scales(function: Op) -> None:
+    """The hardware holds one scale for all pipes, so each `set_quant_*` moves to just before the pushes it serves."""
+    for op in function, *function.walk():
+        for block in op.blocks:
             _bind_in(block)
 
 
