@@ -92,7 +92,9 @@ def _push_waits(op: Op, target: Target) -> list[Sync]:
 
 def _initialize(op: Op, writer: Writer) -> None:
     mask, ring = op.attr("dir_mask"), op.get("gm_addr")
-    direction = ("C2V", "V2C", "BOTH")[mask - 1] + "_GM" * (writer.target.is_a5 and not is_direct(op.result, writer.target))
+    direction = ("C2V", "V2C", "BOTH")[mask - 1] + "_GM" * (
+        writer.target.is_a5 and not is_direct(op.result, writer.target)
+    )
     local_slots = (op.attr("local_slot_num") or op.attr("slot_num")) if ring else _DIRECT_LOCAL_SLOTS
     writer.types[op.result] = cpp = (
         f"TPipe<{op.attr('flag_base')}, Direction::DIR_{direction}, {op.attr('slot_size')}, {op.attr('slot_num')}, "

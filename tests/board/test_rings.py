@@ -1,0 +1,197 @@
+"""Tiles really pass between a cube core and its vector cores, and a broken protocol is found."""
+
+import kit
+import numpy as np
+import pytest
+from pipe_kernels import ACC, epilogue, pair, slot_view
+
+import ptokit
+
+NZ = {"blayout": "col_major", "slayout": "row_major"}
+PARAMETERS = "%a: !pto.ptr<f32>, %b: !pto.ptr<f32>, %y: !pto.ptr<{}>"
+LANE = "%lane = arith.index_cast %subblock_idx : i32 to index\n"
+ITEMS = 12  # more than a ring holds
+A_MAT = kit.tile(16, 32, space="mat", **NZ)
+
+
+def product(left="%a1"):
+    """%acc = `left` x b."""
+    return f"""
+        %b1 = pto.alloc_tile : {kit.tile(32, 32, space="mat", **NZ)}
+        %a0 = pto.alloc_tile : {kit.tile(16, 32, space="left", slayout="row_major")}
+        %b0 = pto.alloc_tile : {kit.tile(32, 32, space="right", slayout="col_major")}
+        %acc = pto.alloc_tile : {ACC}
+        %bv = view %b[%c0, %c0] 32x32 of 32x32
+        pto.tload ins(%bv) outs(%b1)
+        pto.tmov ins({left}) outs(%a0)
+        pto.tmov ins(%b1) outs(%b0)
+        pto.tmatmul ins(%a0, %b0) outs(%acc)
+    """
+
+
+def loop(body, items=ITEMS):
+    return f"scf.for %i = %c0 to %c{items} step %c1 {{\n%top = arith.muli %i, %c16 : index\n{body}\n}}"
+
+
+def producer(handover):
+    load = f"%a1 = pto.alloc_tile : {A_MAT}\n%av = view %a[%top, %c0] 16x32 of 192x32\npto.tload ins(%av) outs(%a1)"
+    return loop(load + product() + handover)
+
+
+def pushed(split, tile="%acc", type_=ACC):
+    return f"pto.tpush_to_aiv({tile} : {type_}) {{split = {split}}}"
+
+
+def band(name, pointer, split):
+    """A view of this vector core's part of an item, and its shape."""
+    rows, cols = 16 >> (split == 1), 32 >> (split == 2)
+    lane = "%lane" if split else "%c0"
+    text = f"""
+        %{name}_down = arith.muli {lane}, %c{16 - rows} : index
+        %{name}_row = arith.addi %top, %{name}_down : index
+        %{name}_col = arith.muli {lane}, %c{32 - cols} : index
+        %{name} = view {pointer}[%{name}_row, %{name}_col] {rows}x{cols} of 192x32
+    """
+    return text, (rows, cols)
+
+
+def consumed(split, element="f32", free_first=False):
+    view, shape = band("yv", "%y", split)
+    uses = ["pto.tstore ins(%got) outs(%yv)", f"pto.tfree_from_aic {{split = {split}}}"]
+    popped = f"%got = pto.tpop_from_aic {{split = {split}}} -> {kit.tile(*shape, element)}"
+    return "\n".join([view, popped, *(uses[::-1] if free_first else uses)])
+
+
+def run(cube, vector, arch, element="f32", dtype=np.float32, ring_floats=8192, **options):
+    """Returns the report, y, and the exact a x b."""
+    two_lanes = "%lane" in vector
+    parameters = PARAMETERS.format(element) + ", %subblock_idx: i32"
+    text = pair(cube, vector.replace("scf.for", LANE + "scf.for", two_lanes), parameters=parameters, **options)
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-4, 5, (rows, 32)).astype(np.float32) for rows in (16 * ITEMS, 32))
+    y = np.zeros(a.shape, dtype)
+    report = kit.compile(text, arch).run(np.zeros(ring_floats, np.float32), a, b, y, ptokit.SUBBLOCK_IDX)
+    return report, y, a @ b
+
+
+def assert_right(report, got, wanted):
+    assert not report.findings, "\n".join(map(str, report.findings))
+    np.testing.assert_array_equal(got, wanted)
+
+
+@kit.both_targets
+@pytest.mark.parametrize("split", [0, 1, 2])
+@pytest.mark.parametrize("slots", [1, 2, 8])
+def test_products_reach_the_vector_cores(arch, split, slots):
+    ring = f"slot_size = 2048, slot_num = {slots}"
+    assert_right(*run(producer(pushed(split)), loop(consumed(split)), arch, ring=ring))
+
+
+@kit.both_targets
+@pytest.mark.parametrize("split", [0, 1, 2])
+def test_round_trip_through_a_two_way_pipe(arch, split):
+    view, shape = band("av", "%a", split)
+    loaded = kit.tile(*shape)
+    send = f"%t = pto.alloc_tile : {loaded}\npto.tload ins(%av) outs(%t)\n"
+    if arch == "a5":  # its push copies bytes, so they must already be in the cube's layout
+        boxed = kit.tile(*shape, **NZ)
+        send += f"%nz = pto.alloc_tile : {boxed}\npto.tmov ins(%t) outs(%nz)\npto.tpush_to_aic(%nz : {boxed})"
+    else:
+        send += f"pto.tpush_to_aic(%t : {loaded})"
+    cube = f"%a1 = pto.tpop_from_aiv {{split = {split}}} -> {A_MAT}{product()}pto.tfree_from_aiv {{split = {split}}}\n"
+    vector = f"{view}{send} {{split = {split}}}{consumed(split)}"
+    assert_right(*run(loop(cube + pushed(split)), loop(vector), arch, mask=3))
+
+
+@kit.both_targets
+def test_a_subview_is_pushed_with_its_own_shape(arch):
+    part = ACC.replace("16x32", "16x16")
+    cube = producer(f"%part = pto.subview %acc[%c0, %c16] sizes [16, 16] : {ACC} -> {part}\n{pushed(0, '%part', part)}")
+    vector = loop(consumed(0).replace("16x32", "16x16"))
+    report, y, wanted = run(cube, vector, arch, ring="slot_size = 1024")
+    assert_right(report, y[:, :16], wanted[:, 16:])
+
+
+@pytest.mark.parametrize(("split", "valid"), [(3, (15, 32)), (4, (16, 31))])
+def test_the_first_vector_core_gets_the_larger_part_of_an_odd_split(split, valid):
+    odd = ACC.replace("f32", f"f32, valid={valid[0]}x{valid[1]}")
+    cube = producer(f"%odd = pto.treshape %acc : {ACC} -> {odd}\n{pushed(split, '%odd', odd)}")
+    view, (rows, cols) = band("yv", "%y", split - 2)
+    sizes = "%size, %c32" if split == 3 else "%c16, %size"
+    vector = f"""{view}
+        %size = arith.subi %c{rows if split == 3 else cols}, %lane : index
+        %got = pto.tpop_from_aic({sizes}) {{split = {split}}} -> {kit.tile(rows, cols, valid="?x?")}
+        pto.tstore ins(%got) outs(%yv)
+    """
+    report, y, wanted = run(cube, loop(vector), "a3")
+    inside = (np.arange(len(y)) % 16 < valid[0])[:, None] & (np.arange(32) < valid[1])
+    assert_right(report, y, wanted * inside)
+
+
+@kit.both_targets
+@pytest.mark.parametrize("split", [0, 1, 2])
+def test_entries_that_are_views(arch, split):
+    def part(rows, cols, view):
+        sizes = f"offsets = [%c0, %c0], sizes = [%c{rows}, %c{cols}]"
+        return f"%p = pto.partition_view %e, {sizes} : {view} -> !pto.partition_tensor_view<{rows}x{cols}xf32>\n"
+
+    start, whole = slot_view()
+    fill = (
+        f"%e = pto.talloc_to_aiv {{split = {split}}} -> {whole}\n{part(16, 32, whole)}pto.tstore ins(%acc) outs(%p)\n"
+    )
+    out, shape = band("yv", "%y", split)
+    vector_start, half = slot_view(*shape)
+    drain = f"""{out}
+        %t = pto.alloc_tile : {kit.tile(*shape)}
+        %e = pto.tpop_from_aic {{split = {split}}} -> {half}
+        {part(*shape, half)}pto.tload ins(%p) outs(%t)
+        pto.tfree_from_aic(%e : {half}) {{split = {split}}}
+        pto.tstore ins(%t) outs(%yv)
+    """
+    cube, vector = start + producer(fill + pushed(split, "%e", whole)), vector_start + loop(drain)
+    memory = [f"gm_slot_tensor = %slot : {view}" for view in (whole, half)]
+    assert_right(*run(cube, vector, arch, memory=memory, local=False))
+
+
+@kit.both_targets
+@pytest.mark.parametrize(
+    ("modes", "element", "dtype", "reference"),
+    [
+        (("no_convert", "nz2nd", "normal_relu"), "f32", np.float32, lambda x: np.maximum(x, 0)),
+        (("f32_f16",), "f16", np.float16, lambda x: x),
+        (("qf322f16_pre_scalar",), "f16", np.float16, lambda x: x * 1.5),
+        (("qf322b8_pre_scalar",), "si8", np.int8, lambda x: np.clip(np.rint(x * 1.5), -128, 127)),
+        (("qf322b8_pre_scalar",), "ui8", np.uint8, lambda x: np.clip(np.rint(x * 1.5), 0, 255)),
+    ],
+)
+def test_epilogues(arch, modes, element, dtype, reference):
+    scale = "pto.set_quant_scalar(%c1p5_f32 : f32) {id = 0}\n" * modes[0].endswith("scalar")
+    cube, vector = producer(scale + pushed(0)), loop(consumed(0, element))
+    report, y, wanted = run(cube, vector, arch, element, dtype, ring=epilogue(*modes))
+    assert_right(report, y, reference(wanted))
+
+
+@pytest.mark.parametrize(
+    ("arch", "vector", "options", "kind", "detail"),
+    [
+        ("a3", loop(consumed(1), 13), {}, "deadlock", "waits for a push from the cube core"),
+        ("a5", loop(consumed(1), 13), {}, "deadlock", "waits for a push from the cube core"),
+        ("a3", loop(consumed(1), 11), {}, "deadlock", "waits for a free slot"),
+        ("a5", loop(consumed(1).replace("pto.tfree", "//")), {}, "deadlock", "waits for a free slot"),
+        ("a5", loop(consumed(1, free_first=True)), {}, "race", "pto.tpush"),
+        ("a3", loop(consumed(1)), {"ring": "slot_size = 1024"}, "race", "pto.tpush"),
+        ("a3", loop(consumed(1)), {"ring_floats": 2048}, "out-of-bounds", "past the end of %ring"),
+    ],
+    ids=["extra pop", "extra pop on a5", "unpopped", "never freed", "freed early", "small slots", "small ring"],
+)
+def test_faults(arch, vector, options, kind, detail):
+    report, _, _ = run(producer(pushed(1)), vector, arch, **options)
+    assert kit.kinds(report) == [kind]
+    assert detail in str(report.findings[0])
+
+
+def test_an_unsplit_a5_pipe_never_signals_the_second_vector_core():
+    vector = loop("%unused = arith.addi %top, %lane : index\n" + consumed(0).replace("%top,", "%unused,"), 1)
+    report, _, _ = run(producer(pushed(0)).replace(f"%c{ITEMS} step", "%c1 step"), vector, "a5")
+    assert kit.kinds(report) == ["deadlock"]
+    assert "vector core 1" in str(report.findings[0])
