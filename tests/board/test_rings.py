@@ -175,7 +175,7 @@ def test_epilogues(arch, modes, element, dtype, reference):
     ("arch", "vector", "options", "kind", "detail"),
     [
         ("a3", loop(consumed(1), 13), {}, "deadlock", "waits for a push from the cube core"),
-        ("a5", loop(consumed(1), 13), {}, "deadlock", "waits for a push from the cube core"),
+        ("a5", loop(consumed(1).replace("%top,", "%c0,"), 13), {}, "deadlock", "waits for a push from the cube core"),
         ("a3", loop(consumed(1), 11), {}, "deadlock", "waits for a free slot"),
         ("a5", loop(consumed(1).replace("pto.tfree", "//")), {}, "deadlock", "waits for a free slot"),
         ("a5", loop(consumed(1, free_first=True)), {}, "race", "pto.tpush"),

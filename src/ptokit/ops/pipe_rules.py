@@ -9,6 +9,7 @@ from ptokit.ops.rings import (
     BY_ODD_COLUMNS,
     BY_ODD_ROWS,
     BY_ROWS,
+    ODD_SPLITS,
     TO_CUBE,
     TO_VECTOR,
     UNSPLIT,
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
-_ODD = (BY_ODD_ROWS, BY_ODD_COLUMNS)
 _UNPUBLISHED = "stphase atomictype subblockid cliprelumode ischannelsplit channelsplit".split()
 
 
@@ -94,7 +94,7 @@ def split_is_possible(consumer: bool) -> Rule:
                 return "takes aiv_subblockid only when it splits, but split is 0"
             if not (entry and isinstance(entry.type, TileType) and entry.type.space == "vec"):
                 return "takes aiv_subblockid only with a tile in vec memory"
-        if split not in _ODD:
+        if split not in ODD_SPLITS:
             return None
         to_vector = pipe.owner.attr("dir_mask") == TO_VECTOR and (kernel_kind(op) == "vector") == consumer
         if not (to_vector and through_gm(pipe) and "local_addr" in pipe.owner.roles):
@@ -109,8 +109,8 @@ def halves_are_as_said(op: Op, target: Target) -> str | None:
     shape = type_.valid if isinstance(type_, TileType) else op.view("tile").shape
     axis = split not in (BY_ROWS, BY_ODD_ROWS)
     size = shape[axis] if split != UNSPLIT and len(shape) == 2 else None
-    if size is not None and size % 2 != (split in _ODD):
-        parity, what = "odd" if split in _ODD else "even", ("rows", "columns")[axis]
+    if size is not None and size % 2 != (split in ODD_SPLITS):
+        parity, what = "odd" if split in ODD_SPLITS else "even", ("rows", "columns")[axis]
         return f"expects an {parity} number of valid {what} for split {split}, not {size}"
     return None
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 TO_VECTOR, TO_CUBE, BOTH_WAYS = 1, 2, 3  # the values of `dir_mask`
 UNSPLIT, BY_ROWS, BY_COLUMNS, BY_ODD_ROWS, BY_ODD_COLUMNS = range(5)  # the values of `split`
+ODD_SPLITS = (BY_ODD_ROWS, BY_ODD_COLUMNS)
 PRODUCING_PIPE = {"cube": "FIX", "vector": "MTE3"}
 
 # What lowering records of the front end's ops, under the names that upstream reads.

@@ -1,7 +1,7 @@
 """Before: verified. After: in a module with work for both kinds of core, that work says which kind it is for.
 
-A function whose work is all of one kind gets a `pto.kernel_kind`. In any other, each run of top-level ops that
-have work goes into a section; scalar ops stay outside, where both kinds run them.
+A function whose work is all of one kind gets a `pto.kernel_kind`, unless it is alone. In any other, each run of
+top-level ops that have work goes into a section; scalar ops stay outside, where both kinds run them.
 """
 
 from __future__ import annotations
@@ -21,17 +21,21 @@ if TYPE_CHECKING:
 
 
 def assign_sections(function: Op, target: Target) -> None:
-    if kernel_kind(function) or not _may_be_mixed(function.parent or function):
+    module = function.parent
+    assert module
+    if kernel_kind(function) or not _may_be_mixed(module):
         return
     body = function.blocks[0]
     work = {op: _uncovered_work(op, target) for op in body.ops}
     kinds = {kind for found in work.values() for kind in found}
     if len(kinds) == 1 and not any(op.decl.flow in ("section", "call") for op in function.walk()):
-        function.set_attr("pto.kernel_kind", kinds.pop())
+        if len(module.blocks[0].ops) > 1:
+            function.set_attr("pto.kernel_kind", kinds.pop())
         return
     ops: list[Op] = []
-    for kind, run in groupby(body.ops, lambda op: _kind(function, op, work[op])):
-        ops += [_section(kind, list(run))] if kind else run
+    for kind, group in groupby(body.ops, lambda op: _kind(function, op, work[op])):
+        run = list(group)
+        ops += [_section(kind, run)] if kind else run
     body.set_ops(ops)
     _check_scopes(function)
 

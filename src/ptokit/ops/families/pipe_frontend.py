@@ -9,7 +9,7 @@ from ptokit.ops.declaration import Decl
 from ptokit.ops.epilogue import epilogue_of
 from ptokit.ops.families.pipes import ID, RING_ATTRS, SPLIT, SUBBLOCK
 from ptokit.ops.pipe_rules import only_published_options, ring_is_sound
-from ptokit.ops.rings import BY_ODD_ROWS, TO_CUBE, TO_VECTOR, view_bytes
+from ptokit.ops.rings import ODD_SPLITS, TO_CUBE, TO_VECTOR, view_bytes
 from ptokit.ops.rules import require
 from ptokit.ops.structure import kernel_kind
 
@@ -89,7 +89,7 @@ def _valid_shape_is_dynamic(op: Op, target: Target) -> str | None:
     tile, sizes = op.result.type, op.all("valid_row") + op.all("valid_col")
     if sizes and not (len(sizes) == 2 and isinstance(tile, TileType) and tile.valid == (None, None)):
         return f"takes both valid sizes or neither, and only for a tile whose valid shape is ?x?, not for {tile}"
-    if not sizes and op.attr("split") >= BY_ODD_ROWS and isinstance(tile, TileType):
+    if not sizes and op.attr("split") in ODD_SPLITS and isinstance(tile, TileType):
         return f"needs each vector core's valid sizes for split {op.attr('split')}"
     return None
 
