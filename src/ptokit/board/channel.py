@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ptokit.board.clock import Clock
+    from ptokit.board.core import Core
 
 
 class Token(NamedTuple):
@@ -27,6 +28,14 @@ class Channel:
         self.name = name
         self.tokens: deque[Token] = deque()
         self.waiters: list[Callable[[], None]] = []
+
+    def why(self) -> tuple[str, str] | None:
+        """The cause of a wait here that never ends, and its fix, if the channel can tell."""
+        return None
+
+    def awaited(self) -> list[Core]:
+        """The cores that have yet to do their part, if the channel can tell."""
+        return []
 
     def put(self, token: Token) -> None:
         self.tokens.append(token)

@@ -10,10 +10,11 @@ from functools import lru_cache
 
 from ptokit.target import PIPES
 
-# Two lanes belong to no pipe. A scalar read is complete once issued, unlike a scalar write; and a scalar
-# store to global memory is complete only when its cache line has been written back.
-LANES = (*PIPES, "scalar reads", "cache")
-SCALAR, SCALAR_READS, CACHE = (LANES.index(name) for name in ("S", "scalar reads", "cache"))
+# Two lanes belong to no pipe. One counts epochs of the program order: whatever a core issues or sends later
+# knows them, and a scalar read is complete once issued. The other counts write-backs of the scalar cache.
+LANES = (*PIPES, "issued", "cache")
+SCALAR, ISSUED, CACHE = (LANES.index(name) for name in ("S", "issued", "cache"))
+NEVER = 1 << 62  # a count that no lane reaches
 
 Counts = tuple[int, ...]
 NOTHING: Counts = (0,) * len(LANES)
@@ -29,6 +30,11 @@ class Foreign:
 
 
 NOBODY = Foreign({})
+NO_CORE = -1
+
+
+def _latest(a: Counts, b: Counts) -> Counts:
+    return tuple([x if x > y else y for x, y in zip(a, b)])  # twice as fast as `max`
 
 
 @lru_cache(maxsize=256)
@@ -36,12 +42,12 @@ def _union(a: Foreign, b: Foreign) -> Foreign:
     cores = a.cores | b.cores
     for number, counts in a.cores.items():
         if cores[number] is not counts:
-            cores[number] = tuple(map(max, counts, cores[number]))
+            cores[number] = _latest(counts, cores[number])
     return a if cores == a.cores else b if cores == b.cores else Foreign(cores)
 
 
 class Clock:
-    """Immutable. `core` is the number of the core that `local` counts for; the host's is -1."""
+    """Immutable. `core` is the number of the core that `local` counts for; the host's is `NO_CORE`."""
 
     __slots__ = ("core", "local", "foreign")
 
@@ -54,10 +60,11 @@ class Clock:
         return count <= (self.local if core == self.core else self.foreign.cores.get(core, NOTHING))[lane]
 
     def advanced(self, lane: int, count: int) -> Clock:
-        local = self.local
-        if local[lane] >= count:
+        if self.local[lane] >= count:
             return self
-        return Clock(self.core, (*local[:lane], count, *local[lane + 1 :]), self.foreign)
+        local = [*self.local]
+        local[lane] = count
+        return Clock(self.core, tuple(local), self.foreign)
 
     def join(self, other: Clock) -> Clock:
         """This clock, having learnt all that `other` knows."""
@@ -65,8 +72,10 @@ class Clock:
             mine, theirs = other.local, other.foreign
         else:
             mine = other.foreign.cores.get(self.core, NOTHING)
-            theirs = Foreign(other.foreign.cores | {other.core: other.local})
+            theirs = other.foreign
+            if other.core != NO_CORE:
+                theirs = Foreign(theirs.cores | {other.core: other.local})
         foreign = self.foreign
         if theirs is not foreign and theirs is not NOBODY:
             foreign = theirs if foreign is NOBODY else _union(foreign, theirs)
-        return Clock(self.core, tuple(map(max, self.local, mine)), foreign)
+        return Clock(self.core, _latest(self.local, mine), foreign)

@@ -10,8 +10,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ptokit.board.cache import Cache
 from ptokit.board.channel import Channel, Token
-from ptokit.board.clock import Clock
+from ptokit.board.clock import ISSUED, Clock
 from ptokit.board.journal import Party, Trips
 from ptokit.board.memory import Memory
 from ptokit.target import PIPES, core_of_space
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _TIME_SLICE = 64  # loop trips
+_MAX_QUEUED = 1 << 16
 
 
 class Wait(NamedTuple):
@@ -62,12 +64,14 @@ class Pipe:
         return Party(op, self.core, self.name, self.trips, does)
 
     def submit(self, op: Op, job: Job) -> None:
-        scalar = self.core.scalar
+        core = self.core
+        core.epoch_is_open = False
+        scalar = core.scalar
         scalar.free += ISSUE_CYCLES
         if self.queue or self._attempt(job, scalar.clock, scalar.free, scalar.trips):
             self.queue.append(Queued(job, op, scalar.clock, scalar.free, scalar.trips))
-        if self.core.machine.woken:
-            self.core.machine.settle()
+        if core.machine.woken:
+            core.machine.settle()
 
     def _attempt(self, job: Job, clock: Clock, time: int, trips: Trips) -> bool:
         """Run a job; true if it is blocked."""
@@ -95,6 +99,7 @@ class Pipe:
 
     def token(self) -> Token:
         """Proof that all of this pipe's work so far is complete."""
+        self.core.epoch_is_open = False
         return Token(self.clock.advanced(self.lane, self.issued), max(self.free, self.done))
 
     def learn(self, token: Token) -> None:
@@ -120,7 +125,7 @@ class Core:
         self.number, self.rank, self.kind, self.index = number, rank, kind, index
         self.pipes = {name: Pipe(self, name) for name in PIPES}
         self.scalar = self.pipes["S"]
-        self.scalar_reads = 0
+        self.epoch_is_open = False  # nothing has been issued or sent since the last access to one element
 
     def begin(self, launch: Launch, block: int, subblock: int, cluster: list[Core], start: Token) -> None:
         """`cluster` is the cores of this block: the cube core first, then its vector cores."""
@@ -130,6 +135,9 @@ class Core:
         self.prepared: dict[object, Any] = {}  # ops already bound to their windows
         self.state: dict[object, Any] = {}  # for meanings that keep something from op to op
         self.at_exit: list[Callable[[], Waiting | None]] = []
+        self.cache = Cache(self)
+        self.signals: dict[Op, tuple[int, Party]] = {}  # each signalling op's last epoch
+        self.epoch_is_open = False
         self.steps = 0
         self.scalar.trips = None
         self.scalar.learn(start)
@@ -164,14 +172,31 @@ class Core:
     def drain(self, op: Op, pipes: Iterable[str]) -> Waiting:
         """The scalar pipe waits until these pipes have finished."""
         yield from self.unblocked(op, pipes)
+        self.cache.settle()
         for name in pipes:
             self.scalar.learn(self.pipes[name].token())
+
+    def next_epoch(self) -> int:
+        """Put a point in the program order that all later work of this core knows of."""
+        clock = self.scalar.clock
+        epoch = clock.local[ISSUED] + 1
+        self.scalar.clock = clock.advanced(ISSUED, epoch)
+        self.epoch_is_open = False
+        return epoch
+
+    def announce(self, op: Op, pipe: str = "S") -> None:
+        """Note a signal to another core, so that a race can say which earlier work it overtook."""
+        self.signals[op] = self.next_epoch(), Party(op, self, pipe, self.scalar.trips, "signals without waiting for it")
 
     def trip(self, loop: Op, index: int, outer: Trips) -> bool:
         """Start a loop's trip; true if the core should let the scheduler have a look."""
         self.scalar.trips = loop, index, outer
         self.steps += 1
         return not self.steps % _TIME_SLICE
+
+    def backlog(self, op: Op) -> Wait | None:
+        """A pipe's queue is finite, so a loop cannot feed a blocked pipe for ever."""
+        return next((Wait(pipe.emptied, op) for pipe in self.pipes.values() if len(pipe.queue) > _MAX_QUEUED), None)
 
     def __str__(self) -> str:
         rank = f" of rank {self.rank}" if self.machine.ranks > 1 else ""

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ptokit.board.clock import CACHE, ISSUED, NEVER
 from ptokit.board.journal import Party, Trips
-from ptokit.target import DISPUTED, LARGE_MATMUL_BOXES, LONG_VECTOR_REPEATS, REPEAT_BYTES
+from ptokit.target import CACHE_LINE, DISPUTED, LARGE_MATMUL_BOXES, LONG_VECTOR_REPEATS, REPEAT_BYTES
 
 if TYPE_CHECKING:
-    from ptokit.board.history import Access
+    from ptokit.board.history import Access, Mark
     from ptokit.board.memory import Memory
 
 _ACC_BOX_BYTES = 1024
+_HAZARDS = {
+    (True, False): "a read may come before the write that it needs",
+    (False, True): "a write may overtake a read",
+    (True, True): "two writes may land in either order",
+}
 
 
 def judge(earlier: Access, now: Access, memory: Memory) -> None:
@@ -19,13 +25,13 @@ def judge(earlier: Access, now: Access, memory: Memory) -> None:
     one_pipe = earlier.pipe is now.pipe
     if one_pipe and (earlier.count == now.count or now.pipe.name in core.target.ordered_pipes):
         return
-    if rule := _disputed(earlier, now, one_pipe):
+    if rule := _disputed(earlier, now, memory):
         if core.target.strict:
             core.journal.add("disputed", [party(now), party(earlier)], DISPUTED[rule], _fix(earlier, now))
+    elif earlier.lane == CACHE and _issued_before(earlier, now):
+        (report_shared_line if now.writes else _report_unflushed)(earlier, now, memory)
     elif earlier.use.mode != now.use.mode or now.use.mode not in ("atomic", "signal"):
-        core.journal.add(
-            "race", [party(now), party(earlier)], lambda: _headline(earlier, now, memory), _fix(earlier, now)
-        )
+        _report_race(earlier, now, memory)
 
 
 def are_twins(a: Access, b: Access) -> bool:
@@ -36,24 +42,28 @@ def are_twins(a: Access, b: Access) -> bool:
 
 def party(access: Access) -> Party:
     value = access.op.get(access.use.role)
-    does = f"{'writes' if access.writes else 'reads'} {value or 'hidden scratch'}, {access.cell.region}"
+    does = f"{'writes' if access.writes else 'reads'} {value or 'hidden scratch'}, {access.region}"
     return Party(access.op, access.pipe.core, access.pipe.name, access.trips, does)
 
 
-def _disputed(earlier: Access, now: Access, one_pipe: bool) -> str | None:
+def _issued_before(first: Access, then: Access) -> bool:
+    return then.pipe.clock.knows(first.core, ISSUED, first.epoch)
+
+
+def _disputed(earlier: Access, now: Access, memory: Memory) -> str | None:
     if not (earlier.writes or now.writes):
         return "acc-reads"
-    if not (one_pipe and earlier.writes):
+    if not (earlier.pipe is now.pipe and earlier.writes):
         return None
     if now.writes and earlier.use.mode == now.use.mode == "atomic":
         return "atomic-atomic"
     if now.writes and now.pipe.name == "MTE2":
         return "load-load"
-    own_read = now.cell.reads.get(now.pipe)
+    own_read = memory.history.cell(now.region).reads.get(now.pipe)
     consumes = not now.writes or (own_read is not None and own_read.count == now.count)
-    if not consumes or earlier.cell is not now.cell or "scratch" in (earlier.use.mode, now.use.mode):
+    if not consumes or earlier.region is not now.region or "scratch" in (earlier.use.mode, now.use.mode):
         return None
-    size = now.cell.region.size
+    size = now.region.size
     if now.pipe.name == "M" and size >= LARGE_MATMUL_BOXES * _ACC_BOX_BYTES:
         return "large-matmul"
     long = size > (LONG_VECTOR_REPEATS - 1) * REPEAT_BYTES
@@ -72,15 +82,34 @@ def _carried(earlier: Trips, now: Trips) -> bool:
     return False
 
 
-def _headline(earlier: Access, now: Access, memory: Memory) -> str:
-    shared = now.cell.region.first_shared(earlier.cell.region)
+def _report_race(earlier: Access, now: Access, memory: Memory) -> None:
+    parties = [party(now), party(earlier)]
+    hazard, fix = _HAZARDS[earlier.writes, now.writes], _fix(earlier, now)
+    for first, then in (earlier, now), (now, earlier):
+        if signal := _overtaking_signal(first, then):
+            what = "data" if first.writes else "read"
+            hazard = f"a {'notify' if 'notify' in signal.op.name else 'signal'} overtakes its {what}"
+            fix = (
+                f"put pto.fence.barrier_all between line {first.op.location.line} and line {signal.op.location.line}, "
+                f"so that pipe {first.pipe.name} has finished before the signal leaves"
+            )
+            parties.append(signal)
+            break
+    now.pipe.core.journal.add("race", parties, lambda: f"{hazard}, at {_shared(earlier, now, memory)}", fix)
+
+
+def _overtaking_signal(first: Access, then: Access) -> Party | None:
+    """What told the second access's core to go on, although the first was only issued and not complete."""
+    if first.core == then.core or first.pipe.name == "S" or not _issued_before(first, then):
+        return None
+    later = [signal for signal in first.pipe.core.signals.values() if signal[0] >= first.epoch]
+    return min(later, key=lambda signal: signal[0])[1] if later else None
+
+
+def _shared(a: Access, b: Access, memory: Memory) -> str:
+    shared = a.region.first_shared(b.region)
     assert shared is not None
-    what = {
-        (True, False): "a read may come before the write that it needs",
-        (False, True): "a write may overtake a read",
-    }
-    hazard = what.get((earlier.writes, now.writes), "two writes may land in either order")
-    return f"{hazard}, at bytes {shared.start} to {shared.stop - 1} of {memory.name}"
+    return f"bytes {shared.start} to {shared.stop - 1} of {memory.name}"
 
 
 def _fix(earlier: Access, now: Access) -> str:
@@ -91,3 +120,50 @@ def _fix(earlier: Access, now: Access) -> str:
         return f"put pto.barrier <PIPE_{source}> between them"
     first, then = earlier.op.location.line, now.op.location.line
     return f"set a flag from PIPE_{source} to PIPE_{destination} after line {first}, and wait for it before line {then}"
+
+
+def _line(access: Access, memory: Memory) -> str:
+    start = access.region.low // CACHE_LINE * CACHE_LINE
+    return f"the line at bytes {start} to {start + CACHE_LINE - 1} of {memory.name}"
+
+
+def _report_unflushed(store: Access, read: Access, memory: Memory) -> None:
+    where = f"after the store on line {store.op.location.line}"
+    fix = f"write the line back with pto.cmo.cacheinvalid (dcci) and then pto.fence.barrier_all, {where}"
+    if store.count != NEVER:
+        fix += "; both must come before whatever lets the read go on"
+    read.pipe.core.journal.add(
+        "stale-cache",
+        [party(read), party(store)],
+        lambda: (
+            f"a read misses a scalar store, as {_line(store, memory)} may still be in the cache of {store.pipe.core}"
+        ),
+        fix,
+    )
+
+
+def report_stale_line(fill: Mark, write: Access, read: Mark, memory: Memory) -> None:
+    cached = Party(fill.op, fill.pipe.core, "S", fill.trips, "brought the line into the cache")
+    read.pipe.core.journal.add(
+        "stale-cache",
+        [party(read), party(write), cached],
+        lambda: (
+            f"a scalar read may see an old value: {write.pipe.core} wrote to {_line(read, memory)} "
+            f"after {read.pipe.core} had cached it"
+        ),
+        f"drop the line with pto.cmo.cacheinvalid (dcci) just before the read on line {read.op.location.line}",
+    )
+
+
+def report_shared_line(earlier: Access, now: Access, memory: Memory) -> None:
+    store, other = (now, earlier) if now.lane == CACHE else (earlier, now)
+    now.pipe.core.journal.add(
+        "shared-line",
+        [party(now), party(earlier)],
+        lambda: (
+            f"{store.pipe.core} writes back the whole of {_line(store, memory)}, "
+            f"and can undo what pipe {other.pipe.name} of {other.pipe.core} writes there"
+        ),
+        f"give each writer a {CACHE_LINE}-byte line of its own, or have them take turns, "
+        "with pto.cmo.cacheinvalid (dcci) and pto.fence.barrier_all between",
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from ptokit.analysis.regions import Region, cut, merged, tile_axes
 from ptokit.board.channel import Channel
+from ptokit.board.edges import describe_overrun, describe_span
 from ptokit.board.history import History
 from ptokit.board.journal import Fault
 from ptokit.board.numeric import Array, dtype_of
@@ -61,27 +62,29 @@ class Window:
         shape: tuple[int, int],
         origin: tuple[int, int] = (0, 0),
     ) -> None:
-        self.memory, self.shape = memory, shape
+        self.memory, self.shape, self.element = memory, shape, element
         self.bytes = shape[0] * shape[1] * element.bytes
         self.defined = memory.written is None or not self.bytes  # every byte is known to have been written
         dtype = dtype_of(element)
         if not self.bytes:
-            self.array: Array | None = np.empty(shape, dtype)
+            self.array: Array | None = np.empty([min(size, _MAX_REPEATED_BYTES) for size in shape], dtype)
             return
         down, row_axes, first_row = cut(axes[0], origin[0], shape[0])
         across, col_axes, first_col = cut(axes[1], origin[1], shape[1])
         offset += down + across
         self.region = region = Region(offset, element.bytes, row_axes + col_axes)
         if region.low < 0 or region.high > memory.data.size:
-            raise OutOfBounds(memory, region, shape)
+            edge = describe_overrun(offset, (row_axes, col_axes), (first_row, first_col), shape, memory.data.size)
+            raise OutOfBounds(memory, region, edge)
         if self.bytes > max(memory.data.size, _MAX_REPEATED_BYTES):
             raise Fault(
                 "invalid-shape",
                 f"a view of {shape[0]}x{shape[1]} elements repeats the bytes of {memory.name}",
             )
         self.cell = memory.history.cell(region)
-        counts, strides = zip(*row_axes, *col_axes)
-        self.boxes: Array = np.ndarray(counts, dtype, memory.data.data, offset, strides)
+        counts, strides = zip(*[(count, stride * (count > 1)) for count, stride in row_axes + col_axes])
+        self.offset = offset
+        self.boxes: Array = np.ndarray(counts, dtype, memory.data, offset, strides)
         self.array = self.boxes if len(counts) == 2 else None
         self.boxed_shape = prod(counts[: len(row_axes)]), prod(counts[len(row_axes) :])
         self.inner = slice(first_row, first_row + shape[0]), slice(first_col, first_col + shape[1])
@@ -107,17 +110,27 @@ class Window:
         counts, strides = zip(*self.region.axes, (self.region.width, 1))
         return np.ndarray(counts, bool, self.memory.written.data, self.region.low, strides)
 
+    def unwritten(self) -> Array:
+        """For each element, whether its first byte has never been written."""
+        flags: Array = np.ndarray(self.boxes.shape, bool, self.memory.written, self.offset, self.boxes.strides)
+        return ~flags.reshape(self.boxed_shape)[self.inner]
+
 
 class OutOfBounds(Fault):
-    def __init__(self, memory: Memory, region: Region, shape: tuple[int, int]) -> None:
+    def __init__(self, memory: Memory, region: Region, what: str, fix: str = "") -> None:
         size = memory.data.size
-        edge = f"{-region.low} bytes before the start" if region.low < 0 else f"{region.high - size} bytes past the end"
+        beyond = (
+            f"{-region.low} bytes before the start" if region.low < 0 else f"{region.high - size} bytes past the end"
+        )
         super().__init__(
             "out-of-bounds",
-            f"{shape[0]}x{shape[1]} elements at {region} reach {edge} of {memory.name}, which has {size} bytes",
-            "cut the last tile's valid shape down to what remains"
-            if memory.space == "gm"
-            else "move or shrink the tile",
+            f"{what} outside {memory.name}, which has {size} bytes: the access is to {region}, up to {beyond}",
+            fix
+            or (
+                "cut the last tile's valid shape down to what remains"
+                if memory.space == "gm"
+                else "move or shrink the tile"
+            ),
         )
 
 
@@ -150,7 +163,9 @@ class Placement:
             elif rows and cols and not (0 <= row <= type_.rows - rows and 0 <= col <= type_.cols - cols):
                 raise Fault(
                     "out-of-bounds",
-                    f"{rows}x{cols} elements at row {row}, column {col} overrun a tile of {type_.rows}x{type_.cols}",
+                    f"{describe_span('row', row, row + rows - 1)}, {describe_span('column', col, col + cols - 1)} "
+                    f"overrun a tile of {type_.rows}x{type_.cols}",
+                    "keep the offset plus the valid size within the tile",
                 )
             if self.address % TILE_ALIGNMENT and rows and cols:
                 raise Fault(

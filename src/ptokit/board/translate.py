@@ -14,7 +14,8 @@ from ptokit.board.meaning import meaning_of
 from ptokit.board.memory import Tile
 from ptokit.board.site import Site, report
 from ptokit.ir.types import TileType
-from ptokit.ops.structure import functions, has_body, kernel_kind
+from ptokit.ops.structure import callees_first, calls, functions, has_body, kernel_kind
+from ptokit.target import PIPES
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _MAX_DEPTH = 12  # Python allows 20 nested loops; a deeper region becomes a function of its own
+_MAX_CALL_DEPTH = 64
+_TRIP = " if core.trip({0}, {1}, {2}): yield core.backlog({0})"
 
 
 class Translation:
@@ -32,6 +35,10 @@ class Translation:
         self.target = target
         self.globals: dict[str, Any] = {"Fault": Fault, "Tile": Tile, "failed": _failed}
         self.translated: dict[Op, str] = {}
+        self.call_depths: dict[Op, int] = {}
+        for function in callees_first(module):
+            callees = [self.functions[call.attr("callee")] for call in calls(function)]
+            self.call_depths[function] = 1 + max(map(self.call_depths.__getitem__, callees), default=0)
 
     def function(self, op: Op) -> Callable[..., Waiting]:
         """A generator function of the core and the kernel's arguments."""
@@ -42,10 +49,14 @@ class Translation:
         if function not in self.translated:
             if not has_body(function):
                 raise function.error("has no body, so the board cannot run it")
+            if self.call_depths[function] > _MAX_CALL_DEPTH:
+                raise function.error(f"has calls that nest deeper than the board's limit of {_MAX_CALL_DEPTH}")
             body, coder = function.blocks[0], Coder(self)
             if (kind := kernel_kind(function)) and not body.ops[-1].operands:
                 coder.line(f"if core.kind != {self.bind(kind)}: return")
             coder.ops(body.ops[:-1])
+            if any(op.name == "pto.store_scalar" for op in function.walk()):
+                coder.line(f"yield from {self.bind(_flush)}(core, {self.bind(body.ops[-1])})")
             self.translated[function] = coder.finish(body.arguments, body.ops[-1].operands)
         return self.translated[function]
 
@@ -53,6 +64,12 @@ class Translation:
         name = f"g{len(self.globals)}"
         self.globals[name] = thing
         return name
+
+
+def _flush(core: Core, op: Op) -> Waiting:
+    """As the C++ does, at the end of a function that stores scalars."""
+    core.cache.write_back_all()
+    yield from core.drain(op, PIPES)
 
 
 def _failed(core: Core, op: Op, fault: Exception) -> None:
@@ -127,6 +144,8 @@ class Coder:
 
     def _call(self, op: Op) -> None:
         callee = self.translation.functions[op.attr("callee")]
+        self.line("core.steps += 1")  # calls can multiply without any loop
+        self.line("if core.steps > core.machine.max_steps: yield")
         self._invoke(op, self.translation.name_of(callee), self.copies(op.operands))
 
     def _section(self, op: Op) -> None:
@@ -152,7 +171,7 @@ class Coder:
             else f"{self.bind(_indices)}({lower}, {upper}, {step})"
         )
         self.line(f"for {self.name(index)} in {indices}:")
-        self.nested(f" if core.trip({loop}, {self.name(index)}, {outer}): yield", op.blocks[0], carried)
+        self.nested(_TRIP.format(loop, self.name(index), outer), op.blocks[0], carried)
         self.line(f"core.scalar.trips = {outer}")
         self.assign(op.results, carried)
 
@@ -162,7 +181,7 @@ class Coder:
         self.assign(before.arguments, op.operands)
         self.line(f"{outer} = core.scalar.trips")
         self.line(f"for {count} in range(1 << 62):")
-        self.nested(f" if core.trip({loop}, {count}, {outer}): yield", before, after.arguments)
+        self.nested(_TRIP.format(loop, count, outer), before, after.arguments)
         self.nested(f" if not {self.name(before.ops[-1]['condition'])}: break", after, before.arguments)
         self.line(f"core.scalar.trips = {outer}")
         self.assign(op.results, after.arguments)

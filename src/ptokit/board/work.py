@@ -5,28 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ptokit.board.clock import SCALAR, SCALAR_READS
-from ptokit.board.hazards import are_twins, judge
-from ptokit.board.history import Access, unordered
+from ptokit.board.clock import ISSUED, SCALAR
+from ptokit.board.edges import describe_elements
+from ptokit.board.hazards import are_twins, judge, party
+from ptokit.board.history import Visit
 from ptokit.board.journal import Fault
-from ptokit.board.numeric import widened
-from ptokit.target import costs
+from ptokit.board.overflow import has_infinity, report_overflow, rounds_silently, sources_are_finite
+from ptokit.board.words import check_visit
+from ptokit.target import DISPUTED, costs
 
 if TYPE_CHECKING:
     from ptokit.board.core import Pipe
-    from ptokit.board.memory import Window
+    from ptokit.board.memory import Memory, Window
     from ptokit.ir.nodes import Op
     from ptokit.ops.steps import Use
 
 Touch = tuple["Use", "Window"]
+TwinConflict = tuple[Visit, Visit, "Window", bytes]  # a race only if the write changes these old bytes
 
 
 class Work:
     """Call it with a pipe to run it there, as `pipe.submit(op, work)` does. `result` is the action's."""
 
-    __slots__ = ("op", "reads", "writes", "action", "busy", "drain", "result")
+    __slots__ = ("op", "reads", "writes", "action", "busy", "drain", "rounds_silently", "result")
 
     def __init__(
         self,
@@ -40,6 +41,7 @@ class Work:
         self.reads = [touch for touch in reads if touch[1].bytes]
         self.writes = [touch for touch in writes if touch[1].bytes]
         self.busy, self.drain = _cycles(op, pipe, self.reads, self.writes)
+        self.rounds_silently = rounds_silently(self, pipe)
         self.result: Any = 0
 
     def __call__(self, pipe: Pipe, **scalars: Any) -> None:
@@ -47,84 +49,95 @@ class Work:
         pipe.occupy(self.busy, self.drain)
         for use, window in self.reads:
             self._read(pipe, use, window)
-        twin_conflicts = [conflict for use, window in self.writes for conflict in self._write(pipe, use, window)]
-        before = [window.load().tobytes() for _, _, window in twin_conflicts]
-        machine = pipe.core.machine
-        machine.overflowed = False
-        try:
-            self.result = self.action(**scalars) if self.action else 0
-        except Fault as fault:
-            pipe.core.journal.add(fault.kind, [pipe.party(self.op)], fault.message, fault.fix)
-        if machine.overflowed:
-            self._report_overflow(pipe)
-        for (earlier, now, window), old in zip(twin_conflicts, before):
+        twin_conflicts: list[TwinConflict] = []
+        for use, window in self.writes:
+            self._write(pipe, use, window, twin_conflicts)
+        if self.action:
+            self._act(pipe, self.action, scalars)
+        for earlier, now, window, old in twin_conflicts:
             if window.load().tobytes() != old:
                 judge(earlier, now, window.memory)
         for _, window in self.writes:
             if window.memory.watchers.waiters:
                 window.memory.watchers.wake()
 
+    def _act(self, pipe: Pipe, action: Callable[..., Any], scalars: dict[str, Any]) -> None:
+        machine = pipe.core.machine
+        was_finite = self.rounds_silently and sources_are_finite(self, scalars)
+        machine.overflowed = False
+        try:
+            self.result = action(**scalars)
+        except Fault as fault:
+            pipe.core.journal.add(fault.kind, [pipe.party(self.op)], fault.message, fault.fix)
+        if machine.overflowed or (was_finite and has_infinity(self)):
+            report_overflow(self, pipe, was_finite or sources_are_finite(self, scalars))
+
     def _read(self, pipe: Pipe, use: Use, window: Window) -> None:
-        core, cell = pipe.core, window.cell
-        lane, count = pipe.lane, pipe.issued
-        if lane == SCALAR:
-            core.scalar_reads += 1
-            lane, count = SCALAR_READS, core.scalar_reads
-            pipe.clock = pipe.clock.advanced(lane, count)
-        access = Access(pipe, lane, count, self.op, use, cell, False)
-        for earlier in unordered(cell.earlier_writes(), pipe.clock):
+        cell, memory = window.cell, window.memory
+        if pipe.lane == SCALAR:
+            now = Visit(pipe, ISSUED, pipe.core.next_epoch(), self.op, use, cell, False)
+        else:
+            now = Visit(pipe, pipe.lane, pipe.issued, self.op, use, cell, False)
+        for earlier in cell.unordered_writes(pipe.clock):
             # A twin's store is harmless if this core has stored the same values itself.
-            if not (are_twins(earlier, access) and any(w.core == access.core for w in earlier.cell.writes.values())):
-                judge(earlier, access, window.memory)
-        if core.target.strict and window.memory.space == "acc":
-            for earlier in unordered(cell.earlier_reads(), pipe.clock):
-                if earlier.pipe is not pipe:
-                    judge(earlier, access, window.memory)
-        cell.record(access)
+            if not (are_twins(earlier, now) and any(w.core == now.core for w in earlier.cell.writes.values())):
+                judge(earlier, now, memory)
+        if cell.history.scalar_writes:
+            check_visit(now, memory)
+        if pipe.core.target.strict:
+            self._check_disputed(now, memory)
+        cell.record_read(now)
         if not window.defined and use.mode == "plain":
             self._check_defined(pipe, use, window)
 
-    def _write(self, pipe: Pipe, use: Use, window: Window) -> list[tuple[Access, Access, Window]]:
-        """Returns the conflicts that are races only if the write changes something."""
-        cell = window.cell
-        access = Access(pipe, pipe.lane, pipe.issued, self.op, use, cell, True)
-        twin_conflicts, alone = [], True
-        for earlier in unordered(cell.earlier_writes() + cell.earlier_reads(), pipe.clock):
+    def _write(self, pipe: Pipe, use: Use, window: Window, twin_conflicts: list[TwinConflict]) -> None:
+        cell, memory = window.cell, window.memory
+        now = Visit(pipe, pipe.lane, pipe.issued, self.op, use, cell, True)
+        alone = True
+        for earlier in cell.unordered_writes(pipe.clock) + cell.unordered_reads(pipe.clock):
             alone &= earlier.pipe is pipe
-            if use.mode == "plain" and are_twins(earlier, access):
-                twin_conflicts.append((earlier, access, window))
+            if use.mode == "plain" and are_twins(earlier, now):
+                twin_conflicts.append((earlier, now, window, window.load().tobytes()))
             else:
-                judge(earlier, access, window.memory)
-        cell.record(access, supersedes=alone and use.mode in ("plain", "scratch"))
-        if not window.defined and use.mode != "scratch":
+                judge(earlier, now, memory)
+        if cell.history.scalar_writes or cell.history.scalar_reads:
+            check_visit(now, memory)
+        if pipe.core.target.strict:
+            self._check_disputed(now, memory)
+        cell.record_write(now, alone and use.mode in ("plain", "scratch"))
+        if use.mode == "signal":
+            pipe.core.announce(self.op)
+        elif not window.defined and use.mode != "scratch":
             window.written[...] = window.defined = True
-        return twin_conflicts
+
+    def _check_disputed(self, now: Visit, memory: Memory) -> None:
+        core = now.pipe.core
+        if memory.space == "acc" and not now.writes:
+            for earlier in now.cell.unordered_reads(now.pipe.clock):
+                if earlier.pipe is not now.pipe:
+                    judge(earlier, now, memory)
+        certain = core.target.certain.get(memory.space)
+        if certain and now.region.high > certain:
+            headline = f"{DISPUTED['past-hardware']}: {now.region} of {memory.name}"
+            core.journal.add("disputed", [party(now)], headline, f"keep the tile within the first {certain} bytes")
 
     def _check_defined(self, pipe: Pipe, use: Use, window: Window) -> None:
         window.defined = bool(window.written.all())
-        journal = pipe.core.journal
-        if not window.defined and not journal.failed:  # an op skipped for an error leaves its result unwritten
-            journal.add(
-                "uninitialized",
-                [pipe.party(self.op, f"reads {self.op[use.role]}")],
-                lambda: (
-                    f"{window.written.size - window.written.sum()} of {window.region} "
-                    f"in {window.memory.name} were never written"
-                ),
-                "write the whole valid region first, or shrink it to what was written",
+        if not window.defined and (missing := window.unwritten()).any():
+            report_unwritten(
+                pipe, self.op, use, lambda: f"{describe_elements(missing)} of {self.op[use.role]}", window.memory
             )
 
-    def _report_overflow(self, pipe: Pipe) -> None:
-        def finite(touches: list[Touch]) -> bool:
-            return all(np.isfinite(widened(window.load())).all() for use, window in touches if use.mode != "scratch")
 
-        if not finite(self.writes):
-            pipe.core.journal.add(
-                "overflow",
-                [pipe.party(self.op, "makes an infinity or a NaN")],
-                "a result is not finite",
-                "scale the values down, or compute in a wider type",
-            )
+def report_unwritten(pipe: Pipe, op: Op, use: Use, what: Callable[[], str], memory: Memory) -> None:
+    journal = pipe.core.journal
+    if not journal.failed:  # an op skipped for an error leaves its result unwritten
+        journal.add(
+            "uninitialized",
+            [pipe.party(op, f"reads {op[use.role]}")],
+            lambda: f"nothing has written {what()}, in {memory.name}",
+            "write the whole valid region first, or shrink it to what was written",
+        )
 
 
 def _cycles(op: Op, pipe: str, reads: list[Touch], writes: list[Touch]) -> tuple[int, int]:

@@ -67,6 +67,8 @@ def set_flag(op: Op, target: Target) -> Function:
         if target.strict and event >= _FIRST_DISPUTED_ID:
             core.journal.add("disputed", [setter], DISPUTED["high-event-id"], "use an id from 0 to 5")
         flag.setter = setter
+        if source == "S":
+            core.cache.settle()
         core.pipes[source].send(op, flag.channel)
 
     return run

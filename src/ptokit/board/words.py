@@ -1,0 +1,112 @@
+"""Checks the scalar pipe's accesses to single elements, and tile ops against them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.analysis.regions import Region
+from ptokit.board.clock import CACHE, NEVER, SCALAR
+from ptokit.board.hazards import are_twins, judge, report_shared_line, report_stale_line
+from ptokit.board.history import Access, Index, Mark, Visit, unordered
+from ptokit.target import CACHE_LINE
+from ptokit.target.costs import SCALAR_ACCESS_CYCLES
+
+if TYPE_CHECKING:
+    from ptokit.board.core import Core
+    from ptokit.board.memory import Memory
+    from ptokit.ir.nodes import Op
+    from ptokit.ops.steps import Use
+
+
+def read(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int) -> None:
+    now, history = _begin(core, op, use, offset, size, writes=False), memory.history
+    fill = core.cache.fill(memory, now) if memory.space == "gm" else now
+    writes: list[Access] = [mark for mark in history.scalar_writes.get(now.line, ()) if mark.mask & now.mask]
+    if history.written.size:
+        writes += _writes_to(history.written, now.region)
+    for earlier in unordered(writes, fill.known):
+        if earlier.pipe is now.pipe or _stored_by_both(earlier, now, now.mask, memory):
+            continue
+        if now.known.knows(earlier.core, earlier.lane, earlier.count):
+            report_stale_line(fill, earlier, now, memory)
+        else:
+            judge(earlier, now, memory)
+    history.scalar_reads.add(now)
+
+
+def write(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int, changes: bool) -> None:
+    """`changes` says whether the value differs from the one that is there."""
+    now, history = _begin(core, op, use, offset, size, writes=True), memory.history
+    cached = memory.space == "gm"
+    now.lane, now.count = (CACHE, NEVER) if cached else (SCALAR, now.pipe.issued)
+    overlapping: list[Access] = [
+        mark
+        for marks in (history.scalar_writes, history.scalar_reads)
+        for mark in marks.get(now.line, ())
+        if mark.mask & now.mask
+    ]
+    if history.cells:
+        overlapping += _writes_to(history.written, now.region)
+        overlapping += [visit for cell in history.read.overlapping(now.region) for visit in cell.reads.values()]
+    conflicts = [earlier for earlier in unordered(overlapping, now.known) if earlier.pipe is not now.pipe]
+    for earlier in conflicts:
+        if changes or not are_twins(earlier, now):
+            judge(earlier, now, memory)
+    if cached:
+        _check_line(core.cache.fill(memory, now), now, conflicts, memory)
+    if overlapping:
+        stores = history.scalar_writes.get(now.line, ())
+        settled = [m for m in stores if m.pipe is not now.pipe and m not in conflicts]
+        history.scalar_writes.erase(settled, now.mask)
+    history.scalar_writes.add(now)
+    if memory.watchers.waiters:
+        memory.watchers.wake()
+
+
+def check_visit(now: Visit, memory: Memory) -> None:
+    """A tile op against the scalar accesses before it. A write makes those that it follows unneeded."""
+    history, clock = memory.history, now.pipe.clock
+    for marks in (history.scalar_writes, history.scalar_reads)[: 1 + now.writes]:
+        for line, mask in marks.under(now.region).items():
+            pending = unordered(marks[line], clock)
+            for earlier in pending:
+                if earlier.mask & mask:
+                    if not _stored_by_both(earlier, now, earlier.mask & mask, memory):
+                        judge(earlier, now, memory)
+                elif now.writes and earlier.lane == CACHE and earlier.pipe is not now.pipe:
+                    report_shared_line(earlier, now, memory)
+            if now.writes and now.use.mode in ("plain", "scratch"):
+                marks.erase([mark for mark in marks[line] if mark not in pending], mask)
+
+
+def _begin(core: Core, op: Op, use: Use, offset: int, size: int, writes: bool) -> Mark:
+    if not core.epoch_is_open:
+        core.next_epoch()
+        core.scalar.issued += 1
+        core.epoch_is_open = True
+    core.scalar.free += SCALAR_ACCESS_CYCLES
+    return Mark(core.scalar, op, use, offset, size, writes)
+
+
+def _writes_to(index: Index, region: Region) -> list[Visit]:
+    return [visit for cell in index.overlapping(region) for visit in cell.writes.values()]
+
+
+def _stored_by_both(earlier: Access, now: Access, mask: int, memory: Memory) -> bool:
+    """A twin's scalar store is harmless if this core has stored the same values itself."""
+    if not (isinstance(earlier, Mark) and earlier.writes and are_twins(earlier, now)):
+        return False
+    return not mask & ~memory.history.scalar_writes.of_core(earlier.line, now.core)
+
+
+def _check_line(fill: Mark, store: Mark, judged: list[Access], memory: Memory) -> None:
+    """The write-back will carry the whole line as it was filled, over anything written there since."""
+    history = memory.history
+    writes: list[Access] = [m for m in history.scalar_writes.get(store.line, ()) if m.pipe is not store.pipe]
+    if history.written.size:
+        writes += _writes_to(history.written, Region(store.line * CACHE_LINE, CACHE_LINE))
+    for earlier in unordered(writes, fill.known):
+        if isinstance(earlier, Mark) and are_twins(earlier, store):
+            store.pipe.core.cache.twin_stores[memory, store.line] = earlier, store
+        elif earlier.pipe is not store.pipe and earlier not in judged and earlier.region.key != store.region.key:
+            report_shared_line(earlier, store, memory)
