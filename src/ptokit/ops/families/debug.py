@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Enum, Str
 from ptokit.ir.types import TileType
-from ptokit.ops.declaration import Decl, isa
+from ptokit.ops.declaration import Decl, Sync, isa
 from ptokit.ops.rules import elements, in_space, on_a3, on_a5, require, same_element, when
 from ptokit.ops.steps import TMP, Step
+from ptokit.target import PIPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ Decl(
     ],
     cpp=isa("TPRINT", "src tmp", _tprint_template),
     steps=_tprint_steps,
+    sync=lambda op, target: [Sync("drain", PIPES)],
 )
 Decl("pto.trap", syntax="attrs", cpp="trap()")
 Decl(
