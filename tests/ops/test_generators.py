@@ -93,3 +93,9 @@ def test_cpp(body, arch, call):
 )
 def test_rules(body, arch, change, complaint):
     assert complaint in error_of(op_kernel(body, **TILES | change), arch)
+
+
+@pytest.mark.parametrize("start, operands", [(0, 3), (5, 2)])
+def test_a3_counts_down_on_the_vector_pipe_only_from_zero(start, operands):
+    cpp = compile(op_kernel(f"pto.tci ins(%c{start}_i32) outs(%d) {{descending = true}}", **TILES)).cpp
+    assert len(cpp.split("int32_t, 1>(")[1].split(")")[0].split(",")) == operands

@@ -10,6 +10,8 @@ FOLDS = {"sum": np.sum, "prod": np.prod, "max": np.max, "min": np.min, "argmax":
 @pytest.mark.parametrize("element", ["f16", "f32", "i16"])
 @pytest.mark.parametrize("name", FOLDS)
 def test_reductions_fold_the_valid_region(name, element, arch):
+    if "arg" in name and element == "i16":
+        element = "ui16"
     a = np.random.default_rng(1).choice([-2, -1, 1, 2], (5, 13)).astype(DTYPES[element])
     result = "ui32" if "arg" in name else element
     out = run_op(
@@ -54,6 +56,7 @@ RULES = [
     ("trowargmin", "a3", {"a": tile(8, 128), "t": tile(8, 16), "d": INDEX}, {"t": tile(8, 8)}, "8x16 valid"),
     ("tcolargmax", "a3", {"a": tile(8, 8), "t": tile(1, 16), "d": tile(1, 8, "i32")}, {"t": tile(1, 8)}, "1x16 valid"),
     ("tcolargmin", "a5", {"a": tile(8, 8), "d": tile(1, 8, "i32")}, {"d": tile(2, 8, "i32")}, "one valid row"),
+    ("tcolmin", "a3", dict.fromkeys("ad", tile(1, 8, "i32")), dict.fromkeys("ad", tile(1, 8, "ui32")), "not ui32"),
     ("tcolmax", "a3", {"a": tile(8, 16), "d": tile(1, 16)}, {"d": tile(1, 8)}, "16 valid columns"),
     ("tcolmin", "a5", {"a": tile(8, 16), "d": tile(1, 16)}, {"a": tile(8, 16, valid="0x16")}, "not empty"),
     ("tcolprod", "a5", dict.fromkeys("ad", tile(1, 32, "bf16")), dict.fromkeys("ad", tile(1, 32, "i8")), "not i8"),

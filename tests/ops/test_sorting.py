@@ -1,4 +1,5 @@
 import re
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -43,8 +44,8 @@ def sorted_lists(count, length):
 @both_targets
 def test_blocks_merge_in_fours(arch):
     lists, t = sorted_lists(8, 32), tile(1, 512)
-    out = run_op("pto.tmrgsort ins(%s, %c64_i32) outs(%d)", arch, s=(t, packed(sum(lists, []))), d=t)
-    assert out["d"].tobytes() == packed(best_first(sum(lists[:4], [])) + best_first(sum(lists[4:], []))).tobytes()
+    out = run_op("pto.tmrgsort ins(%s, %c64_i32) outs(%d)", arch, s=(t, packed([*chain(*lists)])), d=t)
+    assert out["d"].tobytes() == packed(best_first([*chain(*lists[:4])]) + best_first([*chain(*lists[4:])])).tobytes()
 
 
 def merge_of(count, type_, dst, exhausted="false"):
@@ -60,7 +61,7 @@ def merge_of(count, type_, dst, exhausted="false"):
 def test_lists_merge_as_far_as_dst_reaches(count, arch):
     lists, t, dst = sorted_lists(count, 16), tile(1, 32), tile(1, 48)
     out = run_op(merge_of(count, t, dst), arch, d=dst, **{f"s{i}": (t, packed(row)) for i, row in enumerate(lists)})
-    assert out["d"].tobytes() == packed(best_first(sum(lists, []))[:24]).tobytes()
+    assert out["d"].tobytes() == packed(best_first([*chain(*lists)])[:24]).tobytes()
 
 
 def test_an_exhausted_merge_stops_when_a_list_runs_out():

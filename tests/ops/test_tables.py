@@ -91,7 +91,7 @@ def test_two_blocks_race_only_on_rows_that_both_pick(atomic, second, expected, a
     before = "%block = pto.get_block_idx\n%row = arith.index_cast %block : i64 to index"
     text = program(SCATTER.format(modes("row", scatterAtomicOp=atomic)), 8, row="%row", before=before)
     indices = np.array([range(0, 16, 2), [second] * 8], np.int32)
-    assert kinds(compile(text, arch).run(TABLE.copy(), indices, TABLE.copy(), block_dim=2)) == expected
+    assert kinds(compile(text, arch).run(TABLE.copy(), indices, TABLE.copy(), blocks=2)) == expected
 
 
 def into_mat(coalesce, scratch):

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 ROWS, COLS = 0, 1
 AXIS_NAMES = ("rows", "columns")
-# The flags that the library takes when a vector op hands part of its work to the scalar pipe.
-VIA_SCALAR = (("V", "S", 0), ("S", "V", 0))
+SIGNED_NUMBERS = "si16 si32 f16 f32"  # what A3 can do arithmetic on
 
 
 def ceil_div(size: int, unit: int) -> int:

@@ -31,7 +31,7 @@ def _locate(positions: Array, lines: Array, pitch: int, what: str) -> tuple[Arra
         raise Fault(
             "out-of-bounds",
             f"{what} {positions[outside][0]} is outside a tile of {lines.shape[0]} lines of {lines.shape[1]}",
-            "keep every index in the valid region of the indices within the tile",
+            "give every valid element of the indices a value within the tile",
         )
     return line, place
 

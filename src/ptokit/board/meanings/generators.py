@@ -18,8 +18,8 @@ def count(S: int, dst: Array, descending: bool) -> None:
 
 @computes("pto.ttri")
 def triangle(diagonal: int, dst: Array, upperOrLower: int) -> None:
-    rows, cols = np.indices(dst.shape, sparse=True)
-    dst[...] = cols - rows >= diagonal if upperOrLower else cols - rows <= diagonal
+    above = np.arange(dst.shape[1]) - np.arange(len(dst))[:, None]
+    dst[...] = above >= diagonal if upperOrLower else above <= diagonal
 
 
 @computes("pto.trandom")
@@ -28,7 +28,7 @@ def random(
 ) -> None:
     """Philox 4x32: each value of a 128-bit counter gives four neighbouring elements."""
     rows, cols = dst.shape
-    # The library moves the counter on by a full batch at a time, but by this much less at the end of a row.
+    # The library moves the counter on by a full batch at a time, but by only a part of one at the end of a row.
     per_row = (cols - 1) // (4 * _LANES) * _LANES + (cols - 1) % _LANES + 1
     carry = np.add.outer(np.arange(rows) * per_row, np.arange(-(-cols // 4))).astype(np.uint64)
     words = []

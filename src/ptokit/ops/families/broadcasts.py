@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, vec_tile
 from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.extents import (
     COLS,
     ROWS,
-    VIA_SCALAR,
+    SIGNED_NUMBERS,
     ceil_div,
     compatible,
     has_tmp,
@@ -17,6 +16,7 @@ from ptokit.ops.extents import (
     unboxed,
     unless_idle,
 )
+from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, FLOATS, SCALAR_LOOP, is_precise, precision_type
 from ptokit.ops.rules import (
     elements,
     in_space,
@@ -41,12 +41,6 @@ if TYPE_CHECKING:
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
-FLOATS = "f16 f32"
-NUMBERS = "i16 i32 f16 f32"
-A5_NUMBERS = f"i8 {NUMBERS}"
-COPYABLE = f"{A5_NUMBERS} bf16"
-PRECISION = Enum("#pto<div_precision {}>", "default=DEFAULT high_precision=HIGH_PRECISION", "default")
-
 
 def _first_row(role: str) -> Use:
     return Use(role, lambda shapes: (min(1, shapes["dst"][0]), shapes["dst"][1]))
@@ -64,11 +58,11 @@ def _is_block_fill(op: Op) -> bool:
 
 
 def _row_expand_steps(op: Op, target: Target) -> list[Step]:
-    events = () if target.is_a5 or _is_block_fill(op) else VIA_SCALAR
+    events = () if target.is_a5 or _is_block_fill(op) else SCALAR_LOOP
     return [Step("V", [_first_columns("src", 1)], ["dst"], events)]
 
 
-_COPY = [in_space("src dst"), layout("dst", "ND"), same_element("src dst"), elements("src", COPYABLE)]
+_COPY = [in_space("src dst"), layout("dst", "ND"), same_element("src dst"), elements("src", EVERY_NUMBER)]
 Decl(
     "pto.trowexpand",
     "src dst",
@@ -132,24 +126,20 @@ def _row_scratch(op: Op, target: Target) -> Scratch | None:
     return Scratch(vec_tile(1, len(HIDDEN_SCRATCH) // element.bytes, element), required=False)
 
 
-def _is_precise(op: Op) -> bool:
-    return "precisionType" in op.decl.attrs and op.attr("precisionType") == "high_precision"
-
-
 def _precision(op: Op, writer: Writer) -> list[str]:
-    return [writer.enum(op, "precisionType", "pto::DivAlgorithm")] if _is_precise(op) else []
+    return ["pto::DivAlgorithm::HIGH_PRECISION"] if op.name.endswith("div") and is_precise(op) else []
 
 
 _COLUMN_FOR_TMP = require(_spreads_column, "on A3 takes tmp only when the source to spread is one col_major column")
 _TMP = on_a3(when(has_tmp, _COLUMN_FOR_TMP, in_space("tmp"), same_element("dst tmp"), tmp_holds(_spread_bytes)))
 _SHAPES = [same_element("dst tmp"), unless_idle(nonempty("dst"), _shapes_fit)]
 _FIRST_IS_WIDE = [row_major("src0"), same_valid("src0 dst"), _shapes_fit]
-_PRECISE_TMP = require(lambda op: "tmp" in op.roles or not _is_precise(op), "needs tmp for high_precision")
+_PRECISE_TMP = require(lambda op: "tmp" in op.roles or not is_precise(op), "needs tmp for high_precision")
 
 
 def arithmetic(name: str, a3: str, a5: str, cost: str, row_rules: Sequence[Rule]) -> None:
     """Declares the row form and the column form."""
-    attrs = {"precisionType": PRECISION} if name == "div" else {}
+    attrs = precision_type("Div") if name == "div" else {}
     common = [in_space("src0 src1 dst"), same_element("src0 src1 dst"), elements("dst", a3, a5), row_major("dst")]
     Decl(
         f"pto.trowexpand{name}",
@@ -180,10 +170,10 @@ def arithmetic(name: str, a3: str, a5: str, cost: str, row_rules: Sequence[Rule]
     )
 
 
-arithmetic("add", NUMBERS, A5_NUMBERS, "add", [*_FIRST_IS_WIDE, _TMP])
-arithmetic("sub", NUMBERS, A5_NUMBERS, "add", [_TMP])
-arithmetic("mul", NUMBERS, A5_NUMBERS, "mul", [_TMP])
-arithmetic("div", FLOATS, A5_NUMBERS, "div", [_PRECISE_TMP, _TMP])
-arithmetic("max", NUMBERS, A5_NUMBERS, "add", [*_SHAPES, unless_idle(_TMP)])
-arithmetic("min", NUMBERS, A5_NUMBERS, "add", [*_SHAPES, unless_idle(_TMP)])
+arithmetic("add", SIGNED_NUMBERS, BYTES_TOO, "add", [*_FIRST_IS_WIDE, _TMP])
+arithmetic("sub", SIGNED_NUMBERS, BYTES_TOO, "add", [_TMP])
+arithmetic("mul", SIGNED_NUMBERS, BYTES_TOO, "mul", [_TMP])
+arithmetic("div", FLOATS, BYTES_TOO, "div", [_PRECISE_TMP, _TMP])
+arithmetic("max", SIGNED_NUMBERS, BYTES_TOO, "add", [*_SHAPES, unless_idle(_TMP)])
+arithmetic("min", SIGNED_NUMBERS, BYTES_TOO, "add", [*_SHAPES, unless_idle(_TMP)])
 arithmetic("expdif", FLOATS, FLOATS, "log", [*_SHAPES, on_a3(unless_idle(when(has_tmp, _COLUMN_FOR_TMP)))])

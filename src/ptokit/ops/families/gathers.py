@@ -6,8 +6,10 @@ from ptokit.ir.attributes import Enum, Int, Str
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.extents import AXIS_NAMES, COLS, ROWS, VIA_SCALAR, among, ceil_div, compatible, reaches, unboxed
+from ptokit.ops.extents import AXIS_NAMES, COLS, ROWS, among, ceil_div, compatible, reaches, unboxed
 from ptokit.ops.layouts import first_source
+from ptokit.ops.movement import F8
+from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
 from ptokit.ops.rules import (
     each,
     element,
@@ -31,10 +33,6 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
-
-NUMBERS = "i16 i32 f16 f32"
-MOVABLE = "i8 i16 i32 f16 bf16 f32"
-FLOAT8 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ"
 
 # Each pattern picks one element in every so many: (the first, the period).
 PATTERNS = {
@@ -103,13 +101,13 @@ _GATHER_BY_MASK = [
     same("src dst", "element size", lambda value: element(value).bytes),
     _full_width("dst"),
     *_mask_rules("dst", "src"),
-    elements("src dst", f"{NUMBERS} bf16", f"{MOVABLE} {FLOAT8} hif8"),
+    elements("src dst", f"{NUMBERS} bf16", f"{EVERY_NUMBER} {F8} hif8"),
 ]
 _GATHER_BY_INDEX = [
     when(lambda op, target: target.is_a3 or len(op.roles) > 3, _takes("indices", "tmp")),
     unboxed("src"),
     same_element("src dst"),
-    elements("src", NUMBERS, f"i8 {NUMBERS} {FLOAT8}"),
+    elements("src", NUMBERS, f"i8 {NUMBERS} {F8}"),
     elements("indices", "i32", "i16 i32"),
     _full_width("dst indices"),
     on_a3(same_element("indices tmp"), same_valid("indices tmp")),
@@ -205,7 +203,7 @@ Decl(
         in_space("src offsets dst"),
         unboxed("src"),
         on_a3(row_major("dst")),
-        elements("src dst", MOVABLE),
+        elements("src dst", EVERY_NUMBER),
         elements("offsets", "i32"),
     ],
     cpp=isa("TGATHERB", "dst src offsets"),
@@ -228,7 +226,7 @@ def _scatter_steps(op: Op, target: Target) -> list[Step]:
     dst = _addressed(op, "dst", "plain")
     if "indexes" not in op.roles:
         copies = op.attr("maskPattern") == "P1111"
-        return [Step("V", ["src"], ["dst" if copies else dst], () if target.is_a5 or copies else VIA_SCALAR)]
+        return [Step("V", ["src"], ["dst" if copies else dst], () if target.is_a5 or copies else SCALAR_LOOP)]
     sources: list[Use | str] = [over("src", "indexes"), "indexes"]
     if target.is_a5:
         return [Step("V", sources, [dst])]
@@ -260,7 +258,7 @@ Decl(
         in_space("src indexes dst"),
         unboxed("dst"),
         same_element("src dst"),
-        elements("src", MOVABLE),
+        elements("src", EVERY_NUMBER),
     ],
     cpp=isa("TSCATTER", "dst src indexes", _scatter_template),
     steps=_scatter_steps,

@@ -6,6 +6,7 @@ from ptokit.ir.attributes import Bool, Int
 from ptokit.ir.types import F32, vec_tile
 from ptokit.ops.declaration import Decl, Scratch, ins_outs, isa
 from ptokit.ops.extents import among, tmp_holds
+from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS
 from ptokit.ops.rules import each, elements, in_space, layout, on_a3, only, row_major, same_element
 from ptokit.ops.steps import TMP, Step
 
@@ -19,6 +20,13 @@ if TYPE_CHECKING:
 
 def _count_tmp(op: Op) -> TileType:
     return vec_tile(1, 448 if op.tile("dst").element.bits == 16 else 192, F32)
+
+
+def _count_scratch(op: Op, target: Target) -> Scratch | None:
+    """A3's vector code counts down by negating a count up, which is right only from zero."""
+    if target.is_a5 or (op.attr("descending") and op["S"].const != 0):
+        return None
+    return Scratch(_count_tmp(op))
 
 
 def _count_steps(op: Op, target: Target) -> list[Step]:
@@ -52,7 +60,7 @@ Decl(
     ],
     cpp=isa("TCI", "dst S tmp", _count_template),
     steps=_count_steps,
-    scratch=lambda op, target: Scratch(_count_tmp(op)) if target.is_a3 else None,
+    scratch=_count_scratch,
 )
 
 _TRIANGLE = "diagonal:int dst"
@@ -65,7 +73,7 @@ Decl(
         in_space("dst"),
         row_major("dst"),
         among("upperOrLower", 0, 1),
-        elements("dst", "i16 i32 f16 f32", "i8 i16 i32 f16 bf16 f32"),
+        elements("dst", NUMBERS, EVERY_NUMBER),
     ],
     cpp=isa("TTRI", "dst diagonal", lambda op, writer: [writer.type(op["dst"]), str(op.attr("upperOrLower"))]),
     steps=[Step("V", [], ["dst"])],

@@ -9,7 +9,7 @@ from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.extents import (
     COLS,
     ROWS,
-    VIA_SCALAR,
+    SIGNED_NUMBERS,
     ceil_div,
     has_tmp,
     nonempty,
@@ -19,6 +19,7 @@ from ptokit.ops.extents import (
     unboxed,
     unless_idle,
 )
+from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP, shaped_like
 from ptokit.ops.rules import (
     each,
     elements,
@@ -44,9 +45,6 @@ if TYPE_CHECKING:
     from ptokit.ir.types import TileType
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
-
-NUMBERS = "i16 i32 f16 f32"
-A5_NUMBERS = "i8 i16 i32 f16 bf16 f32"
 
 # It is the valid region of src that says how much there is to do.
 _COLUMN = Use("dst", lambda shapes: (shapes["src"][0], min(1, *shapes["src"], *shapes["dst"])))
@@ -102,7 +100,7 @@ def _like_src(op: Op, target: Target) -> Scratch | None:
         return None
     if None in src.valid:
         return Scratch(vec_tile(src.rows, max(src.cols, _index_stride(src)), src.element))
-    return Scratch(vec_tile(*src.shape, src.element).replace(valid_rows=src.valid_rows, valid_cols=src.valid_cols))
+    return Scratch(shaped_like(src))
 
 
 def _call_with_tmp(op: Op, writer: Writer) -> None:
@@ -114,7 +112,7 @@ def _call_with_tmp(op: Op, writer: Writer) -> None:
 def with_tmp(name: str, result: Use, rules: list[Rule], uses_scalar: Callable[[Op], bool]) -> None:
     a5, a3, a3_scalar = (
         [Step("V", ["src"], writes, events)]
-        for writes, events in (([result], ()), ([result, TMP], ()), ([result, TMP], VIA_SCALAR))
+        for writes, events in (([result], ()), ([result, TMP], ()), ([result, TMP], SCALAR_LOOP))
     )
     Decl(
         f"pto.{name}",
@@ -127,7 +125,13 @@ def with_tmp(name: str, result: Use, rules: list[Rule], uses_scalar: Callable[[O
     )
 
 
-_ROW_VALUE = [*_INTO_COLUMN, same_element("src dst"), unless_idle(*_COLUMN_SIZES), elements("src", NUMBERS), _A3_TMP]
+_ROW_VALUE = [
+    *_INTO_COLUMN,
+    same_element("src dst"),
+    unless_idle(*_COLUMN_SIZES),
+    elements("src", SIGNED_NUMBERS, NUMBERS),
+    _A3_TMP,
+]
 _ROW_INDEX = [
     *_INTO_COLUMN,
     *_COLUMN_SIZES,
@@ -142,7 +146,7 @@ _COLUMN_INDEX = [
     row_major("tmp"),
     single("dst", ROWS),
     unless_idle(nonempty("src")),
-    elements("src", A5_NUMBERS),
+    elements("src", "ui16 ui32 f16 f32", EVERY_NUMBER),
     elements("dst", "i32"),
     _A3_TMP,
     on_a3(when(_unlike_src, lambda op, target: _tmp_spans(op, 1, _index_stride(op.tile("src"))))),
@@ -158,9 +162,9 @@ for _name in "argmax", "argmin":
     with_tmp(f"tcol{_name}", _ROW, _COLUMN_INDEX, lambda op: False)
 
 for _name, _cost, _rules in (
-    ("tcolmax", "add", [elements("src", NUMBERS, A5_NUMBERS), _NONEMPTY_ON_A5]),
-    ("tcolmin", "add", [elements("src", NUMBERS, A5_NUMBERS), _NONEMPTY_ON_A5]),
-    ("tcolprod", "mul", [elements("src", NUMBERS, f"{NUMBERS} bf16")]),
+    ("tcolmax", "add", [elements("src", SIGNED_NUMBERS, EVERY_NUMBER), _NONEMPTY_ON_A5]),
+    ("tcolmin", "add", [elements("src", SIGNED_NUMBERS, EVERY_NUMBER), _NONEMPTY_ON_A5]),
+    ("tcolprod", "mul", [elements("src", SIGNED_NUMBERS, f"{NUMBERS} bf16")]),
 ):
     Decl(
         f"pto.{_name}",
@@ -209,7 +213,7 @@ Decl(
     rules=[
         *_COLUMN_VALUE,
         layout("tmp", "ND"),
-        elements("src", NUMBERS, A5_NUMBERS),
+        elements("src", SIGNED_NUMBERS, EVERY_NUMBER),
         _NONEMPTY_ON_A5,
         when(has_tmp, require(lambda op: "isBinary" in op.attrs, "expects the attribute isBinary along with tmp")),
         when(

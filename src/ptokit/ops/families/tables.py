@@ -5,8 +5,10 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, TileType
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.extents import VIA_SCALAR, compatible, unboxed
+from ptokit.ops.extents import compatible, unboxed
 from ptokit.ops.layouts import view_layout
+from ptokit.ops.movement import F8
+from ptokit.ops.pointwise import EVERY_NUMBER, SCALAR_LOOP
 from ptokit.ops.rules import each, elements, in_space, layout, on_a3, require, same_element, when
 from ptokit.ops.steps import Step, Use, over, whole
 
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
-MOVABLE = "i8 i16 i32 f16 bf16 f32"
-A5_MOVABLE = f"{MOVABLE} hif8 f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ"
 _COALESCE = "#pto<coalesce {}>", "row=Row elem=Elem"
 _TABLE = Use("mem", mode="sparse")
 
@@ -66,7 +66,7 @@ def _indices(op: Op) -> Use:
 
 def _table_rules(role: str) -> list[Rule]:
     return [
-        elements(role, MOVABLE, A5_MOVABLE),
+        elements(role, EVERY_NUMBER, f"{EVERY_NUMBER} {F8} hif8"),
         elements("idx", "i32"),
         same_element(f"{role} mem scratch"),
         require(lambda op: view_layout(op["mem"]) == "nd", "expects mem to have the layout ND"),
@@ -114,14 +114,14 @@ def _gather_steps(op: Op, target: Target) -> list[Step]:
     if target.is_a3:
         return [Step("S", [idx, _TABLE], ["dst"], _ELEMENT_FLAGS)]
     if _is_one_element(op):
-        return [Step("V", [idx]), Step("S", [_TABLE], ["dst"], VIA_SCALAR)]
+        return [Step("V", [idx]), Step("S", [_TABLE], ["dst"], SCALAR_LOOP)]
     return [Step("V", [idx, _TABLE], ["dst"])]
 
 
 def _scatter_steps(op: Op, target: Target) -> list[Step]:
     idx, combined = _indices(op), [_TABLE] if op.attr("scatterAtomicOp") != "none" else []
     if target.is_a5:
-        return [Step("V", [idx, "src", *combined], [_TABLE], VIA_SCALAR if _is_one_element(op) else ())]
+        return [Step("V", [idx, "src", *combined], [_TABLE], SCALAR_LOOP if _is_one_element(op) else ())]
     flags = _ROW_SCATTER_FLAGS if by_rows(op) else _ELEMENT_FLAGS
     return [Step("S", [idx]), Step("MTE3", ["src", *combined], [_TABLE], flags)]
 
