@@ -131,3 +131,10 @@ def test_a_tile_gives_a_pointer_into_its_own_memory():
         r"__ubuf__ float\* v\d+ = v\d+\.data\(\);", compile(op_kernel(body.replace("SPACE", "vec"), a=VEC)).cpp
     )
     assert "the same memory" in error_of(op_kernel(body.replace("SPACE", "gm"), a=VEC))
+
+
+def test_a_parameter_has_the_layout_of_the_view_passed_for_it():
+    part, by_columns = "!pto.partition_tensor_view<16x32xf32>", tile(16, 32, blayout="col_major")
+    helper = kernel(f"%a = pto.alloc_tile : {by_columns}\npto.tload ins(%v) outs(%a)", f"%v: {part}", "", "helper")
+    caller = loading((16, 32), (1, 16), by_columns).replace("return", f"func.call @helper(%v) : ({part}) -> ()\nreturn")
+    assert len(set(re.findall(r"GlobalTensor<.*?::Layout::\w+>", compile(helper + caller).cpp))) == 1

@@ -45,7 +45,7 @@ def test_accepted(arch, body, type_, element, cpp):
     [
         ("a3", LOAD, ACC, "f32", "in vec or mat"),
         ("a3", LOAD, VEC, "f16", "the same element size"),
-        ("a3", LOAD, tile(16, 32, "i8"), "f8E5M2", "not f8E5M2"),
+        ("a3", LOAD, tile(16, 32, "i8"), "f8E5M2", "cannot take f8E5M2"),
         ("a5", LOAD, tile(16, 32, "i64", pad=2), "i64", "to pad with zero"),
         ("a5", LOAD, tile(16, 32, slayout="col_major"), "f32", "ND, DN or NZ"),
         ("a5", STORE, tile(16, 32, "f32", "mat"), "f32", "in vec or acc"),

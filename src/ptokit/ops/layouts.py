@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from ptokit.ir.types import BLOCK_BYTES, TileType
-from ptokit.ops.structure import incoming
+from ptokit.ops.structure import calls, incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,12 +60,12 @@ def constant(value: Value) -> int | None:
     return value.const if isinstance(value.const, int) else None
 
 
-def _maker(view: Value) -> Op | None:
-    """The `make_tensor_view` that a view comes from."""
-    op = first_source(view).owner
-    while op.decl.place == "partition":
-        op = first_source(op["source"]).owner
-    return op if op.decl.place == "tensor" else None
+def _root(view: Value) -> Value:
+    """The view that this one is, or is a partition of."""
+    view = first_source(view)
+    while view.owner.decl.place == "partition":
+        view = first_source(view.owner["source"])
+    return view
 
 
 def fitting_layouts(maker: Op) -> list[str]:
@@ -88,16 +88,29 @@ def fitting_layouts(maker: Op) -> list[str]:
 
 def view_layout(value: Value) -> str:
     """A view's layout: the attribute of the `make_tensor_view` that it comes from, or what its strides say."""
-    maker = _maker(value)
-    if maker is None:
-        return "nd"
-    return str(maker.attr("layout") or next(iter(fitting_layouts(maker)), "nd"))
+    root = _root(value)
+    if root.owner.decl.place == "tensor":
+        return str(root.owner.attr("layout") or next(iter(fitting_layouts(root.owner)), "nd"))
+    argument = _first_argument(root)
+    return view_layout(argument) if argument else "nd"
+
+
+def _first_argument(parameter: Value) -> Value | None:
+    """What the first call of a function passes for one of its parameters."""
+    function = parameter.owner
+    if function.decl.flow != "function" or not parameter.is_argument:
+        return None
+    *_, module = function.ancestors()
+    for call in calls(module):
+        if call.attr("callee") == function.attr("sym_name"):
+            return call.operands[function.blocks[0].arguments.index(parameter)]
+    return None
 
 
 def suit_view_to_tile(view: Value, tile: TileType) -> None:
     """Where the strides leave a view's layout open, the tile that it is loaded to or stored from settles it."""
-    maker = _maker(view)
-    if maker is None or "layout" in maker.attrs:
+    maker = _root(view).owner
+    if maker.decl.place != "tensor" or "layout" in maker.attrs:
         return
     if tile.space == "mat" and tile.element.name == "f8E8M0":
         if tile.layout == "NN" or (tile.layout == "ZZ" and tile.rows > 1):

@@ -17,6 +17,7 @@ from ptokit.ops.movement import (
     RELU,
     common,
     converts,
+    full_precision,
     has_relu,
     scales,
 )
@@ -48,7 +49,8 @@ def _not_empty(role: str) -> Rule:
 def _copies_bits(tile: str) -> list[Rule]:
     return [
         elements(tile, _A3_ELEMENTS, _A5_ELEMENTS),
-        elements("src dst", f"{_A3_ELEMENTS} f64 index", _A5_ELEMENTS),
+        on_a3(full_precision("src dst")),
+        on_a5(elements("src dst", _A5_ELEMENTS)),
         same("src dst", "element size in bytes", lambda value: element(value).bytes),
     ]
 
