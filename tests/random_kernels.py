@@ -96,7 +96,9 @@ class Generator:
 
     def slot(self, ring, index):
         name, type_, _ = ring
-        return self.define(f"pto.multi_tile_get {name}[{index}] : {type_} -> {self.type}", lambda v: v[name] + v[index] * TILE)
+        return self.define(
+            f"pto.multi_tile_get {name}[{index}] : {type_} -> {self.type}", lambda v: v[name] + v[index] * TILE
+        )
 
     def some_tile(self):
         if self.rings and self.random.random() < 0.6:
@@ -105,7 +107,9 @@ class Generator:
         a, b = self.random.choice(self.tiles), self.random.choice(self.tiles)
         if self.random.random() < 0.1:
             condition = self.condition()
-            return self.define(f"arith.select {condition}, {a}, {b} : {self.type}", lambda v: v[a] if v[condition] else v[b])
+            return self.define(
+                f"arith.select {condition}, {a}, {b} : {self.type}", lambda v: v[a] if v[condition] else v[b]
+            )
         return a
 
     def part(self, name):

@@ -83,6 +83,12 @@ class Walk:
         learn(self.state, edge.destination, row)
 
 
+def _loop_body(body: Body) -> Body:
+    while body.owner and not body.owner.loop:
+        body = body.owner.parent
+    return body
+
+
 def _holds_every_trip(edge: Edge) -> bool:
     return not (edge.slot and edge.distance)
 
@@ -128,6 +134,8 @@ class Carried:
         distance = source.footprint.distance(access.footprint, body.loop)
         if distance is None or (body.period and distance <= body.period):
             return distance
+        if distance > 1 and _loop_body(body).period:
+            return None  # the loop's own walk goes that many trips, and an arm's does not
         slot = (
             None if body.period else usable_slot(self.graph, source, access, min(origin, sink, key=lambda n: n.start))
         )
@@ -164,7 +172,7 @@ class Carried:
         origin, sink = meeting(source, access.node)
         if sink is node:
             return False
-        if not node.loop and sink.parent.loop is node.parent.loop:
+        if not node.loop and sink.parent.loop is node.parent.loop and not node.parent.period:
             return True  # the arm's own walk comes next, across the same loop
         if origin.end < sink.start and source.footprint.meets(access.footprint):
             return True
