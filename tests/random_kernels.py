@@ -73,8 +73,7 @@ class Generator:
     def condition(self):
         a = self.random.choice([self.index(2), *self.indices, "%m"])
         b = self.random.choice(["%c1", "%c2", "%n"])
-        name = self.define(f"arith.cmpi slt, {a}, {b} : index", lambda v: v[a] < v[b])
-        return name
+        return self.define(f"arith.cmpi slt, {a}, {b} : index", lambda v: v[a] < v[b])
 
     def allocate(self, op, type_, count):
         overlapping = self.level == "level3"
@@ -170,7 +169,8 @@ class Generator:
 
         def run_loop(s):
             s.values[carried] = s.values[first]
-            for s.values[index] in range(s.values[lower], s.values[upper], step):
+            for trip in range(s.values[lower], s.values[upper], step):
+                s.values[index] = trip
                 run(steps, s)
                 s.values[carried] = s.values[following]
 

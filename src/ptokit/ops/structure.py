@@ -23,21 +23,22 @@ def functions(module: Op) -> dict[str, Op]:
 
 
 def callees_first(module: Op) -> list[Op]:
-    """The module's functions, each after those it calls and otherwise in source order."""
+    """The functions that call nothing, in source order, then each other one as soon as its callees are done."""
     by_name = functions(module)
-    ordered: dict[Op, None] = {}
-    for root in by_name.values():
-        path = {} if root in ordered else {root: iter(calls(root))}
-        while path:
-            caller = next(reversed(path))
-            call = next(path[caller], None)
-            if call is None:
-                ordered[path.popitem()[0]] = None
-            elif (callee := by_name[call.attr("callee")]) in path:
-                raise call.error(f"is recursive, through @{call.attr('callee')}; kernels cannot recurse")
-            elif callee not in ordered:
-                path[callee] = iter(calls(callee))
-    return list(ordered)
+    waiting = {op: {call.attr("callee") for call in calls(op)} for op in by_name.values()}
+    callers: dict[str, list[Op]] = {}
+    for op, callees in waiting.items():
+        for name in callees:
+            callers.setdefault(name, []).append(op)
+    ordered = [op for op, callees in waiting.items() if not callees]
+    for done in ordered:
+        for caller in callers.get(done.attr("sym_name"), ()):
+            waiting[caller].remove(done.attr("sym_name"))
+            if not waiting[caller]:
+                ordered.append(caller)
+    if stuck := [op for op, callees in waiting.items() if callees]:
+        raise stuck[0].error("is recursive or calls a function that is; kernels cannot recurse")
+    return ordered
 
 
 def calls(function: Op) -> list[Op]:
