@@ -11,6 +11,7 @@ NZ = {"blayout": "col_major", "slayout": "row_major"}
 PARAMETERS = "%a: !pto.ptr<f32>, %b: !pto.ptr<f32>, %y: !pto.ptr<{}>"
 LANE = "%lane = arith.index_cast %subblock_idx : i32 to index\n"
 ITEMS = 12  # more than a ring holds
+A, B = np.split(np.random.default_rng(0).integers(-4, 5, (16 * ITEMS + 32, 32)).astype(np.float32), [16 * ITEMS])
 A_MAT = kit.tile(16, 32, space="mat", **NZ)
 
 
@@ -67,11 +68,9 @@ def run(cube, vector, arch, element="f32", dtype=np.float32, ring_floats=8192, *
     two_lanes = "%lane" in vector
     parameters = PARAMETERS.format(element) + ", %subblock_idx: i32"
     text = pair(cube, vector.replace("scf.for", LANE + "scf.for", two_lanes), parameters=parameters, **options)
-    rng = np.random.default_rng(0)
-    a, b = (rng.integers(-4, 5, (rows, 32)).astype(np.float32) for rows in (16 * ITEMS, 32))
-    y = np.zeros(a.shape, dtype)
-    report = kit.compile(text, arch).run(np.zeros(ring_floats, np.float32), a, b, y, ptokit.SUBBLOCK_IDX)
-    return report, y, a @ b
+    y = np.zeros(A.shape, dtype)
+    report = kit.compile(text, arch).run(np.zeros(ring_floats, np.float32), A, B, y, ptokit.SUBBLOCK_IDX)
+    return report, y, A @ B
 
 
 def assert_right(report, got, wanted):
@@ -169,6 +168,27 @@ def test_epilogues(arch, modes, element, dtype, reference):
     cube, vector = producer(scale + pushed(0)), loop(consumed(0, element))
     report, y, wanted = run(cube, vector, arch, element, dtype, ring=epilogue(*modes))
     assert_right(report, y, reference(wanted))
+
+
+def test_an_epilogue_with_a_scale_for_each_column():
+    scales = f"""
+        %fp = pto.alloc_tile : {kit.tile(1, 32, space="scaling")}
+        %fv = view %a[%c0, %c0] 1x32 of 192x32
+        pto.tload ins(%fv) outs(%fp)
+        pto.set_quant_vector(%fp : {kit.tile(1, 32, space="scaling")}) {{id = 0}}
+    """
+    cube, vector = producer(scales + pushed(0)), loop(consumed(0, "si8"))
+    report, y, wanted = run(cube, vector, "a5", "si8", np.int8, ring=epilogue("qf322b8_pre_vec"))
+    assert_right(report, y, np.clip(wanted * A[0], -128, 127))
+
+
+@kit.both_targets
+def test_a_pipe_that_is_made_again_starts_afresh(arch):
+    cube, vector = (
+        f"scf.for %round = %c0 to %c3 step %c1 {{\nINITIALIZE\n{body}\n}}"
+        for body in (producer(pushed(1)), loop(consumed(1)))
+    )
+    assert_right(*run(cube, vector, arch, ring="slot_size = 2048, slot_num = 4"))
 
 
 @pytest.mark.parametrize(
