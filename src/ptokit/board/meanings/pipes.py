@@ -9,16 +9,15 @@ import numpy as np
 
 from ptokit.board import fixpipe
 from ptokit.board.core import Core, Waiting
-from ptokit.board.formats import encode
 from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
 from ptokit.board.memory import Placement, Tile, View, Window
-from ptokit.board.numeric import Array, widened
+from ptokit.board.numeric import Array
 from ptokit.board.ring import RingEnd
 from ptokit.board.site import report
 from ptokit.board.work import Work
 from ptokit.ir.nodes import Op
-from ptokit.ir.types import F32, ScalarType, TileType, ViewType, intern
+from ptokit.ir.types import ScalarType, TileType, ViewType, intern
 from ptokit.ops.epilogue import ENTRY_ELEMENT, Epilogue, epilogue_of
 from ptokit.ops.rings import (
     BY_COLUMNS,
@@ -36,7 +35,7 @@ from ptokit.target import Target
 Copies = list[tuple[Window, Window]]  # each a source and its destination
 
 _TILE, _SLOT = Use("tile"), Use("pipe_handle")
-_SCALES = "fix-pipe scales"  # a register of the cube core, in its `state`
+_SCALE = "fix-pipe scale"  # a register of the cube core, in its `state`
 _SIGNED_RESULT = 1 << 46
 _LAYOUTS = {"ND": ("row_major", "none_box"), "DN": ("col_major", "none_box"), "NZ": ("col_major", "row_major")}
 
@@ -216,41 +215,28 @@ def free(op: Op, target: Target) -> Function:
 # The fix pipe's epilogue
 
 
-def _words(scales: Array, element: ScalarType) -> Array:
-    """Quantisation words for scales that are given as plain floats."""
-    signed = _SIGNED_RESULT * (element.kind == "signed")
-    return np.asarray(widened(scales).astype(np.float32).view(np.uint32).astype(np.uint64) | np.uint64(signed))
-
-
 def _drain(core: Core, values: Array, epilogue: Epilogue, element: ScalarType) -> Array:
-    scales = core.state.get(_SCALES)
-    scalar = int(scales[0]) if epilogue.quant.scale == "scalar" and scales is not None else None
-    vector = scales if epilogue.quant.scale == "vector" else None
-    if element.is_float and element.bits == 8:
-        mode = "ROUND" if element.name == "hif8" else "RINT"
-        return encode(fixpipe.drain(values, F32, scalar, vector, epilogue.relu), element, mode, saturate=True)
+    scalar, vector = (core.state.get(_SCALE) if epilogue.quant.scale == kind else None for kind in ("scalar", "vector"))
     return fixpipe.drain(values, element, scalar, vector, epilogue.relu)
 
 
 @acts("pto.set_quant_scalar")
 def set_quant_scalar(op: Op, target: Target) -> Function:
+    signed = _SIGNED_RESULT * (op.attr(ENTRY_ELEMENT).kind == "signed")
+
     def run(core: Core, scale: float) -> None:
-        words = _words(np.array([scale], np.float32), op.attr(ENTRY_ELEMENT))
-        core.pipes["FIX"].submit(op, lambda pipe: core.state.update({_SCALES: words}))
+        word = int(np.float32(scale).view(np.uint32)) | signed
+        core.pipes["FIX"].submit(op, lambda pipe: core.state.update({_SCALE: word}))
 
     return run
 
 
 @acts("pto.set_quant_vector")
 def set_quant_vector(op: Op, target: Target) -> Function:
-    use, packed = Use("scaling_tile"), op.tile("scaling_tile").element.is_integer
-
     def run(core: Core, tile: Tile) -> None:
         window = tile.at.window(*tile.at.valid)
-
-        def latch() -> None:
-            core.state[_SCALES] = window.load().copy() if packed else _words(window.load(), op.attr(ENTRY_ELEMENT))
-
-        core.pipes["FIX"].submit(op, Work(op, "FIX", [(use, window)], [], latch))
+        reads = [(Use("scaling_tile"), window)]
+        work = Work(op, "FIX", reads, [], lambda: core.state.update({_SCALE: window.load().copy()}))
+        core.pipes["FIX"].submit(op, work)
 
     return run
