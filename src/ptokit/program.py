@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
+    from ptokit.analysis.check.report import CheckReport
     from ptokit.analysis.findings import Report
     from ptokit.board.translate import Translation
     from ptokit.ir.nodes import Op
@@ -39,6 +40,12 @@ class Program:
         from ptokit.ir.printer import print_module
 
         return print_module(self._compiled.module)
+
+    def check(self) -> CheckReport:
+        """Check the sync within each core, for every trip count and branch. It needs no inputs."""
+        from ptokit.analysis.check import check
+
+        return check(self._compiled.module, self._compiled.target)
 
     def run(self, *arguments: Any, entry: str | Sequence[str] | None = None, blocks: int = 1) -> Report:
         """Run on one virtual device. Arrays are changed in place; a fault in the kernel is a finding."""
