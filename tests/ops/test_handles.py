@@ -138,3 +138,10 @@ def test_a_parameter_has_the_layout_of_the_view_passed_for_it():
     helper = kernel(f"%a = pto.alloc_tile : {by_columns}\npto.tload ins(%v) outs(%a)", f"%v: {part}", "", "helper")
     caller = loading((16, 32), (1, 16), by_columns).replace("return", f"func.call @helper(%v) : ({part}) -> ()\nreturn")
     assert len(set(re.findall(r"GlobalTensor<.*?::Layout::\w+>", compile(helper + caller).cpp))) == 1
+
+
+def test_a_boxed_subview_keeps_only_the_side_that_sets_its_strides():
+    small = BOXED.replace("32x32", "16x16")
+    body = f"%s = pto.subview %m[%c16, %c16] sizes [16, 16] : {BOXED} -> {small}\npto.tmov ins(%s) outs(%l)"
+    cpp = compile(op_kernel(body, m=BOXED, l=small.replace("mat", "left"))).cpp
+    assert "Tile<TileType::Mat, half, 32, 16, BLayout::ColMajor, 16, 16," in cpp
