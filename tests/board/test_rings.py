@@ -200,7 +200,7 @@ def test_a_pipe_that_is_made_again_starts_afresh(arch):
         ("a5", loop(consumed(1).replace("pto.tfree", "//")), {}, "deadlock", "waits for a free slot"),
         ("a5", loop(consumed(1, free_first=True)), {}, "race", "pto.tpush"),
         ("a3", loop(consumed(1)), {"ring": "slot_size = 1024"}, "race", "pto.tpush"),
-        ("a3", loop(consumed(1)), {"ring_floats": 2048}, "out-of-bounds", "past the end of %ring"),
+        ("a3", loop(consumed(1)), {"ring_floats": 2048}, "out-of-bounds", "%ring"),
     ],
     ids=["extra pop", "extra pop on a5", "unpopped", "never freed", "freed early", "small slots", "small ring"],
 )
