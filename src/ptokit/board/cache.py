@@ -17,7 +17,8 @@ from ptokit.target.costs import CACHE_MISS_CYCLES
 if TYPE_CHECKING:
     from ptokit.board.core import Core
     from ptokit.board.history import Mark
-    from ptokit.board.memory import Memory, Window
+    from ptokit.board.memory import Memory
+    from ptokit.board.window import Window
 
 Line = tuple["Memory", int]
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ptokit.board.clock import Clock
-    from ptokit.board.core import Core
+    from ptokit.board.core import Core, Pipe
 
 
 class Token(NamedTuple):
@@ -41,6 +41,16 @@ class Channel:
         self.tokens.append(token)
         if self.waiters:
             self.wake()
+
+    def send(self, pipe: Pipe) -> None:
+        """A job for a pipe, as `receive` is."""
+        self.put(pipe.token())
+
+    def receive(self, pipe: Pipe) -> Channel | None:
+        if not self.tokens:
+            return self
+        pipe.learn(self.tokens.popleft())
+        return None
 
     def wake(self) -> None:
         waiters, self.waiters = self.waiters, []

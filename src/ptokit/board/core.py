@@ -53,7 +53,8 @@ class Pipe:
     def __init__(self, core: Core, name: str) -> None:
         self.core, self.name, self.lane = core, name, PIPES.index(name)
         self.issued = 0
-        self.clock = self.inherited = Clock(core.number)
+        self.clock: Clock = Clock(core.number)
+        self.inherited = self.clock
         self.free = self.done = 0
         self.trips: Trips = None
         self.queue: deque[Queued] = deque()
@@ -64,57 +65,70 @@ class Pipe:
         return Party(op, self.core, self.name, self.trips, does)
 
     def submit(self, op: Op, job: Job) -> None:
-        core = self.core
-        core.epoch_is_open = False
-        scalar = core.scalar
-        scalar.free += ISSUE_CYCLES
-        if self.queue or self._attempt(job, scalar.clock, scalar.free, scalar.trips):
+        if not self.issue() or self._blocks(job):
+            scalar = self.core.scalar
             self.queue.append(Queued(job, op, scalar.clock, scalar.free, scalar.trips))
-        if core.machine.woken:
-            core.machine.settle()
+        if self.core.machine.woken:
+            self.core.machine.settle()
 
-    def _attempt(self, job: Job, clock: Clock, time: int, trips: Trips) -> bool:
-        """Run a job; true if it is blocked."""
+    def issue(self) -> bool:
+        """The scalar pipe hands over an op; true if this pipe has nothing queued, and can start it."""
+        self.core.epoch_is_open = False
+        scalar = self.core.scalar
+        scalar.free += ISSUE_CYCLES
+        if self.queue:
+            return False
+        self._inherit(scalar.clock, scalar.free, scalar.trips)
+        return True
+
+    def _inherit(self, clock: Clock, time: int, trips: Trips) -> None:
         if clock is not self.inherited:
             self.inherited, self.clock = clock, self.clock.join(clock)
         if time > self.free:
             self.free = time
         self.trips = trips
+
+    def _blocks(self, job: Job) -> bool:
+        """Run a job; true if it could not finish."""
         self.blocker = job(self)
-        if self.blocker:
-            self.blocker.waiters.append(lambda: self.core.machine.woken.append(self))
-        return self.blocker is not None
+        if self.blocker is None:
+            return False
+        self.blocker.waiters.append(lambda: self.core.machine.woken.append(self))
+        return True
 
     def resume(self) -> None:
         while self.queue:
             job, _, clock, time, trips = self.queue[0]
-            if self._attempt(job, clock, time, trips):
+            self._inherit(clock, time, trips)
+            if self._blocks(job):
                 return
             self.queue.popleft()
         self.emptied.wake()
 
     def occupy(self, busy: int, drain: int) -> None:
         self.free += busy
-        self.done = max(self.done, self.free + drain)
+        if self.free + drain > self.done:
+            self.done = self.free + drain
 
     def token(self) -> Token:
         """Proof that all of this pipe's work so far is complete."""
         self.core.epoch_is_open = False
-        return Token(self.clock.advanced(self.lane, self.issued), max(self.free, self.done))
+        return Token(self.clock.advanced(self.lane, self.issued), self.free if self.free > self.done else self.done)
 
     def learn(self, token: Token) -> None:
         self.clock = self.clock.join(token.clock)
-        self.free = max(self.free, token.time)
+        if token.time > self.free:
+            self.free = token.time
 
     def barrier(self) -> None:
         self.clock, self.free = self.token()
 
     def send(self, op: Op, channel: Channel) -> None:
-        self.submit(op, lambda pipe: channel.put(pipe.token()))
+        self.submit(op, channel.send)
 
     def receive(self, op: Op, channel: Channel) -> None:
         """Stall this pipe until the channel has a token. The scalar pipe uses `Core.receive`."""
-        self.submit(op, lambda pipe: pipe.learn(channel.tokens.popleft()) if channel.tokens else channel)
+        self.submit(op, channel.receive)
 
 
 class Core:
@@ -126,17 +140,19 @@ class Core:
         self.pipes = {name: Pipe(self, name) for name in PIPES}
         self.scalar = self.pipes["S"]
         self.epoch_is_open = False  # nothing has been issued or sent since the last access to one element
+        self.signals: dict[Op, tuple[int, Party]] = {}  # each signalling op's last epoch
+        self.strict = False
 
     def begin(self, launch: Launch, block: int, subblock: int, cluster: list[Core], start: Token) -> None:
         """`cluster` is the cores of this block: the cube core first, then its vector cores."""
         self.launch, self.block, self.subblock, self.cluster = launch, block, subblock, cluster
         self.target: Target = launch.target
+        self.strict = launch.target.strict
         self.memories: dict[str, Memory] = {}
         self.prepared: dict[object, Any] = {}  # ops already bound to their windows
         self.state: dict[object, Any] = {}  # for meanings that keep something from op to op
         self.at_exit: list[Callable[[], Waiting | None]] = []
         self.cache = Cache(self)
-        self.signals: dict[Op, tuple[int, Party]] = {}  # each signalling op's last epoch
         self.epoch_is_open = False
         self.steps = 0
         self.scalar.trips = None

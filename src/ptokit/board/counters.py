@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ptokit.board.channel import Channel, Token
 from ptokit.board.clock import ISSUED, NO_CORE, SCALAR, Clock
@@ -48,13 +48,6 @@ class Gathering:
         return [core for core, tokens in self.sent.items() if not tokens]
 
 
-class Stamp(NamedTuple):
-    """Where a wait stands on its core's clock."""
-
-    lane: int
-    count: int
-
-
 class Counter(Channel):
     """One of a core's counters. How high it can get is judged by order: a set may always outrun a wait."""
 
@@ -62,7 +55,7 @@ class Counter(Channel):
         super().__init__(name)
         self.core = core
         self.raised = 0
-        self.lowered: deque[Stamp] = deque(maxlen=MAX_COUNT + 1)  # the latest waits
+        self.lowered: deque[tuple[int, int]] = deque(maxlen=MAX_COUNT + 1)  # the lane and count of the latest waits
         self.mode: int | None = None  # of the latest set to arrive
         self.own_mode: int | None = None  # of the latest set that this core sent with the same id
         self.source: Gathering | None = None  # of the sets that the latest wait expects
@@ -86,10 +79,10 @@ class Counter(Channel):
             return self
         pipe.learn(self.tokens.popleft())
         if pipe.lane == SCALAR:
-            self.lowered.append(Stamp(ISSUED, self.core.next_epoch()))
+            self.lowered.append((ISSUED, self.core.next_epoch()))
         else:
             pipe.issued += 1
-            self.lowered.append(Stamp(pipe.lane, pipe.issued))
+            self.lowered.append((pipe.lane, pipe.issued))
         return None
 
     def _at_most(self, most: int, token: Token) -> bool:

@@ -5,9 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 if TYPE_CHECKING:
     from ptokit.analysis.regions import Axes
     from ptokit.board.numeric import Array
+    from ptokit.board.window import Frame
 
 _MAX_SIZE = 1 << 62
 
@@ -18,16 +21,15 @@ def describe_span(noun: str, first: int, last: int) -> str:
 
 def describe_elements(chosen: Array) -> str:
     """The smallest rectangle around the true elements of a matrix."""
-    rows, cols = (chosen.any(axis).nonzero()[0] for axis in (1, 0))
+    rows, cols = (np.flatnonzero(chosen.any(axis)) for axis in (1, 0))
     box = f"{describe_span('row', rows[0], rows[-1])}, {describe_span('column', cols[0], cols[-1])}"
     count = int(chosen.sum())
     return box if count == (rows[-1] - rows[0] + 1) * (cols[-1] - cols[0] + 1) else f"{count} elements in {box}"
 
 
-def describe_overrun(
-    offset: int, axes: tuple[Axes, Axes], skipped: tuple[int, int], shape: tuple[int, int], size: int
-) -> str:
+def describe_overrun(frame: Frame, offset: int, size: int) -> str:
     """The edge of a window that lies outside `size` bytes, with its verb. `offset` is that of its first box."""
+    axes, skipped, shape = frame.axes, frame.skipped, frame.shape
     whole = f"{shape[0]}x{shape[1]} elements"
     if max(shape) > _MAX_SIZE or any(stride < 0 for side in axes for _, stride in side):
         return f"part of {whole} lies"

@@ -26,7 +26,7 @@ def judge(earlier: Access, now: Access, memory: Memory) -> None:
     if one_pipe and (earlier.count == now.count or now.pipe.name in core.target.ordered_pipes):
         return
     if rule := _disputed(earlier, now, memory):
-        if core.target.strict:
+        if core.strict:
             core.journal.add("disputed", [party(now), party(earlier)], DISPUTED[rule], _fix(earlier, now))
     elif earlier.lane == CACHE and _issued_before(earlier, now):
         (report_shared_line if now.writes else _report_unflushed)(earlier, now, memory)

@@ -201,7 +201,17 @@ class Cell:
     It remembers the cells that it overlaps until the index grows, so a steady loop searches nothing.
     """
 
-    __slots__ = ("history", "region", "reads", "writes", "was_read", "readers", "writers", "read_size", "written_size")
+    __slots__ = (
+        "history",
+        "region",
+        "reads",
+        "writes",
+        "was_read",
+        "near_reads",
+        "near_writes",
+        "read_size",
+        "written_size",
+    )
 
     def __init__(self, history: History, region: Region) -> None:
         self.history = history
@@ -209,27 +219,22 @@ class Cell:
         self.reads: dict[Pipe, Visit] = {}
         self.writes: dict[Pipe, Visit] = {}
         self.was_read = False
-        self.readers: Iterable[Cell] = ()
-        self.writers: Iterable[Cell] = ()
+        self.near_reads: tuple[Iterable[Visit], ...] = ()
+        self.near_writes: tuple[Iterable[Visit], ...] = ()  # live views of the overlapping cells
         self.read_size = self.written_size = 0  # of the two indices, when those were looked up
 
-    def unordered_writes(self, clock: Clock) -> list[Visit]:
-        index = self.history.written
-        if self.written_size != index.size:
-            self.writers, self.written_size = index.overlapping(self.region) or (), index.size
-        found = []
-        for cell in self.writers:
-            found += unordered(cell.writes.values(), clock)
-        return found
-
-    def unordered_reads(self, clock: Clock) -> list[Visit]:
-        index = self.history.read
-        if self.read_size != index.size:
-            self.readers, self.read_size = index.overlapping(self.region) or (), index.size
-        found = []
-        for cell in self.readers:
-            found += unordered(cell.reads.values(), clock)
-        return found
+    def unordered(self, clock: Clock, reads_too: bool) -> list[Visit]:
+        """The overlapping writes, and perhaps reads, that are not known to be complete."""
+        written, read = self.history.written, self.history.read
+        if self.written_size != written.size:
+            self.near_writes = tuple([cell.writes.values() for cell in written.overlapping(self.region)])
+            self.written_size = written.size
+        if not reads_too:
+            return unordered(self.near_writes, clock)
+        if self.read_size != read.size:
+            self.near_reads = tuple([cell.reads.values() for cell in read.overlapping(self.region)])
+            self.read_size = read.size
+        return unordered(self.near_writes + self.near_reads, clock)
 
     def record_read(self, visit: Visit) -> None:
         if not self.was_read:
@@ -250,11 +255,12 @@ class Cell:
 A = TypeVar("A", bound=Access)
 
 
-def unordered(accesses: Iterable[A], clock: Clock) -> list[A]:
+def unordered(groups: Iterable[Iterable[A]], clock: Clock) -> list[A]:
     """Those not known to be complete. This is `Clock.knows`, written out because it is the hottest loop."""
     found = []
-    for access in accesses:
-        counts = clock.local if access.core == clock.core else clock.foreign.cores.get(access.core, NOTHING)
-        if access.count > counts[access.lane]:
-            found.append(access)
+    for accesses in groups:
+        for access in accesses:
+            counts = clock.local if access.core == clock.core else clock.foreign.cores.get(access.core, NOTHING)
+            if access.count > counts[access.lane]:
+                found.append(access)
     return found

@@ -1,29 +1,28 @@
-"""Real bytes, on the chip and off it, and the windows through which ops see them."""
+"""Real bytes, on the chip and off it, and the tiles and views that lie in them."""
 
 from __future__ import annotations
 
-from functools import cached_property
-from math import prod
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ptokit.analysis.regions import Region, cut, merged, tile_axes
+from ptokit.analysis.regions import merged, tile_axes
 from ptokit.board.channel import Channel
-from ptokit.board.edges import describe_overrun, describe_span
+from ptokit.board.edges import describe_span
 from ptokit.board.history import History
 from ptokit.board.journal import Fault
-from ptokit.board.numeric import Array, dtype_of
+from ptokit.board.numeric import Array
+from ptokit.board.window import Frame
+from ptokit.board.window import Window as Window
 from ptokit.ops.layouts import folded_shape, view_axes
 from ptokit.target import TILE_ALIGNMENT
 
 if TYPE_CHECKING:
-    from ptokit.analysis.regions import Axes
     from ptokit.ir.types import ScalarType, TileType
 
 POISON = 0xFF  # NaN as any float, so that fresh bytes spoil a result visibly
 _MAX_CACHED = 4096
-_MAX_REPEATED_BYTES = 1 << 26
 
 
 class Memory:
@@ -48,90 +47,6 @@ class Memory:
                 self.placements.clear()
             found = self.placements[key] = Placement(self, *key)
         return found
-
-
-class Window:
-    """`rows` x `cols` elements of a memory. `array` is a live view, or None where boxes rule one out."""
-
-    def __init__(
-        self,
-        memory: Memory,
-        element: ScalarType,
-        offset: int,
-        axes: tuple[Axes, Axes],
-        shape: tuple[int, int],
-        origin: tuple[int, int] = (0, 0),
-    ) -> None:
-        self.memory, self.shape, self.element = memory, shape, element
-        self.bytes = shape[0] * shape[1] * element.bytes
-        self.defined = memory.written is None or not self.bytes  # every byte is known to have been written
-        dtype = dtype_of(element)
-        if not self.bytes:
-            self.array: Array | None = np.empty([min(size, _MAX_REPEATED_BYTES) for size in shape], dtype)
-            return
-        down, row_axes, first_row = cut(axes[0], origin[0], shape[0])
-        across, col_axes, first_col = cut(axes[1], origin[1], shape[1])
-        offset += down + across
-        self.region = region = Region(offset, element.bytes, row_axes + col_axes)
-        if region.low < 0 or region.high > memory.data.size:
-            edge = describe_overrun(offset, (row_axes, col_axes), (first_row, first_col), shape, memory.data.size)
-            raise OutOfBounds(memory, region, edge)
-        if self.bytes > max(memory.data.size, _MAX_REPEATED_BYTES):
-            raise Fault(
-                "invalid-shape",
-                f"a view of {shape[0]}x{shape[1]} elements repeats the bytes of {memory.name}",
-            )
-        self.cell = memory.history.cell(region)
-        counts, strides = zip(*[(count, stride * (count > 1)) for count, stride in row_axes + col_axes])
-        self.offset = offset
-        self.boxes: Array = np.ndarray(counts, dtype, memory.data, offset, strides)
-        self.array = self.boxes if len(counts) == 2 else None
-        self.boxed_shape = prod(counts[: len(row_axes)]), prod(counts[len(row_axes) :])
-        self.inner = slice(first_row, first_row + shape[0]), slice(first_col, first_col + shape[1])
-
-    def load(self) -> Array:
-        """The elements as a 2-D array, which may be a copy."""
-        return self.boxes.reshape(self.boxed_shape)[self.inner] if self.array is None else self.array
-
-    def store(self, values: Array) -> None:
-        if self.array is not None:
-            self.array[...] = values
-        elif self.boxed_shape == self.shape:
-            self.boxes[...] = values.reshape(self.boxes.shape)
-        else:
-            whole = self.boxes.reshape(self.boxed_shape)
-            whole[self.inner] = values
-            self.boxes[...] = whole.reshape(self.boxes.shape)
-
-    @cached_property
-    def written(self) -> Array:
-        """Which of the region's bytes have ever been written, as a live view."""
-        assert self.memory.written is not None
-        counts, strides = zip(*self.region.axes, (self.region.width, 1))
-        return np.ndarray(counts, bool, self.memory.written.data, self.region.low, strides)
-
-    def unwritten(self) -> Array:
-        """For each element, whether its first byte has never been written."""
-        flags: Array = np.ndarray(self.boxes.shape, bool, self.memory.written, self.offset, self.boxes.strides)
-        return ~flags.reshape(self.boxed_shape)[self.inner]
-
-
-class OutOfBounds(Fault):
-    def __init__(self, memory: Memory, region: Region, what: str, fix: str = "") -> None:
-        size = memory.data.size
-        beyond = (
-            f"{-region.low} bytes before the start" if region.low < 0 else f"{region.high - size} bytes past the end"
-        )
-        super().__init__(
-            "out-of-bounds",
-            f"{what} outside {memory.name}, which has {size} bytes: the access is to {region}, up to {beyond}",
-            fix
-            or (
-                "cut the last tile's valid shape down to what remains"
-                if memory.space == "gm"
-                else "move or shrink the tile"
-            ),
-        )
 
 
 class Placement:
@@ -174,7 +89,9 @@ class Placement:
                     f"{self.address % TILE_ALIGNMENT} past a {TILE_ALIGNMENT}-byte boundary",
                     f"place it at a multiple of {TILE_ALIGNMENT}",
                 )
-            window = Window(self.memory, type_.element, self.address, tile_axes(type_), (rows, cols), (row, col))
+            window = Window(self.memory, _tile_frame(type_, rows, cols, row, col), self.address)
+            if len(self.windows) > _MAX_CACHED:
+                self.windows.clear()
             self.windows[key] = window
         return self.windows[key]
 
@@ -224,22 +141,31 @@ class GlobalMemory:
         return found
 
     def window(self, view: View, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:
-        shape = min(rows, view.valid[0]), min(cols, view.valid[1])
-        size = view.element.bytes
-        memory = self.find(view.address) if all(shape) else _NOWHERE
-        if view.address % size:
-            raise Fault(
-                "misaligned",
-                f"{view.element} data start at byte {view.address - memory.address} of {memory.name}",
-            )
-        row_axes, col_axes = (
-            merged([(view.shape[axis], view.strides[axis] * size) for axis in axes])
-            for axes in view_axes(view.layout, len(view.shape))
-        )
-        return Window(memory, view.element, view.address - memory.address, (row_axes, col_axes), shape, (row, col))
+        return self.place(_view_frame(view._replace(address=0), rows, cols, row, col), view.address)
+
+    def place(self, frame: Frame, address: int) -> Window:
+        memory = self.find(address) if frame.bytes else _NOWHERE
+        if address % frame.element.bytes:
+            raise Fault("misaligned", f"{frame.element} data start at byte {address - memory.address} of {memory.name}")
+        return Window(memory, frame, address - memory.address)
 
     def word(self, address: int, element: ScalarType) -> Window:
         return self.window(View(address, element, (1,), (1,), "nd"), 1, 1)
+
+
+@lru_cache(_MAX_CACHED)
+def _tile_frame(tile: TileType, rows: int, cols: int, row: int, col: int) -> Frame:
+    return Frame(tile.element, tile_axes(tile), (rows, cols), (row, col))
+
+
+@lru_cache(_MAX_CACHED)
+def _view_frame(view: View, rows: int, cols: int, row: int, col: int) -> Frame:
+    shape = min(rows, view.valid[0]), min(cols, view.valid[1])
+    row_axes, col_axes = (
+        merged([(view.shape[axis], view.strides[axis] * view.element.bytes) for axis in axes])
+        for axes in view_axes(view.layout, len(view.shape))
+    )
+    return Frame(view.element, (row_axes, col_axes), shape, (row, col))
 
 
 _NOWHERE = Memory("gm", "no buffer", np.zeros(0, np.uint8))

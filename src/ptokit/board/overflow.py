@@ -16,6 +16,8 @@ from ptokit.board.numeric import widened
 from ptokit.ir.types import TileType
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from ptokit.board.core import Pipe
     from ptokit.board.work import Touch, Work
 
@@ -24,17 +26,17 @@ _ROUNDED_IN_SOFTWARE = ("bf16", "f8E5M2")  # those of them that have an infinity
 
 def rounds_silently(work: Work, pipe: str) -> bool:
     for use, result in work.writes:
-        if result.element.name in _ROUNDED_IN_SOFTWARE and use.mode in ("plain", "atomic"):
+        if result.frame.element.name in _ROUNDED_IN_SOFTWARE and use.mode in ("plain", "atomic"):
             value = work.op.get(use.role)
             if value and isinstance(value.type, TileType) and value.type.pad:
                 return False  # the padding may be an infinity on purpose
-            sources = [window.element for _, window in work.reads if window.element.is_float]
+            sources = [window.frame.element for _, window in work.reads if window.frame.element.is_float]
             computes = pipe == "V" or use.mode == "atomic"
-            return any(computes or source.bytes > result.element.bytes for source in sources)
+            return any(computes or source.bytes > result.frame.element.bytes for source in sources)
     return False
 
 
-def sources_are_finite(work: Work, scalars: dict[str, Any]) -> bool:
+def sources_are_finite(work: Work, scalars: Mapping[str, Any]) -> bool:
     """False too if it cannot be told any more, because the op has put an infinity where a source was."""
     sources = [window for _, window in work.reads] + [window for use, window in work.writes if use.mode == "atomic"]
     finite_scalars = all(isfinite(scalar) for scalar in scalars.values() if isinstance(scalar, float))
@@ -59,7 +61,7 @@ def report_overflow(work: Work, pipe: Pipe, from_finite: bool) -> None:
             journal.add(
                 "overflow",
                 [pipe.party(work.op, f"writes {work.op[use.role]}, {window.region} of {window.memory.name}")],
-                f"{maker} is the first to make {made} in {window.element}, at {describe_elements(spoilt)}",
+                f"{maker} is the first to make {made} in {window.frame.element}, at {describe_elements(spoilt)}",
                 "scale the values down, or compute in a wider type",
             )
             return

@@ -16,7 +16,7 @@ from ptokit.ops.steps import Use
 from ptokit.target import VECTORS_PER_CUBE
 
 if TYPE_CHECKING:
-    from ptokit.board.memory import Window
+    from ptokit.board.window import Window
     from ptokit.ir.nodes import Op
 
 _ARRIVAL = Use("gm_workspace", mode="signal")

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.board.journal import Fault
-from ptokit.board.memory import Placement, View, Window
+from ptokit.board.memory import Placement, View
+from ptokit.board.window import Window
 from ptokit.board.work import Touch, Work
 from ptokit.ir.types import SCALARS, TileType, ViewType, vec_tile
 from ptokit.ops.steps import HIDDEN
 from ptokit.target import HIDDEN_SCRATCH
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Mapping, Sequence
 
     from ptokit.board.core import Core, Pipe, Waiting
     from ptokit.board.meaning import Function
@@ -32,7 +33,8 @@ _HIDDEN_TILE = vec_tile(1, len(HIDDEN_SCRATCH), SCALARS["ui8"])
 class Site:
     """Translated code calls it with a key, made of the operands in `keyed`, and the `scalars` by name.
 
-    The key decides the windows, so a loop that comes back to the same tiles finds its work ready.
+    The key decides the windows, so a loop that comes back to the same tiles finds its work ready, and
+    one that walks through global memory only has to move it.
     """
 
     def __init__(self, op: Op, target: Target, function: Function) -> None:
@@ -44,6 +46,7 @@ class Site:
             for role, value in zip(op.roles, op.operands)
             if isinstance(value.type, TileType | ViewType) or role in origins
         ]
+        self.views = [i for i, (_, value) in enumerate(self.keyed) if isinstance(value.type, ViewType)]
         parameters = signature(function).parameters
         self.scalars = [r for r in op.roles if r in parameters and not isinstance(op[r].type, TileType | ViewType)]
         self.arrays = [role for role in parameters if role in op.roles and role not in self.scalars]
@@ -59,97 +62,126 @@ class Site:
 
     def run(self, core: Core, key: tuple[Any, ...], /, **scalars: Any) -> Any:
         """An op of one step."""
-        works = core.prepared.get((self, key)) or self._prepare(core, key)
-        if not works:
-            return 0
-        pipe, work = works[0]
-        pipe.submit(self.op, partial(work, **scalars) if scalars else work)
-        return work.result
+        for pipe, work in self._works(core, key):
+            pipe.submit(self.op, partial(work.run, scalars))
+            return work.result
+        return 0
 
     def run_steps(self, core: Core, key: tuple[Any, ...], /, **scalars: Any) -> Waiting:
         """An op of several steps, each of which waits for the one before."""
         yield from core.unblocked(self.op, [step.pipe for step in self.steps])
         previous, result = None, 0
-        for pipe, work in core.prepared.get((self, key)) or self._prepare(core, key):
+        for pipe, work in self._works(core, key):
             if previous:
                 pipe.learn(previous.token())
-            pipe.submit(self.op, partial(work, **scalars) if work.action else work)
+            pipe.submit(self.op, partial(work.run, scalars))
             previous, result = pipe, work.result if work.action else result
         return result
 
-    def _prepare(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, Work]]:
-        operands: dict[str, list[Any]] = {}
-        for (role, _), operand in zip(self.keyed, key):
-            operands.setdefault(role, []).append(operand)
+    def _works(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, Work]]:
+        outline = key
+        if self.views:
+            parts = [*key]
+            for i in self.views:
+                parts[i] = key[i][1:]  # all but the address
+            outline = tuple(parts)
         try:
-            shapes = {
-                role: items[0].valid for role, items in operands.items() if isinstance(items[0], Placement | View)
-            }
-            touches = [
-                [
-                    [t for use in uses for t in _touches(core, use, operands, shapes)]
-                    for uses in (step.reads, step.writes)
-                ]
-                for step in self.steps
-            ]
+            plan: Plan | None = core.prepared.get((self, outline))
+            if plan:
+                return plan.works if key == plan.key else plan.moved(core, key)
+            if len(core.prepared) > _MAX_PREPARED:
+                core.prepared.clear()
+            plan = core.prepared[self, outline] = Plan(self, core, key)
         except Fault as fault:
             report(core, self.op, fault, self.steps[0].pipe)
             return []
-        acting = max((i for i, (_, writes) in enumerate(touches) if writes), default=0)
-        action = self._action([t for reads, _ in touches for t in reads], [t for _, writes in touches for t in writes])
-        works = [
-            (core.pipes[step.pipe], Work(self.op, step.pipe, reads, writes, action if i == acting else None))
-            for i, (step, (reads, writes)) in enumerate(zip(self.steps, touches))
-        ]
-        if len(core.prepared) > _MAX_PREPARED:
-            core.prepared.clear()
-        core.prepared[self, key] = works
-        return works
+        return plan.works
 
-    def _action(self, reads: Sequence[Touch], writes: Sequence[Touch]) -> Function | None:
+
+class Plan:
+    """A site's work for one key. `in_views` gives, for each window of global memory, its view's place in the key."""
+
+    def __init__(self, site: Site, core: Core, key: tuple[Any, ...]) -> None:
+        self.key = key
+        self.in_views: dict[Window, int] = {}
+        self.places: dict[str, list[int]] = {}
+        for i, (role, _) in enumerate(site.keyed):
+            self.places.setdefault(role, []).append(i)
+        firsts = {role: key[places[0]] for role, places in self.places.items()}
+        self.shapes = {role: first.valid for role, first in firsts.items() if isinstance(first, Placement | View)}
+        touches = [(self._touches(core, step.reads), self._touches(core, step.writes)) for step in site.steps]
+        reads, writes = ([touch for pair in touches for touch in pair[side]] for side in (0, 1))
+        self.call = Call(site, reads, writes)
         results = [window for use, window in writes if use.mode != "scratch"]
-        if results and not any(window.bytes for window in results):
-            return None
-        windows: dict[str, list[Window]] = {}
+        action = self.call.on({}) if not results or any(window.bytes for window in results) else None
+        acting = max((i for i, (_, written) in enumerate(touches) if written), default=0)
+        self.works = [
+            (core.pipes[step.pipe], Work(site.op, step.pipe, *touches[i], action if i == acting else None))
+            for i, step in enumerate(site.steps)
+        ]
+
+    def moved(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, Work]]:
+        """For a key that differs only in the addresses of its views."""
+        windows = {window: core.gm.place(window.frame, key[i].address) for window, i in self.in_views.items()}
+        return [(pipe, work.moved(windows, work.action and self.call.on(windows))) for pipe, work in self.works]
+
+    def _touches(self, core: Core, uses: Sequence[Use]) -> list[Touch]:
+        return [(use, window) for use in uses for window in self._windows(core, use)]
+
+    def _windows(self, core: Core, use: Use) -> Iterator[Window]:
+        if use is HIDDEN:
+            hidden = core.memory("vec").place(_HIDDEN_TILE, HIDDEN_SCRATCH.start, *_HIDDEN_TILE.shape)
+            yield hidden.window(*hidden.valid)
+        origin = [self.key[self.places[role][0]] for role in use.origin or ()]
+        for i in self.places.get(use.role, ()):
+            operand = self.key[i]
+            rows, cols = use.extent(self.shapes) if use.extent else operand.valid
+            if isinstance(operand, View):
+                window = core.gm.window(operand, rows, cols, *origin)
+                self.in_views[window] = i
+                yield window
+            else:
+                yield operand.window(rows, cols, *origin)
+
+
+class Call:
+    """Gives a meaning its windows as arrays: live views where it can, else copies that are stored afterwards."""
+
+    def __init__(self, site: Site, reads: Sequence[Touch], writes: Sequence[Touch]) -> None:
+        self.function, self.fixed = site.function, site.fixed
+        self.windows: dict[str, list[Window]] = {}
         for touches in reads, writes:
-            windows |= {role: found for role in self.arrays if (found := [w for use, w in touches if use.role == role])}
-        lists = {role for role in windows if self.op.decl.operands[role].variadic}
-        function = partial(self.function, **self.fixed)
-        if not lists and all(found[0].array is not None for found in windows.values()):
-            return partial(function, **{role: found[0].array for role, found in windows.items()})
-        written = {(use.role, window) for use, window in writes if window.array is None}
-        overwritten = {(u.role, w) for u, w in writes if u.mode == "plain"} - {(u.role, w) for u, w in reads}
+            for role in site.arrays:
+                if found := [window for use, window in touches if use.role == role]:
+                    self.windows[role] = found
+        self.lists = {role for role in self.windows if site.op.decl.operands[role].variadic}
+        self.is_direct = not self.lists and all(found[0].array is not None for found in self.windows.values())
+        self.stored = {(use.role, window) for use, window in writes if window.array is None}
+        overwritten = {(use.role, window) for use, window in writes if use.mode == "plain"}
+        self.blank = self.stored & overwritten - {(use.role, window) for use, window in reads}
 
-        def through_copies(**scalars: Any) -> Any:
-            copies = {
-                (role, w): np.empty(w.shape, w.boxes.dtype) if (role, w) in written & overwritten else w.load()
-                for role, found in windows.items()
-                for w in found
-            }
-            arrays = {role: [copies[role, window] for window in found] for role, found in windows.items()}
-            result = function(
-                **{role: found if role in lists else found[0] for role, found in arrays.items()}, **scalars
-            )
-            for role, window in written & copies.keys():
-                window.store(copies[role, window])
-            return result
+    def on(self, moved: Mapping[Window, Window]) -> Function:
+        if not self.is_direct:
+            return partial(self._through_copies, moved)
+        arguments = self.fixed.copy()
+        for role, found in self.windows.items():
+            arguments[role] = moved.get(found[0], found[0]).array
+        return partial(self.function, **arguments)
 
-        return through_copies
-
-
-def _touches(core: Core, use: Use, operands: dict[str, list[Any]], shapes: dict[str, tuple[int, int]]) -> list[Touch]:
-    if use is HIDDEN:
-        hidden = core.memory("vec").place(_HIDDEN_TILE, HIDDEN_SCRATCH.start, *_HIDDEN_TILE.shape)
-        return [(use, hidden.window(*hidden.valid))]
-    origin = [operands[role][0] for role in use.origin or ()]
-    found = []
-    for operand in operands.get(use.role, ()):
-        rows, cols = use.extent(shapes) if use.extent else operand.valid
-        if isinstance(operand, View):
-            found.append((use, core.gm.window(operand, rows, cols, *origin)))
-        else:
-            found.append((use, operand.window(rows, cols, *origin)))
-    return found
+    def _through_copies(self, moved: Mapping[Window, Window], /, **scalars: Any) -> Any:
+        copies = {
+            (role, w): np.empty(w.shape, w.frame.dtype) if (role, w) in self.blank else moved.get(w, w).load()
+            for role, found in self.windows.items()
+            for w in found
+        }
+        arrays = {
+            role: [copies[role, window] for window in found] if role in self.lists else copies[role, found[0]]
+            for role, found in self.windows.items()
+        }
+        result = self.function(**self.fixed, **arrays, **scalars)
+        for role, window in self.stored & copies.keys():
+            moved.get(window, window).store(copies[role, window])
+        return result
 
 
 def report(core: Core, op: Op, fault: Fault, pipe: str = "S") -> None:

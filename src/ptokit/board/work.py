@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptokit.board.clock import ISSUED, SCALAR
@@ -16,7 +16,8 @@ from ptokit.target import DISPUTED, costs
 
 if TYPE_CHECKING:
     from ptokit.board.core import Pipe
-    from ptokit.board.memory import Memory, Window
+    from ptokit.board.memory import Memory
+    from ptokit.board.window import Window
     from ptokit.ir.nodes import Op
     from ptokit.ops.steps import Use
 
@@ -44,7 +45,19 @@ class Work:
         self.rounds_silently = rounds_silently(self, pipe)
         self.result: Any = 0
 
+    def moved(self, windows: Mapping[Window, Window], action: Callable[..., Any] | None) -> Work:
+        """The same work on other windows of the same shapes."""
+        work = Work.__new__(Work)
+        work.op, work.action, work.result = self.op, action, 0
+        work.busy, work.drain, work.rounds_silently = self.busy, self.drain, self.rounds_silently
+        work.reads = [(use, windows.get(window, window)) for use, window in self.reads]
+        work.writes = [(use, windows.get(window, window)) for use, window in self.writes]
+        return work
+
     def __call__(self, pipe: Pipe, **scalars: Any) -> None:
+        self.run(scalars, pipe)
+
+    def run(self, scalars: Mapping[str, Any], pipe: Pipe) -> None:
         pipe.issued += 1
         pipe.occupy(self.busy, self.drain)
         for use, window in self.reads:
@@ -53,7 +66,15 @@ class Work:
         for use, window in self.writes:
             self._write(pipe, use, window, twin_conflicts)
         if self.action:
-            self._act(pipe, self.action, scalars)
+            machine = pipe.core.machine
+            was_finite = self.rounds_silently and sources_are_finite(self, scalars)
+            machine.overflowed = False
+            try:
+                self.result = self.action(**scalars)
+            except Fault as fault:
+                pipe.core.journal.add(fault.kind, [pipe.party(self.op)], fault.message, fault.fix)
+            if machine.overflowed or (was_finite and has_infinity(self)):
+                report_overflow(self, pipe, was_finite or sources_are_finite(self, scalars))
         for earlier, now, window, old in twin_conflicts:
             if window.load().tobytes() != old:
                 judge(earlier, now, window.memory)
@@ -61,30 +82,21 @@ class Work:
             if window.memory.watchers.waiters:
                 window.memory.watchers.wake()
 
-    def _act(self, pipe: Pipe, action: Callable[..., Any], scalars: dict[str, Any]) -> None:
-        machine = pipe.core.machine
-        was_finite = self.rounds_silently and sources_are_finite(self, scalars)
-        machine.overflowed = False
-        try:
-            self.result = action(**scalars)
-        except Fault as fault:
-            pipe.core.journal.add(fault.kind, [pipe.party(self.op)], fault.message, fault.fix)
-        if machine.overflowed or (was_finite and has_infinity(self)):
-            report_overflow(self, pipe, was_finite or sources_are_finite(self, scalars))
-
     def _read(self, pipe: Pipe, use: Use, window: Window) -> None:
         cell, memory = window.cell, window.memory
         if pipe.lane == SCALAR:
+            if use.mode == "signal":
+                pipe.core.cache.write_back(window)
             now = Visit(pipe, ISSUED, pipe.core.next_epoch(), self.op, use, cell, False)
         else:
             now = Visit(pipe, pipe.lane, pipe.issued, self.op, use, cell, False)
-        for earlier in cell.unordered_writes(pipe.clock):
+        for earlier in cell.unordered(pipe.clock, reads_too=False):
             # A twin's store is harmless if this core has stored the same values itself.
             if not (are_twins(earlier, now) and any(w.core == now.core for w in earlier.cell.writes.values())):
                 judge(earlier, now, memory)
         if cell.history.scalar_writes:
             check_visit(now, memory)
-        if pipe.core.target.strict:
+        if pipe.core.strict:
             self._check_disputed(now, memory)
         cell.record_read(now)
         if not window.defined and use.mode == "plain":
@@ -94,7 +106,7 @@ class Work:
         cell, memory = window.cell, window.memory
         now = Visit(pipe, pipe.lane, pipe.issued, self.op, use, cell, True)
         alone = True
-        for earlier in cell.unordered_writes(pipe.clock) + cell.unordered_reads(pipe.clock):
+        for earlier in cell.unordered(pipe.clock, reads_too=True):
             alone &= earlier.pipe is pipe
             if use.mode == "plain" and are_twins(earlier, now):
                 twin_conflicts.append((earlier, now, window, window.load().tobytes()))
@@ -102,19 +114,20 @@ class Work:
                 judge(earlier, now, memory)
         if cell.history.scalar_writes or cell.history.scalar_reads:
             check_visit(now, memory)
-        if pipe.core.target.strict:
+        if pipe.core.strict:
             self._check_disputed(now, memory)
         cell.record_write(now, alone and use.mode in ("plain", "scratch"))
         if use.mode == "signal":
+            pipe.core.cache.write_back(window)
             pipe.core.announce(self.op)
         elif not window.defined and use.mode != "scratch":
-            window.written[...] = window.defined = True
+            window.written()[...] = window.defined = True
 
     def _check_disputed(self, now: Visit, memory: Memory) -> None:
         core = now.pipe.core
         if memory.space == "acc" and not now.writes:
-            for earlier in now.cell.unordered_reads(now.pipe.clock):
-                if earlier.pipe is not now.pipe:
+            for earlier in now.cell.unordered(now.pipe.clock, reads_too=True):
+                if not earlier.writes and earlier.pipe is not now.pipe:
                     judge(earlier, now, memory)
         certain = core.target.certain.get(memory.space)
         if certain and now.region.high > certain:
@@ -122,7 +135,7 @@ class Work:
             core.journal.add("disputed", [party(now)], headline, f"keep the tile within the first {certain} bytes")
 
     def _check_defined(self, pipe: Pipe, use: Use, window: Window) -> None:
-        window.defined = bool(window.written.all())
+        window.defined = bool(window.written().all())
         if not window.defined and (missing := window.unwritten()).any():
             report_unwritten(
                 pipe, self.op, use, lambda: f"{describe_elements(missing)} of {self.op[use.role]}", window.memory

@@ -56,9 +56,7 @@ def _gathering(receiver: Core, mode: int, event: int) -> Gathering:
     if (Gathering, mode, event) not in state:
         lacking = len(senders) < (VECTORS_PER_CUBE if mode == VECTOR_PAIR else 1)
         cause = f"{TOO_FEW}: a flag in mode {mode} needs a set from a partner of {receiver}, and none was launched"
-        fix = (
-            "launch an even number of blocks" if mode == VECTOR_PAIR else "launch a cube and a vector function together"
-        )
+        fix = "launch blocks in pairs" if mode == VECTOR_PAIR else "launch a cube and a vector function together"
         state[Gathering, mode, event] = Gathering(senders, (cause, fix) if lacking else None)
     gathering: Gathering = state[Gathering, mode, event]
     return gathering
@@ -86,9 +84,7 @@ def set_counter(op: Op, target: Target) -> Function:
 
     def run(core: Core, given: int | None) -> None:
         if pipe in ("S", "ALL"):
-            raise Fault(
-                "flag-misuse", f"PIPE_{pipe} cannot send a cross-core flag", "name the pipe that wrote the data"
-            )
+            raise Fault("flag-misuse", f"PIPE_{pipe} cannot send a cross-core flag", "name the data's pipe")
         event = _event(op, core, mode, given)
         setter = Party(op, core, pipe, core.scalar.trips, "sets it")
         _counter(core, mode, event).own_mode = mode

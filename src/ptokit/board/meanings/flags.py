@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ptokit.board.channel import Channel
 from ptokit.board.core import Core, Pipe, Waiting
-from ptokit.board.journal import Fault, Party
+from ptokit.board.journal import Fault, Party, Trips
 from ptokit.board.meaning import Function, acts
 from ptokit.target import DISPUTED, EVENT_IDS
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _FIRST_DISPUTED_ID = 6
+_MAX_EXTRA_SETS = 1 << 10  # each keeps a token, so that the misuse is not followed by a deadlock as well
 
 
 class Flag:
@@ -26,24 +27,26 @@ class Flag:
         self.core = core
         self.channel = Channel(f"flag {event} from {source} to {destination}")
         self.balance = 0
-        self.setter: Party | None = None
+        self.source = source
+        self.last_set: tuple[Op, Trips] | None = None
         core.at_exit.append(self.check_lowered)
 
+    def setter(self, op: Op, trips: Trips) -> Party:
+        return Party(op, self.core, self.source, trips, "sets it")
+
     def check_lowered(self) -> None:
-        if self.balance > 0 and self.setter:
+        if self.balance > 0 and self.last_set:
             self.core.journal.add(
                 "flag-misuse",
-                [self.setter],
+                [self.setter(*self.last_set)],
                 f"{self.channel.name} is still raised when the kernel ends",
                 "wait for it once more before the return",
             )
 
 
 def flag_of(core: Core, source: str, destination: str, event: int) -> Flag:
-    key = Flag, source, destination, event
-    if key not in core.state:
-        core.state[key] = Flag(core, source, destination, event)
-    flag: Flag = core.state[key]
+    key = source, destination, event
+    flag: Flag = core.state.get(key) or core.state.setdefault(key, Flag(core, *key))
     return flag
 
 
@@ -59,17 +62,20 @@ def set_flag(op: Op, target: Target) -> Function:
 
     def run(core: Core, event: int = fixed) -> None:
         flag = flag_of(core, source, destination, event)
-        setter = Party(op, core, source, core.scalar.trips, "sets it")
+        this_set = op, core.scalar.trips
         flag.balance += 1
-        if flag.balance > 1 and flag.setter:
+        if flag.balance > 1 and flag.last_set:
             headline = f"{flag.channel.name} is set twice with no wait between"
-            core.journal.add("flag-misuse", [setter, flag.setter], headline, "wait for it first, or use another id")
-        if target.strict and event >= _FIRST_DISPUTED_ID:
-            core.journal.add("disputed", [setter], DISPUTED["high-event-id"], "use an id from 0 to 5")
-        flag.setter = setter
+            parties = [flag.setter(*this_set), flag.setter(*flag.last_set)]
+            core.journal.add("flag-misuse", parties, headline, "wait for it first, or use another id")
+            if flag.balance > _MAX_EXTRA_SETS:
+                return
+        if core.strict and event >= _FIRST_DISPUTED_ID:
+            core.journal.add("disputed", [flag.setter(*this_set)], DISPUTED["high-event-id"], "use an id from 0 to 5")
+        flag.last_set = this_set
         if source == "S":
             core.cache.settle()
-        core.pipes[source].send(op, flag.channel)
+        core.pipes[source].submit(op, flag.channel.send)
 
     return run
 
@@ -87,7 +93,7 @@ def wait_flag(op: Op, target: Target) -> Function:
         yield from core.receive(op, lowered(core, event))
 
     def on_other(core: Core, event: int = fixed) -> None:
-        core.pipes[destination].receive(op, lowered(core, event))
+        core.pipes[destination].submit(op, lowered(core, event).receive)
 
     return on_scalar if destination == "S" else on_other
 

@@ -12,8 +12,9 @@ from ptokit.board.core import Core
 from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
 from ptokit.board.meanings.flags import barrier
-from ptokit.board.memory import Memory, OutOfBounds, Tile, View
+from ptokit.board.memory import Memory, Tile, View
 from ptokit.board.numeric import dtype_of
+from ptokit.board.window import OutOfBounds
 from ptokit.board.work import report_unwritten
 from ptokit.ir.attributes import wrap
 from ptokit.ir.nodes import Op
