@@ -133,7 +133,7 @@ class Parser(Reader):
         if self.known_types.get(self.tokens[start]) is value.type:
             self.at += 1
         else:
-            self.check_type(value, self.type(value.type.text.partition("<")[0]), start)
+            self.check_type(value, self.type(), start)
 
     def types_of(self, values: Sequence[Value]) -> None:
         for i, value in enumerate(values):

@@ -84,8 +84,7 @@ class Reader:
 
     # Types
 
-    def type(self, elided: str = "") -> Type:
-        """`elided` is the name to assume if only a type's `<...>` is written."""
+    def type(self) -> Type:
         start = self.at
         text = self.tokens[start]
         if found := self.known_types.get(text):
@@ -93,8 +92,8 @@ class Reader:
             return found
         if text == "(":
             return self.function_type()
-        if text == "<" and elided:
-            text = elided + self.bracketed(start)
+        if text == "<":  # MLIR prints a pointer without its name where the op implies it
+            text = "!pto.ptr" + self.bracketed(start)
         elif text[:1] != "!" and not text[:1].isalpha():
             raise self.unexpected("a type")
         elif self.take()[-1] != ">" and self.peek() == "<":

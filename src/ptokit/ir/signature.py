@@ -31,12 +31,6 @@ KINDS: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "events": ("an eventid_array", lambda t: isinstance(t, types.EventArrayType)),
     "struct": ("a struct", lambda t: isinstance(t, types.StructType)),
 }
-_TYPE_NAMES = {
-    "tile": "!pto.tile_buf",
-    "ptr": "!pto.ptr",
-    "view": "!pto.tensor_view",
-    "part": "!pto.partition_tensor_view",
-}
 
 
 class Slot:
@@ -45,14 +39,13 @@ class Slot:
     The kind is `tile` if left out.
     """
 
-    __slots__ = ("name", "kinds", "optional", "variadic", "fixed", "elided", "_verdicts")
+    __slots__ = ("name", "kinds", "optional", "variadic", "fixed", "_verdicts")
 
     def __init__(self, text: str) -> None:
         self.optional, self.variadic = text.endswith("?"), text.endswith("*")
         self.name, _, kinds = text.rstrip("?*").partition(":")
         self.kinds = (kinds or "tile").split("|")
         self.fixed: Type | None = types.SCALARS.get(kinds) or types.HANDLES.get(kinds)
-        self.elided = _TYPE_NAMES.get(self.kinds[0], "")  # custom syntax may leave out a name that it implies
         self._verdicts: dict[Type, bool] = {}
 
     def accepts(self, type_: Type) -> bool:

@@ -115,7 +115,7 @@ class Format(Syntax):
                 if self._starts(item, parser, op):
                     self._read(item, parser, op, results)
             elif kind == RESULT_TYPE:
-                results[item] = parser.type(self.signature.results[item].elided)
+                results[item] = parser.type()
             elif kind == OPERAND_LIST:
                 for value in parser.operand_list():
                     op.add(item, value)

@@ -1,0 +1,50 @@
+"""Kernels of any size, for the benchmarks."""
+
+TILES = 24
+HEAD = """\
+!t = !pto.tile_buf<vec, 8x64xf32>
+!v = !pto.tensor_view<?x?xf32>
+!p = !pto.partition_tensor_view<8x64xf32>
+func.func @kernel(%x: !pto.ptr<f32>, %y: !pto.ptr<f32>, %n: index) attributes {pto.entry} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %c64 = arith.constant 64 : index
+  %rows = arith.constant 1000000 : index
+  %xv = pto.make_tensor_view %x, shape = [%rows, %c64], strides = [%c64, %c1] : !v
+  %yv = pto.make_tensor_view %y, shape = [%rows, %c64], strides = [%c64, %c1] : !v
+"""
+
+
+def group(name, row, a, b):
+    """Four tile ops: y = 2 * x * x on the eight rows from `row`."""
+    return f"""\
+  %x{name} = pto.partition_view %xv, offsets = [{row}, %c0], sizes = [%c8, %c64] : !v -> !p
+  %y{name} = pto.partition_view %yv, offsets = [{row}, %c0], sizes = [%c8, %c64] : !v -> !p
+  pto.tload ins(%x{name} : !p) outs({a} : !t)
+  pto.tadd ins({a}, {a} : !t, !t) outs({b} : !t)
+  pto.tmul ins({a}, {b} : !t, !t) outs({b} : !t)
+  pto.tstore ins({b} : !t) outs(%y{name} : !p)
+"""
+
+
+def looped():
+    """Four tile ops in each of n trips."""
+    tiles = "  %a = pto.alloc_tile : !t\n  %b = pto.alloc_tile : !t\n"
+    loop = "  scf.for %i = %c0 to %n step %c1 {\n  %row = arith.muli %i, %c8 : index\n"
+    return f"{HEAD}{tiles}{loop}{group('p', '%row', '%a', '%b')}  }}\n  return\n}}\n"
+
+
+def unrolled(tile_ops, depth=0):
+    """That many tile ops in the text, in nests of `depth` loops with 25 groups of four on each level."""
+    parts, level = [HEAD, *(f"  %t{i} = pto.alloc_tile : !t\n" for i in range(TILES))], 0
+    for i in range(tile_ops // 4):
+        if depth and i % 25 == 0:
+            if level == depth:
+                parts.append("  }\n" * level)
+                level = 0
+            parts.append(f"  scf.for %i{i} = %c0 to %n step %c1 {{\n")
+            level += 1
+        parts.append(f"  %r{i} = arith.constant {8 * i} : index\n")
+        parts.append(group(i, f"%r{i}", f"%t{2 * i % TILES}", f"%t{(2 * i + 1) % TILES}"))
+    return "".join([*parts, "  }\n" * level, "  return\n}\n"])
