@@ -58,10 +58,17 @@ def doc():
     parts = [DOC_HEAD]
     for family, decls in families().items():
         about = sys.modules[f"ptokit.ops.families.{family}"].__doc__.split("\n\n")[0]
-        parts += [f"## {family}\n", f"{about}\n", "| Op | Operands | Results | Attributes | Pipe |", "|---|---|---|---|---|"]
+        parts += [
+            f"## {family}\n",
+            f"{about}\n",
+            "| Op | Operands | Results | Attributes | Pipe |",
+            "|---|---|---|---|---|",
+        ]
         for decl in decls:
             pipes = "" if callable(decl._steps) else ", ".join(step.pipe for step in decl._steps)
-            parts.append(f"| `{decl.name}` | {slots(decl.operands)} | {slots(decl.results)} | {attributes(decl)} | {pipes} |")
+            parts.append(
+                f"| `{decl.name}` | {slots(decl.operands)} | {slots(decl.results)} | {attributes(decl)} | {pipes} |"
+            )
         parts.append("")
     return "\n".join(parts)
 

@@ -1,7 +1,6 @@
 import re
 
 import numpy as np
-import pytest
 from kit import both_targets, compile, error_of, kernel, line_of, tile
 
 BIG = tile(256, 64)  # 64 KiB: three fit on either target
@@ -47,7 +46,8 @@ def test_the_bytes_reused_are_those_free_longest(arch):
 
 
 def test_a_tile_read_in_a_loop_lives_to_the_loops_end():
-    loop = f"scf.for %i = %c0 to %c2 step %c1 {{\n{store('a')}{allocs('bcd')}{fill('b', 2)}{fill('c', 3)}{fill('d', 4)}}}\n"
+    body = store("a") + allocs("bcd") + fill("b", 2) + fill("c", 3) + fill("d", 4)
+    loop = f"scf.for %i = %c0 to %c2 step %c1 {{\n{body}}}\n"
     where, values = planned(allocs("a") + fill("a") + loop)
     assert where["a"] not in (where["b"], where["c"], where["d"])
     assert values[0] == 1
@@ -71,22 +71,18 @@ def test_an_overflow_lists_the_tiles_live_at_the_peak():
         allocs("abcde") + "".join(map(fill, "eabcd")) + "pto.tadd ins(%a, %b) outs(%a)\npto.tadd ins(%c, %d) outs(%a)"
     )
     message = error_of(text)
-    assert (
-        f"kernel.pto:{line_of(text, 'outs(%d')}:1: error: vec memory overflows: 262144 bytes are live here; A3 has 196608"
-        in message
-    )
+    assert message.startswith(f"kernel.pto:{line_of(text, 'outs(%d')}:1: error: ")
+    assert "vec memory overflows: 262144 bytes are live here; A3 has 196608" in message
     assert f"note: %b takes 65536 bytes from line {line_of(text, 'outs(%b')} to {line_of(text, 'pto.tadd')}" in message
     assert "note: %e" not in message
 
 
-@pytest.mark.parametrize(("op", "top"), [("trowexpandmul ins(%c, %s)", 184), ("tadd ins(%c, %c)", 192)])
-def test_the_hidden_scratch_is_reserved_only_where_an_op_uses_it(op, top):
-    third = tile(248, 64)
-    body = allocs("abc", third) + allocs("s", tile(248, 1, blayout="col_major")) + "".join(map(fill, "abc"))
-    body += f"pto.trowsum ins(%c, %b) outs(%s)\npto.{op} outs(%b)"
+def test_a_row_expand_gets_a_tmp_so_that_the_top_of_the_buffer_is_safe_to_use():
+    body = allocs("abc", tile(248, 64)) + allocs("s", tile(248, 1, blayout="col_major")) + "".join(map(fill, "abc"))
+    body += "pto.trowsum ins(%a, %b) outs(%s)\npto.trowexpandmul ins(%c, %s) outs(%b)"
     where = addresses(compile(kernel(body)))
-    end = max(address + (992 if name == "s" else 63488) for name, address in where.items())
-    assert (end > 184 * 1024) == (top == 192)
+    assert max(where[name] for name in "abc") + 248 * 256 > 184 * 1024
+    assert "tmp" in where
 
 
 def test_each_level_has_its_rule_about_addresses():

@@ -170,10 +170,8 @@ def test_a_store_is_waited_for_only_by_a_later_load_of_its_rows(back, waits):
 def test_each_flag_is_explained():
     first = str(compile(CHAIN)._compiled.remarks[0])
     assert f"kernel.pto:{line_of(CHAIN, 'tadd')}:" in first
-    assert (
-        f"flag MTE2 -> V (id 0) orders pto.tadd, which reads %a (bytes 0 to 2047 of vec), after pto.tload at line {line_of(CHAIN, 'tload')}"
-        in first
-    )
+    assert "flag MTE2 -> V (id 0) orders pto.tadd, which reads %a (bytes 0 to 2047 of vec)" in first
+    assert f"after pto.tload at line {line_of(CHAIN, 'tload')}" in first
 
 
 def test_a_function_with_a_flag_of_its_own_is_skipped_with_a_warning():

@@ -83,6 +83,12 @@ class Walk:
         learn(self.state, edge.destination, row)
 
 
+def _may_need(access: Access, wanted: object) -> bool:
+    """Only an access to a slot can need more than one trip, or that slot's own token."""
+    slot = access.footprint.slot
+    return slot is not None and (isinstance(wanted, int) or slot.key == wanted)
+
+
 def _loop_body(body: Body) -> Body:
     while body.owner and not body.owner.loop:
         body = body.owner.parent
@@ -150,17 +156,18 @@ class Carried:
             return self.need(source, access, body.node_at(source.tick), node) == wanted
 
         pairs = []
-        for access in node.accesses:
-            if isinstance(wanted, int) and wanted > 1 and not access.footprint.slot:
+        for alike in node.groups:
+            known = walk.state[alike[0].pipe]
+            if not self.history.has_unordered(alike[0], known, body.end):
                 continue
-            if not isinstance(wanted, int) and not (access.footprint.slot and access.footprint.slot.key == wanted):
-                continue
-            known = walk.state[access.pipe]
-            sources = self.history.sources(access, known, range(node.end, body.end), depends)
-            if not (node.loop and self.history.memory(access) not in self.history.varying):
-                sources += self.history.sources(access, _beyond(known, sources), range(node.start, node.end), depends)
-            sources += self.history.sources(access, _beyond(known, sources), range(body.start, node.start), depends)
-            pairs += [(source, access) for source in sources if self.forward.flags or source.pipe == access.pipe]
+            # A loop has ordered with each other its own accesses that stay in place.
+            inside = not node.loop or self.history.memory(alike[0]) in self.history.varying
+            spans = range(node.end, body.end), range(node.start, node.end * inside), range(body.start, node.start)
+            for access in alike if wanted == 1 else (a for a in alike if _may_need(a, wanted)):
+                sources: list[Access] = []
+                for ticks in filter(None, spans):
+                    sources += self.history.sources(access, _beyond(known, sources), ticks, depends)
+                pairs += [(source, access) for source in sources if self.forward.flags or source.pipe == access.pipe]
         for source, access in latest_first(pairs):
             if source.tick > walk.state[access.pipe][source.pipe]:
                 edge = self._edge(source, access, node, wanted)
@@ -250,6 +257,8 @@ class Carried:
 
 def _beyond(known: Row, sources: list[Access]) -> Row:
     """`known`, once these sources are waited for."""
+    if not sources:
+        return known
     row = list(known)
     for source in sources:
         row[source.pipe] = source.tick

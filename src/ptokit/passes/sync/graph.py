@@ -59,6 +59,14 @@ class Node:
             return [access for body in self.bodies for access in body.accesses]
         return [access for _, _, accesses in self.steps for access in accesses]
 
+    @cached_property
+    def groups(self) -> list[list[Access]]:
+        """Its accesses, by memory, pipe and direction."""
+        groups: dict[object, list[Access]] = {}
+        for access in self.accesses:
+            groups.setdefault((access.footprint.memory, access.pipe, access.writes), []).append(access)
+        return list(groups.values())
+
 
 class Body:
     def __init__(self, owner: Node | None, start: int) -> None:

@@ -29,6 +29,7 @@ class History:
         self.in_order = {LANE[pipe] for pipe in graph.target.ordered_pipes}
         self.pooled = any(access.footprint.memory == "gm" for access in graph.accesses)
         self.lists: dict[object, dict[tuple[int, bool], list[Access]]] = {}
+        self.rivals: dict[object, list[tuple[int, list[Access]]]] = {}
         self.varying: set[object] = set()  # the memories in which some footprint moves from trip to trip
         for access in graph.accesses:
             memory = self.memory(access)
@@ -43,17 +44,35 @@ class History:
         footprint = access.footprint
         return "gm" if self.pooled and not isinstance(footprint, OnChip) else footprint.memory
 
+    def _rivals(self, access: Access) -> list[tuple[int, list[Access]]]:
+        """The lists, with their pipes, whose accesses would need ordering with this one if they met it."""
+        key = access.footprint.memory, access.pipe, access.writes
+        if key not in self.rivals:
+            memory = self.memory(access)
+            self.rivals[key] = [
+                (pipe, accesses)
+                for (pipe, writes), accesses in self.lists.get(memory, {}).items()
+                if (writes or access.writes or (memory == "acc" and pipe != access.pipe))
+                and not (pipe == access.pipe and pipe in self.in_order)
+            ]
+        return self.rivals[key]
+
+    def has_unordered(self, access: Access, known: Row, end: int) -> bool:
+        """Whether any rival before the tick `end` is not known to be complete, whatever its bytes."""
+        return any(
+            (count := bisect_left(accesses, end, key=_TICK)) and accesses[count - 1].tick > known[pipe]
+            for pipe, accesses in self._rivals(access)
+        )
+
     def sources(
         self, access: Access, known: Row, ticks: range, depends: Callable[[Access, Access], bool]
     ) -> list[Access]:
         """For each pipe, the last access within `ticks` that is not `known` complete and that `access` depends on."""
         found: dict[int, Access] = {}
-        memory, low, high = self.memory(access), access.low, access.high
-        for (pipe, writes), accesses in self.lists.get(memory, {}).items():
+        low, high = access.low, access.high
+        for pipe, accesses in self._rivals(access):
             one_pipe = pipe == access.pipe
-            if one_pipe and (pipe in self.in_order or access.use.mode == "handover"):
-                continue
-            if not (writes or access.writes or (memory == "acc" and not one_pipe)):
+            if one_pipe and access.use.mode == "handover":
                 continue
             floor = max(known[pipe], ticks.start - 1, found[pipe].tick if pipe in found else 0)
             last = bisect_left(accesses, ticks.stop, key=_TICK) - 1
