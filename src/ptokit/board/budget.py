@@ -1,6 +1,6 @@
 """The step budget, which tells a loop that never ends from one that is only long.
 
-A step is one trip of a loop. In an open-ended loop the ops count too, by what they cost the host, so that a
+A step is one trip of a loop, or one call. In an open-ended loop the ops count too, by what they cost the host, so that a
 spin is stopped in seconds whatever its body.
 """
 
@@ -26,34 +26,32 @@ def _is_open_ended(loop: Op) -> bool:
 
 
 class Meter:
-    """What one core has spent in `loop`: the outermost open-ended loop that it stays in, else the outermost."""
+    """The steps that one core has `spent`, and the `loop` to blame for them: its function, if it is in none.
+
+    Each stay in an open-ended loop has a budget of its own. All other steps of a launch share one.
+    """
 
     def __init__(self, core: Core) -> None:
         self.core = core
-        self.loop: Trips = None
-        self.spent = 0
+        self.loop = self._function = core.launch.entries[core.kind]
+        self.spent = self._spinning = self._bounded = 0
         self._counts = self._read()
-        self._outermost: Op | None = None
-        self._open: Trips = None
-        self._spent_in_outermost = 0
+        self._stay: Trips = None
 
     def charge(self) -> int:
         """Account for a time slice, and return its trips."""
         before, self._counts = self._counts, self._read()
         trips, accesses, tile_ops = (now - then for now, then in zip(self._counts, before))
-        outermost, open_ended, level = None, None, self.core.scalar.trips
+        self.loop, stay, level = self._function, None, self.core.scalar.trips
         while level:
-            outermost, open_ended, level = level, level if _is_open_ended(level[0]) else open_ended, level[2]
-        previous, self._open = self._open, open_ended
-        if open_ended and previous and open_ended[0] is previous[0] and open_ended[2] is previous[2]:
-            carried = self.spent if self.loop is previous else 0
-            self.spent = carried + trips + _STEPS_OF_SCALAR_ACCESS * accesses + _STEPS_OF_TILE_OP * tile_ops
-            self.loop = open_ended
-            return trips
-        if not outermost or outermost[0] is not self._outermost:
-            self._outermost, self._spent_in_outermost = outermost and outermost[0], 0
-        self._spent_in_outermost += trips
-        self.loop, self.spent = outermost, self._spent_in_outermost
+            self.loop, stay, level = level[0], level if _is_open_ended(level[0]) else stay, level[2]
+        previous, self._stay = self._stay, stay
+        if stay and previous and stay[0] is previous[0] and stay[2] is previous[2]:
+            self._spinning += trips + _STEPS_OF_SCALAR_ACCESS * accesses + _STEPS_OF_TILE_OP * tile_ops
+            self.loop, self.spent = stay[0], self._spinning
+        else:
+            self._spinning, self._bounded = 0, self._bounded + trips
+            self.spent = self._bounded
         return trips
 
     def _read(self) -> tuple[int, int, int]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ptokit.board.journal import HOST
 from ptokit.board.memory import View
 from ptokit.board.work import Work
 from ptokit.ir.diagnostics import Location, Source
@@ -40,7 +41,7 @@ class Fill(Op):
         size = self.array.nbytes
         if not size:
             return start
-        pipe = machine.core(self.rank, "host").pipes["MTE3"]
+        pipe = machine.agent(self.rank, HOST)
         pipe.learn(start)
         window = machine.gm.window(View(address, _BYTE, (size,), (1,), "nd"), 1, size)
         Work(self, pipe.name, [], [(Use("dst"), window)], lambda: self.array.fill(self.value))(pipe)

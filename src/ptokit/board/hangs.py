@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from ptokit.analysis.findings import CORE_TIMEOUT
 from ptokit.board.lost_signals import Inquiry
-from ptokit.board.stalls import Cause, Stall, behind, describe, find_stalls, listed
+from ptokit.board.stalls import Cause, Stall, behind, describe, find_stalls
+from ptokit.ir.types import PIPE
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -19,19 +20,8 @@ _MAX_FINDINGS = 4
 _MAX_LINKS = 8
 _MAX_PARTIES = 8
 
-# For an op that waits on another core of its block: the ops that release it, and the cause and fix if none will.
-_NO_PUSH = ("pto.tpush",), "a pop has no push", "push once for each pop, on every path"
-_NO_POP = ("pto.tpop", "pto.tfree"), "the ring is full, or not emptied", "pop and free every entry that is pushed"
-_NO_SET = (
-    ("pto.sync.set", "pto.set_cross_block", "pto.set_intra_block"),
-    "a cross-core flag is not set often enough",
-    "set it once for each wait, with the same id and mode, on every core that the mode involves",
-)
-_PARTNERS = {
-    "pto.tpop": _NO_PUSH,
-    **dict.fromkeys(["pto.tpush", "pto.talloc", "pto.initialize_l2g2l_pipe", "pto.initialize_l2l_pipe"], _NO_POP),
-    **dict.fromkeys(["pto.sync.wait", "pto.wait_cross_block", "pto.wait_intra_block"], _NO_SET),
-}
+_NO_PUSH = "a pop has no push", "push once for each pop, on every path"
+_NO_POP = "the ring is full, or is not emptied", "pop and free every entry that is pushed"
 
 
 def report_hang(machine: Machine) -> None:
@@ -80,7 +70,8 @@ class _Chain:
                 text += f"\n  chain: {_arrows(links)}"
         if not root.channel:
             budget = f"the step budget of {root.core.machine.max_steps}"
-            return f"the loop at line {root.op.location.line} does not end within {budget}: {text}"
+            what = "function" if root.op.decl.flow == "function" else "loop"
+            return f"the {what} at line {root.op.location.line} does not end within {budget}: {text}"
         return text
 
 
@@ -109,11 +100,10 @@ def _cause(stall: Stall, stalls: Sequence[Stall]) -> Cause:
     own = [other for other in stalls if other.core is stall.core and other is not stall]
     if drained := next((other for other in own if other.pipe.emptied is stall.channel), None):
         return Cause(f"pipe {drained.pipe.name} does not finish", "", blocker=drained)
-    others = [other for other in stalls if other.core.launch is stall.core.launch and other.core is not stall.core]
-    if stall.op.name == "pto.syncall":
-        return _missing_from_syncall(stall, others)
-    if stall.op.name in _PARTNERS:
-        return _missing_partner(stall, others)
+    if why := stall.channel.why():
+        return _missing_arrival(stall, stalls, *why)
+    if stall.op.decl.place == "pipe" or any(value.type is PIPE for value in stall.op.operands):
+        return _missing_entry(stall, stalls)
     return _missing_release(stall, own)
 
 
@@ -135,32 +125,29 @@ def _missing_release(stall: Stall, own: Sequence[Stall]) -> Cause:
     return found or Cause(f"nothing is left that could provide {stall.channel.name}", fix)
 
 
-def _missing_partner(stall: Stall, others: Sequence[Stall]) -> Cause:
-    names, text, fix = _PARTNERS[stall.op.name]
-    core = stall.core
-    peers = [peer for peer in core.cluster if peer.kind != core.kind] or [p for p in core.launch.cores if p is not core]
-    stuck = [other for other in others if other.core in peers]
-    if found := behind(stuck, lambda op: op.name in names, "let one side go first, or make the ring deeper"):
-        return found
+def _missing_entry(stall: Stall, stalls: Sequence[Stall]) -> Cause:
+    """One end of a cube/vector pipe waits for the other."""
+    core, pops = stall.core, stall.op.decl.place == "pop"
+    (text, fix), releases = (_NO_PUSH, ["pto.tpush"]) if pops else (_NO_POP, ["pto.tpop", "pto.tfree"])
+    peers = [peer for peer in core.cluster if peer.kind != core.kind]
     if not peers:
         return Cause(f"{text}: no other core was launched", "launch the cube and the vector function together")
-    finished = [str(peer) for peer in peers if peer not in core.launch.running]
-    who = f"{' and '.join(finished[:2])}{' and others' * (len(finished) > 2)} finished without it"
-    return Cause(f"{text}: {who if finished else 'no other core has one left to run'}", fix)
-
-
-def _missing_from_syncall(stall: Stall, others: Sequence[Stall]) -> Cause:
-    launch = stall.core.launch
-    kinds = {"aiv_only": ["vector"], "aic_only": ["cube"]}.get(stall.op.attr("core_type"), ["cube", "vector"])
-    arrived = {other.core for other in (stall, *others) if other.op.decl is stall.op.decl}
-    fix = "make every block reach each syncall the same number of times, also one that has no work"
-    late = [other for other in others if other.core not in arrived and other.core.kind in kinds]
-    if found := behind(late, lambda op: op.decl is stall.op.decl, fix):
+    stuck = [other for other in stalls if other.core in peers]
+    if found := behind(stuck, lambda op: op.name in releases, "let one side go first, or make the ring deeper"):
         return found
-    if absent := [core.block for core in launch.cores if core.kind in kinds and core not in arrived]:
-        return Cause(f"a syncall was skipped by {listed('block', absent)}", fix, code=CORE_TIMEOUT)
-    return Cause(
-        f"a syncall was launched with too few blocks: all {launch.blocks} have arrived, and it waits for more",
-        "launch as many blocks as the syncall counts, or give it the number that are launched",
-        code=CORE_TIMEOUT,
-    )
+    finished = " and ".join(str(peer) for peer in peers if peer not in core.launch.running)
+    return Cause(f"{text}: {finished} finished without it" if finished else f"{text}: none is left to run", fix)
+
+
+def _missing_arrival(stall: Stall, stalls: Sequence[Stall], text: str, fix: str) -> Cause:
+    """A syncall or a cross-core flag, whose channel knows the cores that it still needs."""
+    assert stall.channel
+    awaited = set(stall.channel.awaited())
+    late = [other for other in stalls if other.core in awaited]
+    is_syncall = stall.op.name == "pto.syncall"
+
+    def arrives(op: Op) -> bool:
+        return op.decl is stall.op.decl if is_syncall else op.decl.family == stall.op.decl.family and not op.decl.sync
+
+    found = behind(late, arrives, "give the cores one order of sets, waits and syncalls")
+    return found or Cause(text, fix, code=CORE_TIMEOUT if is_syncall else None)

@@ -13,7 +13,7 @@ from ptokit.board.arguments import bind, check_array, checked_integer
 from ptokit.board.budget import DEFAULT_MAX_STEPS
 from ptokit.board.buffers import MAX_ARRAY_BYTES, MAX_RANKS, Buffers
 from ptokit.board.channel import Token
-from ptokit.board.clock import Clock
+from ptokit.board.clock import NO_CORE, Clock
 from ptokit.board.fill import Fill
 from ptokit.board.hangs import report_hang
 from ptokit.board.history import History
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from ptokit.board.numeric import Array
     from ptokit.program import Program
 
-_HOST = -1
 Command = Callable[[Machine, Token], "Waiting"]  # given a token for what came before, returns one for itself
 
 
@@ -76,7 +75,7 @@ class Board:
         if not hasattr(type(program), "_translation"):
             raise TypeError(f"launch needs a Program from ptokit.compile or ptokit.load, not {type(program).__name__}")
         entries = find_entries(program._translation, entry)
-        launch = Launch(program._translation, entries, rank, blocks)
+        launch = Launch(program._translation, entries, arguments, rank, blocks)
         self._phases[-1].queues[rank].append(partial(launch.run, bind(entries, arguments, self._buffers, rank)))
         self._phases[-1].launches.append(launch)
 
@@ -108,7 +107,7 @@ class Board:
                 begun += len(phase.launches)
                 machine.launches = phase.launches
                 for queue in phase.queues:
-                    machine.spawn(_work_through(queue, machine, Token(Clock(_HOST), time)))
+                    machine.spawn(_work_through(queue, machine, Token(Clock(NO_CORE), time)))
                 try:
                     finished = machine.run()
                     if not (finished or machine.halted):

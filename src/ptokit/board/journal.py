@@ -15,6 +15,13 @@ if TYPE_CHECKING:
 
 Trips = tuple["Op", int, "Trips"] | None  # the innermost loop, its index, and the loops around it
 
+# What touches memory without being a core, and what orders other work with it.
+HOST, DMA_ENGINE = "host", "DMA engine"
+_AGENT_FIXES = {
+    HOST: "put board.barrier() between the fill and other ranks' work, and fill before the notifies are sent",
+    DMA_ENGINE: "call pto.comm.wait_async_event before these bytes are touched or announced",
+}
+
 
 class Fault(Exception):
     """Raised by a meaning to report its op and skip it."""
@@ -35,7 +42,7 @@ class Party(NamedTuple):
     def __str__(self) -> str:
         location = self.op.location
         loops = f", in {', '.join(loop_indices(self.trips))}" if self.trips else ""
-        who = f"pipe {self.pipe} of {self.core}" if self.core.kind in ("cube", "vector") else self.core
+        who = self.core if self.core.kind in _AGENT_FIXES else f"pipe {self.pipe} of {self.core}"
         lines = [f"{location}: {self.op.name} {self.does}".rstrip() + f" ({who}{loops})"]
         lines.append(indent(location.excerpt(), "  "))
         if location.origin:
@@ -75,7 +82,7 @@ class Journal:
             return
         lines = [headline if isinstance(headline, str) else headline()]
         lines += [indent(str(party), "  ") for party in parties]
-        if fix:
+        if fix := next((_AGENT_FIXES[party.core.kind] for party in parties if party.core.kind in _AGENT_FIXES), fix):
             lines.append(f"  fix: {fix}")
         core = parties[0].core
         code = code or device_code(kind, vector_only=core.kind == "vector" and not core.launch.mixed)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from ptokit.board.arguments import checked_integer
+from ptokit.board.arguments import SUBBLOCK_IDX, checked_integer
 from ptokit.board.channel import Channel, Token
 from ptokit.board.core import Wait
 from ptokit.ops.rings import needs_one_vector_core
@@ -69,7 +69,9 @@ def _survey(translation: Translation, function: Op) -> tuple[list[Op], list[str]
 class Launch:
     """`cores` is filled in when it starts. `state` is for meanings that keep something for all of its cores."""
 
-    def __init__(self, translation: Translation, entries: list[Op], rank: int, blocks: int) -> None:
+    def __init__(
+        self, translation: Translation, entries: list[Op], given: Sequence[Any], rank: int, blocks: int
+    ) -> None:
         self.target, self.rank = translation.target, rank
         self.entries = {kind: op for op in entries for kind in _survey(translation, op)[1]}
         self.ops = {kind: _survey(translation, op)[0] for kind, op in self.entries.items()}
@@ -77,6 +79,7 @@ class Launch:
         self.mixed = len(self.entries) == 2
         most = self.target.cube_cores if "cube" in self.entries else self.target.vector_cores
         self.blocks = checked_integer(f"blocks, for this kernel on {self.target},", blocks, 1, most)
+        self.lanes = _lanes(self, given) if self.mixed else 0  # the vector cores beside each block's first core
         self.cores: list[Core] = []
         self.running: set[Core] = set()
         self.state: dict[object, Any] = {}
@@ -84,11 +87,11 @@ class Launch:
 
     def run(self, arguments: Callable[[Core], list[Any]], machine: Machine, start: Token) -> Waiting:
         """Returns a token for the whole launch."""
-        one_lane = self.mixed and needs_one_vector_core([op for ops in self.ops.values() for op in ops], self.target)
         for block in range(self.blocks):
             cluster = [machine.core(self.rank, "cube" if self.mixed else next(iter(self.entries)), block)]
-            lanes = range(1 if one_lane else VECTORS_PER_CUBE * self.mixed)
-            cluster += [machine.core(self.rank, "vector", VECTORS_PER_CUBE * block + lane) for lane in lanes]
+            cluster += [
+                machine.core(self.rank, "vector", VECTORS_PER_CUBE * block + lane) for lane in range(self.lanes)
+            ]
             for i, core in enumerate(cluster):
                 core.begin(self, block, max(0, i - 1), cluster, start)
             self.cores += cluster
@@ -121,6 +124,14 @@ class Launch:
 
     def __str__(self) -> str:
         return " and ".join(dict.fromkeys(f"@{op.attr('sym_name')}" for op in self.entries.values()))
+
+
+def _lanes(launch: Launch, given: Sequence[Any]) -> int:
+    ops = [op for ops in launch.ops.values() for op in ops]
+    parameters = launch.entries["vector"].blocks[0].arguments
+    lane_parameters = {parameter for parameter, argument in zip(parameters, given) if argument is SUBBLOCK_IDX}
+    told_apart = any(not lane_parameters.isdisjoint(op.operands) for op in ops)
+    return 1 if needs_one_vector_core(ops, launch.target) and not told_apart else VECTORS_PER_CUBE
 
 
 def _free_memories(core: Core) -> None:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from ptokit.board.budget import Meter
 from ptokit.board.core import Core, Pipe, Wait, Waiting
 from ptokit.board.journal import Journal
+from ptokit.target import find_target
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Hashable
 
     from ptokit.board.launch import Launch
     from ptokit.board.memory import GlobalMemory
@@ -40,6 +41,11 @@ class Task:
 class Agent(Core):
     """Something that reads and writes memory but runs no kernel: the host, or a DMA engine."""
 
+    def __init__(self, machine: Machine, number: int, rank: int, kind: str) -> None:
+        super().__init__(machine, number, rank, kind, 0)
+        self.target = find_target("a3")  # the targets agree on global memory
+        self.cluster, self.signals = [self], {}
+
     def __str__(self) -> str:
         return f"the {self.kind}" + f" of rank {self.rank}" * (self.machine.ranks > 1)
 
@@ -51,7 +57,7 @@ class Machine:
         self.ranks, self.gm, self.signals, self.max_steps = ranks, gm, signals, max_steps
         self.random = None if seed is None else Random(seed)
         self.journal = Journal()
-        self.cores: dict[tuple[int, str, int], Core] = {}
+        self.cores: dict[tuple[int, str, Hashable], Core] = {}
         self.launches: list[Launch] = []  # those before the next barrier that have not finished
         self.tasks: dict[Task, None] = {}  # those that have not finished
         self.ready: deque[Task] = deque()
@@ -64,11 +70,18 @@ class Machine:
         self.progress: Callable[[], object] | None = None
         self._last_progress = monotonic()
 
-    def core(self, rank: int, kind: str, index: int = 0) -> Core:
+    def core(self, rank: int, kind: str, index: int) -> Core:
         key = rank, kind, index
         if key not in self.cores:
-            self.cores[key] = (Core if kind in ("cube", "vector") else Agent)(self, len(self.cores), *key)
+            self.cores[key] = Core(self, len(self.cores), *key)
         return self.cores[key]
+
+    def agent(self, rank: int, kind: str, queue: Hashable = None) -> Pipe:
+        """The pipe on which the host or the DMA engine works through one of its queues."""
+        key = rank, kind, queue
+        if key not in self.cores:
+            self.cores[key] = Agent(self, len(self.cores), rank, kind)
+        return self.cores[key].pipes["MTE3"]
 
     def spawn(self, body: Waiting, core: Core | None = None) -> None:
         task = Task(body, core)
@@ -109,8 +122,8 @@ class Machine:
         """The task that has got furthest in each loop. It is hurried, so many spinners cost as one."""
         leaders: dict[Op, Task] = {}
         for task in sorted(self.looping, key=lambda task: task.spent):
-            assert task.meter and task.meter.loop
-            leaders[task.meter.loop[0]] = task
+            assert task.meter
+            leaders[task.meter.loop] = task
         return set(leaders.values())
 
     def _advance(self, task: Task, slices: int) -> None:

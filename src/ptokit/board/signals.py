@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ptokit.board.channel import Token
-from ptokit.board.journal import Fault, Party
+from ptokit.board.journal import HOST, Fault, Party
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import I32
 
@@ -87,7 +87,7 @@ class Signal:
     def spare(self) -> Note | None:
         """The last notify, if no wait has needed it."""
         last = self.notes[-1]
-        is_notify = last.party and last.party.core.kind != "host"
+        is_notify = last.party and last.party.core.kind != HOST
         return last if is_notify and last.serial > self.used and last.value and (last.added or 0) >= 0 else None
 
     def catch_up(self) -> None:
@@ -103,7 +103,7 @@ class Signal:
         done = core.number, lane, token.clock.local[lane]
         if added is not None and last.token:
             token = Token(token.clock.join(last.token.clock), max(token.time, last.token.time))
-        rewound = core.kind == "host" or (self.value != last.value if added is None else added < 0)
+        rewound = core.kind == HOST or (self.value != last.value if added is None else added < 0)
         note = Note(last.serial + 1, last.era + rewound, self.value, added, party, token, done)
         if rewound:
             self.wiped = (self.spare, note) if added is None and self.spare else None
@@ -133,7 +133,7 @@ class Signal:
         source = needed or latest
         self.used, self.wiped = max(self.used, source.serial, latest.serial), None
         self.passes[op, core.rank] = stale or Pass(core.launch, value, max(latest.era, source.era), source.party)
-        return source.token, stale
+        return (needed or self.notes[0]).token, stale
 
     def _as_known(self, clock: Clock) -> tuple[int, Note, list[Note]]:
         """The value that the writes known to `clock` give, the last of them, and the others since the last such set."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ptokit.ops.structure import enclosing_function
+
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
@@ -23,8 +25,12 @@ class Stall:
     def __init__(self, pipe: Pipe, op: Op, channel: Channel | None) -> None:
         self.pipe, self.core, self.op, self.channel = pipe, pipe.core, op, channel
         poll = self.core.machine.signals.polls.get(self.core) if pipe is self.core.scalar else None
-        self.poll = poll if poll and (poll.op is op if channel else op in poll.op.ancestors()) else None
+        self.poll = poll if poll and (poll.op is op if channel else self._is_around(poll.op)) else None
         self.signal = self.poll.unmet() if self.poll else None
+
+    def _is_around(self, inner: Op) -> bool:
+        """Whether the loop holds the op, or may call the function that does."""
+        return self.op in inner.ancestors() or enclosing_function(inner) not in (self.op, *self.op.ancestors())
 
     @cached_property
     def ahead(self) -> Sequence[Op]:
@@ -72,10 +78,8 @@ def find_stalls(machine: Machine) -> list[Stall]:
     for task in machine.tasks:
         if (core := task.core) and task.meter:
             stalls += [Stall(p, p.queue[0].op, p.blocker) for p in core.pipes.values() if p.queue and p.blocker]
-            if task.wait:
-                stalls.append(Stall(core.scalar, task.wait.op, task.wait.channel))
-            elif task.meter.loop:
-                stalls.append(Stall(core.scalar, task.meter.loop[0], None))
+            channel, op = task.wait or (None, task.meter.loop)
+            stalls.append(Stall(core.scalar, op, channel))
     return stalls
 
 

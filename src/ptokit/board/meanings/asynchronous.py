@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ptokit.analysis.findings import VECTOR_EXCEPTION
-from ptokit.board.journal import Fault, Party
+from ptokit.board.journal import DMA_ENGINE, Fault, Party
 from ptokit.board.meaning import Function, acts
 from ptokit.board.site import report
 from ptokit.board.work import Work
@@ -43,10 +43,8 @@ class Session:
             )
 
     def engine(self) -> Pipe:
-        core, line = self.built.core, self.built.op.location.line
-        return core.machine.core(core.rank, f"DMA engine of line {line}, for {core.kind} core {core.index}").pipes[
-            "MTE3"
-        ]
+        core = self.built.core
+        return core.machine.agent(core.rank, DMA_ENGINE, (core, self.built.op))
 
     def scratch_writes(self) -> list[tuple[Use, Window]]:
         return [(Use("session", mode="scratch"), self.scratch)] if self.scratch else []

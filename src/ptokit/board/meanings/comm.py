@@ -90,6 +90,7 @@ def notify(op: Op, target: Target) -> Function:
         window, (signal,) = _find(core, view._replace(shape=(1,), strides=(1,)))
         scalar, signals = core.scalar, core.machine.signals
         signal.catch_up()
+        core.cache.write_back(window)
 
         def write() -> None:
             signal.word[0] = wrap(signal.value + value, I32) if adds else value
@@ -131,6 +132,7 @@ def wait_or_test(op: Op, target: Target) -> Function:
 
     def wait(core: Core, view: View, bound: int) -> Waiting:
         window, watched = _find(core, view)
+        core.cache.write_back(window)
         signals = core.machine.signals
         poll = signals.polls[core] = Poll(op, watched, Condition(comparison, bound))
         signals.visits[op, core] += 1
@@ -140,6 +142,7 @@ def wait_or_test(op: Op, target: Target) -> Function:
 
     def test(core: Core, view: View, bound: int) -> Waiting:
         window, watched = _find(core, view)
+        core.cache.write_back(window)
         machine, poll = core.machine, Poll(op, watched, Condition(comparison, bound))
         if core not in machine.signals.polls:
             machine.signals.visits[op, core] += 1
