@@ -1,5 +1,8 @@
 PYTHON ?= python3
 
+# Without cached bytecode every ptoas call would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench generate
 
 demo: .venv-demo/ready

@@ -1,8 +1,8 @@
 """Lines of kernels that communicate, for the tests of the communication ops and of many ranks."""
 
+import kit
 import numpy as np
 
-import kit
 import ptokit
 
 SIGNAL = "!pto.partition_tensor_view<1x1xi32>"

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 from kit import both_targets, compile, error_of, kernel, line_of, tile
 
 BIG = tile(256, 64)  # 64 KiB: three fit on either target
@@ -77,12 +78,12 @@ def test_an_overflow_lists_the_tiles_live_at_the_peak():
     assert "note: %e" not in message
 
 
-def test_a_row_expand_gets_a_tmp_so_that_the_top_of_the_buffer_is_safe_to_use():
-    body = allocs("abc", tile(248, 64)) + allocs("s", tile(248, 1, blayout="col_major")) + "".join(map(fill, "abc"))
-    body += "pto.trowsum ins(%a, %b) outs(%s)\npto.trowexpandmul ins(%c, %s) outs(%b)"
+@pytest.mark.parametrize(("op", "reserved"), [("trowexpandmul ins(%c, %s)", True), ("tadd ins(%c, %c)", False)])
+def test_the_hidden_scratch_is_reserved_only_where_an_op_uses_it(op, reserved):
+    body = allocs("abc", tile(248, 64)) + allocs("s", tile(248, 1, blayout="col_major")) + fill("a") + fill("c")
+    body += f"pto.trowsum ins(%a, %c) outs(%s)\n{fill('c')}pto.{op} outs(%b)"
     where = addresses(compile(kernel(body)))
-    assert max(where[name] for name in "abc") + 248 * 256 > 184 * 1024
-    assert "tmp" in where
+    assert (max(where[name] for name in "abc") + 248 * 256 <= 184 * 1024) == reserved
 
 
 def test_each_level_has_its_rule_about_addresses():

@@ -9,12 +9,13 @@ from ptokit.board.meaning import meaning_of
 from ptokit.ops.registry import every_op
 
 STRUCTURE = ("module", "function", "exit")
+RESOLVED = ("frontend", "reserve")  # by the passes for pipes
 
 
 def surviving_ops():
     """Those that can reach the emitter and the board. The rest are structure, or are always lowered."""
     decls = every_op().values()
-    return [d for d in decls if d.flow not in STRUCTURE and d.place != "frontend" and not (d.lower and d.cpp is None)]
+    return [d for d in decls if d.flow not in STRUCTURE and d.place not in RESOLVED and not (d.lower and d.cpp is None)]
 
 
 def test_every_op_has_a_cpp_spelling():

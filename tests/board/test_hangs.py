@@ -1,11 +1,9 @@
 """Each way to hang is named with its lines, ranks, values and cause, and its mended twin is silent."""
 
+import kit
 import numpy as np
 import pytest
-
-import kit
 from kit import both_targets
-from ptokit import BLOCK_IDX
 from ranks import (
     RECEIVE,
     SEND,
@@ -21,6 +19,8 @@ from ranks import (
     wait,
     where,
 )
+
+from ptokit import BLOCK_IDX
 
 pytestmark = both_targets
 

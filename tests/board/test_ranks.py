@@ -5,13 +5,10 @@ import weakref
 from pathlib import Path
 from runpy import run_path
 
+import kit
 import numpy as np
 import pytest
-
-import kit
-import ptokit
 from kit import both_targets
-from ptokit.board import machine, memory
 from ranks import (
     FENCE,
     RECEIVE,
@@ -29,6 +26,9 @@ from ranks import (
     wait,
     where,
 )
+
+import ptokit
+from ptokit.board import machine, memory
 
 seeds = pytest.mark.parametrize("seed", [None, 1, 2, 3])
 

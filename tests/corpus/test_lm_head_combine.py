@@ -4,13 +4,13 @@ import os
 from functools import cache
 from pathlib import Path
 
+import kit
 import numpy as np
 import pytest
+from ranks import assert_clean, assert_says, lines_of, only
 
-import kit
 import ptokit
 from ptokit import BLOCK_IDX, BLOCK_NUM, COMM_CONTEXT
-from ranks import assert_clean, assert_says, lines_of, only
 
 SHARED = Path(os.environ.get("PTOKIT_SHARED", Path(__file__).parents[3] / "shared"))
 KERNELS = SHARED / "corpus" / "kernels" / "DeepseekV4DecodeA5"

@@ -1,12 +1,12 @@
 """Asynchronous puts, gets and prefetches, and each condition for a valid event."""
 
+import kit
 import numpy as np
 import pytest
-
-import kit
-import ptokit
 from kit import both_targets
 from ranks import VECTOR, assert_clean, assert_says, lines_of, only
+
+import ptokit
 
 pytestmark = both_targets
 

@@ -2,10 +2,9 @@
 
 import operator
 
+import kit
 import numpy as np
 import pytest
-
-import kit
 from kit import both_targets
 from ranks import SIGNAL, VECTOR, Ring, assert_clean, assert_says, notify, only, wait
 

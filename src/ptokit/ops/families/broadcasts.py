@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ptokit.ir.types import BLOCK_BYTES, vec_tile
-from ptokit.ops.declaration import Decl, Scratch, isa
+from ptokit.ir.types import BLOCK_BYTES
+from ptokit.ops.declaration import Decl, isa
 from ptokit.ops.extents import (
     COLS,
     ROWS,
@@ -119,13 +119,6 @@ def _row_steps(op: Op, target: Target) -> list[Step]:
     return [Step("V", reads, ["dst", *scratch])]
 
 
-def _row_scratch(op: Op, target: Target) -> Scratch | None:
-    if target.is_a5 or not _spreads_column(op):
-        return None
-    element = op.tile("dst").element
-    return Scratch(vec_tile(1, len(HIDDEN_SCRATCH) // element.bytes, element), required=False)
-
-
 def _precision(op: Op, writer: Writer) -> list[str]:
     return ["pto::DivAlgorithm::HIGH_PRECISION"] if op.name.endswith("div") and is_precise(op) else []
 
@@ -149,7 +142,6 @@ def arithmetic(name: str, a3: str, a5: str, cost: str, row_rules: Sequence[Rule]
         cpp=isa(f"TROWEXPAND{name.upper()}", "dst src0 src1 tmp", _precision),
         steps=_row_steps,
         cost=cost,
-        scratch=None if name == "expdif" else _row_scratch,
         in_place="src0",
     )
     Decl(
