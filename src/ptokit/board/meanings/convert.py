@@ -6,7 +6,7 @@ from ptokit.board.meaning import computes
 from ptokit.board.numeric import Array
 from ptokit.board.rounding import to_whole
 from ptokit.ir.nodes import Op
-from ptokit.ir.types import ScalarType
+from ptokit.ir.types import F32, ScalarType
 from ptokit.target import Target
 
 # The only conversions to an integer that A3 lets wrap, as (source, bits of the result).
@@ -24,7 +24,8 @@ def convert(op: Op, target: Target, src: Array, dst: Array, rmode: str, sat_mode
     numbers = decode(src, source)
     if source is result:  # f32 to f32 rounds to a whole number
         numbers = to_whole(numbers, mode)
-    converted = encode(numbers, result, mode, forced or sat_mode == "ON")[: dst.shape[0], : dst.shape[1]]
+    saturate = forced or (sat_mode == "ON" and result is not F32)
+    converted = encode(numbers, result, mode, saturate)[: dst.shape[0], : dst.shape[1]]
     if converted.shape != dst.shape:
         raise Fault("invalid-shape", f"the valid region of dst reaches past the edge of src, a {tile}")
     dst[...] = converted
