@@ -104,7 +104,7 @@ def _grid(element: ScalarType) -> FloatGrid:
         return _GRIDS[element.name]
     import ml_dtypes
 
-    info = ml_dtypes.finfo(dtype_of(element))
+    info = ml_dtypes.finfo(dtype_of(element))  # type: ignore[no-untyped-call]
     return FloatGrid(info.nmant, info.minexp, float(info.max))
 
 
