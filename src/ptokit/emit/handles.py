@@ -29,10 +29,25 @@ class Tiles:
     def construct(self, value: Value, valid: Sequence[str | None], address: str | None = None) -> None:
         """`valid` gives the run-time valid sizes; None stands for the whole of that side."""
         tile, cpp, name = storage(value), self.writer.type(value), self.writer.name(value)
-        sizes = [given or str(size) for given, size, fixed in zip(valid, tile.shape, tile.valid) if fixed is None]
+        sizes = [
+            "0" if fixed == 0 else _times(given or str(size), factor)
+            for given, size, fixed, factor in zip(valid, tile.shape, tile.valid, spelling.packing(tile))
+            if not fixed
+        ]
         self.writer.line(f"{cpp} {name} = {cpp}({', '.join(sizes)});" if sizes else f"{cpp} {name};")
         if address is not None:
             self.addresses[value] = self.place(value, address)
+
+    def valid(self, value: Value) -> list[str]:
+        """Expressions for the valid rows and columns, as the IR counts them."""
+        return [
+            f"{self.writer.name(value)}.GetValid{side}()" + f" / {factor}" * (factor > 1)
+            for side, factor in zip(("Row", "Col"), spelling.packing(storage(value)))
+        ]
+
+    def resize(self, value: Value, valid: Sequence[str]) -> None:
+        sizes = list(map(_times, valid, spelling.packing(storage(value))))
+        self.writer.call(f"{self.writer.name(value)}.SetValidShape", sizes)
 
     def place(self, value: Value, address: str) -> str:
         self.addresses.pop(value, None)
@@ -129,6 +144,10 @@ class Tensors:
         outer = None if shape[0] is None or strides[0] is None else shape[0] * strides[0]
         padding = MAX_RANK - len(shape)
         return [1] * padding + shape, [outer] * padding + strides
+
+
+def _times(size: str, factor: int) -> str:
+    return size if factor == 1 else f"{size} * {factor}"
 
 
 def _listed(sizes: list[int | None]) -> str:

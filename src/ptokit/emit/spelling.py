@@ -36,6 +36,7 @@ _OTHERS = {
     "vector<4xi16>": "pto::MrgSortExecutedNumList",
 }
 _LAYOUTS = {"row_major": "RowMajor", "col_major": "ColMajor", "none_box": "NoneBox"}
+_SCALE_ROLES = {"ZZ": "ScaleLeft", "NN": "ScaleRight"}
 
 
 @cache
@@ -65,10 +66,21 @@ def scalar(type_: ScalarType, kind: str | None = None) -> str:
     return f"{'u' * ((kind or type_.kind) == 'unsigned')}int{type_.bits}_t"
 
 
+def packing(tile: TileType) -> tuple[int, int]:
+    """pto-isa's rows and columns for each of the IR's, which counts the f4 numbers of a vec tile in pairs."""
+    if tile.space != "vec" or not tile.element.name.startswith("f4"):
+        return 1, 1
+    return (1, 2) if tile.row_major else (2, 1)
+
+
 def _tile(tile: TileType) -> str:
-    valid_rows, valid_cols = (-1 if size is None else size for size in tile.valid)
+    """A valid size of 0 is left to run time, because a Tile that has it in its type cannot be asked for it."""
+    rows, cols = (size * factor for size, factor in zip(tile.shape, packing(tile)))
+    valid_rows, valid_cols = (size * factor if size else -1 for size, factor in zip(tile.valid, packing(tile)))
+    holds_scales = tile.space == "scaling" and tile.element.name == "f8E8M0"
+    role = _SCALE_ROLES.get(tile.layout, "Scaling") if holds_scales else tile.space.capitalize()
     return (
-        f"Tile<TileType::{tile.space.capitalize()}, {scalar(tile.element)}, {tile.rows}, {tile.cols}, "
+        f"Tile<TileType::{role}, {scalar(tile.element)}, {rows}, {cols}, "
         f"BLayout::{_LAYOUTS[tile.blayout]}, {valid_rows}, {valid_cols}, SLayout::{_LAYOUTS[tile.slayout]}, "
         f"{tile.fractal}, PadValue::{('Null', 'Zero', 'Max', 'Min')[tile.pad]}, "
         f"CompactMode::{('Null', 'Normal', 'RowPlusOne')[tile.compact]}>"

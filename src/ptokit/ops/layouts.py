@@ -25,9 +25,9 @@ def first_source(value: Value) -> Value:
 
 
 def storage(value: Value) -> TileType:
-    """A tile's type as it lies in memory: a subview has its parent's shape, and its own valid region.
+    """A tile's type as it lies in memory: a subview takes from its parent the side that sets its strides.
 
-    A boxed subview takes from its parent only the side that sets its strides, since pto-isa sizes copies by the other.
+    It keeps its own other side, by which pto-isa sizes copies and matches the operands of a call.
     """
     type_, root = value.type, first_source(value)
     assert isinstance(type_, TileType)
@@ -36,9 +36,7 @@ def storage(value: Value) -> TileType:
     parent = root.type
     if not isinstance(parent, TileType) or parent.shape == type_.shape:
         return type_
-    if type_.boxed:
-        return type_.replace(cols=parent.cols) if type_.row_major else type_.replace(rows=parent.rows)
-    return type_.replace(rows=parent.rows, cols=parent.cols)
+    return type_.replace(cols=parent.cols) if type_.row_major else type_.replace(rows=parent.rows)
 
 
 def tile_strides(tile: TileType) -> tuple[int, int, int, int]:

@@ -8,8 +8,9 @@ from ptokit.ops.steps import Use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
+    from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
     from ptokit.ir.types import ScalarType
     from ptokit.ops.declaration import Rule
@@ -36,6 +37,11 @@ def is_quantised(op: Op) -> bool:
 
 def has_relu(op: Op) -> bool:
     return bool(op.attr("reluPreMode") != "no_relu")
+
+
+def call_arguments(op: Op, writer: Writer, roles: Sequence[str]) -> list[str]:
+    """Those of `roles` that are given. Any scale but a uint64_t would match the overload that waits for events."""
+    return ["(uint64_t) " * (role == "preQuantScalar") + writer.name(op[role]) for role in roles if role in op.roles]
 
 
 def full_precision(roles: str) -> Rule:

@@ -14,6 +14,7 @@ from ptokit.ops.movement import (
     FIX_PIPE_RULES,
     RELU,
     V_AND_S,
+    call_arguments,
     common,
     converts,
     full_precision,
@@ -234,8 +235,7 @@ def _call(op: Op, writer: Writer) -> None:
         template = [writer.type(op[role]) for role in ("dst", "src", "fp") if role in op.roles]
         template += [writer.enum(op, "accToVecMode", "pto::AccToVecMode")] if has_mode else []
         template.append(writer.enum(op, "reluPreMode", "ReluPreMode"))
-    roles = ("dst", "src", "fp", "preQuantScalar", *_ORIGIN)
-    writer.call(function, [writer.name(op[role]) for role in roles if role in op.roles], template)
+    writer.call(function, call_arguments(op, writer, ("dst", "src", "fp", "preQuantScalar", *_ORIGIN)), template)
 
 
 Decl(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ptokit.ir.attributes import Ints
 from ptokit.ir.nodes import Value
 from ptokit.ir.syntax import Format
@@ -110,7 +112,7 @@ def _valid_shape_fits(op: Op, target: Target) -> str | None:
 
 
 def _keeps_size(op: Op, target: Target) -> str | None:
-    """A subview may be taken at its own size or at its parent's."""
+    """A subview may be taken at its own size, or with the gaps that its parent's pitch leaves."""
     src, result = op.tile("src"), op.tile("result")
     if _dense_bytes(result) in (_dense_bytes(src), _dense_bytes(storage(op["src"]))):
         return None
@@ -168,7 +170,7 @@ def _subview(op: Op, writer: Writer) -> None:
 def _reshape(op: Op, writer: Writer) -> None:
     source = op["src"]
     if _dense_bytes(storage(source)) != _dense_bytes(op.tile("result")):
-        source = Value(source.type, source.name, op)  # TRESHAPE checks sizes, and a subview has its parent's
+        source = Value(source.type, source.name, op)  # TRESHAPE checks sizes, and a subview has its parent's pitch
         writer.tiles.construct(source, [None, None], writer.tiles.address(op["src"]))
     writer.tiles.construct(op.result, [None, None])
     writer.call("TRESHAPE", [writer.name(op.result), writer.name(source)])
@@ -176,10 +178,7 @@ def _reshape(op: Op, writer: Writer) -> None:
 
 
 def _bitcast(op: Op, writer: Writer) -> None:
-    source = writer.name(op["src"])
-    writer.tiles.construct(
-        op.result, [f"{source}.GetValidRow()", f"{source}.GetValidCol()"], writer.tiles.address(op["src"])
-    )
+    writer.tiles.construct(op.result, writer.tiles.valid(op["src"]), writer.tiles.address(op["src"]))
 
 
 def _assign(op: Op, writer: Writer) -> None:
@@ -188,8 +187,12 @@ def _assign(op: Op, writer: Writer) -> None:
 
 
 def _get_valid_shape(op: Op, writer: Writer) -> None:
-    for result, method in zip(op.results, ("GetValidRow", "GetValidCol")):
-        writer.define(result, f"{writer.name(op['source'])}.{method}()")
+    for result, size in zip(op.results, writer.tiles.valid(op["source"])):
+        writer.define(result, size)
+
+
+def _get_valid_size(axis: int, op: Op, writer: Writer) -> None:
+    writer.define(op.result, writer.tiles.valid(op["src"])[axis])
 
 
 _ALLOC_OPERANDS = "addr:i64? valid_row:index? valid_col:index?"
@@ -308,7 +311,7 @@ Decl(
     "source valid_row:index valid_col:index",
     syntax="$source , $valid_row , $valid_col attrs : ^source",
     rules=[_valid_shape_fits],
-    cpp="{source}.SetValidShape({valid_row}, {valid_col})",
+    cpp=lambda op, writer: writer.tiles.resize(op["source"], [writer.name(op[role]) for role in _VALID]),
     place="resize",
 )
 Decl(
@@ -318,11 +321,11 @@ Decl(
     syntax="$source attrs : ^source",
     cpp=_get_valid_shape,
 )
-for _name, _method in ("rows", "GetValidRow"), ("cols", "GetValidCol"):
+for _axis, _name in enumerate(("rows", "cols")):
     Decl(
         f"pto.tile_valid_{_name}",
         "src",
         "result:index",
         syntax="$src attrs : ^src -> ^result",
-        cpp=f"{{src}}.{_method}()",
+        cpp=partial(_get_valid_size, _axis),
     )

@@ -15,6 +15,7 @@ from ptokit.ops.movement import (
     FIX_PIPE_RULES,
     PLAIN_ELEMENTS,
     RELU,
+    call_arguments,
     common,
     converts,
     full_precision,
@@ -121,7 +122,7 @@ def _store_call(op: Op, writer: Writer) -> None:
         template.append(writer.enum(op, "atomicType", "AtomicType"))
         if converting or "fp" in op.roles:
             template.append(writer.enum(op, "reluPreMode", "ReluPreMode"))
-    arguments = [writer.name(op[role]) for role in ("dst", "src", "fp", "preQuantScalar") if role in op.roles]
+    arguments = call_arguments(op, writer, ("dst", "src", "fp", "preQuantScalar"))
     writer.call("TSTORE_FP" if "fp" in op.roles else "TSTORE", arguments, template)
 
 
