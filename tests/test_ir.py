@@ -93,6 +93,7 @@ def test_xdsl_reads_the_generic_form():
     [
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: ("// a comment" + text).replace("\n", "\r"),
         lambda text: text.replace("  ", "\t"),
         lambda text: text.replace("{\n", "{ // 注释 <\n"),
     ],

@@ -97,3 +97,13 @@ def test_strict_plans_within_the_size_that_every_source_grants():
     text = kernel(allocs("a", tile(976, 64)) + fill("a"))  # 244 KiB
     assert addresses(compile(text, "a5")) == {"a": 0}
     assert "of which A5 has 245760" in error_of(text, "a5", strict=True)
+
+
+@pytest.mark.parametrize(
+    ("base", "problem"), [(256, None), (32, "a multiple of 256"), (196_352, "needs 197376 bytes of vec memory")]
+)
+def test_a_reserved_buffer_must_be_aligned_and_fit(base, problem):
+    fields = f'name = "ring", size = 1024, location = #pto.address_space<vec>, auto = false, base = {base}'
+    body = f"%at = pto.reserve_buffer {{{fields}}} -> i32\npto.store_scalar %at, %y[%c0] : !pto.ptr<i32>, i32"
+    text = kernel(body, "%y: !pto.ptr<i32>", "pto.kernel_kind = #pto.kernel_kind<vector>")
+    assert (problem or "= 256;") in (error_of(text, level="level3") if problem else compile(text, level="level3").cpp)

@@ -229,3 +229,12 @@ def test_random_kernels_run_clean_and_as_if_in_sequence(random, arch, level, ids
         generated.model(*want, n, m)
         assert [str(finding) for finding in report.findings if finding.kind != "overflow"] == []
         np.testing.assert_array_equal(got, want)
+
+
+def test_the_tail_hint_chooses_how_a_kernel_ends():
+    def hinted(hint):
+        return CHAIN.replace("pto.entry", f'pto.entry, pto.auto_sync_tail_hint = "{hint}"')
+
+    assert "tail(PTOAutoSyncTailMode::kBarrierAll);" in compile(hinted("default")).cpp
+    assert "tail(PTOAutoSyncTailMode::kSetWaitMte3ToSEvent0);" in compile(hinted("MTE3_to_S_event0")).cpp
+    assert "to be barrier-all or mte3-to-s-event0" in error_of(hinted("soon"))

@@ -1,7 +1,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from kit import both_targets, compile, error_of, op_kernel, run_op, tile
+from kit import both_targets, compile, error_of, kernel, op_kernel, run_op, tile
 
 COLUMN = tile(8, 1, blayout="col_major")
 ASYMMETRIC = "pto.tquant ins(%s, %f, %o) outs(%d) {quant_type = #pto<quant_type INT8_ASYM>}"
@@ -50,3 +50,12 @@ def test_mx_scales_each_group(algorithm):
 def test_mx_rules(change, message):
     assert "TQUANT<1, pto::MxQuantAlg::OcpMxFp8E4M3>(" in compile(op_kernel(MX, **MX_TILES), "a5").cpp
     assert message in error_of(op_kernel(MX, **MX_TILES | change), "a5")
+
+
+def test_mx_tiles_may_not_share_bytes():
+    def placed(second):
+        tiles = zip(MX_TILES.items(), (0, second, 16384, 17408, 18432))
+        return kernel("".join(f"%{n} = pto.alloc_tile addr = %c{at}_i64 : {t}\n" for (n, t), at in tiles) + MX)
+
+    assert "TQUANT" in compile(placed(8192), "a5", "level3").cpp
+    assert "dst starts at 8160 and src ends at 8192" in error_of(placed(8160), "a5", level="level3")

@@ -41,7 +41,10 @@ class Region:
         return self.width * prod(count for count, _ in self.axes)
 
     def shifted(self, offset: int) -> Region:
-        return Region(self.low + offset, self.width, self.axes)
+        moved = Region.__new__(Region)  # already in normal form, and the board shifts one for every load
+        moved.low, moved.high, moved.width, moved.axes = self.low + offset, self.high + offset, self.width, self.axes
+        moved.key = moved.low, self.width, self.axes
+        return moved
 
     def overlaps(self, other: Region) -> bool:
         return self.low < other.high and other.low < self.high and self.first_shared(other) is not None

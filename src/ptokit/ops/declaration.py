@@ -63,6 +63,7 @@ class Decl(Signature):
     core        "cube" or "vector", where neither the pipes nor the tiles tell
     scratch     the `tmp` that it needs when none is given
     in_place    the sources whose exact bytes `dst` may take over
+    apart       whether no two of its tiles may share a byte
     lower       the ops that replace it (they take over its results), or None to keep it
     pure        it can be dropped if unused, and merged with an equal op
     fold        a function from its integer operands to its result
@@ -91,6 +92,7 @@ class Decl(Signature):
         core: str | None = None,
         scratch: Callable[[Op, Target], Scratch | None] | None = None,
         in_place: str = "",
+        apart: Callable[[Op], bool] | None = None,
         lower: Callable[[Op, Target], list[Op] | None] | None = None,
         pure: bool = False,
         fold: Callable[[Op], Callable[..., int]] | None = None,
@@ -103,7 +105,7 @@ class Decl(Signature):
         super().__init__(name, operands, results, attrs or {}, syntax, regions, segmented)
         self.rules, self.cpp = rules, cpp
         self._steps, self.sync, self.cost, self._core = steps, sync, cost, core
-        self.scratch, self.in_place, self.lower = scratch, in_place.split(), lower
+        self.scratch, self.in_place, self.apart, self.lower = scratch, in_place.split(), apart, lower
         self.pure, self.fold, self.redundant = pure, fold, redundant
         self.algebra, self.place, self.flow = algebra, place, flow
         self.has_steps = bool(steps)

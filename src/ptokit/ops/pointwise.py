@@ -105,17 +105,6 @@ def shaped_like(tile: TileType, rows: int | None = None) -> TileType:
     return plain.replace(valid_rows=rows or valid_rows, valid_cols=valid_cols)
 
 
-def tmp_holds(size: Callable[[TileType], int]) -> Rule:
-    """`size` gives the bytes needed, from the type of `dst`."""
-
-    def rule(op: Op, target: Target) -> str | None:
-        if "tmp" in op.roles and op.tile("tmp").bytes < (needed := size(op.tile("dst"))):
-            return f"on {target} expects tmp to have at least {needed} bytes, not {op.tile('tmp').bytes}"
-        return None
-
-    return rule
-
-
 def distinct(roles: str) -> Rule:
     def rule(op: Op, target: Target) -> str | None:
         seen: dict[object, str] = {}

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 _ENTRY_MARKS = ("pto.entry", "hacc.entry", "pto.kernel", "pto.aicore")
 LOOPS = ("for", "while")
+TAIL_HINT = "pto.auto_sync_tail_hint"
+_TAIL_HINTS = {"default": False, "barrier-all": False, "mte3-to-s-event0": True, "setwait-mte3-to-s-event0": True}
 
 
 def functions(module: Op) -> dict[str, Op]:
@@ -57,6 +59,11 @@ def has_body(function: Op) -> bool:
 
 def is_entry(function: Op) -> bool:
     return any(mark in function.attrs for mark in _ENTRY_MARKS)
+
+
+def ends_on_stores(function: Op) -> bool | None:
+    """Whether the function asks to end by waiting for its stores alone; None if its hint means nothing."""
+    return _TAIL_HINTS.get(str(function.attr(TAIL_HINT) or "default").lower().replace("_", "-"))
 
 
 def enclosing_function(op: Op) -> Op:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ptokit.ir.diagnostics import Source, error
+from ptokit.ir.diagnostics import Diagnostic, Source, error
 from ptokit.ir.parser import Parser
 from ptokit.ops.registry import lookup
 from ptokit.ops.structure import callees_first, has_body
@@ -19,7 +19,6 @@ from ptokit.target import find_target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.ir.diagnostics import Diagnostic
     from ptokit.ir.nodes import Op
     from ptokit.passes.options import Options
     from ptokit.passes.sync.edges import Edge
@@ -49,9 +48,9 @@ class Compiled:
 def parse(text: str, name: str, options: Options) -> tuple[Op, Target]:
     if len(text) > MAX_SOURCE_CHARACTERS:
         raise error(None, f"{name} is larger than the limit of {MAX_SOURCE_CHARACTERS >> 20} MiB")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     target = choose_target(text, options)
-    source = Source(text.removeprefix("\ufeff"), name)
-    return Parser(source, lookup, target.left_layout).module(), target
+    return Parser(Source(text, name), lookup, target.left_layout).module(), target
 
 
 def choose_target(text: str, options: Options) -> Target:
@@ -60,8 +59,8 @@ def choose_target(text: str, options: Options) -> Target:
 
 def _declared_arch(text: str) -> str:
     """The module's `pto.target_arch`, read before parsing because it decides the layout of left tiles."""
-    for match in re.finditer(r'pto\.target_arch"?\s*=\s*"(\w*)"', text):
-        if "//" not in text[text.rfind("\n", 0, match.start()) + 1 : match.start()]:
+    for match in re.finditer(r'//.*|pto\.target_arch"?\s*+=\s*+"(\w+)"', text if "pto.target_arch" in text else ""):
+        if match[1]:
             return "a5" if match[1].lower() == "a5" else "a3"
     return "a3"
 
@@ -73,6 +72,8 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     compiled = Compiled(module, target, options.level or _apparent_level(module))
     planned = compiled.level != "level3"
     functions = [function for function in callees_first(module) if has_body(function)]
+    if not functions:
+        compiled.warnings.append(Diagnostic(None, f"{module.location.file} defines no function", "warning"))
 
     def done(step: str) -> None:
         if options.verify_each:

@@ -7,6 +7,8 @@ the roomiest to the tightest and takes the first that fits.
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.types import I64, MultiTileType, TileType
 from ptokit.ops.builder import Builder
@@ -25,12 +27,14 @@ _MAX_LISTED = 12
 
 def check_addresses(functions: list[Op], target: Target, planned: bool) -> None:
     """Level3 needs every address given; the levels below it allow none."""
-    ops = (op for function in functions for op in function.walk() if op.decl.place)
+    ops = (op for function in functions for op in function.walk() if op.decl.place or op.decl.apart)
     if problems := [op.diagnostic(problem) for op in ops if (problem := _misplaced(op, target, planned))]:
         raise CompileError(*problems)
 
 
 def _misplaced(op: Op, target: Target, planned: bool) -> str | None:
+    if op.decl.apart:
+        return _shared_bytes(op) if op.decl.apart(op) else None
     if op.decl.place == "assign" and planned:
         return "is only allowed with --pto-level=level3"
     if op.decl.place not in ("alloc", "reserve"):
@@ -42,10 +46,27 @@ def _misplaced(op: Op, target: Target, planned: bool) -> str | None:
     if not planned and (not given or (reserved and (op.attr("autoAlloc") or "base" not in op.attrs))):
         return f"needs {'auto = false and a base' if reserved else 'an addr'} with --pto-level=level3"
     type_ = op.result.type
-    if isinstance(type_, TileType | MultiTileType) and (planned or target.strict):
-        end = type_.bytes + (0 if planned else op["addr"].const or 0)
-        if end > (limit := target.plannable[type_.space]):
-            return f"needs {end} bytes of {type_.space} memory, of which {target} has {limit}"
+    if isinstance(type_, TileType | MultiTileType):
+        space, end = type_.space, type_.bytes + (0 if planned else op["addr"].const or 0)
+    elif (op.attr("base") or 0) % _PREFERRED_ALIGNMENT:
+        return f"expects a base that is a multiple of {_PREFERRED_ALIGNMENT}, not {op.attr('base')}"
+    else:
+        space, end = op.attr("location"), op.attr("size") + (op.attr("base") or 0)
+    # A given address is the author's word; the static check and the board say if it is past the end.
+    if (planned or reserved or target.strict) and end > target.plannable[space]:
+        return f"needs {end} bytes of {space} memory, of which {target} has {target.plannable[space]}"
+    return None
+
+
+def _shared_bytes(op: Op) -> str | None:
+    spans = sorted(
+        (address.const, address.const + value.type.bytes, role)
+        for role, value in zip(op.roles, op.operands)
+        if isinstance(value.type, TileType) and (address := value.owner.get("addr")) and address.const is not None
+    )
+    for (_, end, role), (start, _, other) in pairwise(spans):
+        if start < end:
+            return f"needs tiles that share no byte, but {other} starts at {start} and {role} ends at {end}"
     return None
 
 

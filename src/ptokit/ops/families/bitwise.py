@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ptokit.ops.pointwise import BINARY, INTEGERS, UNARY, a3_scratch, distinct, pointwise, shaped_like, tmp_holds
+from ptokit.ops.extents import tmp_holds
+from ptokit.ops.pointwise import BINARY, INTEGERS, UNARY, a3_scratch, distinct, pointwise, shaped_like
 from ptokit.ops.rules import on_a3, require, row_major, same_element, same_valid
 
 _WITH_INTEGER = "src scalar:signless dst"
 _APART = distinct("src dst")
-_XOR_TMP = on_a3(same_element("dst tmp"), row_major("tmp"), tmp_holds(lambda dst: dst.bytes))
+_XOR_TMP = on_a3(same_element("dst tmp"), row_major("tmp"), tmp_holds(lambda op: op.tile("dst").bytes))
 
 pointwise("tnot", UNARY, "i16", INTEGERS)
 for _name in "tand", "tor":

@@ -8,7 +8,7 @@ from ptokit.ir.syntax import Syntax
 from ptokit.ir.types import FunctionType, ScalarType, intern, result_list
 from ptokit.ops.declaration import Decl
 from ptokit.ops.rules import require
-from ptokit.ops.structure import enclosing_function, function_type, has_body, is_entry
+from ptokit.ops.structure import TAIL_HINT, enclosing_function, ends_on_stores, function_type, has_body, is_entry
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -102,6 +102,8 @@ def _function_is_sound(op: Op, target: Target) -> str | None:
         return "expects its visibility to be private, public or nested"
     if not (name.isascii() and name.isidentifier()):
         return f"expects a name that C++ can spell, not {name[:80]!r}"
+    if ends_on_stores(op) is None:
+        return f"expects {TAIL_HINT} to be barrier-all or mte3-to-s-event0"
     if is_entry(op) and signature.results:
         return "is an entry, so it cannot return a value"
     if len(signature.results) > 1:

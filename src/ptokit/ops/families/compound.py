@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
 from ptokit.ops.declaration import Decl, Scratch, isa
+from ptokit.ops.extents import tmp_holds
 from ptokit.ops.pointwise import (
     BINARY,
     BYTES_TOO,
@@ -16,7 +17,6 @@ from ptokit.ops.pointwise import (
     is_precise,
     pointwise,
     shaped_like,
-    tmp_holds,
 )
 from ptokit.ops.rules import (
     element,
@@ -67,7 +67,7 @@ def _remainder(name: str, sources: str, tmp_rows: int, precision: str, *rules: R
     tmp_rules = on_a3(
         same_element("dst tmp"),
         _tmp_covers(lambda rows, cols: (tmp_rows, cols)),
-        tmp_holds(lambda dst: tmp_rows * dst.cols * dst.element.bytes),
+        tmp_holds(lambda op: tmp_rows * op.tile("dst").cols * op.tile("dst").element.bytes),
     )
     pointwise(
         name,
@@ -97,7 +97,7 @@ _POWER_RULES = [
     same_element("dst tmp"),
     row_major("tmp"),
     same_valid("dst tmp"),
-    on_a3(tmp_holds(lambda dst: dst.bytes)),
+    on_a3(tmp_holds(lambda op: op.tile("dst").bytes)),
 ]
 for _name, _sources, _rules in ("tpow", "base exp", []), ("tpows", "src scalar:scalar", [_SCALAR_MATCHES]):
     pointwise(
@@ -141,7 +141,7 @@ pointwise(
             elements("tmp", "i8"),
             require(_has_spare_row, "on A3 expects tmp to have one row more than dst has valid rows"),
             _tmp_covers(lambda rows, cols: (0, -(-cols // 8))),
-            tmp_holds(lambda dst: _sign_mask(dst).bytes),
+            tmp_holds(lambda op: _sign_mask(op.tile("dst")).bytes),
             distinct("src0 src1 tmp dst"),
         ),
     ],

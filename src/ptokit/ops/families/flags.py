@@ -6,6 +6,7 @@ from ptokit.ir.attributes import Enum
 from ptokit.ops.builder import Builder
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.rules import require
+from ptokit.ops.structure import TAIL_HINT
 from ptokit.target import EVENT_IDS, PIPES
 
 TYPE_CHECKING = False
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 PIPE = Enum("#pto.pipe<{}>", " ".join(f"PIPE_{pipe}" for pipe in (*PIPES, "ALL")), required=True)
 EVENT = Enum("#pto.event<{}>", " ".join(f"EVENT_ID{i}" for i in range(EVENT_IDS)), required=True)
 TAIL_BARRIER = "pto.auto_sync_tail_barrier"
-TAIL_HINT = "pto.auto_sync_tail_hint"
 
 # The older ops name a kind of work in place of its pipe.
 PIPE_OF_WORK = {

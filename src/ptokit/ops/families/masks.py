@@ -5,7 +5,8 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import I32, vec_tile
 from ptokit.ops.declaration import Decl, ins_outs
-from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call, shaped_like, tmp_holds
+from ptokit.ops.extents import tmp_holds
+from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call, shaped_like
 from ptokit.ops.rules import elements, in_space, on_a3, on_a5, row_major, same_element, same_shape, same_valid
 from ptokit.ops.steps import TMP, Step, Use, over
 from ptokit.target import REPEAT_BYTES
@@ -83,7 +84,7 @@ Decl(
         row_major("src0 src1 tmp dst"),
         same_element("src0 src1 dst"),
         elements("dst", "i16 i32 f16 bf16 f32", EVERY_NUMBER),
-        on_a3(elements("tmp", "i32 f32"), tmp_holds(lambda dst: 32 // dst.element.bytes)),
+        on_a3(elements("tmp", "i32 f32"), tmp_holds(lambda op: 32 // op.tile("dst").element.bytes)),
     ],
     cpp=call("TSEL", "dst mask src0 src1 tmp"),
     steps=_select_steps,
@@ -99,7 +100,11 @@ Decl(
         same_element("src dst"),
         same_valid("src dst"),
         elements("dst", NUMBERS, BYTES_TOO),
-        on_a3(same_element("dst tmp"), row_major("tmp"), tmp_holds(lambda dst: dst.cols * dst.element.bytes)),
+        on_a3(
+            same_element("dst tmp"),
+            row_major("tmp"),
+            tmp_holds(lambda op: op.tile("dst").cols * op.tile("dst").element.bytes),
+        ),
         on_a5(row_major("mask")),
     ],
     cpp=call("TSELS", "dst mask src tmp scalar"),

@@ -251,6 +251,7 @@ Decl(
     ],
     cpp=_call,
     steps=_move_steps,
+    apart=regroups,
     lower=_through_row_major,
     redundant=_moves_nothing,
 )

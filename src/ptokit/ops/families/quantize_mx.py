@@ -172,6 +172,7 @@ Decl(
         "interleave": Bool(False),
     },
     syntax=ins_outs(_OPERANDS, _OUTPUTS),
+    apart=lambda op: True,
     rules=[
         only("a5"),
         in_space(_TILES),

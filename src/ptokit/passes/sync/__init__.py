@@ -13,8 +13,8 @@ from ptokit.analysis.places import Places
 from ptokit.ir.attributes import UNIT, Str
 from ptokit.ir.diagnostics import error
 from ptokit.ir.types import ScalarType
-from ptokit.ops.families.flags import TAIL_BARRIER, TAIL_HINT
-from ptokit.ops.structure import kernel_kind
+from ptokit.ops.families.flags import TAIL_BARRIER
+from ptokit.ops.structure import TAIL_HINT, ends_on_stores, kernel_kind
 from ptokit.passes.simplify import simplify
 from ptokit.passes.sync.allocate import allocate
 from ptokit.passes.sync.forward import Forward
@@ -67,7 +67,7 @@ class Inserter:
             self._put_edges(function, insertions)
         tail = insertions.builder((function.blocks[0].ops[-1], False), 1 << 62).op("pto.barrier", pipe="PIPE_ALL")
         tail.attrs[TAIL_BARRIER] = UNIT
-        if str(function.attr(TAIL_HINT)).replace("_", "-").endswith("mte3-to-s-event0") and name not in self.called:
+        if ends_on_stores(function) and name not in self.called:
             tail.attrs[TAIL_HINT] = Str().make("setwait_mte3_to_s_event0")
         insertions.apply()
         if any(len(edge.ids) > 1 for edge in self.compiled.edges.get(function, ())):
