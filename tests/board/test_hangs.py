@@ -68,6 +68,42 @@ def test_a_notify_to_a_rank_that_needed_only_another(arch):
     assert_says(finding, "sent to the wrong rank", "window 0 of rank 2", "2 cores wait alike, in block 0 of ranks 0, 1")
 
 
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        ("", "a notify was never sent"),
+        (notify("%next1"), "sent to the wrong address"),
+        (notify("%own1"), "sent to the wrong rank or address"),
+    ],
+    ids=["missing", "offset", "rank and offset"],
+)
+def test_a_rank_that_waits_for_an_answer_is_not_blamed(arch, request_, cause):
+    def exchange(request):
+        return Ring(arch, 2).compile(on_rank(0, request, wait("%own0")), on_rank(1, wait("%own0"), notify("%next0")))
+
+    ring = exchange(request_)
+    chain = (f"vector core 0 of rank {rank} at line {ring.line('twait', rank)}" for rank in (0, 1))
+    assert_says(only(ring.launch().run(), "deadlock"), cause, f"chain: {' -> '.join(chain)}")
+    assert_clean(exchange(notify("%next0")).launch().run())
+
+
+def test_a_rank_that_is_stuck_before_a_barrier_has_not_skipped_it(arch):
+    stuck = on_rank(2, "pto.wait_flag[<PIPE_V>, <PIPE_S>, <EVENT_ID0>]")
+    finding = only(Ring(arch, 3).compile(stuck, *BARRIER).launch().run(), "deadlock")
+    assert_says(finding, "nothing is left that could provide flag 0 from V to S", "-> vector core 0 of rank 2")
+
+
+def test_a_rank_that_never_notifies_among_several_that_do(arch):
+    gather = wait("%own0"), wait("%own1")
+    ring = Ring(arch, 3).compile(on_rank(0, *gather), on_rank(2, notify("%next1")))
+    assert_says(only(ring.launch().run(), "deadlock"), "never sent, unless the one to byte 4", "byte 0 of window 0 of rank 0")
+
+
+def test_a_rank_that_clears_its_own_signal_is_at_no_barrier(arch):
+    ring = Ring(arch, 2).compile(on_rank(1, notify("%own0", 0, "set"), wait("%own0")))
+    assert_says(only(ring.launch().run(), "deadlock"), "a notify was never sent")
+
+
 BARRIER = notify("%next0"), notify("%previous0"), wait("%own0", 2)
 
 

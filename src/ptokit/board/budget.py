@@ -1,7 +1,7 @@
 """The step budget, which tells a loop that never ends from one that is only long.
 
-A step is one trip of a loop, or one call. In an open-ended loop the ops count too, by what they cost the host, so that a
-spin is stopped in seconds whatever its body.
+A step is one call, or one trip of a loop with a bound. In an open-ended loop a trip and each op on a pipe count
+for more, roughly by what they cost the host, so that a spin is stopped in seconds whatever its body.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
 
 DEFAULT_MAX_STEPS = 5_000_000
-_STEPS_OF_SCALAR_ACCESS = 3
-_STEPS_OF_TILE_OP = 30
+_STEPS_OF_OPEN_TRIP = 4
+_STEPS_OF_OP = 30
 _NO_REAL_BOUND = (1 << 31) - 1
 
 
@@ -41,20 +41,18 @@ class Meter:
     def charge(self) -> int:
         """Account for a time slice, and return its trips."""
         before, self._counts = self._counts, self._read()
-        trips, accesses, tile_ops = (now - then for now, then in zip(self._counts, before))
+        trips, ops = (now - then for now, then in zip(self._counts, before))
         self.loop, stay, level = self._function, None, self.core.scalar.trips
         while level:
             self.loop, stay, level = level[0], level if _is_open_ended(level[0]) else stay, level[2]
         previous, self._stay = self._stay, stay
         if stay and previous and stay[0] is previous[0] and stay[2] is previous[2]:
-            self._spinning += trips + _STEPS_OF_SCALAR_ACCESS * accesses + _STEPS_OF_TILE_OP * tile_ops
+            self._spinning += _STEPS_OF_OPEN_TRIP * trips + _STEPS_OF_OP * ops
             self.loop, self.spent = stay[0], self._spinning
         else:
             self._spinning, self._bounded = 0, self._bounded + trips
             self.spent = self._bounded
         return trips
 
-    def _read(self) -> tuple[int, int, int]:
-        core = self.core
-        ops = sum(pipe.issued + len(pipe.queue) for pipe in core.pipes.values())
-        return core.steps, core.scalar.issued, ops - core.scalar.issued
+    def _read(self) -> tuple[int, int]:
+        return self.core.steps, sum(pipe.issued + len(pipe.queue) for pipe in self.core.pipes.values())

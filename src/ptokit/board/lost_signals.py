@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ptokit.board.stalls import Cause, Stall, behind, listed
@@ -11,14 +13,27 @@ if TYPE_CHECKING:
 
     from ptokit.board.core import Core
     from ptokit.board.signals import Note, Signal
-    from ptokit.ir.nodes import Op
+    from ptokit.ir.nodes import Block, Op
 
 
 def _is_notify(op: Op) -> bool:
     return op.name == "pto.comm.tnotify"
 
 
+def _role(op: Op) -> Block | None:
+    """The outermost branch around an op. Ranks and blocks with different jobs take different ones."""
+    path = [op, *op.ancestors()]
+    branches = [(inner, outer) for inner, outer in pairwise(path) if outer.decl.flow == "if"]
+    return next((block for inner, outer in branches[-1:] for block in outer.blocks if inner in block.ops), None)
+
+
+def _is_later_wait(current: Op, op: Op) -> bool:
+    return op.name == "pto.comm.twait" and (_role(current) is None or _role(op) in (None, _role(current)))
+
+
 class Inquiry:
+    """Into one stall on a signal."""
+
     def __init__(self, stall: Stall, stalls: Sequence[Stall]) -> None:
         assert stall.poll and stall.signal
         self.stall, self.core, self.signal = stall, stall.core, stall.signal
@@ -28,7 +43,7 @@ class Inquiry:
         self.others = [other for other in (*stalls[after:], *stalls[: after - 1]) if other.pipe is other.core.scalar]
 
     def cause(self) -> Cause:
-        found = self._wiped() or self._overshot() or self._skipped() or self._astray() or self._held_back()
+        found = self._wiped() or self._overshot() or self._skipped() or self._astray() or self._held_back
         return found or self._too_few() or self._never_sent()
 
     def _would_satisfy(self, note: Note) -> bool:
@@ -63,7 +78,12 @@ class Inquiry:
         if arrival is None:
             return None
         core, machine, visits = self.core, self.core.machine, self.signals.visits
-        expected = {other.core for other in self.others if other.holds_back(lambda op: op is arrival)}
+        # One that is stuck before its first notify is late, not absent.
+        expected = {
+            other.core
+            for other in self.others
+            if other.holds_back((lambda op: op is arrival) if other.core in self.signals.sent else _is_notify)
+        }
 
         def is_absent(peer: Core | None) -> bool:
             lags = peer is None or all(visits[op, peer] < visits[op, core] for op in (arrival, self.wait))
@@ -85,18 +105,23 @@ class Inquiry:
     def _astray(self) -> Cause | None:
         """A notify that would have done went where no wait needed it."""
         watched = {other.signal for other in self.others} | {self.signal}
-        # Neighbours that a later wait of a stuck core may yet look at prove nothing, if this count is under way.
+        # Neighbours that a later wait of a stuck core may yet look at prove nothing.
         unfinished = {
             stall.signal.memory
             for stall in (self.stall, *self.others)
-            if stall.signal and stall.holds_back(lambda op: op.decl is self.wait.decl)
+            if stall.signal and stall.holds_back(partial(_is_later_wait, stall.op))
         }
+        blocker = self._held_back.blocker if self._held_back else None
+        if blocker and not blocker.signal:
+            return None
         for signal in self.signals.every():
             note = signal.spare
             if not (note and note.party and self._would_satisfy(note)) or signal in watched:
                 continue
-            if signal.memory in unfinished and (self.signal.senders or self._held_back()):
+            if signal.memory in unfinished:
                 continue
+            if blocker and blocker.op is not self.stall.op and note.party.core is self.core:
+                continue  # it is the blocker that misses this one
             return Cause(
                 f"a notify was sent to the wrong {self._mistake(signal)}: it went to {signal}, where no wait needed it",
                 "check the peer's rank and the offset in the notify's view against those in the wait's",
@@ -109,6 +134,7 @@ class Inquiry:
             return "address"
         return "rank" if other.offset == self.signal.offset else "rank or address"
 
+    @cached_property
     def _held_back(self) -> Cause | None:
         """Those that have sent their share, or that wait for the same count, are not the ones missing."""
         senders = {launch.rank for launch, _ in self.signal.senders}
@@ -119,7 +145,14 @@ class Inquiry:
             and not (other.core.rank in senders and (other.core.launch, other.core.block) in self.signal.senders)
         ]
         others.sort(key=lambda other: other.core.rank == self.core.rank)
-        return behind(others, _is_notify, "notify before waiting, on at least one side")
+        own_role = _role(self.wait)
+        for other in others:
+            # A core that has gone into another branch will not run the notifies of this one.
+            apart = own_role is not None and _role(other.op) not in (None, own_role)
+            supplies = (lambda op: _is_notify(op) and _role(op) is not own_role) if apart else _is_notify
+            if found := behind([other], supplies, "notify before waiting, on at least one side"):
+                return found
+        return None
 
     def _too_few(self) -> Cause | None:
         senders, last = self.signal.senders, self.signal.notes[-1]
@@ -141,7 +174,9 @@ class Inquiry:
         if last.party and self.signal.value:
             text = f"a further notify was never sent: the last one left the signal at {self.signal.value}"
             return Cause(text, "send the value that the wait wants", [last.party])
-        return Cause(
-            "a notify was never sent: nothing that has finished notified this signal, and nothing is left that could",
-            "send pto.comm.tnotify after the data and a fence, on every path of the sender",
-        )
+        fix = "send pto.comm.tnotify after the data and a fence, on every path of the sender"
+        for other in self.signals.by_memory[self.signal.memory].values():
+            if other is not self.signal and other.spare and other.spare.party:
+                text = f"a notify was never sent, unless the one to byte {other.offset} went to the wrong address"
+                return Cause(text, fix, [other.spare.party])
+        return Cause("a notify was never sent to this signal, and nothing is left that could send one", fix)

@@ -18,7 +18,6 @@ from ptokit.ir.attributes import wrap
 from ptokit.ir.types import I32
 
 if TYPE_CHECKING:
-    from ptokit.board.clock import Clock
     from ptokit.board.core import Core
     from ptokit.board.launch import Launch
     from ptokit.board.memory import Memory, Window
@@ -75,6 +74,7 @@ class Signal:
         self.word = memory.data[offset : offset + I32.bytes].view(np.int32)
         self.notes = [Note(0, 0, self.value)]
         self.used = 0  # the serial of the last note that some wait needed
+        self.settled: dict[Core, int] = {}  # the serial up to which each waiter knows every note
         self.passes: dict[tuple[Op, int], Pass] = {}  # the latest, for each op and rank
         self.senders: Counter[tuple[Launch, int]] = Counter()  # notifies in this era, by launch and block
         self.wiped: tuple[Note, Note] | None = None  # a note that no wait had used, and the set that replaced it
@@ -117,7 +117,7 @@ class Signal:
     def satisfy(self, op: Op, core: Core, condition: Condition) -> tuple[Token | None, Pass | None]:
         """The condition holds. Returns what the waiter learns, and the earlier pass whose value would have done."""
         self.catch_up()
-        certain, latest, unknown = self._as_known(core.scalar.clock)
+        certain, latest, unknown = self._as_known(core)
         earlier = self.passes.get((op, core.rank))
         stale = None
         if earlier and earlier.launch is not core.launch and earlier.era == latest.era:
@@ -135,17 +135,19 @@ class Signal:
         self.passes[op, core.rank] = stale or Pass(core.launch, value, max(latest.era, source.era), source.party)
         return (needed or self.notes[0]).token, stale
 
-    def _as_known(self, clock: Clock) -> tuple[int, Note, list[Note]]:
-        """The value that the writes known to `clock` give, the last of them, and the others since the last such set."""
+    def _as_known(self, core: Core) -> tuple[int, Note, list[Note]]:
+        """The value that the writes known to a core give, the last of them, and the others since the last such set."""
+        clock, settled = core.scalar.clock, self.settled.get(core, -1)
         added, latest, unknown = 0, None, []
         for note in reversed(self.notes):
             if note.done and not clock.knows(*note.done):
                 unknown.append(note)
                 continue
             latest = latest or note
-            if note.added is None:
+            if note.added is None or note.serial <= settled:
                 break
             added += note.added
+        self.settled[core] = unknown[-1].serial - 1 if unknown else self.notes[-1].serial
         return wrap(note.value + added, I32), latest or note, unknown[::-1]
 
     def __str__(self) -> str:
@@ -194,6 +196,7 @@ class Signals:
     def pass_barrier(self) -> None:
         for signal in self.every():
             signal.notes = [signal.notes[-1]._replace(added=None, token=None, done=None)]
+            signal.settled.clear()
         self.polls.clear()
         self.visits.clear()
         self.sent.clear()

@@ -90,7 +90,6 @@ def notify(op: Op, target: Target) -> Function:
         window, (signal,) = _find(core, view._replace(shape=(1,), strides=(1,)))
         scalar, signals = core.scalar, core.machine.signals
         signal.catch_up()
-        core.cache.write_back(window)
 
         def write() -> None:
             signal.word[0] = wrap(signal.value + value, I32) if adds else value
@@ -99,7 +98,8 @@ def notify(op: Op, target: Target) -> Function:
         party = scalar.party(op, f"adds {value} to {signal}" if adds else f"sets {signal} to {value}")
         signal.record(party, scalar.token(), SCALAR, value if adds else None)
         signals.visits[op, core] += 1
-        signals.sent.setdefault(core, {})[signal] = op
+        if value > 0:  # anything else tidies up
+            signals.sent.setdefault(core, {})[signal] = op
         yield from core.drain(op, drain.pipes)
 
     return run
@@ -132,7 +132,6 @@ def wait_or_test(op: Op, target: Target) -> Function:
 
     def wait(core: Core, view: View, bound: int) -> Waiting:
         window, watched = _find(core, view)
-        core.cache.write_back(window)
         signals = core.machine.signals
         poll = signals.polls[core] = Poll(op, watched, Condition(comparison, bound))
         signals.visits[op, core] += 1
@@ -142,17 +141,17 @@ def wait_or_test(op: Op, target: Target) -> Function:
 
     def test(core: Core, view: View, bound: int) -> Waiting:
         window, watched = _find(core, view)
-        core.cache.write_back(window)
         machine, poll = core.machine, Poll(op, watched, Condition(comparison, bound))
-        if core not in machine.signals.polls:
+        is_repeat = core.state.pop((Poll, op), False)
+        if not is_repeat:
             machine.signals.visits[op, core] += 1
             for _ in range(_PATIENCE):
                 if not (poll.unmet() and machine.ready):
                     break
                 yield None
         if poll.unmet():
-            machine.signals.polls[core] = poll
-            core.scalar.issued += 1
+            machine.signals.polls[core], core.state[Poll, op] = poll, True
+            core.cache.write_back(window)
             core.scalar.occupy(CACHE_MISS_CYCLES, 0)
             return 0
         _pass(core, poll, Work(op, "S", [(use, window)], [], None))
