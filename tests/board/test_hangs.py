@@ -96,7 +96,9 @@ def test_a_rank_that_is_stuck_before_a_barrier_has_not_skipped_it(arch):
 def test_a_rank_that_never_notifies_among_several_that_do(arch):
     gather = wait("%own0"), wait("%own1")
     ring = Ring(arch, 3).compile(on_rank(0, *gather), on_rank(2, notify("%next1")))
-    assert_says(only(ring.launch().run(), "deadlock"), "never sent, unless the one to byte 4", "byte 0 of window 0 of rank 0")
+    assert_says(
+        only(ring.launch().run(), "deadlock"), "never sent, unless the one to byte 4", "byte 0 of window 0 of rank 0"
+    )
 
 
 def test_a_rank_that_clears_its_own_signal_is_at_no_barrier(arch):
