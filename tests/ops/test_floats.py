@@ -93,3 +93,17 @@ def test_comparisons(number, predicate):
 )
 def test_wrong_types(expression, source, result, message):
     assert message in error_of(program(expression, source, result)[0])
+
+
+def test_the_bitcast_helper_is_defined_once():
+    cpp = compile(program("arith.bitcast %a : f32 to i32", "f32", "i32")[0]).cpp
+    assert "= ptoas_bitcast<int32_t>(v2);" in cpp
+    assert cpp.count("To ptoas_bitcast(") == 1
+
+
+@pytest.mark.parametrize(
+    ("op", "cpp"),
+    [("addi", "v2 != v3"), ("minsi", "v2 || v3"), ("maxsi", "v2 && v3"), ("cmpi slt,", "-v2 < -v3")],
+)
+def test_an_i1_wraps_and_is_negative_when_true(op, cpp):
+    assert f" = {cpp};" in compile(program(f"arith.{op} %a, %b : i1", "i1", "i1")[0]).cpp

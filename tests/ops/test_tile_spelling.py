@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from kit import compile, kernel, op_kernel, tile
+from kit import compile, error_of, kernel, op_kernel, tile
 
 F4, SCALE = "!pto.f4E2M1x2", "!pto.f8E8M0"
 NZ = {"blayout": "col_major", "slayout": "row_major"}
@@ -65,3 +65,24 @@ def test_a_quantisation_scale_is_passed_as_uint64(op):
     op = op.replace("ACC", acc)
     body = f"%acc = pto.alloc_tile : {acc}\n%m = pto.alloc_tile : {tile(32, 32, 'i8', 'mat', **NZ)}\n{op}"
     assert re.search(r">\(v\d+, v\d+, \(uint64_t\) v1[,)]", compile(kernel(body, "%scale: i64, %p: !pto.ptr<i8>")).cpp)
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        "%r = arith.select %p, %a, %s : T",
+        "%r = scf.if %p -> T {\nscf.yield %a : T\n} else {\nscf.yield %s : T\n}",
+        "%r = scf.for %i = %c0 to %n step %c1 iter_args(%k = %a) -> (T) {\nscf.yield %s : T\n}",
+    ],
+)
+def test_tiles_that_meet_in_a_variable_need_one_pitch(join):
+    def joining(parent):
+        body = f"""%a = pto.alloc_tile : T
+            %whole = pto.alloc_tile : {parent}
+            %s = pto.subview %whole[%c0, %c0] sizes [8, 32] : {parent} -> T
+            {join}
+            pto.tabs ins(%r : T) outs(%a)"""
+        return kernel(body.replace("T", tile(8, 32)), "%p: i1, %n: index")
+
+    assert set(re.findall(r"Vec, float, (\d+, \d+)", compile(joining(tile(16, 32))).cpp)) == {"16, 32", "8, 32"}
+    assert "joins tiles that lie in memory as 8x32 and 8x64" in error_of(joining(tile(8, 64)))

@@ -6,8 +6,9 @@ Reports the first broken rule of every op, so one run shows all that is wrong.
 from __future__ import annotations
 
 from ptokit.ir.diagnostics import CompileError
-from ptokit.ir.types import FunctionType
-from ptokit.ops.structure import callees_first, function_type
+from ptokit.ir.types import FunctionType, TileType, dims
+from ptokit.ops.layouts import storage
+from ptokit.ops.structure import callees_first, function_type, incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def verify(module: Op, target: Target) -> None:
         [(op, _broken_rule(op, target)) for op in ops if op.decl.flow in (*_TOP_LEVEL, "for", "if", "while", "scope")]
     )
     _report([(op, _broken_rule(op, target)) for op in ops if op.decl.flow in ("", "exit", "call", "section")])
+    _report([(op, _mixed_pitches(op)) for op in ops if op.blocks or op.decl.algebra == "select"])
     _report(_symbol_problems(ops))
     callees_first(module)
 
@@ -72,6 +74,16 @@ def _broken_rule(op: Op, target: Target) -> str | None:
     for rule in op.decl.rules:
         if problem := rule(op, target):
             return problem
+    return None
+
+
+def _mixed_pitches(op: Op) -> str | None:
+    """The IR's type of a subview hides its parent's pitch, but the C++ type does not."""
+    for value in [*op.results, *(argument for block in op.blocks for argument in block.arguments)]:
+        if isinstance(value.type, TileType):
+            shapes = sorted({dims(storage(source).shape) for source in incoming(value)})
+            if len(shapes) > 1:
+                return f"joins tiles that lie in memory as {' and '.join(shapes)}: a subview keeps its parent's pitch"
     return None
 
 

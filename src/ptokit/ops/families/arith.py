@@ -162,6 +162,13 @@ _BINARY: list[tuple[str, Callable[[int, int], int], bool, str, str]] = [
     ("shrsi", lambda a, b: a >> (b & 0x7F), False, _SIGNED % ">>", ""),
     ("shrui", lambda a, b: a >> min(b, 64), True, _WRAPPING % ">>", ""),
 ]
+_ON_I1 = {"addi": "{lhs} != {rhs}", "minsi": "{lhs} || {rhs}", "maxsi": "{lhs} && {rhs}"}  # signed, true is -1
+
+
+def _by_width(wide: str, on_i1: str) -> Callable[[Op, Writer], None]:
+    return lambda op, writer: writer.template(op, on_i1 if op.result.type is I1 else wide)
+
+
 for _name, _function, _unsigned, _cpp, _algebra in _BINARY:
     Decl(
         f"arith.{_name}",
@@ -170,7 +177,7 @@ for _name, _function, _unsigned, _cpp, _algebra in _BINARY:
         attrs={"overflowFlags": Flags("overflow")},
         syntax="$lhs , $rhs (? overflow $overflowFlags ?) attrs : ^result",
         rules=[same_type("lhs rhs result")],
-        cpp=_cpp,
+        cpp=_by_width(_cpp, _ON_I1.get(_name, _cpp)),
         pure=True,
         fold=_on_bits(_function, _unsigned),
         algebra=_algebra,
@@ -187,7 +194,7 @@ def _compare(op: Op) -> Callable[..., int]:
 
 def _compare_cpp(op: Op, writer: Writer) -> None:
     predicate = op.attr("predicate")
-    cast = "({U}) " if predicate[0] == "u" else ""
+    cast = "({U}) " if predicate[0] == "u" else "-" * (predicate[0] == "s" and op["lhs"].type is I1)
     writer.template(op, f"{cast}{{lhs}} {_COMPARISONS[predicate]} {cast}{{rhs}}")
 
 

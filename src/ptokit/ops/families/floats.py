@@ -91,20 +91,6 @@ Decl(
     pure=True,
 )
 
-_BITCAST = """\
-template <typename To, typename From>
-static AICORE inline To ptoas_bitcast(From from) {
-  To to;
-  __builtin_memcpy(&to, &from, sizeof(To));
-  return to;
-}
-"""
-
-
-def _bitcast(op: Op, writer: Writer) -> None:
-    writer.helpers["ptoas_bitcast"] = _BITCAST
-    writer.template(op, "ptoas_bitcast<{T}>({source})")
-
 
 def _from_signed(op: Op, writer: Writer) -> None:
     writer.template(op, "({T}) ({source} ? -1 : 0)" if element(op["source"]).bits == 1 else "({T}) ({S}) {source}")
@@ -114,6 +100,7 @@ def _to_unsigned(op: Op, writer: Writer) -> None:
     writer.template(op, f"({{T}}) ({writer.scalar(element(op.result), 'unsigned')}) {{source}}")
 
 
+_SAME_WIDTH = same("source result", "width", lambda value: element(value).bits)
 _CASTS: list[tuple[str, str, str, Cpp, list[Rule]]] = [
     ("extf", FLOAT, FLOAT, "({T}) {source}", [WIDENS]),
     ("truncf", FLOAT, FLOAT, "({T}) {source}", [NARROWS]),
@@ -121,7 +108,7 @@ _CASTS: list[tuple[str, str, str, Cpp, list[Rule]]] = [
     ("uitofp", "int", FLOAT, "({T}) ({U}) {source}", []),
     ("fptosi", FLOAT, "int", "({T}) {source}", []),
     ("fptoui", FLOAT, "int", _to_unsigned, []),
-    ("bitcast", "scalar", "scalar", _bitcast, [same("source result", "width", lambda value: element(value).bits)]),
+    ("bitcast", "scalar", "scalar", "ptoas_bitcast<{T}>({source})", [_SAME_WIDTH]),
 ]
 for _name, _source, _result, _cpp, _rules in _CASTS:
     Decl(
