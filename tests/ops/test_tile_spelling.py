@@ -64,7 +64,10 @@ def test_a_quantisation_scale_is_passed_as_uint64(op):
     acc = tile(32, 32, "f32", "acc", fractal=1024, **NZ)
     op = op.replace("ACC", acc)
     body = f"%acc = pto.alloc_tile : {acc}\n%m = pto.alloc_tile : {tile(32, 32, 'i8', 'mat', **NZ)}\n{op}"
-    assert re.search(r">\(v\d+, v\d+, \(uint64_t\) v1[,)]", compile(kernel(body, "%scale: i64, %p: !pto.ptr<i8>")).cpp)
+    assert re.search(
+        r">\(v\d+, v\d+, \(uint64_t\) v1(, \(uint16_t\) v\d+)*\);",
+        compile(kernel(body, "%scale: i64, %p: !pto.ptr<i8>")).cpp,
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,3 +89,8 @@ def test_tiles_that_meet_in_a_variable_need_one_pitch(join):
 
     assert set(re.findall(r"Vec, float, (\d+, \d+)", compile(joining(tile(16, 32))).cpp)) == {"16, 32", "8, 32"}
     assert "joins tiles that lie in memory as 8x32 and 8x64" in error_of(joining(tile(8, 64)))
+
+
+def test_no_variable_hides_a_function():
+    caller = kernel("func.call @v1(%n) : (index) -> ()", "%n: index")
+    assert "  v1(v2);" in compile(f"func.func private @v1(index)\n{caller}").cpp

@@ -44,7 +44,9 @@ _FLUSH_SCALAR_STORES = (
 
 def emit_module(module: Op, target: Target, readable_names: bool = False) -> str:
     helpers: dict[str, str] = {}
-    bodies = [_function(op, Writer(target, helpers, readable_names)) for op in callees_first(module)]
+    functions = callees_first(module)
+    names = {op.attr("sym_name") for op in functions}
+    bodies = [_function(op, Writer(target, helpers, names, readable_names)) for op in functions]
     guarded = [f"#ifndef PTOKIT_{name}\n#define PTOKIT_{name}\n{text}\n#endif" for name, text in helpers.items()]
     return "\n\n".join([_PRELUDE, *guarded, *bodies]) + "\n"
 

@@ -21,9 +21,10 @@ _GUARDS = {"cube": "__DAV_CUBE__", "vector": "__DAV_VEC__"}
 class Writer:
     """`helpers` collects the file-scope definitions that the module needs, by name."""
 
-    def __init__(self, target: Target, helpers: dict[str, str], readable_names: bool) -> None:
+    def __init__(self, target: Target, helpers: dict[str, str], functions: set[str], readable_names: bool) -> None:
         self.target = target
         self.helpers = helpers
+        self.functions = functions  # names that a variable must not hide
         self.readable_names = readable_names
         self.lines: list[str] = []
         self.indent = "  "
@@ -47,7 +48,8 @@ class Writer:
     def fresh(self, hint: str = "") -> str:
         self.count += 1
         stem = identifier(hint) if self.readable_names else ""
-        return f"{stem}_{self.count}" if stem[:1].isalpha() else f"v{self.count}"
+        name = f"{stem}_{self.count}" if stem[:1].isalpha() else f"v{self.count}"
+        return self.fresh(hint) if name in self.functions else name
 
     def alias(self, value: Value, other: Value) -> None:
         self.names[value] = self.name(other)

@@ -27,7 +27,8 @@ def first_source(value: Value) -> Value:
 def storage(value: Value) -> TileType:
     """A tile's type as it lies in memory: a subview takes from its parent the side that sets its strides.
 
-    It keeps its own other side, by which pto-isa sizes copies and matches the operands of a call.
+    It keeps its own other side, by which pto-isa sizes copies and matches the operands of a call. Only an unboxed
+    one with gaps between its lines takes that side too, as in upstream's C++.
     """
     type_, root = value.type, first_source(value)
     assert isinstance(type_, TileType)
@@ -36,7 +37,8 @@ def storage(value: Value) -> TileType:
     parent = root.type
     if not isinstance(parent, TileType) or parent.shape == type_.shape:
         return type_
-    return type_.replace(cols=parent.cols) if type_.row_major else type_.replace(rows=parent.rows)
+    pitched = type_.replace(cols=parent.cols) if type_.row_major else type_.replace(rows=parent.rows)
+    return pitched if type_.boxed or pitched.shape == type_.shape else type_.replace(rows=parent.rows, cols=parent.cols)
 
 
 def tile_strides(tile: TileType) -> tuple[int, int, int, int]:

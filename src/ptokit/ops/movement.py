@@ -24,6 +24,7 @@ RELU = Enum(
     "no_relu=NoRelu normal_relu=NormalRelu scalar_relu=ScalarRelu vector_relu=VectorRelu pwl=Pwl",
     "no_relu",
 )
+_EXACT_TYPES = {"preQuantScalar": "(uint64_t) ", "indexRow": "(uint16_t) ", "indexCol": "(uint16_t) "}
 V_AND_S = (("V", "S", 0), ("S", "V", 0))  # what the library takes when it falls back on a scalar loop
 
 
@@ -40,8 +41,9 @@ def has_relu(op: Op) -> bool:
 
 
 def call_arguments(op: Op, writer: Writer, roles: Sequence[str]) -> list[str]:
-    """Those of `roles` that are given. Any scale but a uint64_t would match the overload that waits for events."""
-    return ["(uint64_t) " * (role == "preQuantScalar") + writer.name(op[role]) for role in roles if role in op.roles]
+    """Those of `roles` that are given. With a scale, only exact types tell the overload from one that takes events."""
+    casts = _EXACT_TYPES if "preQuantScalar" in op.roles else {}
+    return [casts.get(role, "") + writer.name(op[role]) for role in roles if role in op.roles]
 
 
 def full_precision(roles: str) -> Rule:

@@ -112,7 +112,7 @@ def _valid_shape_fits(op: Op, target: Target) -> str | None:
 
 
 def _keeps_size(op: Op, target: Target) -> str | None:
-    """A subview may be taken at its own size, or with the gaps that its parent's pitch leaves."""
+    """A subview may be taken at its own size or at its parent's."""
     src, result = op.tile("src"), op.tile("result")
     if _dense_bytes(result) in (_dense_bytes(src), _dense_bytes(storage(op["src"]))):
         return None
@@ -170,7 +170,7 @@ def _subview(op: Op, writer: Writer) -> None:
 def _reshape(op: Op, writer: Writer) -> None:
     source = op["src"]
     if _dense_bytes(storage(source)) != _dense_bytes(op.tile("result")):
-        source = Value(source.type, source.name, op)  # TRESHAPE checks sizes, and a subview has its parent's pitch
+        source = Value(source.type, source.name, op)  # TRESHAPE checks sizes, and a subview has its parent's
         writer.tiles.construct(source, [None, None], writer.tiles.address(op["src"]))
     writer.tiles.construct(op.result, [None, None])
     writer.call("TRESHAPE", [writer.name(op.result), writer.name(source)])
