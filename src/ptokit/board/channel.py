@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
     from ptokit.board.clock import Clock
     from ptokit.board.core import Core, Pipe
+    from ptokit.board.observer import Span
 
 
 class Token(NamedTuple):
@@ -17,6 +18,7 @@ class Token(NamedTuple):
 
     clock: Clock
     time: int
+    cause: Span | None = None  # in an observed run, the work that it had to wait for last
 
 
 class Channel:

@@ -21,6 +21,7 @@ from ptokit.target.costs import ISSUE_CYCLES
 if TYPE_CHECKING:
     from ptokit.board.launch import Launch
     from ptokit.board.machine import Machine
+    from ptokit.board.observer import Span
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
@@ -52,6 +53,8 @@ class Pipe:
 
     def __init__(self, core: Core, name: str) -> None:
         self.core, self.name, self.lane = core, name, PIPES.index(name)
+        self.observers = core.machine.observers
+        self.cause: Span | None = None  # see `Token`
         self.issued = 0
         self.clock: Clock = Clock(core.number)
         self.inherited = self.clock
@@ -113,15 +116,27 @@ class Pipe:
     def token(self) -> Token:
         """Proof that all of this pipe's work so far is complete."""
         self.core.epoch_is_open = False
-        return Token(self.clock.advanced(self.lane, self.issued), self.free if self.free > self.done else self.done)
+        time = self.free if self.free > self.done else self.done
+        return Token(self.clock.advanced(self.lane, self.issued), time, self.cause)
 
     def learn(self, token: Token) -> None:
+        if self.observers:
+            self._show_wait(token)
         self.clock = self.clock.join(token.clock)
         if token.time > self.free:
             self.free = token.time
 
     def barrier(self) -> None:
-        self.clock, self.free = self.token()
+        token = self.token()
+        if self.observers:
+            self._show_wait(token)
+        self.clock, self.free, _ = token
+
+    def _show_wait(self, token: Token) -> None:
+        for observer in self.observers:
+            observer.waiting(self, self.queue[0].op if self.queue else self.core.op, token)
+        if token.time > max(self.free, self.done):
+            self.cause = token.cause
 
     def send(self, op: Op, channel: Channel) -> None:
         self.submit(op, channel.send)
@@ -141,6 +156,7 @@ class Core:
         self.scalar = self.pipes["S"]
         self.epoch_is_open = False  # nothing has been issued or sent since the last access to one element
         self.signals: dict[Op, tuple[int, Party]] = {}  # each signalling op's last epoch
+        self.op: Op | None = None  # the latest op that may have made a pipe wait
         self.strict = False
 
     def begin(self, launch: Launch, block: int, subblock: int, cluster: list[Core], start: Token) -> None:
@@ -155,7 +171,7 @@ class Core:
         self.cache = Cache(self)
         self.epoch_is_open = False
         self.steps = 0
-        self.scalar.trips = None
+        self.op = self.scalar.trips = None
         self.scalar.learn(start)
 
     def memory(self, space: str) -> Memory:
@@ -188,6 +204,7 @@ class Core:
     def drain(self, op: Op, pipes: Iterable[str]) -> Waiting:
         """The scalar pipe waits until these pipes have finished."""
         yield from self.unblocked(op, pipes)
+        self.op = op
         self.cache.settle()
         for name in pipes:
             self.scalar.learn(self.pipes[name].token())

@@ -20,10 +20,12 @@ _MAX_NAMED = 4
 
 
 def joined(tokens: Iterable[Token]) -> Token:
-    clock, time = Clock(NO_CORE), 0
+    clock, time, cause = Clock(NO_CORE), 0, None
     for token in tokens:
-        clock, time = clock.join(token.clock), max(time, token.time)
-    return Token(clock, time)
+        clock = clock.join(token.clock)
+        if token.time > time:
+            _, time, cause = token
+    return Token(clock, time, cause)
 
 
 def named(cores: Sequence[Core]) -> str:

@@ -117,6 +117,8 @@ class Board:
                 time = max((max(p.free, p.done) for c in machine.cores.values() for p in c.pipes.values()), default=0)
                 if not finished:
                     break
+        for observer in machine.observers:
+            observer.finished(machine, time)
         return Report(list(machine.journal.findings.values()), time)
 
     def _forget_order(self) -> None:

@@ -100,7 +100,7 @@ class Launch:
             machine.spawn(self._kernel(core, arguments(core)), core)
         while self.running:
             yield Wait(self.finished, next(iter(self.entries.values())))
-        clock, time = start
+        clock, time, _ = start
         while self.finished.tokens:
             token = self.finished.tokens.pop()
             clock, time = clock.join(token.clock), max(time, token.time)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ptokit.board.budget import Meter
 from ptokit.board.core import Core, Pipe, Wait, Waiting
 from ptokit.board.journal import Journal
+from ptokit.board.observer import OBSERVERS
 from ptokit.target import find_target
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class Machine:
         self.ranks, self.gm, self.signals, self.max_steps = ranks, gm, signals, max_steps
         self.random = None if seed is None else Random(seed)
         self.journal = Journal()
+        self.observers = OBSERVERS.get()
         self.cores: dict[tuple[int, str, Hashable], Core] = {}
         self.launches: list[Launch] = []  # those before the next barrier that have not finished
         self.tasks: dict[Task, None] = {}  # those that have not finished

@@ -194,11 +194,15 @@ class Coder:
             site = Site(op, target, meaning.function)
             key = "".join(self.name(v) + (".at, " if isinstance(v.type, TileType) else ", ") for _, v in site.keyed)
             scalars = "".join(f", {role}={self.name(op[role])}" for role in site.scalars)
+            if site.waits:
+                self.line(f"core.op = {self.bind(op)}")
             runner = f"yield from {self.bind(site.run_steps)}" if site.waits else self.bind(site.run)
             self.line(f"{results}{runner}(core, ({key}){scalars})")
             return
         if meaning:
             function = meaning.function(op, target)
+            if not decl.pure:
+                self.line(f"core.op = {self.bind(op)}")
             operands = [
                 f"({self.listed(op.all(role))})"
                 if slot.variadic

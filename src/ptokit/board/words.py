@@ -37,6 +37,8 @@ def read(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int) -
 def write(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int, changes: bool) -> None:
     """`changes` says whether the value differs from the one that is there."""
     now, history = _begin(core, op, use, offset, size, writes=True), memory.history
+    for observer in core.scalar.observers:
+        observer.storing(core, op, memory, offset, size)
     cached = memory.space == "gm"
     now.lane, now.count = (CACHE, NEVER) if cached else (SCALAR, now.pipe.issued)
     overlapping: list[Access] = [

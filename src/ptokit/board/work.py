@@ -10,6 +10,7 @@ from ptokit.board.edges import describe_elements
 from ptokit.board.hazards import are_twins, judge, party
 from ptokit.board.history import Visit
 from ptokit.board.journal import Fault
+from ptokit.board.observer import Span
 from ptokit.board.overflow import has_infinity, report_overflow, rounds_silently, sources_are_finite
 from ptokit.board.words import check_visit
 from ptokit.target import DISPUTED, costs
@@ -75,6 +76,10 @@ class Work:
                 pipe.core.journal.add(fault.kind, [pipe.party(self.op)], fault.message, fault.fix)
             if machine.overflowed or (was_finite and has_infinity(self)):
                 report_overflow(self, pipe, was_finite or sources_are_finite(self, scalars))
+        if pipe.observers:
+            pipe.cause = Span(pipe, self.op, pipe.free - self.busy, pipe.free)
+            for observer in pipe.observers:
+                observer.worked(pipe, self, scalars)
         for earlier, now, window, old in twin_conflicts:
             if window.load().tobytes() != old:
                 judge(earlier, now, window.memory)

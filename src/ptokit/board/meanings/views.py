@@ -22,7 +22,14 @@ def addptr(op: Op, target: Target) -> Function:
 @acts("pto.make_tensor_view")
 def make_tensor_view(op: Op, target: Target) -> Function:
     type_, layout = element(op.result), view_layout(op.result)
-    return lambda core, ptr, shape, strides: View(ptr, type_, shape, strides, layout)
+
+    def run(core: Core, ptr: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> View:
+        view = View(ptr, type_, shape, strides, layout)
+        for observer in core.scalar.observers:
+            observer.viewed(core, view)
+        return view
+
+    return run
 
 
 @acts("pto.partition_view")

@@ -1,0 +1,190 @@
+"""Where the modelled cycles go: how busy each pipe is, and which waits keep it from its work.
+
+It keeps sums by op and by pipe, so its memory does not grow with the length of a run.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ptokit.board.clock import SCALAR
+from ptokit.board.observer import Observer, observing
+from ptokit.insight.wording import columns, counted, mention
+from ptokit.target import PIPES
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
+    from ptokit.board.channel import Token
+    from ptokit.board.core import Pipe
+    from ptokit.board.machine import Machine
+    from ptokit.board.work import Work
+    from ptokit.ir.nodes import Op
+
+_MAX_WAITS = 8
+
+
+@dataclass(frozen=True)
+class PipeUse:
+    """One pipe of all the cores of one kind. `utilisation` is the mean share of the run for which it is busy."""
+
+    core: str
+    pipe: str
+    cores: int
+    ops: int
+    busy: int
+    utilisation: float
+    heaviest: str
+
+
+@dataclass(frozen=True)
+class Delay:
+    """A wait, and the cycles for which it left a pipe idle that had more work to come. `share` is of the run."""
+
+    core: str
+    pipe: str
+    wait: str
+    awaited: str
+    cycles: int
+    share: float
+    on_busiest: bool
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`waits` starts with those of each kind of core's busiest pipe, since only they keep a run from its bound."""
+
+    cycles: int
+    pipes: list[PipeUse]
+    waits: list[Delay]
+
+    @property
+    def busiest(self) -> PipeUse:
+        return max(self.pipes, key=lambda use: use.utilisation)
+
+    def utilisation(self, pipe: str, core: str | None = None) -> float:
+        """From 0 to 1. With no `core` ("cube" or "vector"), of the kind that uses this pipe more."""
+        return max((u.utilisation for u in self.pipes if u.pipe == pipe and core in (None, u.core)), default=0.0)
+
+    def json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        pipes = [
+            (f"{u.core} x{u.cores}", u.pipe, f"{u.utilisation:.1%}", f"{u.ops:,}" * bool(u.ops), u.heaviest)
+            for u in self.pipes
+        ]
+        lines = [f"profile of {counted(self.cycles, 'modelled cycle')}:"]
+        lines += columns([("cores", "pipe", "busy", "ops", "most of it in"), *pipes], numeric=(2, 3))
+        waits = [
+            (
+                f"{w.core} {w.pipe}{'*' * w.on_busiest}",
+                f"{w.share:.1%}",
+                w.wait + f", for {w.awaited}" * bool(w.awaited),
+            )
+            for w in self.waits
+        ]
+        if waits:
+            lines.append("the waits that cost most (* marks the busiest pipe of its core):")
+            lines += columns([("pipe", "idle", "wait"), *waits], numeric=(1,))
+        return "\n".join(lines)
+
+
+class _Stall(NamedTuple):
+    op: Op
+    cause: Op | None
+    elsewhere: str  # the kind of core that ran `cause`, if it is not this core
+
+
+class _Track:
+    """One pipe's time is accounted for up to `end`. Its `pending` stalls cost nothing unless more work follows."""
+
+    def __init__(self) -> None:
+        self.end = self.stalled = self.ops = 0
+        self.busy: Counter[Op] = Counter()
+        self.delays: Counter[_Stall] = Counter()
+        self.pending: Counter[_Stall] = Counter()
+        self.latest: tuple[_Stall, int] | None = None
+
+
+class Profiler(Observer):
+    """Several runs count as one after another."""
+
+    def __init__(self) -> None:
+        self.cycles = 0
+        self.tracks: defaultdict[Pipe, _Track] = defaultdict(_Track)
+
+    def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+        track = self.tracks[pipe]
+        self._catch_up(pipe, track, pipe.free - work.busy)
+        track.end = pipe.free
+        track.ops += 1
+        track.busy[work.op] += work.busy
+        if track.pending:
+            track.delays.update(track.pending)
+            track.pending.clear()
+
+    def waiting(self, pipe: Pipe, op: Op | None, token: Token) -> None:
+        if token.time <= pipe.free:
+            return
+        track, cause = self.tracks[pipe], token.cause
+        self._catch_up(pipe, track, pipe.free)
+        track.end = token.time
+        track.stalled += token.time - pipe.free
+        if op:
+            elsewhere = cause.pipe.core.kind if cause and cause.pipe.core is not pipe.core else ""
+            stall = _Stall(op, cause.op if cause else None, elsewhere)
+            track.pending[stall] += token.time - pipe.free
+            track.latest = stall, token.time
+
+    def _catch_up(self, pipe: Pipe, track: _Track, now: int) -> None:
+        """A pipe that was idle without waiting had not been given its op: a wait of the scalar pipe may be why."""
+        if now > track.end and pipe.lane != SCALAR and (latest := self.tracks[pipe.core.scalar].latest):
+            stall, end = latest
+            if track.end < end <= now:
+                track.pending[stall] += end - track.end
+
+    def finished(self, machine: Machine, cycles: int) -> None:
+        self.cycles += cycles
+        for core in machine.cores.values():
+            self.tracks.setdefault(core.scalar, _Track())
+
+    @property
+    def profile(self) -> Profile:
+        groups: defaultdict[tuple[str, str], list[Pipe]] = defaultdict(list)
+        cores: defaultdict[str, set[tuple[int, int]]] = defaultdict(set)
+        for pipe in sorted(self.tracks, key=lambda pipe: (pipe.core.kind, PIPES.index(pipe.name))):
+            cores[pipe.core.kind].add((pipe.core.rank, pipe.core.index))
+            if self.tracks[pipe].ops or (pipe.lane == SCALAR and pipe.free):
+                groups[pipe.core.kind, pipe.name].append(pipe)
+        uses = [self._use(pipes, len(cores[kind])) for (kind, _), pipes in groups.items()]
+        waits = []
+        for use in uses:
+            on_busiest = use is max((u for u in uses if u.core == use.core), key=lambda u: u.busy)
+            delays: Counter[_Stall] = sum((self.tracks[p].delays for p in groups[use.core, use.pipe]), Counter())
+            for (op, cause, elsewhere), cycles in delays.items():
+                awaited = mention(cause) + f" on a {elsewhere} core" * bool(elsewhere) if cause else ""
+                share = cycles / (use.cores * self.cycles or 1)
+                waits.append(Delay(use.core, use.pipe, mention(op), awaited, cycles, share, on_busiest))
+        waits.sort(key=lambda wait: (not wait.on_busiest, -wait.share))
+        return Profile(self.cycles, uses, waits[:_MAX_WAITS])
+
+    def _use(self, pipes: list[Pipe], cores: int) -> PipeUse:
+        tracks = [self.tracks[pipe] for pipe in pipes]
+        by_op: Counter[Op] = sum((track.busy for track in tracks), Counter())
+        busy, heaviest = by_op.total(), "".join(mention(op) for op, _ in by_op.most_common(1))
+        if pipes[0].lane == SCALAR:  # it also issues ops and accesses elements, which is all the time it does not wait
+            total = sum(pipe.free - track.stalled for pipe, track in zip(pipes, tracks))
+            busy, heaviest = total, heaviest if 2 * busy > total else "issuing ops and scalar accesses"
+        ops, share = sum(track.ops for track in tracks), busy / (cores * self.cycles or 1)
+        return PipeUse(pipes[0].core.kind, pipes[0].name, cores, ops, busy, share, heaviest)
+
+
+def profile(run: Callable[[], object]) -> Profile:
+    """The profile of whatever `run` runs on the board, such as `lambda: program.run(x, y)`."""
+    profiler = Profiler()
+    with observing(profiler):
+        run()
+    return profiler.profile

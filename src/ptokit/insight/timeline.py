@@ -1,0 +1,105 @@
+"""What each pipe did when, with an arrow for each flag, and the same as a trace that Perfetto opens."""
+
+from __future__ import annotations
+
+import json
+from array import array
+from typing import TYPE_CHECKING, Any
+
+from ptokit.board.clock import SCALAR
+from ptokit.board.observer import Observer, Span
+from ptokit.insight.wording import line_of, name_of
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+
+    from ptokit.board.channel import Token
+    from ptokit.board.core import Pipe
+    from ptokit.board.work import Work
+    from ptokit.ir.nodes import Op
+
+MAX_EVENTS = 600_000
+
+Data = dict[str, Any]
+
+
+class Timeline(Observer):
+    """Of one run. It keeps the first `limit` slices and arrows, and counts the rest."""
+
+    def __init__(self, limit: int = MAX_EVENTS) -> None:
+        self.room, self.dropped = limit, 0
+        self.slices: dict[Pipe, array[int]] = {}  # label, start, end
+        self.labels: dict[tuple[Op, bool], int] = {}  # an op, and whether it is waiting
+        self.arrows: list[tuple[Span, Pipe, int]] = []
+        self.awaited: dict[Pipe, dict[Pipe, Span]] = {}  # what each pipe has waited for since its last work
+
+    def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+        if work.busy and self._add(pipe, work.op, False, pipe.free - work.busy, pipe.free):
+            for cause in self.awaited.pop(pipe, {}).values():
+                self._point(cause, pipe, pipe.free - work.busy)
+
+    def waiting(self, pipe: Pipe, op: Op | None, token: Token) -> None:
+        if op is None:
+            return
+        stalls = token.time > pipe.free and self._add(pipe, op, True, pipe.free, token.time)
+        if token.cause and token.cause.pipe is not pipe and token.cause.end > token.cause.start:
+            if pipe.lane != SCALAR:
+                self.awaited.setdefault(pipe, {})[token.cause.pipe] = token.cause
+            elif stalls:
+                self._point(token.cause, pipe, token.time - 1)
+
+    def _add(self, pipe: Pipe, op: Op, waits: bool, start: int, end: int) -> bool:
+        if self.room <= 0:
+            self.dropped += 1
+            return False
+        self.room -= 1
+        if pipe not in self.slices:
+            self.slices[pipe] = array("q")
+        self.slices[pipe].extend((self.labels.setdefault((op, waits), len(self.labels)), start, end))
+        return True
+
+    def _point(self, cause: Span, pipe: Pipe, time: int) -> None:
+        self.room -= 1
+        self.arrows.append((cause, pipe, time))
+
+    def json(self) -> Data:
+        """A track's `slices` are flat triples of label, start and end. An arrow is a track and a cycle, twice."""
+        pipes = sorted(self.slices, key=lambda pipe: (pipe.core.rank, pipe.core.number, pipe.lane))
+        index = {pipe: i for i, pipe in enumerate(pipes)}
+        return {
+            "labels": [(name_of(op), line_of(op), waits) for op, waits in self.labels],
+            "tracks": [{"core": str(p.core), "pipe": p.name, "slices": self.slices[p].tolist()} for p in pipes],
+            "arrows": [(index[cause.pipe], cause.end - 1, index[pipe], time) for cause, pipe, time in self.arrows],
+            "dropped": self.dropped,
+        }
+
+
+def triples(numbers: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    return zip(numbers[::3], numbers[1::3], numbers[2::3])
+
+
+def perfetto(timeline: Data) -> str:
+    """Chrome's trace event format. A core is a process, a pipe is a thread, and a cycle is shown as a nanosecond."""
+    events = ",\n".join(json.dumps(event, separators=(",", ":")) for event in _events(timeline))
+    other = json.dumps({"clock": "1 ns is one modelled cycle", "dropped": timeline["dropped"]})
+    return f'{{"displayTimeUnit":"ns","otherData":{other},"traceEvents":[\n{events}\n]}}\n'
+
+
+def _events(timeline: Data) -> Iterator[Data]:
+    processes: dict[str, int] = {}
+    threads = []
+    for i, track in enumerate(timeline["tracks"], 1):
+        if (core := track["core"]) not in processes:
+            processes[core] = len(timeline["tracks"]) + i  # Perfetto takes a thread with its process's id for the main
+            yield {"ph": "M", "name": "process_name", "pid": processes[core], "args": {"name": core}}
+        thread = {"pid": processes[core], "tid": i}
+        threads.append(thread)
+        yield {"ph": "M", "name": "thread_name", **thread, "args": {"name": track["pipe"]}}
+        for label, start, end in triples(track["slices"]):
+            name, line, waits = timeline["labels"][label]
+            about = {"name": f"waits in {name}" if waits else name, "cat": "wait" if waits else "work"}
+            yield {"ph": "X", **about, **thread, "ts": start / 1000, "dur": (end - start) / 1000, "args": {"at": line}}
+    for i, (source, sent, destination, taken) in enumerate(timeline["arrows"], 1):
+        flow = {"name": "flag", "cat": "sync", "id": i}  # each end binds to the slice around its time
+        yield {"ph": "s", **flow, **threads[source], "ts": sent / 1000}
+        yield {"ph": "f", "bp": "e", **flow, **threads[destination], "ts": taken / 1000}
