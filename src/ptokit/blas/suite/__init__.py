@@ -1,0 +1,1 @@
+"""Runs the vendor's CSV cases against the routines."""

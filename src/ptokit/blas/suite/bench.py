@@ -1,0 +1,144 @@
+"""What a driver works with: one row, the operands that it describes, the call, and the comparison."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ptokit.blas.constants import ELEMENTS, DataType, Status
+from ptokit.blas.handle import Handle, matrix_span, vector_span
+from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.rows import REQUIRED, Row
+from ptokit.blas.suite.tolerances import Tolerance, breach, mixed
+from ptokit.board.formats import decode, encode
+from ptokit.board.numeric import Array
+from ptokit.ir.types import SCALARS
+from ptokit.validate.compare import ulps_between
+
+Driver = Callable[["Bench"], None]
+DRIVERS: dict[str, Driver] = {}
+_WORST_SHOWN = 3
+
+
+def driver(*targets: str) -> Callable[[Driver], Driver]:
+    """Registers a function for the files `TARGET_test.csv`."""
+
+    def register(function: Driver) -> Driver:
+        DRIVERS.update(dict.fromkeys((target.lower() for target in targets), function))
+        return function
+
+    return register
+
+
+class Verdict(Exception):
+    """Ends a row early. A driver that returns has passed."""
+
+    def __init__(self, status: str, stage: str, info: str) -> None:
+        self.status, self.stage, self.info = status, stage, info
+
+
+class Bench:
+    """`notes` collects the ways in which the row does not test what it says."""
+
+    def __init__(self, row: Row, handle: Handle, max_elements: int) -> None:
+        self.row, self.handle, self.max_elements = row, handle, max_elements
+        self.expected = row.enum(Status, "expect_result")
+        self.seed = row.integer("random_seed", default=0)
+        self.notes: list[str] = []
+        self.compared = 0
+
+    # Operands. Each is flat, in the storage type, or None for a null pointer.
+
+    def reserve(self, elements: int) -> None:
+        """Call it before making an operand in any other way."""
+        if elements > self.max_elements:
+            raise Verdict("SKIP", "size", f"an operand has {elements} elements, past the limit of {self.max_elements}")
+
+    def fill(self, *columns: str, default: str = REQUIRED) -> Fill:
+        if self.row.word(*columns, default="") == "ZEROS":
+            self.notes.append(f"{columns[0]} is ZEROS, which is not a fill pattern; the vendor's driver uses INDEX")
+            return Fill("INDEX")
+        fallback = default if default is REQUIRED else Fill.parse(default)
+        return self.row.read(Fill.parse, "a fill pattern", *columns, default=fallback)
+
+    def vector(self, fill: Fill, n: int, increment: int, nth: int = 0, type_: DataType = DataType.FP32) -> Array | None:
+        """`nth` is added to the seed."""
+        return self._made(fill, vector_span(n, increment), type_, lambda: fill.strided(n, increment, self.seed + nth))
+
+    def matrix(
+        self, fill: Fill, rows: int, cols: int, leading: int, nth: int = 0, type_: DataType = DataType.FP32
+    ) -> Array | None:
+        size = matrix_span(rows, cols, max(leading, rows))
+        return self._made(fill, size, type_, lambda: fill.matrix(rows, cols, leading, self.seed + nth))
+
+    def _made(self, fill: Fill, size: int, type_: DataType, make: Callable[[], Array]) -> Array | None:
+        if fill.method == "NULLPTR":
+            return None
+        self.reserve(size)
+        return stored(make(), type_)
+
+    # The call and its results
+
+    def call(self, routine: Callable[..., Status], *arguments: Any, null_handle: bool = False) -> None:
+        """Returns only if the call was to succeed and did. A refused call must have changed no array."""
+        null_handle |= self.expected in (Status.HANDLE_IS_NULLPTR, Status.NOT_INITIALIZED)
+        arrays = list(_arrays(arguments)) if self.expected != Status.SUCCESS else []
+        before = [array.tobytes() for array in arrays]
+        status = routine(None if null_handle else self.handle, *arguments)
+        if status == Status.ARCH_MISMATCH and self.expected == Status.SUCCESS:
+            raise Verdict("SKIP", "type", self.handle.reason)
+        if status != self.expected:
+            expected = Status(self.expected).name if self.expected in list(Status) else self.expected
+            raise Verdict("FAIL", "status", f"returned {status.name}, not {expected}. {self.handle.reason}".strip())
+        if before != [array.tobytes() for array in arrays]:
+            raise Verdict("FAIL", "status", f"returned {status.name}, but changed an array")
+        if status != Status.SUCCESS:
+            raise Verdict("OK", "status", f"returned {status.name}")
+
+    def compare(
+        self, name: str, got: Array, want: Any, type_: DataType = DataType.FP32, tolerance: Tolerance = mixed
+    ) -> None:
+        """`got` is in the storage type. `want` is the float64 reference, which is rounded to that type here."""
+        if type_ is DataType.COMPLEX64:
+            got, want, type_ = got.view(np.float32), np.ascontiguousarray(want, complex).view(float), DataType.FP32
+        got, exact = np.ravel(got), np.ravel(np.asarray(want, float))
+        rounded = stored(exact, type_)
+        found, golden = numbers(got, type_), numbers(rounded, type_)
+        self.compared += found.size
+        problem = breach(tolerance, found, golden, type_)
+        if problem is None:
+            return
+        ulps = ulps_between(got, rounded, SCALARS[ELEMENTS[type_]]) if got.size == found.size else abs(found - golden)
+        ulps = np.where(np.isnan(found) & np.isnan(golden), 0, ulps)
+        worst = ", ".join(
+            f"[{i}] = {found[i]:.9g} for {exact[i]:.9g} ({float(ulps[i]):.0f} ulps)"
+            for i in np.argsort(-ulps, kind="stable")[:_WORST_SHOWN]
+            if ulps[i]
+        )
+        fairness = "would fail too" if breach(tolerance, golden, exact, type_) else "would pass"
+        raise Verdict("FAIL", "compare", f"{name}: {problem}. Worst: {worst}. A correctly rounded result {fairness}")
+
+
+def stored(values: Array, type_: DataType) -> Array:
+    """Numbers rounded to a storage type."""
+    with np.errstate(all="ignore"):
+        if type_ in (DataType.FP32, DataType.FP64, DataType.COMPLEX64):
+            return values.astype(type_.dtype)
+        return encode(values, SCALARS[ELEMENTS[type_]])
+
+
+def numbers(array: Array, type_: DataType = DataType.FP32) -> Array:
+    """What a stored array holds, as float64 or complex128."""
+    if type_ is DataType.COMPLEX64:
+        return array.astype(complex)
+    return decode(array, SCALARS[ELEMENTS[type_]]).astype(float)
+
+
+def _arrays(items: Any) -> Iterator[Array]:
+    for item in items:
+        if isinstance(item, np.ndarray):
+            yield item
+        elif isinstance(item, list | tuple):
+            yield from _arrays(item)

@@ -1,0 +1,168 @@
+"""The vendor's CSV files, as they are or as a spreadsheet saves them."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+REQUIRED: Any = object()
+
+MAX_FILE_BYTES = 16 << 20
+_SEPARATORS = ",;\t"
+_PREFIXES = ("ACLBLASLT_", "ACLBLAS_", "ACL_", "STATUS_", "OP_", "SIDE_", "COMPUTE_")
+_SYNONYMS = {
+    "FLOAT": "FP32",
+    "FLOAT16": "FP16",
+    "DOUBLE": "FP64",
+    "FP8_E4M3FN": "FP8_E4M3",
+    "16F": "F16",
+    "16F_PEDANTIC": "F16_PEDANTIC",
+    "32F": "F32",
+    "32F_PEDANTIC": "F32_PEDANTIC",
+    "32F_FAST_16F": "F32_FAST_F16",
+    "32F_FAST_16BF": "F32_FAST_BF16",
+    "32F_FAST_TF32": "F32_FAST_TF32",
+    "64F": "F64",
+    "32I": "I32",
+}
+_NO_MEMBER = 255  # what the word INVALID stands for
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class BadInput(Exception):
+    """A file or a cell that cannot be read. The message names it."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """Each getter takes a column's synonyms. An empty or absent cell is the `default`, or else an error."""
+
+    path: Path
+    line: int
+    cells: dict[str, str]  # by `_key` of the column's name
+    decimal_comma: bool = False
+
+    @property
+    def target(self) -> str:
+        return self.path.stem.lower().removesuffix("_test")
+
+    @property
+    def name(self) -> str:
+        return f"{self.path.parent.name}/{self.path.stem}/{self.cells.get('casename') or f'line{self.line}'}"
+
+    @property
+    def description(self) -> str:
+        return self.cells.get("description", "")
+
+    def has(self, *columns: str) -> bool:
+        return any(self.cells.get(_key(column)) for column in columns)
+
+    def read(self, parse: Callable[[str], T], wanted: str, *columns: str, default: T = REQUIRED) -> T:
+        column = next((column for column in columns if self.has(column)), None)
+        if column is None:
+            if default is REQUIRED:
+                raise BadInput(f"{self.path}:{self.line}: column '{columns[0]}' is missing or empty")
+            return default
+        text = self.cells[_key(column)]
+        try:
+            return parse(text)
+        except (ValueError, KeyError, OverflowError):
+            raise BadInput(f"{self.path}:{self.line}: column '{column}': {text[:60]!r} is not {wanted}") from None
+
+    def word(self, *columns: str, default: str = REQUIRED) -> str:
+        return self.read(str.upper, "a word", *columns, default=default)
+
+    def integer(self, *columns: str, default: int = REQUIRED) -> int:
+        return self.read(_integer, "an integer", *columns, default=default)
+
+    def real(self, *columns: str, default: float = REQUIRED) -> float:
+        return self.read(self._real, "a number", *columns, default=default)
+
+    def flag(self, *columns: str, default: bool = False) -> bool:
+        return self.read(lambda text: _FLAGS[text.lower()], "true or false", *columns, default=default)
+
+    def scalar(self, *columns: str, default: complex | None = REQUIRED) -> Any:
+        """A real number, `real;imaginary`, or None for a null pointer."""
+
+        def parse(text: str) -> complex | None:
+            if text.lower() in ("null", "nullptr"):
+                return None
+            real, semicolon, imaginary = text.partition(";")
+            return complex(self._real(real), self._real(imaginary)) if semicolon else self._real(real)
+
+        return self.read(parse, "a number or null", *columns, default=default)
+
+    def enum(self, kind: type[IntEnum], *columns: str, default: int = REQUIRED) -> int:
+        """A member's number. A row that wants an invalid one writes a number or the word INVALID."""
+        wanted = f"one of {', '.join(kind.__members__)}"
+        return self.read(lambda text: _member(kind, text), wanted, *columns, default=default)
+
+    def split(self, index: int) -> Row:
+        """The row of one group: of each cell that lists values with `;`, the one at `index`."""
+        parts = {key: text.split(";") for key, text in self.cells.items()}
+        cells = {
+            key: items[0] if len(items) == 1 else "".join(items[index : index + 1]) for key, items in parts.items()
+        }
+        return Row(self.path, self.line, {key: text.strip() for key, text in cells.items()}, self.decimal_comma)
+
+    def _real(self, text: str) -> float:
+        return float(text.replace(",", ".") if self.decimal_comma else text)
+
+
+def _key(column: str) -> str:
+    return column.strip().lower().replace("_", "").replace(" ", "")
+
+
+def _integer(text: str) -> int:
+    return int(text, 16 if text.lower().startswith("0x") else 10)
+
+
+def _member(kind: type[IntEnum], text: str) -> int:
+    word = text.upper()
+    if word == "INVALID":
+        return _NO_MEMBER
+    for prefix in _PREFIXES:
+        word = word.removeprefix(prefix)
+    word = _SYNONYMS.get(word, word)
+    return kind[word] if word in kind.__members__ else _integer(text)
+
+
+def read_rows(path: Path) -> list[Row]:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise BadInput(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        for separator in _SEPARATORS:
+            if (rows := _table(path, text, separator)) is not None:
+                return rows
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
+    except csv.Error as problem:
+        raise BadInput(f"{path}: {problem}") from None
+    raise BadInput(f"{path}: no header with the columns case_name and expect_result")
+
+
+def _table(path: Path, text: str, separator: str) -> list[Row] | None:
+    """The rows under the header, or None if this separator finds no header."""
+    lines = (line if not line.lstrip().startswith("#") else "" for line in io.StringIO(text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    header = next((keys for cells in reader if {"casename", "expectresult"} <= set(keys := [*map(_key, cells)])), None)
+    if header is None:
+        return None
+    while not header[-1]:
+        header.pop()
+    rows = []
+    for record in reader:
+        cells = [cell.strip() for cell in record]
+        if not any(cells) or cells[0].startswith("#"):
+            continue
+        if any(cells[len(header) :]):
+            raise BadInput(f"{path}:{reader.line_num}: {len(cells)} cells under {len(header)} columns")
+        rows.append(Row(path, reader.line_num, dict(zip(header, cells)), decimal_comma=separator != ","))
+    return rows
