@@ -6,7 +6,8 @@ so passing a flag within a core never touches it.
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, reduce
 
 from ptokit.target import PIPES
 
@@ -55,6 +56,12 @@ class Clock:
         self.core = core
         self.local = local
         self.foreign = foreign
+
+    @staticmethod
+    def of_all(clocks: Sequence[Clock]) -> Clock:
+        """All that some distinct cores know. Those that have met before share most of it, which is merged once."""
+        own = Foreign({clock.core: clock.local for clock in clocks})
+        return Clock(NO_CORE, NOTHING, reduce(_union, dict.fromkeys(clock.foreign for clock in clocks), own))
 
     def knows(self, core: int, lane: int, count: int) -> bool:
         return count <= (self.local if core == self.core else self.foreign.cores.get(core, NOTHING))[lane]

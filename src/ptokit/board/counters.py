@@ -6,10 +6,10 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from ptokit.board.channel import Channel, Token
-from ptokit.board.clock import ISSUED, NO_CORE, SCALAR, Clock
+from ptokit.board.clock import ISSUED, SCALAR, Clock
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Collection, Sequence
 
     from ptokit.board.core import Core, Pipe
     from ptokit.board.journal import Party
@@ -19,13 +19,9 @@ TOO_FEW = "a count that the launched blocks cannot reach"
 _MAX_NAMED = 4
 
 
-def joined(tokens: Iterable[Token]) -> Token:
-    clock, time, cause = Clock(NO_CORE), 0, None
-    for token in tokens:
-        clock = clock.join(token.clock)
-        if token.time > time:
-            _, time, cause = token
-    return Token(clock, time, cause)
+def joined(tokens: Collection[Token]) -> Token:
+    last = max(tokens, key=lambda token: token.time)
+    return last._replace(clock=Clock.of_all([token.clock for token in tokens]))
 
 
 def named(cores: Sequence[Core]) -> str:

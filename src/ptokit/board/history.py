@@ -142,17 +142,23 @@ class Index:
 
     def __init__(self) -> None:
         self.shelves: dict[tuple[int, int, int], dict[int, dict[int, list[Cell]]]] = {}
+        self.unshelved: list[Cell] = []  # most indices are never searched
         self.size = 0
 
     def add(self, cell: Cell) -> None:
+        self.unshelved.append(cell)
+        self.size += 1
+
+    def _shelve(self, cell: Cell) -> None:
         region = cell.region
         level, narrow, pitch = (region.high - region.low).bit_length(), region.width.bit_length(), _pitch(region)
         bands = self.shelves.setdefault((level, narrow, pitch), {})
         column = region.low % pitch >> narrow if pitch else 0
         bands.setdefault(region.low >> level, {}).setdefault(column, []).append(cell)
-        self.size += 1
 
     def overlapping(self, region: Region) -> list[Cell]:
+        while self.unshelved:
+            self._shelve(self.unshelved.pop())
         found = []
         for (level, narrow, pitch), bands in self.shelves.items():
             wanted = range((region.low >> level) - 1, (region.high - 1 >> level) + 1)

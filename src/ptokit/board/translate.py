@@ -13,7 +13,7 @@ from ptokit.board.journal import Fault
 from ptokit.board.meaning import meaning_of
 from ptokit.board.memory import Tile
 from ptokit.board.site import Site, report
-from ptokit.ir.types import TileType
+from ptokit.ir.types import EventArrayType, TileType
 from ptokit.ops.structure import callees_first, calls, functions, has_body, kernel_kind
 from ptokit.target import PIPES
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _MAX_DEPTH = 12  # Python allows 20 nested loops; a deeper region becomes a function of its own
 _MAX_CALL_DEPTH = 64
+_COPIES: dict[type, str] = {TileType: "Tile({}.at), ", EventArrayType: "dict({}), "}
 _TRIP = " if core.trip({0}, {1}, {2}): yield core.backlog({0})"
 
 
@@ -106,8 +107,8 @@ class Coder:
         return "".join(f"{self.name(value)}, " for value in values)
 
     def copies(self, values: Sequence[Value]) -> str:
-        """A tuple. A tile is copied when it is passed on, as in C++."""
-        items = (f"Tile({self.name(v)}.at), " if isinstance(v.type, TileType) else f"{self.name(v)}, " for v in values)
+        """A tuple. A tile or an array of event ids is copied when it is passed on, as in C++."""
+        items = (_COPIES.get(type(value.type), "{}, ").format(self.name(value)) for value in values)
         return f"({''.join(items)})"
 
     def assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
