@@ -11,7 +11,9 @@ DCCI = "pto.cmo.cacheinvalid %x single_cache_line : !pto.ptr<i32>"
 DCCI_ALL = "pto.cmo.cacheinvalid all #pto.address_space<gm>"
 FENCE = "pto.fence.barrier_all #pto.fence_scope<gm>"
 DRAIN = "pto.barrier <PIPE_ALL>"
-NOTIFY = "pto.comm.tnotify(%signal, %c1_i32 : !pto.partition_tensor_view<1x1xi32>, i32) {notifyOp = #pto<notify_op set>}"
+NOTIFY = (
+    "pto.comm.tnotify(%signal, %c1_i32 : !pto.partition_tensor_view<1x1xi32>, i32) {notifyOp = #pto<notify_op set>}"
+)
 WAIT = "pto.comm.twait(%signal, %c1_i32 : !pto.partition_tensor_view<1x1xi32>, i32) {cmp = #pto<wait_cmp ge>}"
 _PRELUDE = f"""
 pto.set_ffts %ffts : !pto.ptr<i64>
@@ -66,7 +68,9 @@ def vector(*pieces, parameters=PARAMETERS):
 
 
 def mixed(cube, vectors):
-    sections = f"pto.section.cube {{\n{_joined(cube, 'c')}\n}}\npto.section.vector {{\n{_joined([TILE, *vectors], 'v')}\n}}"
+    sections = (
+        f"pto.section.cube {{\n{_joined(cube, 'c')}\n}}\npto.section.vector {{\n{_joined([TILE, *vectors], 'v')}\n}}"
+    )
     return kit.kernel(_PRELUDE + sections, PARAMETERS)
 
 

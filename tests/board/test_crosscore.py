@@ -4,7 +4,21 @@ import kit
 import numpy as np
 import pytest
 from multicore import (
-    DCCI, DRAIN, FENCE, PARAMETERS, lines, load, mixed, only, repeat, run, store, syncall, the_finding, vector, write,
+    DCCI,
+    DRAIN,
+    FENCE,
+    PARAMETERS,
+    lines,
+    load,
+    mixed,
+    only,
+    repeat,
+    run,
+    store,
+    syncall,
+    the_finding,
+    vector,
+    write,
 )
 
 
@@ -15,7 +29,9 @@ def flag(kind, mode=2, pipe="MTE3", event=3):
 def exchange(*meeting):
     """Each block copies its row of x four rows down, and after the meeting, its neighbour's copy to y."""
     names = "%mine = arith.addi %block, %c4 : index\n%theirs = arith.xori %mine, %c1 : index"
-    return vector(names, load("%block"), DRAIN, store("%mine"), *meeting, DRAIN, load("%theirs"), DRAIN, store("%block", "%y"))
+    return vector(
+        names, load("%block"), DRAIN, store("%mine"), *meeting, DRAIN, load("%theirs"), DRAIN, store("%block", "%y")
+    )
 
 
 @kit.both_targets
@@ -92,7 +108,9 @@ def test_a_counter_overflows_if_nothing_holds_the_sets_back(arch, count, answere
 def test_an_id_is_drained_before_it_changes_mode(arch):
     sets, wait = (flag("set", 0), flag("set", 1)), flag("wait")
     assert not run(vector(sets[0], wait, sets[1], wait), arch, blocks=2)[0].findings
-    assert "set in mode 1 while" in the_finding(run(vector(*sets, wait, wait), arch, blocks=2)[0], "flag-misuse").message
+    assert (
+        "set in mode 1 while" in the_finding(run(vector(*sets, wait, wait), arch, blocks=2)[0], "flag-misuse").message
+    )
 
 
 def test_the_scalar_pipe_cannot_send():

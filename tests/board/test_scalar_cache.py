@@ -3,7 +3,23 @@
 import kit
 import pytest
 from multicore import (
-    DCCI, DCCI_ALL, DRAIN, FENCE, NOTIFY, WAIT, lines, load, mixed, only, read, run, store, syncall, the_finding, vector, write,
+    DCCI,
+    DCCI_ALL,
+    DRAIN,
+    FENCE,
+    NOTIFY,
+    WAIT,
+    lines,
+    load,
+    mixed,
+    only,
+    read,
+    run,
+    store,
+    syncall,
+    the_finding,
+    vector,
+    write,
 )
 
 SYNC = syncall()

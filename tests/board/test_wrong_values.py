@@ -10,7 +10,9 @@ NZ = {"blayout": "col_major", "slayout": "row_major"}
 
 
 def flag(source, destination, event=0):
-    return "\n".join(f"pto.{kind}_flag[<PIPE_{source}>, <PIPE_{destination}>, <EVENT_ID{event}>]" for kind in ("set", "wait"))
+    return "\n".join(
+        f"pto.{kind}_flag[<PIPE_{source}>, <PIPE_{destination}>, <EVENT_ID{event}>]" for kind in ("set", "wait")
+    )
 
 
 @kit.both_targets

@@ -171,7 +171,13 @@ def test_stack_variables_keep_values():
 @pytest.mark.parametrize(
     ("body", "good", "bad", "kind", "message"),
     [
-        ("%r = pto.load_scalar %x[%i] : !pto.ptr<i32> -> i32", 63, 64, "out-of-bounds", "element 64 of %x lies outside"),
+        (
+            "%r = pto.load_scalar %x[%i] : !pto.ptr<i32> -> i32",
+            63,
+            64,
+            "out-of-bounds",
+            "element 64 of %x lies outside",
+        ),
         ("pto.store_scalar %c0_i32, %x[%i] : !pto.ptr<i32>, i32", 0, -1, "out-of-bounds", "4 bytes before the start"),
         ("pto.tsetval ins(%i, %n) outs(%t)", 15, 16, "out-of-bounds", "outside its 2x8 elements"),
         (f"pto.local_array_set %a[%c0, %i], %n : {ARRAY}, i32", 2, 3, "out-of-bounds", "the index [0, 3]"),
