@@ -15,7 +15,7 @@ NOTIFY = (
     "pto.comm.tnotify(%signal, %c1_i32 : !pto.partition_tensor_view<1x1xi32>, i32) {notifyOp = #pto<notify_op set>}"
 )
 WAIT = "pto.comm.twait(%signal, %c1_i32 : !pto.partition_tensor_view<1x1xi32>, i32) {cmp = #pto<wait_cmp ge>}"
-_PRELUDE = f"""
+_PRELUDE = """
 pto.set_ffts %ffts : !pto.ptr<i64>
 %block64 = pto.get_block_idx
 %lane64 = pto.get_subblock_idx

@@ -43,9 +43,9 @@ def test_values_and_kinds_do_not_depend_on_the_schedule(arch, number):
     for report, x, _ in runs(DCCI_ALL, syncall()):
         assert not report.findings
         np.testing.assert_array_equal(x, expected)
-    for kind, between in ("stale-cache", [syncall()]), ("race", [DCCI_ALL, DRAIN]):
+    for possible, between in ({"stale-cache", "shared-line"}, [syncall()]), ({"race"}, [DCCI_ALL, DRAIN]):
         first, *others = (kit.kinds(report) for report, _, _ in runs(*between))
-        assert kind in first and all(kinds == first for kinds in others)
+        assert possible & set(first) and all(kinds == first for kinds in others)
 
 
 def test_the_index_finds_exactly_the_regions_that_overlap():

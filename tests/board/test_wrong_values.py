@@ -159,7 +159,12 @@ ACC = f"""
     pto.tmatmul ins(%l, %r) outs(%acc)"""
 LOAD, FILL = "pto.tload ins(%v) outs(%big)", "pto.texpands ins(%c1_f32) outs(%big)"
 ADD = "pto.tstore ins(%big) outs(%v) {atomicType = #pto<atomic_type atomic_add>}"
-HIGH = "%high = pto.alloc_tile addr = %c{}_i64 : " + kit.tile(16, 64) + "\npto.texpands ins(%c1_f32) outs(%high)"
+# Under strict the compiler refuses a constant address this high, so it is made at run time.
+HIGH = f"""
+    %zero = pto.get_block_idx
+    %at = arith.addi %zero, %c{{}}_i64 : i64
+    %high = pto.alloc_tile addr = %at : {kit.tile(16, 64)}
+    pto.texpands ins(%c1_f32) outs(%high)"""
 
 
 @pytest.mark.parametrize(

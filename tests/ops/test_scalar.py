@@ -148,6 +148,12 @@ def test_tile_elements_are_counted_in_storage_order(arch):
     np.testing.assert_array_equal(result, values)
 
 
+def test_a_tile_element_is_converted_as_in_cpp():
+    tile = kit.tile(1, 32, "i8"), np.zeros((1, 32))
+    result = kit.run_op("pto.tsetval ins(%c0, %cm2p5_f32) outs(%t)\npto.tsetval ins(%c1, %c300_i32) outs(%t)", t=tile)
+    assert list(result["t"][0, :3]) == [-2, 44, 0]
+
+
 def test_stack_variables_keep_values():
     x, report = run(
         f"""
@@ -183,7 +189,8 @@ def test_stack_variables_keep_values():
         (f"pto.local_array_set %a[%c0, %i], %n : {ARRAY}, i32", 2, 3, "out-of-bounds", "the index [0, 3]"),
         (f"%r = pto.eventid_array_get %e[%i] : {EVENTS}", 3, -1, "out-of-bounds", "the index [-1]"),
         (
-            f"pto.local_array_set %a[%c0, %c0], %n : {ARRAY}, i32\n%r = pto.local_array_get %a[%c0, %i] : {ARRAY} -> i32",
+            f"pto.local_array_set %a[%c0, %c0], %n : {ARRAY}, i32\n"
+            f"%r = pto.local_array_get %a[%c0, %i] : {ARRAY} -> i32",
             *(0, 1, "uninitialized", "nothing has written %a[0, 1]"),
         ),
         (

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ptokit.board.journal import Party
 
 MAX_COUNT = 15
-TOO_FEW = "a count that the launched blocks cannot reach"
+TOO_FEW = "too few blocks were launched to reach the count"
 _MAX_NAMED = 4
 
 

@@ -13,10 +13,9 @@ from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
 from ptokit.board.meanings.flags import barrier
 from ptokit.board.memory import Memory, Tile, View
-from ptokit.board.numeric import dtype_of
+from ptokit.board.numeric import dtype_of, like
 from ptokit.board.window import OutOfBounds
 from ptokit.board.work import report_unwritten
-from ptokit.ir.attributes import wrap
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import PointerType
 from ptokit.ops.rules import element
@@ -30,6 +29,7 @@ class Elements:
     def __init__(self, op: Op, role: str) -> None:
         self.op, self.use, self.element = op, Use(role), element(op[role])
         self.size, self.dtype = self.element.bytes, dtype_of(self.element)
+        self.zero = np.zeros(1, self.dtype)
         type_ = op[role].type
         self.space = type_.space if isinstance(type_, PointerType) else None
 
@@ -39,7 +39,7 @@ class Elements:
             memory, offset = self._locate(core, base, index)
         except Fault as fault:
             core.journal.add(fault.kind, [core.scalar.party(self.op)], fault.message, fault.fix)
-            return self.dtype.type(0).item()
+            return self.zero.item()
         words.read(core, self.op, self.use, memory, offset, self.size)
         if memory.written is not None and not memory.written[offset]:
             report_unwritten(core.scalar, self.op, self.use, lambda: self._name(index), memory)
@@ -48,9 +48,7 @@ class Elements:
 
     def store(self, core: Core, base: int | Tile, index: int, value: Any) -> None:
         memory, offset = self._locate(core, base, index)
-        if self.element.is_integer:
-            value = wrap(value, self.element) if self.element.bits >= 8 else value & 0xFF
-        new, place = self.dtype.type(value).tobytes(), slice(offset, offset + self.size)
+        new, place = like(self.zero, value).tobytes(), slice(offset, offset + self.size)
         data = memory.data.data
         words.write(core, self.op, self.use, memory, offset, self.size, data[place] != new)
         data[place] = new

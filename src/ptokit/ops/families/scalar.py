@@ -6,7 +6,7 @@ from ptokit.ir.attributes import Enum
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import PointerType
 from ptokit.ops.declaration import Decl, Sync
-from ptokit.ops.rules import element, in_space, is_one_of, require, same_element
+from ptokit.ops.rules import in_space, require, same_element
 from ptokit.ops.steps import Step, whole
 from ptokit.ops.structure import kernel_kind
 from ptokit.target import PIPES
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from ptokit.ir.parser import Parser
     from ptokit.ir.printer import Printer
     from ptokit.ir.types import Type
-    from ptokit.target import Target
 
 _MEMORY_PIPES = ("MTE2", "MTE3", "FIX")
 _ONE_LINE = """\
@@ -55,14 +54,6 @@ class CacheSyntax(Format):
 def in_global_memory(op: Op, role: str) -> bool:
     value = op.get(role)
     return not (value and isinstance(value.type, PointerType) and value.type.space != "gm")
-
-
-def _value_fits(op: Op, target: Target) -> str | None:
-    """C++ would convert any value, but one of another width or kind is a slip."""
-    held, given = element(op["dst"]), element(op["val"])
-    if held is given or is_one_of(held, given.name):
-        return None
-    return f"cannot put a value of the type {given} into a tile of {held}"
 
 
 def _invalidate(op: Op, writer: Writer) -> None:
@@ -111,7 +102,7 @@ Decl(
     "pto.tsetval",
     "dst offset:index val:scalar",
     syntax="ins( $offset , $val : ^offset , ^val ) outs( $dst : ^dst ) attrs",
-    rules=[in_space("dst"), _value_fits],
+    rules=[in_space("dst")],
     cpp="{dst}.SetValue({offset}, {val})",
     steps=[Step("S", writes=[whole("dst", "sparse")])],
 )
