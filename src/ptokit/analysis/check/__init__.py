@@ -1,17 +1,95 @@
-"""The static check of sync within a core."""
+"""The static check of sync within a core: for every trip count and branch, and with no inputs.
+
+It shares the ops' declarations with the sync inserter, and none of its reasoning. Each kernel is cut down to a
+skeleton (`extract`), on which a proof is tried (`prove`). What the proof doubts becomes an error only if a run of
+the skeleton on numbers shows it (`search`).
+"""
 
 from __future__ import annotations
 
+from ptokit.analysis.check.extract import MAX_OPS, Extractor, TooLarge
+from ptokit.analysis.check.machine import OverBudget
+from ptokit.analysis.check.prove import Prover
+from ptokit.analysis.check.relevance import Relevance
 from ptokit.analysis.check.report import CheckReport, Claim
-from ptokit.ops.structure import functions
+from ptokit.analysis.check.search import find_witnesses
+from ptokit.ops.structure import callees_first, calls, functions, has_body, is_entry, kernel_kind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ptokit.analysis.check.faults import Fault
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
 
 def check(module: Op, target: Target) -> CheckReport:
-    report = CheckReport()
-    report.not_proved = [Claim(f"the sync of @{name}", [op.location]) for name, op in functions(module).items()]
-    return report
+    """Check each entry, and each function that no other calls, on each kind of core that it has work for."""
+    by_name = functions(module)
+    called = {by_name[call.attr("callee")] for function in by_name.values() for call in calls(function)}
+    kinds = _kinds_of_core(module, target)
+    checker = _Checker(by_name, target)
+    for function in by_name.values():
+        if has_body(function) and (is_entry(function) or function not in called):
+            for kind in sorted(kinds[function]) or ["vector"]:
+                checker.check(function, kind)
+    return checker.finished()
+
+
+def _kinds_of_core(module: Op, target: Target) -> dict[Op, set[str]]:
+    by_name = functions(module)
+    kinds: dict[Op, set[str]] = {}
+    for function in callees_first(module):
+        own = kernel_kind(function)
+        kinds[function] = found = {own} if own else set()
+        for op in () if own else function.walk():
+            if op.decl.flow == "call":
+                found |= kinds[by_name[op.attr("callee")]]
+            elif kind := kernel_kind(op) or op.decl.core(op, target):
+                found.add(kind)
+    return kinds
+
+
+class _Checker:
+    """Gathers the results of all kernels, so that a function that several of them call is told of once."""
+
+    def __init__(self, by_name: dict[str, Op], target: Target) -> None:
+        self.by_name, self.target = by_name, target
+        self.report = CheckReport()
+        self.shown: dict[object, Fault] = {}
+        self.doubts: dict[object, Fault] = {}
+        self.unchecked: dict[Op, None] = {}
+
+    def check(self, kernel: Op, kind: str) -> None:
+        subject = f"the sync of @{kernel.attr('sym_name')} within a {kind} core"
+        extractor = Extractor(self.by_name, kind, self.target)
+        try:
+            skeleton = extractor.skeleton(kernel)
+        except (TooLarge, RecursionError):
+            reason = f"its calls nest too deeply, or come to more than {MAX_OPS} ops"
+            self.report.not_proved.append(Claim(f"{subject}: {reason}", [kernel.location]))
+            return
+        self.unchecked |= extractor.unchecked
+        relevance = Relevance(skeleton)
+        prover, finished = Prover(skeleton, relevance, self.target), True
+        try:
+            prover.prove()
+        except OverBudget:
+            finished = False
+            self.report.not_proved.append(Claim(f"{subject}: it has too many cases to follow", [kernel.location]))
+        doubts, shown = prover.faults, {}
+        if doubts or not finished:
+            shown = find_witnesses(skeleton, relevance, self.target, doubts if finished else None)
+        self.doubts, self.shown = self.doubts | doubts, shown | self.shown
+        if finished and all(fault.kind == "disputed" and key in shown for key, fault in (doubts | shown).items()):
+            self.report.proved.append(Claim(subject, [kernel.location]))
+
+    def finished(self) -> CheckReport:
+        report = self.report
+        report.findings = [fault.finding() for fault in self.shown.values()]
+        report.findings.sort(key=lambda finding: (finding.locations[0].line, finding.kind))
+        open_ = [doubt for key, doubt in self.doubts.items() if key not in self.shown]
+        report.not_proved += [Claim(doubt.doubt(), doubt.locations) for doubt in open_]
+        for op in self.unchecked:
+            why = "calls a function with no body" if op.decl.flow == "call" else "may wait for another core"
+            report.not_checked.append(Claim(f"{op.name} {why}", [op.location]))
+        return report

@@ -1,0 +1,53 @@
+"""Tiles that are out of bounds or misaligned whatever the inputs are."""
+
+from __future__ import annotations
+
+from ptokit.analysis.check.faults import Fault
+from ptokit.analysis.check.hazards import party
+from ptokit.analysis.check.terms import Term
+from ptokit.target import DISPUTED, TILE_ALIGNMENT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ptokit.analysis.check.ledger import Access
+    from ptokit.analysis.check.relevance import Relevance
+    from ptokit.analysis.check.skeleton import Touch
+    from ptokit.target import Target
+
+
+def misplaced(
+    touch: Touch, steps: list[list[Access]], relevance: Relevance, target: Target, moment: object
+) -> Iterator[Fault]:
+    """Where an address is not yet a number, these are the faults that some value of it may have."""
+    for access in (access for step in steps for access in step):
+        space, region = access.window.memory, access.window.region
+        if access.address is None or not isinstance(space, str):
+            continue
+        low, high = Term(0, access.window.form).range()
+        size, certain = target.capacity[space], target.certain[space]
+        outside = region.low + low < 0 or region.high + high > size
+        askew = access.address.const % TILE_ALIGNMENT or access.address.stride % TILE_ALIGNMENT
+        if not (outside or askew or (target.strict and region.high + high > certain)):
+            continue
+        tile = touch.operands[access.use.role][0]
+        address, parties = tile.parts[0], [party(access, moment)]
+        placed, sized = (not any(map(relevance.depends_on_inputs, terms)) for terms in (tile.places, tile.sizes))
+        least, most = address.range()
+        start_outside = most < 0 or least >= size
+        overruns = sized and least + region.high - region.low > size
+        if outside and ((placed and sized) or start_outside or overruns):
+            headline = f"a tile lies outside the {size} bytes of {space} memory"
+            yield Fault("out-of-bounds", headline, parties, "move or shrink the tile")
+        elif askew and (placed or address.const % _alignment_kept(address)):
+            headline = f"a tile does not start on a {TILE_ALIGNMENT}-byte boundary of {space} memory"
+            yield Fault("misaligned", headline, parties, f"place it at a multiple of {TILE_ALIGNMENT}")
+        elif placed and not outside and not askew:
+            yield Fault("disputed", DISPUTED["past-hardware"], parties, f"keep it within the first {certain} bytes")
+
+
+def _alignment_kept(address: Term) -> int:
+    """The largest power of two, up to a tile's alignment, by which all its values leave the same remainder."""
+    stride = address.stride | TILE_ALIGNMENT
+    return stride & -stride

@@ -1,0 +1,96 @@
+"""Numbers each distinct access, so that a set of accesses is the bits of one integer."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ptokit.analysis.check.handles import ANY_BUFFER
+from ptokit.analysis.check.terms import Term, variables_of
+from ptokit.analysis.check.windows import Surveyor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from ptokit.analysis.check.skeleton import Loop, Touch
+    from ptokit.analysis.check.terms import Range, Variable
+    from ptokit.analysis.check.windows import Window
+    from ptokit.ops.steps import Use
+
+
+class Access:
+    """`address` is that of its tile. `carried` is the outermost loop that has gone on to another trip since."""
+
+    __slots__ = ("touch", "pipe", "use", "writes", "window", "address", "carried", "bit", "harmless", "moment")
+
+    def __init__(self, touch: Touch, pipe: str, use: Use, writes: bool, window: Window, carried: Loop | None) -> None:
+        self.touch, self.pipe, self.use, self.writes = touch, pipe, use, writes
+        self.window, self.carried = window, carried
+        self.address: Term | None = None
+        self.bit = 0
+        self.harmless = 0  # the earlier accesses that it has been found not to conflict with
+        self.moment: object = None
+
+
+class Ledger:
+    """Keeps the accesses of each pipe, memory, cell and variable as sets."""
+
+    def __init__(self) -> None:
+        self.accesses: list[Access] = []
+        self.known: dict[object, Access] = {}
+        self.surveyed: dict[object, list[list[Access]]] = {}
+        self.writes = self.global_ = 0
+        self.of_pipe: dict[str, int] = defaultdict(int)
+        self.of_memory: dict[str | int, int] = defaultdict(int)
+        self.of_cell: dict[object, int] = defaultdict(int)  # by pipe and window
+        self.of_variable: dict[Variable, int] = defaultdict(int)
+
+    def steps(self, touch: Touch, places: Sequence[Term], sizes: Sequence[Range]) -> list[list[Access]]:
+        """The accesses of each step, where the op's places and sizes are as given."""
+        key = touch, *places, *sizes
+        if key not in self.surveyed:
+            surveyor = Surveyor(touch, dict(zip(touch.places, places)), dict(zip(touch.sizes, sizes)))
+            self.surveyed[key] = steps = []
+            for step in touch.steps:
+                steps.append([])
+                for writes, uses in (False, step.reads), (True, step.writes):
+                    for use in uses:
+                        for window, address in surveyor.windows(use):
+                            steps[-1].append(self._entered(Access(touch, step.pipe, use, writes, window, None)))
+                            steps[-1][-1].address = address
+        return self.surveyed[key]
+
+    def altered(self, access: Access, window: Window, carried: Loop | None) -> Access:
+        return self._entered(Access(access.touch, access.pipe, access.use, access.writes, window, carried))
+
+    def near(self, memory: str | int) -> int:
+        """The accesses that may be to this memory."""
+        if isinstance(memory, str):
+            return self.of_memory[memory]
+        return self.global_ if memory == ANY_BUFFER else self.of_memory[memory] | self.of_memory[ANY_BUFFER]
+
+    def among(self, bits: int) -> Iterator[Access]:
+        """The newest first."""
+        while bits:
+            access = self.accesses[bits.bit_length() - 1]
+            bits ^= access.bit
+            yield access
+
+    def _entered(self, access: Access) -> Access:
+        window = access.window
+        key = access.touch, access.pipe, access.use, access.writes, window.key, access.carried
+        if key in self.known:
+            return self.known[key]
+        self.known[key] = access
+        access.bit = bit = 1 << len(self.accesses)
+        self.accesses.append(access)
+        self.of_pipe[access.pipe] |= bit
+        self.of_memory[window.memory] |= bit
+        self.of_cell[access.pipe, window.key] |= bit
+        if access.writes:
+            self.writes |= bit
+        if isinstance(window.memory, int):
+            self.global_ |= bit
+        for variable in variables_of(window.form).union(*[x.variables for x in window.frame]):
+            self.of_variable[variable] |= bit
+        return access

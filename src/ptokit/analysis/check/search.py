@@ -1,0 +1,112 @@
+"""Looks for witnesses: runs on small inputs first, then on inputs that take the branches and trips not yet seen."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from ptokit.analysis.check.replay import Replay, Values
+from ptokit.analysis.check.terms import Function, Variable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ptokit.analysis.check.faults import Fault
+    from ptokit.analysis.check.relevance import Relevance
+    from ptokit.analysis.check.skeleton import Skeleton
+    from ptokit.analysis.check.terms import Term
+    from ptokit.target import Target
+
+MAX_RUNS = 64
+RUN_BUDGET, TOTAL_BUDGET = 300_000, 600_000  # in instructions
+_RUNS_AFTER_A_FIND = 6
+_SMALL = 1, 2, 3, 0, 5, 11
+_LIMIT = 1 << 30
+
+
+class Choice:
+    """Gives every input one value, but for those in `special`."""
+
+    def __init__(self, usual: int, special: dict[Variable, int]) -> None:
+        self.usual, self.special = usual, special
+
+    def __call__(self, variable: Variable) -> int:
+        low, high = variable.range
+        usual = self.usual
+        if variable.name == "block_idx":  # which stays below `block_num`
+            usual = 0
+        elif variable.name == "block_num":
+            low = 1 + max([0, *[value for other, value in self.special.items() if other.name == "block_idx"]])
+        return int(max(low, min(high, self.special.get(variable, usual))))
+
+
+def find_witnesses(
+    skeleton: Skeleton, relevance: Relevance, target: Target, doubts: dict[object, Fault] | None
+) -> dict[object, Fault]:
+    """The faults that some run shows. `doubts` are those to look for; None is any."""
+    found: dict[object, Fault] = {}
+    kinds = {doubt.kind for doubt in doubts.values()} if doubts else {"race"}
+    if kinds - {"flag-misuse", "deadlock"}:
+        _search(skeleton, relevance, target, doubts, found, accesses=True)
+    if not found and kinds & {"flag-misuse", "deadlock"}:
+        _search(skeleton, relevance, target, doubts, found, accesses=False)
+    return found
+
+
+def _search(
+    skeleton: Skeleton,
+    relevance: Relevance,
+    target: Target,
+    doubts: dict[object, Fault] | None,
+    found: dict[object, Fault],
+    accesses: bool,
+) -> None:
+    choices = deque(Choice(value, {}) for value in _SMALL)
+    tried: list[tuple[dict[Variable, int], Choice]] = []
+    seen: set[object] = set()
+    budget, runs = TOTAL_BUDGET, MAX_RUNS
+    while choices and runs and budget > 0:
+        choice = choices.popleft()
+        if any(all(choice(variable) == value for variable, value in inputs.items()) for inputs, _ in tried):
+            continue
+        replay = Replay(skeleton, relevance, target, choice, RUN_BUDGET, accesses)
+        replay.run()
+        tried.append((replay.inputs, choice))
+        budget, runs = budget - (RUN_BUDGET - replay.budget), runs - 1
+        for key, fault in replay.faults.items():
+            found.setdefault(key, fault)
+        if doubts and doubts.keys() <= found.keys():
+            return
+        if any(fault.kind != "disputed" for fault in found.values()):
+            runs, budget = min(runs, _RUNS_AFTER_A_FIND), min(budget, RUN_BUDGET // 8)
+        fresh = [key for key in replay.decisions if key not in seen]
+        seen.update(fresh)
+        for instruction, trip, outcome in fresh:
+            if (instruction, trip, not outcome) not in seen:
+                condition, known = replay.decisions[instruction, trip, outcome]
+                choices += _turning(condition, known, not outcome, choice, skeleton.unsigned)
+
+
+def _turning(
+    condition: Term, known: dict[Variable, int], wanted: bool, choice: Choice, unsigned: set[Variable]
+) -> Iterator[Choice]:
+    """Choices that differ in one input, and would have made a condition come out as wanted."""
+    inputs = [variable for variable in condition.variables if variable.input]
+    candidates = sorted({*range(8), *[1 << bits for bits in range(3, 21)], *_landmarks(condition)}, key=abs)
+    for variable in sorted(inputs, key=lambda variable: variable.number):
+        others = {other: value for other, value in known.items() if other is not variable}
+        for value in [*candidates, -1]:
+            if abs(value) < _LIMIT and (value >= 0 or variable not in unsigned):
+                other = Choice(choice.usual, choice.special | {variable: value})
+                if Values(others, other).if_known(condition) == wanted:
+                    yield other
+                    break
+
+
+def _landmarks(x: Term) -> Iterator[int]:
+    """The values near which a part of a term changes its sign."""
+    for atom, factor in x.form:
+        yield from (abs(x.const // factor) + near for near in (-1, 0, 1))
+        if isinstance(atom, Function):
+            for operand in atom.operands:
+                yield from _landmarks(operand)
