@@ -7,7 +7,7 @@ from ptokit.analysis.check.integers import range_of_type
 from ptokit.analysis.check.scalars import Scalars
 from ptokit.analysis.check.skeleton import Assign, Branch, Congruent, Loop, Skeleton, Synchronise, Touch
 from ptokit.analysis.check.terms import ANYTHING, ONE, ZERO, Term, floor_div, term
-from ptokit.ir.types import PIPE
+from ptokit.ir.types import PIPE, PointerType, TileType
 from ptokit.ops.structure import has_body, kernel_kind
 
 TYPE_CHECKING = False
@@ -95,7 +95,7 @@ class Extractor(Scalars):
             handle: Handle | None = self.of[value]
             if value.type is PIPE:
                 handle = self.freed_slot(op) if any(use.role == role for use in uses) else None
-            elif "offset" in op.roles and value is op.operands[0] and steps[0].pipe == "S":
+            elif "offset" in op.roles and steps[0].pipe == "S" and isinstance(value.type, PointerType | TileType):
                 handle = self.moved(value, self.term(op["offset"]))  # a single element
             elif is_integer(value.type) and role not in origins:
                 continue
