@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ptokit.analysis.check.faults import Fault
 from ptokit.analysis.check.hazards import party
-from ptokit.analysis.check.terms import Term
 from ptokit.target import DISPUTED, TILE_ALIGNMENT
 
 TYPE_CHECKING = False
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from ptokit.analysis.check.ledger import Access
     from ptokit.analysis.check.relevance import Relevance
     from ptokit.analysis.check.skeleton import Touch
+    from ptokit.analysis.check.terms import Term
     from ptokit.target import Target
 
 
@@ -25,11 +25,11 @@ def misplaced(
         space, region = access.window.memory, access.window.region
         if access.address is None or not isinstance(space, str):
             continue
-        low, high = Term(0, access.window.form).range()
+        low, high = access.window.span
         size, certain = target.capacity[space], target.certain[space]
-        outside = region.low + low < 0 or region.high + high > size
+        outside = low < 0 or high > size
         askew = access.address.const % TILE_ALIGNMENT or access.address.stride % TILE_ALIGNMENT
-        if not (outside or askew or (target.strict and region.high + high > certain)):
+        if not (outside or askew or (target.strict and high > certain)):
             continue
         tile = touch.operands[access.use.role][0]
         address, parties = tile.parts[0], [party(access, moment)]

@@ -8,6 +8,7 @@ from ptokit.analysis.check.scalars import Scalars
 from ptokit.analysis.check.skeleton import Assign, Branch, Congruent, Loop, Skeleton, Synchronise, Touch
 from ptokit.analysis.check.terms import ANYTHING, ONE, ZERO, Term, floor_div, term
 from ptokit.ir.types import PIPE, PointerType, TileType
+from ptokit.ops.declaration import Sync
 from ptokit.ops.structure import has_body, kernel_kind
 
 TYPE_CHECKING = False
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Block, Op, Value
     from ptokit.ops.steps import Step
     from ptokit.target import Target
+
+    _Region = tuple[list[Instruction], list[Handle]]
 
 MAX_OPS = 500_000
 _NEVER_STALLS = 1  # the mode in which a pipe takes a buffer id without waiting for it
@@ -84,7 +87,7 @@ class Extractor(Scalars):
             event = Term(sync.event) if isinstance(sync.event, int) else self.term(sync.event)
             self.body.append(Synchronise(op, sync, event))
             if sync.kind == "acquire" and op.attr("mode") != _NEVER_STALLS:
-                self.body.append(Synchronise(op, type(sync)("follow", sync.pipes), event))
+                self.body.append(Synchronise(op, Sync("follow", sync.pipes), event))
 
     def _operands(self, op: Op, steps: Sequence[Step]) -> dict[str, list[Handle]]:
         """The handles that decide which bytes the steps touch."""
@@ -146,7 +149,9 @@ class Extractor(Scalars):
                     parts.append(term(variable))
             self.of[result] = a.holding(parts)
         if any(bodies):
-            then_body, else_body = ([*body, Assign(values)] if values else body for body, values in zip(bodies, assigned))
+            then_body, else_body = (
+                [*body, Assign(values)] if values else body for body, values in zip(bodies, assigned)
+            )
             self.body.append(Branch(condition, then_body, else_body))
 
     def _variable_for(self, value: Value) -> Variable:
@@ -196,10 +201,6 @@ class Extractor(Scalars):
         latch.append(_advance(_pairs(variables, last)))
         self.body += [Assign(_pairs(variables, first)), Loop(op, ONE, body, again.parts[0], latch)]
         self.of.update(zip([*op.results, *changed], passed))
-
-
-if TYPE_CHECKING:
-    _Region = tuple[list[Instruction], list[Handle]]
 
 
 def _pairs(variables: Sequence[Variable], handles: Sequence[Handle]) -> dict[Variable, Term]:

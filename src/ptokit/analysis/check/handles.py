@@ -5,7 +5,17 @@ from __future__ import annotations
 from math import prod
 
 from ptokit.analysis.check.terms import ZERO, Term, total
-from ptokit.ir.types import PIPE, EventArrayType, MultiTileType, PointerType, ScalarType, ShapedType, TileType, ViewType
+from ptokit.ir.types import (
+    PIPE,
+    SCALARS,
+    EventArrayType,
+    MultiTileType,
+    PointerType,
+    ScalarType,
+    ShapedType,
+    TileType,
+    ViewType,
+)
 from ptokit.ops.layouts import storage, tile_strides, view_layout
 from ptokit.ops.rings import entry_strides, is_direct, local_ring
 
@@ -129,7 +139,7 @@ class Placer:
             return None
         base, size, count = local_ring(pipe, space)
         slot = self.integers.modulo(self.of[pipe].parts[3] + (count - 1), count)
-        type_ = TileType(space, 1, size, ScalarType("i8", "signless", 8), 1, size)
+        type_ = TileType(space, 1, size, SCALARS["i8"], 1, size)
         return Handle(type_, [self.term(base) + slot * size, Term(1), Term(size)])
 
     def _terms(self, op: Op, role: str) -> list[Term]:

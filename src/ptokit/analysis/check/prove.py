@@ -7,6 +7,7 @@ that choose slots and ids. All else is joined, so the number of states stays sma
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import partial
 from math import inf
 
 from ptokit.analysis.check.bounds import misplaced
@@ -16,6 +17,7 @@ from ptokit.analysis.check.machine import Machine
 from ptokit.analysis.check.order import Order
 from ptokit.analysis.check.skeleton import Assign, Branch, Congruent, Loop, Read, Synchronise, Touch
 from ptokit.analysis.check.terms import Term, Variable, term
+from ptokit.analysis.check.windows import Window
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +57,8 @@ class Prover(Machine):
             if not states:
                 break
             self.spend(len(states))
-            states = _RULES[type(instruction)](self, instruction, states) if type(instruction) in _RULES else states
+            if rule := _RULES.get(type(instruction)):
+                states = rule(self, instruction, states)
             if len(states) > 1 and (instruction.bodies or instruction.end in self.relevance.expiries):
                 states = self._merged(states, instruction.end)
         return states
@@ -109,9 +112,9 @@ class Prover(Machine):
             grown[key] = True
         return list(grown)
 
-    def _merged(self, states: list[State], position: int, widen: bool = False) -> list[State]:
+    def _merged(self, states: list[State], position: int) -> list[State]:
         table: dict[object, State] = {}
-        self._absorb(table, states, position, widen)
+        self._absorb(table, states, position, widen=False)
         return list(table.values())
 
     # Instructions
@@ -142,7 +145,7 @@ class Prover(Machine):
             for fault in misplaced(touch, steps, self.relevance, self.target, None):
                 self.report(fault)
             self.take_silently(order, touch)
-            self.access(order, touch, steps, lambda a, b, facts=facts: a.may_meet(b, facts.range_of))  # type: ignore[misc]
+            self.access(order, touch, steps, partial(Window.may_meet, range_of=facts.range_of))
             after.append((facts, order))
         return after
 

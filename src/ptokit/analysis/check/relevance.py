@@ -52,7 +52,7 @@ class Relevance:
                 self._loops.append(instruction)
                 for inner in instruction.bodies[::-1]:
                     self._visit(inner, self.depends_on_inputs(instruction.again))
-                self._at = instruction.end
+                self._at = instruction.end + 1
                 self._need(instruction.again, 0)
                 self._need(instruction.invariant, 0)
                 self._loops.pop()
@@ -92,7 +92,7 @@ class Relevance:
 
     def _horizon(self, depth: int) -> int:
         """A use inside a loop that does not renew the value comes again until that loop ends."""
-        return self._loops[depth].end if depth < len(self._loops) else self._at
+        return self._loops[depth].end + 1 if depth < len(self._loops) else self._at
 
     def _need(self, x: Term, cases: int, guards: bool = False) -> None:
         for atom, _ in x.form:

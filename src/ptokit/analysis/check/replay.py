@@ -17,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from ptokit.analysis.check.ledger import Access
     from ptokit.analysis.check.order import Flag
     from ptokit.analysis.check.relevance import Relevance
     from ptokit.analysis.check.skeleton import Instruction, Skeleton
@@ -191,10 +192,11 @@ class Replay(Machine):
         self.values.assign({read.variable: value})
 
     def _touch(self, touch: Touch) -> None:
+        steps: list[list[Access]]
         try:
             places, sizes = ([self.values.of(x) for x in terms] for terms in (touch.places, touch.sizes))
         except Stop:
-            steps = [[] for _ in touch.steps]  # type: ignore[var-annotated]
+            steps = [[] for _ in touch.steps]
         else:
             steps = self.ledger.steps(touch, [Term(x) for x in places], [(x, x) for x in sizes])
         self.spend(4)

@@ -117,7 +117,9 @@ class Scalars(Placer):
             return [ZERO] * part_count(result.type)
         if name := next((name for name in _CORE_NUMBERS if op.name.endswith(f"get_{name}")), None):
             return [term(self.core_numbers[name])]
-        if is_integer(result.type) and (decl.has_steps or (operands and not part_count(op.operands[0].type) and decl.pure)):
+        if is_integer(result.type) and (
+            decl.has_steps or (operands and not part_count(op.operands[0].type) and decl.pure)
+        ):
             loaded = self._offset(op).parts if "ptr" in op.roles else ()
             return [self._read(Variable(str(result), range_of_type(result.type), self.depth, input=True), loaded)]
         return self._asked(op, number, operands) if operands else None

@@ -34,6 +34,8 @@ class Touch(Instruction):
 
 
 class Synchronise(Instruction):
+    """`kind` is that of a `Sync`, or "follow": the pipe waits for the other pipes' releases of a buffer id."""
+
     def __init__(self, op: Op, sync: Sync, event: Term) -> None:
         self.op, self.kind, self.pipes, self.event = op, sync.kind, sync.pipes, event
 

@@ -31,17 +31,28 @@ class Window:
 
     A view with run-time strides is taken not to overlap itself. Its region is laid out with huge strides in place
     of those, and compares only with others of the same `frame`. An `exact` region is not just an upper bound.
+    `span` holds all its bytes, and stays as it is when the window is rewritten.
     """
 
-    __slots__ = ("memory", "frame", "form", "region", "exact", "key")
+    __slots__ = ("memory", "frame", "form", "region", "exact", "span", "key")
 
-    def __init__(self, memory: str | int, frame: tuple[Term, ...], form: Form, region: Region, exact: bool) -> None:
+    def __init__(
+        self,
+        memory: str | int,
+        frame: tuple[Term, ...],
+        form: Form,
+        region: Region,
+        exact: bool,
+        span: Range | None = None,
+    ) -> None:
         self.memory, self.frame, self.form, self.region, self.exact = memory, frame, form, region, exact
-        self.key = memory, frame, form, region.key, exact
+        low, high = Term(0, form).range()
+        self.span = span or (region.low + low, region.high + high)
+        self.key = memory, frame, form, region.key, exact, self.span
 
     def rewritten(self, rewrite: Callable[[Term], Term]) -> Window:
         offset, frame = rewrite(Term(0, self.form)), tuple(map(rewrite, self.frame))
-        return Window(self.memory, frame, offset.form, self.region.shifted(offset.const), self.exact)
+        return Window(self.memory, frame, offset.form, self.region.shifted(offset.const), self.exact, self.span)
 
     def is_comparable(self, other: Window) -> bool:
         return self.memory == other.memory != ANY_BUFFER and self.frame == other.frame
@@ -50,6 +61,8 @@ class Window:
         """For two windows that may be of the same memory."""
         if not self.is_comparable(other):
             return True
+        if self.span[1] <= other.span[0] or other.span[1] <= self.span[0]:
+            return False
         a, b = self.region, other.region
         if self.form == other.form:
             return a.overlaps(b)
