@@ -68,7 +68,7 @@ class Tensors:
 
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
-        self.used_whole: set[Value] = set()  # views that something other than a partition takes
+        self.used_whole: set[Value] = set()  # the views that get a GlobalTensor of their own
         self.passed: set[Value] | None = None  # views that meet others in a variable or a parameter
 
     def type(self, value: Value) -> str:

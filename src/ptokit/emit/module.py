@@ -62,7 +62,7 @@ def _function(function: Op, writer: Writer) -> str:
         _note_lane_argument(value, writer)
     ops = function.walk()
     writer.tensors.used_whole = {
-        value for op in ops if op.decl.place != "partition" for value in op.operands if isinstance(value.type, ViewType)
+        value for op in ops for value in op.operands if isinstance(value.type, ViewType) and _needs_whole_view(op)
     }
     kind = None if signature.results else kernel_kind(function)
     if kind:
@@ -77,6 +77,14 @@ def _function(function: Op, writer: Writer) -> str:
         writer.call("ptoas_auto_sync_tail", [f"PTOAutoSyncTailMode::{writer.tail_mode}"])
     writer.line(" ".join(["return", *map(writer.name, body.ops[-1].operands)]) + ";")
     return "\n".join([f"{head}({parameters}) {{", *writer.lines, "}"])
+
+
+def _needs_whole_view(op: Op) -> bool:
+    """A partition needs only the pointer; but if its sizes come at run time, only the view bounds the buffer.
+
+    Upstream's board harness sizes its buffers from these declarations.
+    """
+    return op.decl.place != "partition" or any(size.const is None for size in op.all("sizes"))
 
 
 def _specifier(function: Op) -> str:

@@ -35,6 +35,7 @@ class Writer:
         self.tiles = Tiles(self)
         self.tensors = Tensors(self)
 
+    spell = staticmethod(spelling.spell)
     literal = staticmethod(spelling.literal)
     string = staticmethod(spelling.string)
     scalar = staticmethod(spelling.scalar)

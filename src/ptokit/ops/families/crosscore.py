@@ -27,10 +27,8 @@ ALL_OF_KIND, VECTOR_PAIR, CUBE_AND_VECTORS, ONE_TO_ONE = 0, 1, 2, 4
 
 _SIGNALLING_PIPES = ("V", "MTE1", "MTE2", "MTE3", "FIX")
 _WORKSPACE_WORDS = CACHE_LINE // 4
-_WORKSPACE = (
-    f"GlobalTensor<{{}}, pto::Shape<1, 1, 1, 1, {_WORKSPACE_WORDS}>, "
-    f"pto::Stride<{f'{_WORKSPACE_WORDS}, ' * 4}1>, pto::Layout::ND>"
-)
+_WORKSPACE_SHAPE = f"pto::Shape<1, 1, 1, 1, {_WORKSPACE_WORDS}>"
+_WORKSPACE_STRIDE = f"pto::Stride<{f'{_WORKSPACE_WORDS}, ' * 4}1>"
 
 
 def mode_of(op: Op, target: Target) -> int:
@@ -131,8 +129,10 @@ def _syncall(op: Op, writer: Writer) -> None:
     workspace, used = op["gm_workspace"], op.get("used_cores")
     name = writer.name(workspace)
     if isinstance(workspace.type, PointerType):
-        tensor = _WORKSPACE.format(writer.scalar(workspace.type.element))
-        name = writer.temporary(tensor, f"{tensor}({name})")
+        element = writer.scalar(workspace.type.element)
+        tensor = f"GlobalTensor<{element}, {_WORKSPACE_SHAPE}, {_WORKSPACE_STRIDE}, pto::Layout::ND>"
+        shape, stride = (writer.temporary(part, f"{part}()") for part in (_WORKSPACE_SHAPE, _WORKSPACE_STRIDE))
+        name = writer.temporary(tensor, f"{tensor}({name}, {shape}, {stride})")
     writer.call("SYNCALL", [name, writer.name(used) if used else "int32_t{0}"], ["SyncAllMode::Soft", cores])
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ptokit.emit.spelling import spell
 from ptokit.ir.attributes import Bool, Int
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
@@ -237,7 +236,7 @@ def _histogram(op: Op, writer: Writer) -> None:
     if (idx.space, idx.element) != (_ANY_FILTER.space, _ANY_FILTER.element):
         # The library insists on the type of a filter even where it reads none.
         filters = writer.fresh()
-        writer.line(f"{spell(_ANY_FILTER)} {filters};")
+        writer.line(f"{writer.spell(_ANY_FILTER)} {filters};")
     names = [writer.name(op["dst"]), writer.name(op["src"]), filters]
     writer.call("THISTOGRAM", names, [f"HistByte::BYTE_{counted_byte(op)}"])
 
