@@ -13,8 +13,7 @@ from ptokit.board.edges import describe_span
 from ptokit.board.history import History
 from ptokit.board.journal import Fault
 from ptokit.board.numeric import Array
-from ptokit.board.window import Frame
-from ptokit.board.window import Window as Window
+from ptokit.board.window import Frame, Window
 from ptokit.ops.layouts import folded_shape, view_axes
 from ptokit.target import TILE_ALIGNMENT
 

@@ -20,7 +20,8 @@ from ptokit.ir.types import I32
 if TYPE_CHECKING:
     from ptokit.board.core import Core
     from ptokit.board.launch import Launch
-    from ptokit.board.memory import Memory, Window
+    from ptokit.board.memory import Memory
+    from ptokit.board.window import Window
     from ptokit.ir.nodes import Op
 
 MAX_SIGNALS_IN_ONE_WAIT = 1 << 16

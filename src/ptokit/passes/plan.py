@@ -12,7 +12,7 @@ from itertools import pairwise
 from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.types import I64, MultiTileType, TileType
 from ptokit.ops.builder import Builder
-from ptokit.target import HIDDEN_SCRATCH, TILE_ALIGNMENT
+from ptokit.target import HIDDEN_SCRATCH, TILE_ALIGNMENT, find_target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,14 +47,15 @@ def _misplaced(op: Op, target: Target, planned: bool) -> str | None:
         return f"needs {'auto = false and a base' if reserved else 'an addr'} with --pto-level=level3"
     type_ = op.result.type
     if isinstance(type_, TileType | MultiTileType):
-        space, end = type_.space, type_.bytes + (0 if planned else op["addr"].const or 0)
+        space, end = type_.space, type_.bytes
     elif (op.attr("base") or 0) % _PREFERRED_ALIGNMENT:
         return f"expects a base that is a multiple of {_PREFERRED_ALIGNMENT}, not {op.attr('base')}"
     else:
         space, end = op.attr("location"), op.attr("size") + (op.attr("base") or 0)
     # A given address is the author's word; the static check and the board say if it is past the end.
-    if (planned or reserved or target.strict) and end > target.plannable[space]:
-        return f"needs {end} bytes of {space} memory, of which {target} has {target.plannable[space]}"
+    limit = (target if planned else find_target(target.name)).plannable[space]
+    if (planned or reserved) and end > limit:
+        return f"needs {end} bytes of {space} memory, of which {target} has {limit}"
     return None
 
 

@@ -18,7 +18,8 @@ from ptokit.target import PIPES
 if TYPE_CHECKING:
     from ptokit.board.channel import Token
     from ptokit.board.core import Core, Pipe, Waiting
-    from ptokit.board.memory import Tile, View, Window
+    from ptokit.board.memory import Tile, View
+    from ptokit.board.window import Window
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 

@@ -16,8 +16,9 @@ from ptokit.ir.types import I32
 from ptokit.target.costs import CACHE_MISS_CYCLES
 
 if TYPE_CHECKING:
-    from ptokit.board.memory import Placement, Tile, View, Window
+    from ptokit.board.memory import Placement, Tile, View
     from ptokit.board.numeric import Array
+    from ptokit.board.window import Window
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 

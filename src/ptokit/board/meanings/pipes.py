@@ -11,10 +11,11 @@ from ptokit.board import fixpipe
 from ptokit.board.core import Core, Waiting
 from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Placement, Tile, View, Window
+from ptokit.board.memory import Placement, Tile, View
 from ptokit.board.numeric import Array
 from ptokit.board.ring import RingEnd
 from ptokit.board.site import report
+from ptokit.board.window import Window
 from ptokit.board.work import Work
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import ScalarType, TileType, ViewType, intern

@@ -15,8 +15,9 @@ import numpy as np
 from ptokit.board.core import Core, Waiting
 from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Tile, View, Window
+from ptokit.board.memory import Tile, View
 from ptokit.board.numeric import Array
+from ptokit.board.window import Window
 from ptokit.board.work import Touch, Work
 from ptokit.ops.families.tables import by_rows, data_role
 from ptokit.ops.steps import Step, Use
