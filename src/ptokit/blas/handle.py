@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import wraps
+from inspect import signature
+from numbers import Complex, Integral
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from ptokit.analysis.findings import Finding
+from ptokit.analysis.findings import Finding, Report
 from ptokit.blas.constants import DataType, Status
 from ptokit.board.numeric import Array
+from ptokit.program import Program
 from ptokit.target import find_target
 
 P = ParamSpec("P")
 E = TypeVar("E", bound=IntEnum)
+
+MAX_WORKSPACE_BYTES = 2 << 30
 
 
 class Refused(Exception):
@@ -33,12 +39,23 @@ class MissingType(Refused):
         super().__init__(Status.ARCH_MISMATCH, f"{handle.arch.upper()} has no {type_.name}")
 
 
+@dataclass(frozen=True)
+class Launch:
+    program: Program
+    arguments: tuple[Any, ...]
+    blocks: int
+
+    def run(self) -> Report:
+        return self.program.run(*self.arguments, blocks=self.blocks)
+
+
 class Handle:
     """One virtual device. After a call, `cycles` and `findings` are that call's, and `reason` says why it failed."""
 
     def __init__(self, arch: str = "a3") -> None:
         self._target = find_target(arch)
         self.arch = self._target.name
+        self._device: Callable[[Launch], Report] = Launch.run  # replaced to record launches, or to run them elsewhere
         self._begin()
 
     def _begin(self) -> None:
@@ -46,23 +63,52 @@ class Handle:
         self.findings: list[Finding] = []
         self.reason = ""
 
+    def _launch(self, kernel: Any, *arguments: Any, blocks: int = 1) -> None:
+        """Runs a kernel to its end. A complex array is passed as its floats."""
+        values = tuple(map(_as_floats, arguments))
+        try:
+            report = self._device(Launch(kernel.compile(self.arch), values, blocks))
+        except ValueError as problem:  # arrays that partly overlap
+            raise Refused(Status.INVALID_VALUE, str(problem)) from problem
+        self.cycles += report.cycles
+        self.findings += report.findings
+        if error := next((finding for finding in report.findings if finding.severity == "error"), None):
+            raise Refused(Status.EXECUTION_FAILED, str(error))
+
+    def _workspace(self, size: int, type_: DataType = DataType.FP32) -> Array:
+        """Zeroed device memory for the length of a call."""
+        wanted = size * type_.dtype.itemsize
+        require(wanted <= MAX_WORKSPACE_BYTES, f"the call needs {wanted} bytes of workspace", Status.ALLOC_FAILED)
+        return np.zeros(size, type_.dtype)
+
+
+def _as_floats(argument: Any) -> Any:
+    return argument.view(np.float32) if isinstance(argument, np.ndarray) and argument.dtype.kind == "c" else argument
+
 
 def routine(
     no_handle: Status = Status.HANDLE_IS_NULLPTR,
 ) -> Callable[[Callable[Concatenate[Handle, P], None]], Callable[Concatenate[Handle | None, P], Status]]:
     """Gives a function the vendor's face: it returns a status and raises nothing for a bad argument.
 
-    Routines share work through plain functions and never call each other, since each call starts afresh.
+    A parameter that is annotated `int` gets a Python integer. Routines share work through plain functions and
+    never call each other, since each call starts afresh.
     """
 
     def decorate(body: Callable[Concatenate[Handle, P], None]) -> Callable[Concatenate[Handle | None, P], Status]:
+        parameters = signature(body)
+        integers = [name for name, parameter in parameters.parameters.items() if parameter.annotation in (int, "int")]
+
         @wraps(body)
         def call(handle: Handle | None, /, *arguments: P.args, **keywords: P.kwargs) -> Status:
-            if handle is None:
+            bound = parameters.bind(handle, *arguments, **keywords)
+            if not isinstance(handle, Handle):
                 return no_handle
+            bound.apply_defaults()
             handle._begin()
             try:
-                body(handle, *arguments, **keywords)
+                bound.arguments |= {name: _integer(bound.arguments[name], name) for name in integers}
+                body(*bound.args, **bound.kwargs)
             except Refused as refusal:
                 handle.reason = str(refusal)
                 return refusal.status
@@ -71,6 +117,11 @@ def routine(
         return call
 
     return decorate
+
+
+def _integer(value: Any, name: str) -> int:
+    require(isinstance(value, Integral), f"{name} is {value!r}, not an integer")
+    return value if isinstance(value, int) else int(value)
 
 
 def require(holds: object, reason: str, status: Status = Status.INVALID_VALUE) -> None:
@@ -83,11 +134,29 @@ def member(kind: type[E], value: int, name: str, status: Status = Status.INVALID
     return kind(value)
 
 
+def scalar(value: Any, name: str) -> float:
+    """A real number, given as itself or as a one-item array, and rounded to fp32."""
+    number = complex_scalar(value, name)
+    require(not number.imag, f"{name} is {number}, not a real number")
+    return number.real
+
+
+def complex_scalar(value: Any, name: str) -> complex:
+    require(value is not None, f"{name} is null")
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    require(isinstance(value, Complex), f"{name} is not a number or a one-item array")
+    require(not isinstance(value, int) or value.bit_length() <= 128, f"{name} is too large for fp32")
+    with np.errstate(over="ignore"):
+        return complex(np.complex64(complex(value)))
+
+
 def buffer(array: Any, name: str, size: int, type_: DataType = DataType.FP32) -> Array:
     """A device pointer: an array of at least `size` items that are contiguous in memory, seen flat."""
     require(isinstance(array, np.ndarray), f"{name} is {'null' if array is None else 'not an array'}")
     require(array.dtype == type_.dtype, f"{name} holds {array.dtype}, not {type_.dtype}")
     require(array.flags.c_contiguous or array.flags.f_contiguous, f"{name} is not contiguous")
+    require(array.flags.writeable, f"{name} is read-only, and device memory never is; pass a copy")
     require(array.size >= size, f"{name} has {array.size} items, and the call reaches {size}")
     flat: Array = array.reshape(-1, order="A")
     return flat

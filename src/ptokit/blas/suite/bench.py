@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ptokit.analysis.findings import Finding
 from ptokit.blas.constants import ELEMENTS, DataType, Status
 from ptokit.blas.handle import Handle, matrix_span, vector_span
 from ptokit.blas.suite.fills import Fill
@@ -40,14 +41,19 @@ class Verdict(Exception):
 
 
 class Bench:
-    """`notes` collects the ways in which the row does not test what it says."""
+    """`notes` collects the ways in which the row does not test what it says.
+
+    `unbounded` says that the row's data hold or must produce Inf or NaN, so that an overflow is no fault.
+    """
 
     def __init__(self, row: Row, handle: Handle, max_elements: int) -> None:
         self.row, self.handle, self.max_elements = row, handle, max_elements
         self.expected = row.enum(Status, "expect_result")
         self.seed = row.integer("random_seed", default=0)
         self.notes: list[str] = []
-        self.compared = 0
+        self.compared = self.cycles = 0
+        self.findings: list[Finding] = []
+        self.unbounded = False
 
     # Operands. Each is flat, in the storage type, or None for a null pointer.
 
@@ -84,9 +90,13 @@ class Bench:
     def call(self, routine: Callable[..., Status], *arguments: Any, null_handle: bool = False) -> None:
         """Returns only if the call was to succeed and did. A refused call must have changed no array."""
         null_handle |= self.expected in (Status.HANDLE_IS_NULLPTR, Status.NOT_INITIALIZED)
-        arrays = list(_arrays(arguments)) if self.expected != Status.SUCCESS else []
+        arrays = [a for a in _leaves(arguments) if isinstance(a, np.ndarray) and self.expected != Status.SUCCESS]
         before = [array.tobytes() for array in arrays]
+        self.unbounded |= not all(map(_is_finite, _leaves(arguments)))
         status = routine(None if null_handle else self.handle, *arguments)
+        if not null_handle:
+            self.cycles += self.handle.cycles
+            self.findings += self.handle.findings
         if status == Status.ARCH_MISMATCH and self.expected == Status.SUCCESS:
             raise Verdict("SKIP", "type", self.handle.reason)
         if status != self.expected:
@@ -107,6 +117,7 @@ class Bench:
         rounded = stored(exact, type_)
         found, golden = numbers(got, type_), numbers(rounded, type_)
         self.compared += found.size
+        self.unbounded |= not _is_finite(golden)
         problem = breach(tolerance, found, golden, type_)
         if problem is None:
             return
@@ -136,9 +147,10 @@ def numbers(array: Array, type_: DataType = DataType.FP32) -> Array:
     return decode(array, SCALARS[ELEMENTS[type_]]).astype(float)
 
 
-def _arrays(items: Any) -> Iterator[Array]:
+def _leaves(items: Any) -> Iterator[Any]:
     for item in items:
-        if isinstance(item, np.ndarray):
-            yield item
-        elif isinstance(item, list | tuple):
-            yield from _arrays(item)
+        yield from _leaves(item) if isinstance(item, list | tuple) else [item]
+
+
+def _is_finite(item: Any) -> bool:
+    return not isinstance(item, np.ndarray | float | complex) or bool(np.isfinite(item).all())
