@@ -1,0 +1,34 @@
+"""The options that several `pto` commands have, so that they are spelled and explained alike."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Arch = Annotated[
+    Literal["a2", "a3", "a5"] | None,
+    Option("--arch", "--pto-arch", case_sensitive=False, help="The target. By default the module's own, else a3."),
+]
+Level = Annotated[
+    Literal["level1", "level2", "level3"] | None,
+    Option("--level", "--pto-level", help="level3 takes the tiles' addresses as given; level2 plans them."),
+]
+InsertSync = Annotated[
+    bool | None,
+    Option("--insert-sync/--no-insert-sync", help="By default a bare kernel gets sync if it has no flags."),
+]
+Strict = Annotated[bool, Option("--strict", help="Take the cautious side of every disputed hardware rule.")]
+Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+MaxSteps = Annotated[
+    int | None, Option(min=1, max=1 << 62, metavar="N", help="Report a loop as endless after this many steps.")
+]
+
+Arguments = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[NAME=]VALUE...",
+        help="For a bare kernel: .npy files and numbers, in order or by name. The rest are seeded or guessed.",
+    ),
+]
+Entry = Annotated[list[str] | None, Option(metavar="NAME", help="The function to launch; twice for a pair.")]
+Blocks = Annotated[int | None, Option(min=1, metavar="N", help="How many blocks to launch.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of the inputs that are not given.")]

@@ -1,0 +1,115 @@
+"""Runs a trial on the virtual board, and holds what came of it against what its case asks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ptokit.board.arguments import Runtime
+from ptokit.board.budget import DEFAULT_MAX_STEPS
+from ptokit.board.host import Board
+from ptokit.validate.files import InputError
+
+if TYPE_CHECKING:
+    from ptokit.analysis.findings import Finding, Report
+    from ptokit.validate.case import Argument, Case
+    from ptokit.validate.compare import Comparison
+    from ptokit.validate.trial import Trial
+
+Progress = Callable[[int, int, int], object]
+
+
+def execute(trial: Trial, max_steps: int | None = None, progress: Progress | None = None) -> Report:
+    board = Board(trial.case.rank_count, max_steps=max_steps or DEFAULT_MAX_STEPS)
+    queue(trial, board)
+    return board.run(progress)
+
+
+def queue(trial: Trial, board: Board) -> None:
+    """Queue all of the case's work. The buffers that are in windows move there."""
+    case, buffers = trial.case, trial.buffers
+    for i, names in enumerate(case.windows):
+        first = buffers[names[0]]
+        for name, array in zip(names, board.window(first.shape, first.dtype)):
+            if (buffers[name].shape, buffers[name].dtype) != (first.shape, first.dtype):
+                raise InputError(f"{trial.path}: windows[{i}]: {name} and {names[0]} differ in size or type")
+            array[...] = buffers[name]
+            buffers[name] = array
+    program = case.program
+    for _ in range(case.launches):
+        for key, step in program.items():
+            try:
+                if step.args is not None:
+                    values = [_value(argument, trial) for argument in step.args]
+                    kernel = trial.kernels[key].program
+                    board.launch(kernel, *values, rank=step.rank, entry=step.entry, blocks=step.block_dim or 1)
+                elif step.fill is not None:
+                    board.fill(buffers[step.fill], step.value, step.rank)
+                else:
+                    board.barrier()
+            except (TypeError, ValueError, OverflowError) as problem:
+                raise InputError(f"{trial.path}: {_keyed(key, str(problem))}") from None
+        board.barrier()
+
+
+def _keyed(key: str, problem: str) -> str:
+    """The board's complaint, under the key of the case that it is about."""
+    within = f"{key}." * key.startswith("steps")
+    if "entry" in problem.split(";")[0] and not problem.startswith(("argument", "@")):
+        return within + ("" if problem.startswith("entry") else "entry: ") + problem.replace(" with entry=", "")
+    return f"{within}block_dim: {problem}" if problem.startswith("blocks") else f"{key}: {problem}"
+
+
+def _value(argument: Argument, trial: Trial) -> Any:
+    if argument.buffer is not None:
+        array = trial.buffers[argument.buffer]
+        return array.view(f"u{array.itemsize}")
+    if argument.runtime:
+        return None if argument.runtime == "null_pointer" else Runtime(argument.runtime)
+    return argument.scalar
+
+
+@dataclass
+class Outcome:
+    """A run's findings and outputs. A case that expects a finding has no outputs worth comparing."""
+
+    case: Case
+    report: Report
+    comparisons: list[Comparison]
+
+    @staticmethod
+    def of(trial: Trial, report: Report) -> Outcome:
+        return Outcome(trial.case, report, [] if trial.case.expect else trial.compare())
+
+    @property
+    def unwanted(self) -> list[Finding]:
+        """The findings that fail the case, errors first."""
+        if self.case.expect:
+            return []
+        findings = sorted(self.report.findings, key=lambda finding: finding.severity)
+        return [finding for finding in findings if finding.severity == "error" or self.case.forbids_warnings]
+
+    @property
+    def missed(self) -> str | None:
+        """Why the expectation of a finding is not met."""
+        kinds = sorted({finding.kind for finding in self.report.findings})
+        if self.case.expect and self.case.expect not in kinds:
+            return f"expected a finding of the kind {self.case.expect}, but found {', '.join(kinds) or 'none'}"
+        return None
+
+    @property
+    def mismatches(self) -> list[Comparison]:
+        return [comparison for comparison in self.comparisons if not comparison.ok]
+
+    @property
+    def passed(self) -> bool:
+        return not (self.unwanted or self.missed or self.mismatches)
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    locations = [
+        {"file": at.file, "line": at.line, "column": at.column, "origin": at.origin} for at in finding.locations
+    ]
+    keys = "kind", "severity", "message", "count", "code"
+    return {key: getattr(finding, key) for key in keys} | {"locations": locations}

@@ -1,0 +1,69 @@
+"""A path on a command line, be it a case or a bare kernel, as kernels or as a trial."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ptokit.validate.discover import is_case
+from ptokit.validate.files import DISK, Files, InputError
+from ptokit.validate.kernels import Choices, Kernel, load_kernel
+
+if TYPE_CHECKING:
+    from ptokit.analysis.findings import Finding
+    from ptokit.validate.trial import Trial
+
+_OF_ARGUMENTS = ("out-of-bounds", "invalid-shape", "misaligned", "trap", "deadlock", "shared-line", "invalid-async")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user says of a launch. An argument is `VALUE` or `NAME=VALUE`."""
+
+    arguments: Sequence[str] = ()
+    entry: Sequence[str] = ()
+    blocks: int | None = None
+    seed: int = 0
+
+
+def open_kernels(path: str, choices: Choices) -> list[Kernel]:
+    if not is_case(path):
+        return [load_kernel(path, choices)]
+    from ptokit.validate.case import read_case
+    from ptokit.validate.trial import compile_kernels
+
+    return list({id(kernel): kernel for kernel in compile_kernels(path, read_case(path), choices).values()}.values())
+
+
+def open_trial(path: str, choices: Choices, request: Request, files: Files = DISK) -> Trial:
+    if not is_case(path):
+        from ptokit.validate.guess import Bare, Guess
+
+        return Bare(load_kernel(path, choices, files=files), request).trial(Guess())
+    from ptokit.validate.trial import load_trial
+
+    if request.arguments:
+        raise InputError(f"{request.arguments[0]!r} is one argument too many: a case has its own")
+    trial = load_trial(path, choices, files)
+    trial.case.block_dim = request.blocks or trial.case.block_dim
+    trial.case.entry = list(request.entry) or trial.case.entry
+    return trial
+
+
+def guesses_behind(trial: Trial, finding: Finding) -> list[str]:
+    """The guessed parameters that an error may come of."""
+    from ptokit.board.launch import find_entries
+    from ptokit.validate.survey import Survey
+
+    names: dict[str, None] = {}
+    for key, step in trial.case.program.items():
+        if not any(argument.guessed for argument in step.args or ()):
+            continue
+        kernel = trial.kernels[key]
+        if finding.kind in _OF_ARGUMENTS or (finding.kind == "race" and kernel.program.check().ok):
+            survey = Survey(kernel, find_entries(kernel.program._translation, step.entry), {})
+            behind = {p.index for location in finding.locations for p in survey.depends.get(location, ())}
+            pairs = zip(survey.parameters, step.args or ())
+            names |= {str(p.value): None for p, argument in pairs if argument.guessed and p.index in behind}
+    return list(names)
