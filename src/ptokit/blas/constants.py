@@ -61,6 +61,9 @@ class Compute(IntEnum):
     I32_PEDANTIC = 10
 
 
+Algo = IntEnum("Algo", "DEFAULT ALGO0 ALGO1 ALGO2 ALGO3 ALGO4 ALGO5 ALGO6 ALGO7", start=0)
+
+
 class DataType(IntEnum):
     """ACL's `aclDataType`. An fp4 array holds two numbers in each of its bytes, the first in the low half."""
 

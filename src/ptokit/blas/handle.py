@@ -14,6 +14,8 @@ import numpy as np
 
 from ptokit.analysis.findings import Finding, Report
 from ptokit.blas.constants import DataType, Status
+from ptokit.blas.pointers import with_tables
+from ptokit.board.host import Board
 from ptokit.board.numeric import Array
 from ptokit.program import Program
 from ptokit.target import find_target
@@ -46,7 +48,9 @@ class Launch:
     blocks: int
 
     def run(self) -> Report:
-        return self.program.run(*self.arguments, blocks=self.blocks)
+        board = Board()
+        board.launch(self.program, *with_tables(board, self.arguments), blocks=self.blocks)
+        return board.run()
 
 
 class Handle:
@@ -107,7 +111,7 @@ def routine(
             bound.apply_defaults()
             handle._begin()
             try:
-                bound.arguments |= {name: _integer(bound.arguments[name], name) for name in integers}
+                bound.arguments |= {name: integer(bound.arguments[name], name) for name in integers}
                 body(*bound.args, **bound.kwargs)
             except Refused as refusal:
                 handle.reason = str(refusal)
@@ -119,7 +123,7 @@ def routine(
     return decorate
 
 
-def _integer(value: Any, name: str) -> int:
+def integer(value: Any, name: str) -> int:
     require(isinstance(value, Integral), f"{name} is {value!r}, not an integer")
     return value if isinstance(value, int) else int(value)
 
@@ -160,6 +164,19 @@ def buffer(array: Any, name: str, size: int, type_: DataType = DataType.FP32) ->
     require(array.size >= size, f"{name} has {array.size} items, and the call reaches {size}")
     flat: Array = array.reshape(-1, order="A")
     return flat
+
+
+def buffers(arrays: Any, name: str, count: int, size: int, type_: DataType = DataType.FP32) -> list[Array]:
+    """The first `count` of an array of device pointers."""
+    return [buffer(array, f"{name}[{i}]", size, type_) for i, array in enumerate(listed(arrays, name, count))]
+
+
+def listed(items: Any, name: str, count: int) -> list[Any]:
+    """The first `count` items of an array on the host."""
+    require(items is not None, f"{name} is null")
+    require(isinstance(items, list | tuple) or (isinstance(items, np.ndarray) and items.ndim), f"{name} is not a list")
+    require(len(items) >= count, f"{name} has {len(items)} items, and the call reaches {count}")
+    return list(items[:count])
 
 
 def vector_span(n: int, increment: int) -> int:

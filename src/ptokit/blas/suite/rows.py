@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ REQUIRED: Any = object()
 
 MAX_FILE_BYTES = 16 << 20
 _SEPARATORS = ",;\t"
-_PREFIXES = ("ACLBLASLT_", "ACLBLAS_", "ACL_", "STATUS_", "OP_", "SIDE_", "COMPUTE_")
+_PREFIXES = ("ACLBLASLT_", "ACLBLAS_", "ACL_", "STATUS_", "OP_", "SIDE_", "COMPUTE_", "GEMM_")
 _SYNONYMS = {
     "FLOAT": "FP32",
     "FLOAT16": "FP16",
@@ -110,6 +110,9 @@ class Row:
             key: items[0] if len(items) == 1 else "".join(items[index : index + 1]) for key, items in parts.items()
         }
         return Row(self.path, self.line, {key: text.strip() for key, text in cells.items()}, self.decimal_comma)
+
+    def with_cells(self, cells: dict[str, str]) -> Row:
+        return replace(self, cells=self.cells | {_key(column): text for column, text in cells.items()})
 
     def _real(self, text: str) -> float:
         return float(text.replace(",", ".") if self.decimal_comma else text)
