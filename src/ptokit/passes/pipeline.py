@@ -99,9 +99,25 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     if options.sync != "none":
         from ptokit.passes.sync import insert_sync
 
+        checked = options.verify_each and not _has_flags(module, target)  # the author's own flags are left alone
         insert_sync(functions, compiled, options)
         done("insert-sync")
+        if checked:
+            _check_sync(module, target)
     return compiled
+
+
+def _has_flags(module: Op, target: Target) -> bool:
+    syncs = (sync for op in module.walk() if op.decl.sync for sync in op.decl.sync(op, target))
+    return any(sync.kind in ("set", "wait", "acquire", "release") for sync in syncs)
+
+
+def _check_sync(module: Op, target: Target) -> None:
+    from ptokit.analysis.check import check
+
+    for finding in check(module, target).findings:
+        if finding.kind in ("race", "deadlock", "flag-misuse"):
+            raise error(finding.locations[0], f"the inserted sync is wrong: {finding.kind}: {finding.message}")
 
 
 def _apparent_level(module: Op) -> str:

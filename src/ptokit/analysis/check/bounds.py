@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 
+def is_outside(access: Access, target: Target) -> bool:
+    space, (low, high) = access.window.memory, access.window.span
+    return isinstance(space, str) and (low < 0 or high > target.capacity[space])
+
+
+def is_askew(access: Access) -> bool:
+    return bool(access.address and (access.address.const | access.address.stride) % TILE_ALIGNMENT)
+
+
 def misplaced(
     touch: Touch, steps: list[list[Access]], relevance: Relevance, target: Target, moment: object
 ) -> Iterator[Fault]:
@@ -25,11 +34,9 @@ def misplaced(
         space, region = access.window.memory, access.window.region
         if access.address is None or not isinstance(space, str):
             continue
-        low, high = access.window.span
         size, certain = target.capacity[space], target.certain[space]
-        outside = low < 0 or high > size
-        askew = access.address.const % TILE_ALIGNMENT or access.address.stride % TILE_ALIGNMENT
-        if not (outside or askew or (target.strict and high > certain)):
+        outside, askew = is_outside(access, target), is_askew(access)
+        if not (outside or askew or (target.strict and access.window.span[1] > certain)):
             continue
         tile = touch.operands[access.use.role][0]
         address, parties = tile.parts[0], [party(access, moment)]

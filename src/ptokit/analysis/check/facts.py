@@ -170,7 +170,7 @@ class Facts:
             return None
         try:
             return Term(atom.compute(*[operand.const for operand in operands]))
-        except ZeroDivisionError:
+        except ArithmeticError:
             return None
 
     def _is_zero(self, test: Function, x: Term) -> Term:

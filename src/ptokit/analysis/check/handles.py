@@ -125,9 +125,8 @@ class Placer:
     def apply(self, op: Op) -> None:
         if allocates(op):
             self._advance(op, op["entry"], counter=2)
-        elif rule := getattr(self, f"_{op.decl.place}", None):
-            if handle := rule(op):
-                self.of[op.result] = handle
+        elif (rule := getattr(self, f"_{op.decl.place}", None)) and (handle := rule(op)):
+            self.of[op.result] = handle
 
     def freed_slot(self, op: Op) -> Handle | None:
         """What a free gives back: the tile that it names, or else the slot of the last pop."""

@@ -21,7 +21,7 @@ _HEADLINES = {
 
 
 def verdict(earlier: Access, now: Access, step: Sequence[Access], target: Target) -> str | None:
-    """ "race", the name of a disputed rule that counts, or None. `step` is all that `now`'s step touches."""
+    """One of "race", a disputed rule that counts, and None. `step` is all that `now`'s step touches."""
     modes = earlier.use.mode, now.use.mode
     if earlier.pipe == now.pipe and "handover" in modes:
         return None
@@ -52,7 +52,7 @@ def _disputed(earlier: Access, now: Access, step: Sequence[Access]) -> str | Non
         return None
     if now.pipe == "M" and window.region.size >= LARGE_MATMUL_BOXES * _ACC_BOX_BYTES:
         return "large-matmul"
-    carried = earlier.carried and earlier.carried.start < now.touch.start <= earlier.carried.end
+    carried = earlier.carried and earlier.carried.holds(now.touch)
     return "long-vector" if is_long_vector(earlier) and not carried else None
 
 

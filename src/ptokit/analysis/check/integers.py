@@ -32,6 +32,12 @@ def _is_wide(type_: Type) -> bool:
     return isinstance(type_, ScalarType) and type_.bits >= _WIDE
 
 
+def _divide(a: int, b: int) -> int:
+    if a < 0 or b <= 0:
+        raise ArithmeticError("the check follows only divisions of natural numbers")
+    return a // b
+
+
 class Integers:
     """`unsigned` collects the variables that a simplification has taken not to be negative."""
 
@@ -87,11 +93,11 @@ class Integers:
         """For an `x` that is not negative, and a positive `by`."""
         if not by.form:
             low, high = (floor_div(max(0, end), by.const) for end in x.range())
-            return x.divided(by.const) or self._function("div", [x, by], operator.floordiv, (low, high))
+            return x.divided(by.const) or self._function("div", [x, by], _divide, (low, high))
         product = x.form[0][0] if x.form and x == term(x.form[0][0]) else None
         if isinstance(product, Function) and product.kind == "mul" and product.operands[0] == by:
             return product.operands[1]
-        return self._function("quotient", [x, by], operator.floordiv, ANYTHING, natural=True)
+        return self._function("quotient", [x, by], _divide, ANYTHING, natural=True)
 
     def extreme(self, choose: Callable[..., float], a: Term, b: Term) -> Term:
         """`choose` is `min` or `max`."""
@@ -116,7 +122,7 @@ class Integers:
         if not any(operand.form for operand in operands):
             try:
                 return Term(compute(*[operand.const for operand in operands]))
-            except ZeroDivisionError:
+            except ArithmeticError:
                 pass
         key = kind, identity, *operands
         if key not in self.functions:

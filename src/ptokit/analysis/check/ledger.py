@@ -50,7 +50,8 @@ class Ledger:
         key = touch, *places, *sizes
         if key not in self.surveyed:
             surveyor = Surveyor(touch, dict(zip(touch.places, places)), dict(zip(touch.sizes, sizes)))
-            self.surveyed[key] = steps = []
+            steps: list[list[Access]] = []
+            self.surveyed[key] = steps
             for step in touch.steps:
                 steps.append([])
                 for writes, uses in (False, step.reads), (True, step.writes):

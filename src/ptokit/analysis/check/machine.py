@@ -85,10 +85,10 @@ class Machine:
             return
         ledger, renamed = self.ledger, {}
         for access in ledger.among(order.pending("V") & ledger.of_pipe["V"] & ledger.writes):
-            if loop.start < access.touch.start <= loop.end and is_long_vector(access):
-                if not (access.carried and access.carried.start <= loop.start):
-                    older = ledger.altered(access, access.window, loop)
-                    older.moment, renamed[access.bit] = access.moment, older.bit
+            already = access.carried and access.carried.start <= loop.start
+            if loop.holds(access.touch) and is_long_vector(access) and not already:
+                older = ledger.altered(access, access.window, loop)
+                older.moment, renamed[access.bit] = access.moment, older.bit
         order.rename(renamed)
 
     def _outlasts_issue(self, access: Access) -> bool:

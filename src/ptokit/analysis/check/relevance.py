@@ -37,8 +37,9 @@ class Relevance:
         self.dependent: set[Variable] = set()
         self._loops: list[Loop] = []
         self._at = 0
-        known = None
-        while known != (known := (dict(self.cases), dict(self.moduli), len(self.last_use), len(self.dependent))):
+        before = None
+        while (now := (dict(self.cases), dict(self.moduli), len(self.last_use), len(self.dependent))) != before:
+            before = now
             self._visit(skeleton.body, False)
         self.expiries = {*self.last_remainder.values(), *[self.last_use[v] for v, n in self.cases.items() if n]}
 
@@ -71,7 +72,7 @@ class Relevance:
     def _visit_leaf(self, instruction: Instruction, steered: bool) -> None:
         if isinstance(instruction, Touch):
             for x in instruction.places:
-                self._need(x, _PLACE_CASES)
+                self._need(x, _PLACE_CASES if x in instruction.choices else 0)
             for x in instruction.sizes:
                 self._need(x, _CONDITION_CASES)
         elif isinstance(instruction, Synchronise):
@@ -99,7 +100,8 @@ class Relevance:
             if isinstance(atom, Variable):
                 self.last_use[atom] = max(self.last_use.get(atom, 0), self._horizon(atom.depth))
                 if not atom.input:
-                    wanted = int(cases == _CONDITION_CASES or cases == 1) if atom.counter else cases
+                    # Of a counter only the first value is told apart, and only for conditions and sizes.
+                    wanted = int(0 < cases <= _CONDITION_CASES) if atom.counter else cases
                     self.cases[atom] = max(self.cases[atom], wanted)
             elif isinstance(atom, Function) and atom.kind == "mod" and atom.operands[1].const <= MAX_DIVISOR:
                 self._need_remainder(atom.operands[0], atom.operands[1].const)
@@ -118,9 +120,9 @@ class Relevance:
                 depth = max([variable.depth for variable in Term(0, form).variables], default=0)
                 self.last_remainder[form] = max(self.last_remainder.get(form, 0), self._horizon(depth))
         for atom, _ in x.form:
-            if isinstance(atom, Function) and atom.kind == "div" and atom.operands[1].const <= MAX_DIVISOR:
-                if any(variable.counter for variable in atom.variables):
-                    self._need_remainder(atom.operands[0], by * atom.operands[1].const)
+            counts = any(variable.counter for variable in atom.variables)
+            if counts and isinstance(atom, Function) and atom.kind == "div" and atom.operands[1].const <= MAX_DIVISOR:
+                self._need_remainder(atom.operands[0], by * atom.operands[1].const)
 
     def _add_thresholds(self, x: Term) -> None:
         form, scale = primitive(x)

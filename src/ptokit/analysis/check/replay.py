@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 
-from ptokit.analysis.check.bounds import misplaced
+from ptokit.analysis.check.bounds import is_askew, is_outside, misplaced
 from ptokit.analysis.check.faults import Fault, Party, flag_name
 from ptokit.analysis.check.machine import Machine, OverBudget
 from ptokit.analysis.check.order import Order
@@ -15,9 +15,8 @@ from ptokit.target import PIPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
-    from ptokit.analysis.check.ledger import Access
     from ptokit.analysis.check.order import Flag
     from ptokit.analysis.check.relevance import Relevance
     from ptokit.analysis.check.skeleton import Instruction, Skeleton
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _TRIPS_TOLD_APART = 4
+_TOUCH_COST = 4  # in instructions
 
 
 class Stop(Exception):
@@ -53,7 +53,7 @@ class Values:
                 return self.of(atom.operands[1 if self.of(atom.operands[0]) else 2])
             try:
                 return atom.compute(*map(self.of, atom.operands))
-            except ZeroDivisionError:
+            except ArithmeticError:
                 raise Stop from None
         assert isinstance(atom, Variable)
         if atom not in self.known and not atom.input:
@@ -192,16 +192,18 @@ class Replay(Machine):
         self.values.assign({read.variable: value})
 
     def _touch(self, touch: Touch) -> None:
-        steps: list[list[Access]]
+        """An op whose tiles are unknown, or misplaced by these inputs, is no witness of a race."""
+        self.spend(_TOUCH_COST)
         try:
             places, sizes = ([self.values.of(x) for x in terms] for terms in (touch.places, touch.sizes))
         except Stop:
-            steps = [[] for _ in touch.steps]
+            steps = []
         else:
             steps = self.ledger.steps(touch, [Term(x) for x in places], [(x, x) for x in sizes])
-        self.spend(4)
         for fault in misplaced(touch, steps, self.relevance, self.target, self.moment):
             self.report(fault)
+        if not steps or any(is_outside(each, self.target) or is_askew(each) for step in steps for each in step):
+            steps = [[] for _ in touch.steps]
         self.access(self.order, touch, steps, Window.is_comparable)
 
     # Who is blocked
@@ -234,7 +236,7 @@ class Replay(Machine):
                     self.sent[flag] += -1 if waiter else 1
                     moved = True
 
-    def _require_idle(self, pipes: tuple[str, ...] | list[str]) -> None:
+    def _require_idle(self, pipes: Sequence[str]) -> None:
         """The scalar pipe issues nothing more until these are done, so one that is blocked stays so."""
         if not any(self.stalled.get(pipe) for pipe in pipes):
             return
@@ -242,7 +244,7 @@ class Replay(Machine):
         unset = [pipe for pipe, (flag, _) in blocked.items() if (flag, None) not in self.stalled.get(flag[0], ())]
         waiters = [waiter for pipe in unset[:1] or blocked if (waiter := blocked[pipe][1])]
         if unset:
-            headline = f"pipe {unset[0]} waits for ever for {flag_name(blocked[unset[0]][0])}, which is not set in time"
+            headline = f"pipe {unset[0]} waits for ever for {flag_name(blocked[unset[0]][0])}, which nothing sets"
             fix = "set it before the wait on every path, or prime it before the loop"
         else:
             headline, fix = "these pipes wait for each other for ever", "put each set before the wait on its pipe"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MAX_RUNS = 64
 RUN_BUDGET, TOTAL_BUDGET = 300_000, 600_000  # in instructions
 _RUNS_AFTER_A_FIND = 6
-_SMALL = 1, 2, 3, 0, 5, 11
+_SMALL = 1, 2, 3, 0, 5, 11, 32  # the last can be an address
 _LIMIT = 1 << 30
 
 
@@ -62,16 +62,16 @@ def _search(
     accesses: bool,
 ) -> None:
     choices = deque(Choice(value, {}) for value in _SMALL)
-    tried: list[tuple[dict[Variable, int], Choice]] = []
+    tried: list[dict[Variable, int]] = []
     seen: set[object] = set()
     budget, runs = TOTAL_BUDGET, MAX_RUNS
     while choices and runs and budget > 0:
         choice = choices.popleft()
-        if any(all(choice(variable) == value for variable, value in inputs.items()) for inputs, _ in tried):
+        if any(all(choice(variable) == value for variable, value in inputs.items()) for inputs in tried):
             continue
         replay = Replay(skeleton, relevance, target, choice, RUN_BUDGET, accesses)
         replay.run()
-        tried.append((replay.inputs, choice))
+        tried.append(replay.inputs)
         budget, runs = budget - (RUN_BUDGET - replay.budget), runs - 1
         for key, fault in replay.faults.items():
             found.setdefault(key, fault)

@@ -21,15 +21,22 @@ class Instruction:
     start = end = 0
     bodies: Sequence[list[Instruction]] = ()
 
+    def holds(self, other: Instruction) -> bool:
+        return self.start < other.start <= self.end
+
 
 class Touch(Instruction):
-    """An op with steps. `places` and `sizes` are those terms of its operands that are not constant."""
+    """An op with steps. `places` and `sizes` are those terms of its operands that are not constant.
+
+    `choices` are the places that pick a tile or a buffer, and not just a part of global memory.
+    """
 
     def __init__(self, op: Op, steps: Sequence[Step], operands: dict[str, list[Handle]]) -> None:
         self.op, self.steps, self.operands = op, steps, operands
         self.events = silent_events(steps)
         handles = [handle for handles in operands.values() for handle in handles]
         self.places = list({x: None for handle in handles for x in handle.places if x.form})
+        self.choices = {handle.parts[0] for handle in handles}
         self.sizes = list({x: None for handle in handles for x in handle.sizes if x.form})
 
 
