@@ -161,10 +161,10 @@ def nested(depth):
 
 def test_deep_nesting_works_up_to_the_limit_and_is_refused_past_it():
     y = np.zeros(1, np.int32)
-    program = compile(nested(150))
+    program = compile(nested(126))
     assert program.run(y, 1).ok and y[0] == 7
-    assert program.cpp.count("for (") == program.ir.count("scf.for") == 150
-    assert "deeper than the limit of 200" in error_of(nested(5000))
+    assert program.cpp.count("for (") == program.ir.count("scf.for") == 126
+    assert "deeper than the limit of 128" in error_of(nested(5000))
 
 
 def test_a_constant_branch_is_folded_and_dead_values_are_dropped():
@@ -218,3 +218,20 @@ def test_dividing_by_zero_is_a_finding():
     )
     reports = [compile(text).run(np.zeros(1, np.int32), n) for n in (0, 1)]
     assert [[finding.kind for finding in report.findings] for report in reports] == [["trap"], []]
+
+
+@pytest.mark.parametrize(
+    ("first", "next_", "limit"),
+    [
+        ("#a0 = 1", "#a{1} = [#a{0}, #a{0}]", "limit of 65536 characters"),
+        ("#a0 = 1", "#a{1} = {{x = #a{0}, y = #a{0}}}", "limit of 65536 characters"),
+        ("!a0 = i32", "!a{1} = !pto.struct<!a{0}, !a{0}>", "limit of 64 others"),
+        ("!a0 = i32", "!a{1} = (!a{0}, !a{0}) -> i32", "cannot hold another"),
+    ],
+)
+def test_aliases_cannot_grow_without_end(first, next_, limit):
+    assert limit in error_of("\n".join([first, *(next_.format(i, i + 1) for i in range(60))]))
+
+
+def test_a_huge_tile_is_refused():
+    assert "limit of 64 MiB" in error_of(kernel(f"%a = pto.alloc_tile : {tile(1 << 40, 8)}"))

@@ -157,7 +157,7 @@ def test_left_tiles_keep_their_layout(tmp_path):
         ("01 00" + "ff" * 11, "longer than 64 bits"),
         ("02 0000 0000", "several blocks"),
         ("01 00 00 00", "1 bytes too many"),
-        ("01 00 01 0600 00 00" * 5000 + "00", "nesting is deeper than the limit of 200"),
+        ("01 00 01 0600 00 00" * 5000 + "00", "nesting is deeper than the limit of 128"),
     ],
     ids=lambda text: text[:30],
 )
@@ -169,7 +169,7 @@ def test_a_small_file_cannot_stand_for_a_huge_module():
     module = parsed(kit.kernel(f'pto.barrier <PIPE_ALL> {{note = "{"x" * 100_000}"}}'))
     body = module.walk()[0].blocks[0]
     body.ops = body.ops[:1] * 400
-    assert "larger than the limit of 64 MiB" in error_of(write_module(module))
+    assert "larger than the limit of 32 MiB" in error_of(write_module(module))
 
 
 def test_every_cut_is_an_error():

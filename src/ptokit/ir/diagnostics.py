@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from functools import cached_property
+from itertools import islice
 
 from ptokit.ir.lexer import token_offsets
 
@@ -18,10 +19,14 @@ class Source:
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
+        self._offsets: list[int] = []
 
-    @cached_property
-    def offsets(self) -> list[int]:
-        return token_offsets(self.text)
+    def offset(self, token: int) -> int:
+        known = self._offsets
+        if token >= len(known):
+            resume = known.pop() if known else 0
+            known += islice(token_offsets(self.text, resume), token + 1 - len(known))
+        return known[token]
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -44,11 +49,11 @@ class Location:
 
     @property
     def line(self) -> int:
-        return bisect_right(self.source.line_starts, self.source.offsets[self.token])
+        return bisect_right(self.source.line_starts, self.source.offset(self.token))
 
     @property
     def column(self) -> int:
-        return self.source.offsets[self.token] - self.source.line_starts[self.line - 1] + 1
+        return self.source.offset(self.token) - self.source.line_starts[self.line - 1] + 1
 
     @property
     def origin(self) -> str | None:

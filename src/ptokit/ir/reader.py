@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-MAX_NESTING = 200
+MAX_NESTING = 128
 _CLOSERS = {"<": ">", "(": ")", "[": "]", "{": "}"}
 _FLOAT_CODES = {"f16": ">e", "f32": ">f", "f64": ">d", "bf16": ">f"}
 
@@ -79,8 +79,9 @@ class Reader:
             token = self.take()
             depth += (token == opener) - (token == _CLOSERS[opener])
             if not depth:
-                offsets = self.source.offsets
-                return self.source.text[offsets[start] : offsets[self.at - 1] + 1]
+                return self.source.text[self.source.offset(start) : self.source.offset(self.at - 1) + 1]
+            if depth > MAX_NESTING:
+                raise self.error(f"nesting is deeper than the limit of {MAX_NESTING}")
 
     # Types
 
@@ -98,10 +99,8 @@ class Reader:
             raise self.unexpected("a type")
         elif self.take()[-1] != ">" and self.peek() == "<":
             text = self.bracketed(start)
-        if len(text) > MAX_TYPE_TEXT:
-            raise self.error(f"the type's text is longer than the limit of {MAX_TYPE_TEXT} characters", start)
         try:
-            return self.type_parser.parse(text)
+            return self.type_parser.parse(self._bounded([text]))
         except ValueError as problem:
             raise self.error(str(problem), start) from None
 
@@ -112,7 +111,16 @@ class Reader:
     def function_type(self) -> FunctionType:
         inputs = [self.type() for _ in self.items("(")]
         self.expect("->")
-        return intern(FunctionType(inputs, self.type_list()))
+        results = self.type_list()
+        if any(isinstance(type_, FunctionType) for type_ in inputs + results):
+            raise self.error("a function type cannot hold another", self.at - 1)
+        return intern(FunctionType(inputs, results))
+
+    def _bounded(self, parts: list[str]) -> str:
+        """The parts of one type or attribute, joined. Aliases of aliases could otherwise grow without end."""
+        if sum(map(len, parts)) > MAX_TYPE_TEXT:
+            raise self.error(f"a type or attribute is longer than the limit of {MAX_TYPE_TEXT} characters", self.at - 1)
+        return ", ".join(parts)
 
     # Attributes
 
@@ -123,9 +131,10 @@ class Reader:
             return self._number()
         if token == "[":
             elements = [self.attribute() for _ in self.items("[")]
-            return Attr(f"[{', '.join(e.text for e in elements)}]", [e.value for e in elements])
+            return Attr(f"[{self._bounded([e.text for e in elements])}]", [e.value for e in elements])
         if token == "{":
             entries = self.dictionary()
+            self._bounded([attr.text for attr in entries.values()])
             return Attr(dictionary_text(entries), {key: attr.value for key, attr in entries.items()})
         if token == "<":
             text = self.bracketed(start)

@@ -21,6 +21,8 @@ from ptokit.ir.types import (
 
 MAX_TYPE_DEPTH = 16
 MAX_TYPE_TEXT = 1 << 16
+MAX_STRUCTS = 64
+MAX_TILE_BYTES = 64 << 20
 MAX_SLOTS = 16
 MAX_DIMENSION = (1 << 63) - 1
 
@@ -57,8 +59,6 @@ class TypeParser:
             type_ = self._build(name, _split(body[:-1]))
         finally:
             self.depth -= 1
-        if len(type_.text) > MAX_TYPE_TEXT:
-            raise ValueError(f"the type's text is longer than the limit of {MAX_TYPE_TEXT} characters")
         type_ = self.known[text] = intern(type_)
         return type_
 
@@ -79,7 +79,12 @@ class TypeParser:
             case "!pto.eventid_array", [size]:
                 return EventArrayType(_number(size, "size"))
             case "!pto.struct", _:
-                return StructType(tuple(self.parse(field) for field in fields))
+                members = tuple(map(self.parse, fields))
+                if sum(len(member.text) for member in members) > MAX_TYPE_TEXT:
+                    raise ValueError(f"the struct's text is longer than the limit of {MAX_TYPE_TEXT} characters")
+                if max(member.text.count("!pto.struct") for member in members) >= MAX_STRUCTS:
+                    raise ValueError(f"the struct holds more than the limit of {MAX_STRUCTS} others")
+                return StructType(members)
         raise ValueError(f"unknown or malformed type '{name[:80]}<...>'")
 
     def _element(self, text: str) -> ScalarType:
@@ -128,6 +133,8 @@ class TypeParser:
         rows, cols = shape
         if not rows or not cols:
             raise ValueError("a tile_buf's rows and cols must be positive constants")
+        if rows * cols * element.bytes > MAX_TILE_BYTES:
+            raise ValueError(f"a tile_buf of {rows}x{cols}x{element} is past the limit of {MAX_TILE_BYTES >> 20} MiB")
         for what, used, size in ("rows", valid[0], rows), ("cols", valid[1], cols):
             if used is not None and used > size:
                 raise ValueError(f"a tile_buf of {size} {what} cannot have {used} valid {what}")

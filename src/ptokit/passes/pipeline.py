@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ptokit.passes.sync.edges import Edge
     from ptokit.target import Target
 
-MAX_SOURCE_CHARACTERS = 64 << 20
+MAX_SOURCE_CHARACTERS = 32 << 20
 
 
 class Compiled:

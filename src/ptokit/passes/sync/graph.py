@@ -76,17 +76,16 @@ class Body:
         self.spans_regions = False
         self.period = 0  # where slots are filled ahead of their use: the trips until they all come round
         self.state: State = ()  # what is known at its end
+        self.accesses: list[Access] = []  # within a loop; of those that are alike on every trip, only the first
 
-    @cached_property
-    def accesses(self) -> list[Access]:
-        """Of accesses that are alike on every trip, only the first."""
+    def close(self, end: int) -> None:
+        self.end = end
         first: dict[object, Access] = {}
-        for access in (access for node in self.nodes for access in node.accesses):
+        for access in (access for node in self.nodes for access in node.accesses) if self.loop else ():
             footprint = access.footprint
-            first.setdefault(
-                (footprint, access.pipe, access.writes, access.use.mode) if footprint.fixed else access, access
-            )
-        return list(first.values())
+            key = (footprint, access.pipe, access.writes, access.use.mode) if footprint.fixed else access
+            first.setdefault(key, access)
+        self.accesses = list(first.values())
 
     def node_at(self, tick: int) -> Node:
         return self.nodes[bisect_right(self.nodes, tick, key=lambda node: node.start) - 1]
@@ -118,7 +117,7 @@ class Graph:
     def _body(self, owner: Node | None, ops: Sequence[Op]) -> Body:
         body = Body(owner, self._next())
         self._fill(body, ops)
-        body.end = self._next()
+        body.close(self._next())
         return body
 
     def _fill(self, body: Body, ops: Sequence[Op]) -> None:
@@ -187,5 +186,5 @@ class Graph:
             half.end = self._next()
             if half.bodies[0].nodes:
                 body.nodes.append(half)
-        body.end = self._next()
+        body.close(self._next())
         return body
