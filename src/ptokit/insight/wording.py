@@ -5,9 +5,12 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from ptokit.board.journal import loop_indices
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from ptokit.board.journal import Party
     from ptokit.ir.nodes import Op
 
 
@@ -31,6 +34,10 @@ def mention(op: Op) -> str:
 def operand(op: Op, role: str) -> str:
     value = op.get(role)
     return str(value) if value and value.name else role or "scratch"
+
+
+def whereabouts(party: Party) -> str:
+    return ", ".join([f"{party.pipe} of {party.core}", *loop_indices(party.trips)])
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,6 +1,6 @@
 // Draws the timeline that stands just before this script. Names reach only the canvas and textContent.
 (async (root) => {
-  const GUTTER = 76, RULER = 24, HEADING = 22, ROW = 22, MAX_ARROWS = 300, MIN_CYCLES = 16;
+  const GUTTER = 76, RULER = 24, HEADING = 22, ROW = 28, BAR = 16, MAX_ARROWS = 300, MIN_CYCLES = 16;
   const [canvas, spacer] = root.querySelector(".tracks").children;
   const scroller = canvas.parentElement, tip = root.querySelector(".tip"), pen = canvas.getContext("2d");
 
@@ -41,9 +41,10 @@
   function drawTrack({ slices, pipe }, y) {
     const tone = colour(pipe), shares = [new Float32Array(width + 1), new Float32Array(width + 1)];
     const bar = (x, w, waits, share) => {
+      const thickness = waits ? 4 : BAR;
       pen.globalAlpha = share * (waits ? 0.35 : 1);
       pen.fillStyle = tone;
-      pen.fillRect(x, y + (waits ? 9 : 2), w, waits ? 4 : ROW - 4);
+      pen.fillRect(x, y + (ROW - thickness) / 2, w, thickness);
       pen.globalAlpha = 1;
     };
     for (let i = firstEndingAfter(slices, from); i < slices.length && slices[i + 1] < from + span; i += 3) {
@@ -77,7 +78,7 @@
     pen.strokeStyle = pen.fillStyle = colour("ink");
     pen.globalAlpha = seen.length > MAX_ARROWS / 3 ? 0.25 : 0.55;
     for (const [x0, y0, x1, y1] of seen) {
-      const down = Math.sign(y1 - y0), edge = down * (ROW / 2 - 2), tail = y0 + edge, head = y1 - edge;
+      const down = Math.sign(y1 - y0), edge = (down * BAR) / 2, tail = y0 + edge, head = y1 - edge;
       pen.stroke(new Path2D(`M${x0} ${tail}C${x0} ${head} ${x1} ${tail} ${x1} ${head}`));
       pen.fill(new Path2D(`M${x1} ${head + down}l-2.5 ${-5 * down}h5z`));
     }

@@ -1,0 +1,151 @@
+"""The ops that led to one store, back to the loads. It follows bytes, so it crosses pipes, cores and ranks.
+
+The unit is the tile: an op depends on whatever last wrote any byte that it reads. Numbers that pass through
+scalar registers are shown where they are used, but not followed.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ptokit.analysis.regions import Region
+from ptokit.board.observer import Observer
+from ptokit.insight.summary import Summary
+from ptokit.insight.wording import line_of, name_of, operand, whereabouts
+from ptokit.insight.writers import Marks, Writers
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ptokit.board.core import Core, Pipe
+    from ptokit.board.journal import Party
+    from ptokit.board.memory import Memory
+    from ptokit.board.work import Touch, Work
+    from ptokit.ir.nodes import Op
+
+MAX_STEPS = 200_000
+_CARRY_NO_DATA = ("scratch", "signal", "handover")
+_ADD_TO_WHAT_IS_THERE = ("atomic", "sparse", "signal")
+
+
+class Event(NamedTuple):
+    """One step as it ran. `sources` are the serials of those that wrote what it read."""
+
+    party: Party
+    sources: tuple[int, ...]
+    inputs: tuple[str, ...]
+    outputs: tuple[tuple[str, Summary | None], ...]
+
+    @property
+    def is_finite(self) -> bool:
+        return not any(summary and (summary.nans or summary.infinities) for _, summary in self.outputs)
+
+
+class Provenance(Observer):
+    """Records the `limit` steps up to the serial `last`, which `Writers` found in an earlier run."""
+
+    def __init__(self, names: Writers, last: int, limit: int = MAX_STEPS) -> None:
+        self.names, self.first, self.last = names, last - limit + 1, last
+        self.serial = 0
+        self.events: dict[int, Event] = {}
+        self.marks: WeakKeyDictionary[Memory, Marks] = WeakKeyDictionary()
+        self.begun: dict[tuple[Op, Core], Event] = {}  # ops of several steps that have read but not yet written
+
+    def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+        self.serial += 1
+        if self.first <= self.serial <= self.last:
+            self._record(pipe, work, scalars)
+        if self.serial <= self.last:
+            for _, window in work.writes:
+                self._under(window.memory, window.region)[...] = self.serial
+
+    def storing(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
+        self.serial += 1
+        if self.first <= self.serial <= self.last:
+            place = self._place(memory, offset) or "one element"
+            self.events[self.serial] = Event(core.scalar.party(op), (), ("a scalar",), ((place, None),))
+        if self.serial <= self.last:
+            self._under(memory, Region(offset, size))[...] = self.serial
+
+    def _under(self, memory: Memory, region: Region) -> Any:
+        if memory not in self.marks:
+            self.marks[memory] = Marks(memory.data.size)
+        return self.marks[memory].under(region)
+
+    def _record(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+        op, earlier = work.op, self.begun.pop((work.op, pipe.core), None)
+        reads = [touch for touch in work.reads if touch[0].mode not in _CARRY_NO_DATA]
+        sources = set(earlier.sources if earlier else ())
+        for _, window in reads + [touch for touch in work.writes if touch[0].mode in _ADD_TO_WHAT_IS_THERE]:
+            marks = self._under(window.memory, window.region)
+            sources.update(np.unique(marks).tolist() if marks.min() != marks.max() else [int(marks.flat[0])])
+        inputs = [*(earlier.inputs if earlier else ()), *(self._name(op, touch) for touch in reads)]
+        inputs += [f"{role} = {value:.7g}" for role, value in scalars.items()]
+        results = [touch for touch in work.writes if touch[0].mode != "scratch"] or work.writes
+        outputs = [(self._name(op, touch), Summary.of(touch[1]) if work.action else None) for touch in results]
+        event = Event(pipe.party(op), tuple(sources - {0}), tuple(dict.fromkeys(inputs)), tuple(outputs))
+        self.events[self.serial] = event
+        if reads and not work.action and not any(use.mode == "signal" for use, _ in work.reads):
+            self.begun[op, pipe.core] = event
+
+    def _name(self, op: Op, touch: Touch) -> str:
+        use, window = touch
+        return self._place(window.memory, window.region.low) or operand(op, use.role)
+
+    def _place(self, memory: Memory, offset: int) -> str | None:
+        if memory.space != "gm":
+            return None
+        name = self.names.name_of(memory)
+        return self.names.element(name, offset // self.names.arrays[name].itemsize) if name else memory.name
+
+    def story(self) -> Story:
+        """An op that ran many times is told once: the time that it first gave NaN or Inf, else its last."""
+        runs: dict[Op, list[int]] = {}
+        seen, todo = {self.last}, [self.last]
+        while todo:
+            if event := self.events.get(serial := todo.pop()):
+                runs.setdefault(event.party.op, []).append(serial)
+                todo += [source for source in event.sources if source not in seen]
+                seen.update(event.sources)
+        links = []
+        for serials in sorted(runs.values(), key=max, reverse=True):
+            spoilt = [serial for serial in serials if not self.events[serial].is_finite]
+            links.append(Link(self.events[min(spoilt) if spoilt and links else max(serials)], len(serials)))
+        return Story(links, min(seen) >= self.first)
+
+
+class Link(NamedTuple):
+    event: Event
+    times: int
+
+    def json(self) -> dict[str, Any]:
+        party = self.event.party
+        at = party.op.location
+        return {
+            "op": party.op.name,
+            "location": {"file": at.file, "line": at.line, "column": at.column, "origin": at.origin},
+            "where": whereabouts(party),
+            "times": self.times,
+            "reads": self.event.inputs,
+            "writes": {name: summary and str(summary) for name, summary in self.event.outputs},
+        }
+
+    def __str__(self) -> str:
+        party, _, inputs, outputs = self.event
+        call = f"{', '.join(name for name, _ in outputs)} = {name_of(party.op)}({', '.join(inputs)})"
+        summaries = "".join(f"{summary}; " for _, summary in outputs if summary)
+        repeats = f"; one of {self.times:,} times" * (self.times > 1)
+        return f"  {line_of(party.op)}: {call}\n      {summaries}{whereabouts(party)}{repeats}"
+
+
+class Story(NamedTuple):
+    """`links` starts at the store. It is not `complete` if it goes back further than the record does."""
+
+    links: list[Link]
+    complete: bool
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self.links), *["  and earlier ops, which were not recorded"] * (not self.complete)])

@@ -1,0 +1,156 @@
+"""Catches tiles as the ops of one line, or those that write one name, leave them."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ptokit.board.observer import Observer
+from ptokit.insight.summary import Summary, numbers_in
+from ptokit.insight.wording import mention, operand, whereabouts
+from ptokit.ir.diagnostics import suggestion
+from ptokit.ir.types import MultiTileType, TileType
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+
+    from ptokit.board.core import Pipe
+    from ptokit.board.journal import Party, Trips
+    from ptokit.board.numeric import Array
+    from ptokit.board.work import Work
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.target import Target
+
+_MAX_PRINTED_IN_FULL = 512  # elements
+
+Spot = tuple["Op", str, bool]  # an op, one of its operands, and whether it writes that
+
+
+def find_spots(what: str, modules: Sequence[tuple[Op, Target]]) -> set[Spot]:
+    """`what` is LINE, FILE:LINE or a tile's name. A tile that no op writes is caught where it is read."""
+    spots = [
+        (op, use.role, writes)
+        for module, target in modules
+        for op in module.walk()
+        for step in op.decl.steps(op, target)
+        for writes, uses in ((False, step.reads), (True, step.writes))
+        for use in uses
+        if use.role in op.roles and use.mode != "scratch"
+    ]
+    if place := re.fullmatch(r"(?:(.+):)?([0-9]{1,9})", what):
+        found = _on_line(spots, place[1], int(place[2]))
+        problem = "no op on that line reads or writes a tile"
+    else:
+        found = _of_name(spots, what.removeprefix("%"))
+        names = {value.name for op, role, _ in spots for value in _aliases(op[role])}
+        problem = f"no op reads or writes a tile of that name{suggestion(what.removeprefix('%'), sorted(names))}"
+    if not found:
+        raise ValueError(problem)
+    return {spot for spot in found if spot[2]} or set(found)
+
+
+def _on_line(spots: list[Spot], file: str | None, line: int) -> list[Spot]:
+    """With no file, the kernel's own line, or failing that, the line that generated it."""
+    own, generated = [], []
+    for spot in spots:
+        at = spot[0].location
+        if at.line == line and _is_file(at.file, file):
+            own.append(spot)
+        elif origin := at.origin:
+            source, number, _ = origin.rsplit(":", 2)
+            generated += [spot] * (number == str(line) and _is_file(source, file))
+    return own or generated
+
+
+def _is_file(path: str, wanted: str | None) -> bool:
+    return wanted is None or os.path.basename(path) == os.path.basename(wanted)
+
+
+def _of_name(spots: list[Spot], name: str) -> list[Spot]:
+    return [spot for spot in spots if any(value.name == name for value in _aliases(spot[0][spot[1]]))]
+
+
+def _aliases(value: Value) -> Iterator[Value]:
+    """A tile, and those that it is a slot, a part or another view of."""
+    while isinstance(value.type, TileType | MultiTileType):
+        yield value
+        if value.is_argument or not (value.owner.decl.place and value.owner.operands):
+            return
+        value = value.owner.operands[0]
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Each of `trips` is a loop's variable and its value; with no variable, it is about the innermost loop."""
+
+    rank: int | None = None
+    block: int | None = None
+    trips: Sequence[tuple[str | None, int]] = ()
+
+    def passes(self, pipe: Pipe) -> bool:
+        block = getattr(pipe.core, "block", None)  # the DMA engine has none
+        if self.rank not in (None, pipe.core.rank) or self.block not in (None, block):
+            return False
+        return all(_index_of(pipe.trips, name) == index for name, index in self.trips)
+
+
+def parse_trip(text: str) -> tuple[str | None, int]:
+    if not (match := re.fullmatch(r"(?:%?([^\s=]+)\s*=\s*)?(-?[0-9]{1,18})", text.strip())):
+        raise ValueError("expected a loop's index, as 3 or i=3")
+    return match[1], int(match[2])
+
+
+def _index_of(trips: Trips, name: str | None) -> int | None:
+    while trips:
+        loop, index, trips = trips
+        if name is None or (loop.decl.flow == "for" and loop.blocks[0].arguments[0].name == name):
+            return index
+    return None
+
+
+class Sighting(NamedTuple):
+    name: str
+    party: Party
+    summary: Summary
+    values: Array
+
+    @property
+    def heading(self) -> str:
+        return f"{self.name} {self.party.does} {mention(self.party.op)} ({whereabouts(self.party)})"
+
+    def json(self) -> dict[str, Any]:
+        values = [[x if np.isfinite(x) else str(x) for x in row] for row in self.values.tolist()]
+        return {"name": self.name, "at": mention(self.party.op), "where": whereabouts(self.party), "values": values}
+
+    def __str__(self) -> str:
+        values = np.array2string(self.values, 120, 6, threshold=_MAX_PRINTED_IN_FULL, edgeitems=4, prefix="  ")
+        return f"{self.heading}:\n  {self.summary}\n  {values}"
+
+
+class Watch(Observer):
+    """Keeps the first `limit` tiles that pass the filter. `matched` counts all of those, and `seen` the others too."""
+
+    def __init__(self, spots: set[Spot], only: Filter, limit: int) -> None:
+        self.spots, self.ops, self.only, self.limit = spots, {op for op, _, _ in spots}, only, limit
+        self.sightings: list[Sighting] = []
+        self.seen = self.matched = 0
+
+    def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+        if work.op not in self.ops:
+            return
+        for writes, touches in (False, work.reads), (True, work.writes):
+            for use, window in touches:
+                if (work.op, use.role, writes) not in self.spots or (writes and not work.action):
+                    continue
+                self.seen += 1
+                if not self.only.passes(pipe):
+                    continue
+                self.matched += 1
+                if self.matched <= self.limit:
+                    party = pipe.party(work.op, "after" if writes else "as read by")
+                    name = operand(work.op, use.role)
+                    self.sightings.append(Sighting(name, party, Summary.of(window), numbers_in(window)))
