@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -13,8 +15,15 @@ from ptokit.cli.progress import Progress
 from ptokit.cli.streams import tell, write_output
 
 if TYPE_CHECKING:
-    from ptokit.validate.execute import Outcome
-    from ptokit.validate.trial import Trial
+    from ptokit.validate.inspection import Inspection
+
+_Watch = Annotated[
+    list[str] | None, Option(metavar="NAME|LINE", help="Print a tile each time that it, or that line, is written.")
+]
+_Trip = Annotated[
+    list[str] | None, Option(metavar="[LOOP=]N", help="Watch only where this loop, or the innermost, has this index.")
+]
+_Why = Annotated[list[str] | None, Option(metavar="'OUT[I, J]'", help="List the ops that led to this element.")]
 
 
 def run(
@@ -23,17 +32,28 @@ def run(
     entry: Entry = None,
     blocks: Blocks = None,
     seed: Seed = 0,
-    save: Annotated[str | None, Option(metavar="DIR", help="Write each output to DIR/NAME.npy.")] = None,
+    save: Annotated[str | None, Option(metavar="DIR", help="Write outputs and watched tiles as .npy files.")] = None,
     arch: Arch = None,
     level: Level = None,
     insert_sync: InsertSync = None,
     strict: Strict = False,
     max_steps: MaxSteps = None,
+    watch: _Watch = None,
+    rank: Annotated[int | None, Option(min=0, metavar="N", help="Watch only this rank.")] = None,
+    block: Annotated[int | None, Option(min=0, metavar="N", help="Watch only this block.")] = None,
+    trip: _Trip = None,
+    watch_limit: Annotated[int, Option(min=1, metavar="N", help="How many tiles each watch keeps.")] = 8,
+    why: _Why = None,
+    sequential: Annotated[bool, Option(help="After a mismatch, see what sequential execution gives.")] = True,
+    profile: Annotated[bool, Option("--profile", help="Print how busy each pipe is, and the worst waits.")] = False,
+    trace: Annotated[str | None, Option(metavar="F.json", help="Write a timeline for Perfetto.")] = None,
+    html: Annotated[str | None, Option(metavar="F.html", help="Write a page about the run.")] = None,
     as_json: Json = False,
 ) -> int:
     """Run a kernel or a case on the virtual board. Exit 0 if clean, 1 for an error or a mismatch, 2 for bad input."""
-    from ptokit.validate.execute import Outcome, execute
+    from ptokit.insight.timeline import MAX_EVENTS, perfetto
     from ptokit.validate.inputs import Request, open_trial
+    from ptokit.validate.inspection import Inspection, Questions
     from ptokit.validate.kernels import Choices
 
     request = Request(arguments or (), entry or (), blocks, seed)
@@ -41,40 +61,59 @@ def run(
     tell(list(dict.fromkeys(warning for kernel in trial.kernels.values() for warning in kernel.warnings)))
     if not as_json:
         tell([f"assumed: {phrase}" for phrase in trial.assumed])
-    with Progress() as progress:
-        report = execute(
-            trial, max_steps, lambda done, total, trips: progress.show(f"{done} of {total} launches, {trips:,} trips")
+    events = MAX_EVENTS if trace or html else 0
+    questions = Questions(watch or (), rank, block, trip or (), watch_limit, why or (), sequential, profile, events)
+    with Progress() as progress, redirect_stdout(sys.stderr if as_json else sys.stdout):  # the kernel's own prints
+        inspection = Inspection(
+            trial,
+            questions,
+            max_steps,
+            lambda done, total, trips: progress.show(f"{done} of {total} launches, {trips:,} trips"),
         )
-    outcome = Outcome.of(trial, report)
-    saved = _save(trial, save) if save else []
-    ok = report.ok and outcome.passed
-    print(json.dumps(_json(trial, outcome, ok, saved), indent=2) if as_json else _text(trial, outcome, ok, saved))
-    return 0 if ok else 1
+    saved = _save(inspection, save) if save else []
+    if trace and inspection.recording:
+        write_output(trace, perfetto(inspection.recording.timeline.json()))
+        if dropped := inspection.recording.timeline.dropped:
+            tell([f"pto: warning: the trace is full, and leaves out the last {dropped:,} slices"])
+    if html:
+        write_output(html, inspection.page())
+    saved += filter(None, (trace, html))
+    print(json.dumps(_json(inspection, saved), indent=2) if as_json else _text(inspection, saved))
+    return 0 if inspection.ok else 1
 
 
-def _save(trial: Trial, folder: str) -> list[str]:
+def _save(inspection: Inspection, folder: str) -> list[str]:
     from urllib.parse import quote
 
     from ptokit.validate.arrays import pack_npy
 
     os.makedirs(folder, exist_ok=True)
+    trial = inspection.trial
     names = trial.written or [output.buffer for output in trial.case.outputs] or list(trial.buffers)
-    paths = [os.path.join(folder, quote(name, safe="") + ".npy") for name in names]
-    for name, path in zip(names, paths):
-        write_output(path, pack_npy(trial.buffers[name].reshape(trial.shapes.get(name, -1))))
+    arrays = {name: trial.buffers[name].reshape(trial.shapes.get(name, -1)) for name in names}
+    sightings = [sighting for watch in inspection.watches.values() for sighting in watch.sightings]
+    arrays |= {f"watch.{i}.{sighting.name.lstrip('%')}": sighting.values for i, sighting in enumerate(sightings)}
+    paths = [os.path.join(folder, quote(name, safe="") + ".npy") for name in arrays]
+    for path, array in zip(paths, arrays.values()):
+        write_output(path, pack_npy(array))
     return paths
 
 
-def _text(trial: Trial, outcome: Outcome, ok: bool, saved: list[str]) -> str:
+def _text(inspection: Inspection, saved: list[str]) -> str:
     from ptokit.validate.inputs import guesses_behind
 
+    trial, outcome, ok = inspection.trial, inspection.outcome, inspection.ok
     report, lines = outcome.report, []
     for finding in report.findings:
         lines.append(str(finding))
         if names := guesses_behind(trial, finding):
             lines.append(f"  note: this may come of the guess for {', '.join(names)}; give it as NAME=VALUE")
         lines.append("")
-    lines += [f"{'' if comparison.ok else 'mismatch: '}{comparison}" for comparison in outcome.comparisons]
+    lines += inspection.outputs()
+    sections = [f"{heading}:\n{text}" for heading, text in inspection.answers()]
+    if inspection.questions.profile:
+        sections.append(str(inspection.profiler.profile))
+    lines += [""] * bool(sections and outcome.comparisons) + [f"{section}\n" for section in sections]
     if trial.case.expect:
         lines.append(outcome.missed or f"the case expects {trial.case.expect}, which was found")
     lines += [f"saved {path}" for path in saved]
@@ -84,14 +123,15 @@ def _text(trial: Trial, outcome: Outcome, ok: bool, saved: list[str]) -> str:
     return "\n".join([*lines, f"{'OK' if ok else 'FAIL'}: {', '.join(parts)}, {report.cycles} modelled cycles"])
 
 
-def _json(trial: Trial, outcome: Outcome, ok: bool, saved: list[str]) -> dict[str, Any]:
+def _json(inspection: Inspection, saved: list[str]) -> dict[str, Any]:
     from ptokit.validate.execute import finding_json
 
+    trial, outcome = inspection.trial, inspection.outcome
     return {
-        "ok": ok,
+        "ok": inspection.ok,
         "cycles": outcome.report.cycles,
         "findings": [finding_json(finding) for finding in outcome.report.findings],
-        "outputs": [comparison.summary() for comparison in outcome.comparisons],
+        **inspection.json(),
         "expect": trial.case.expect,
         "as_expected": outcome.passed,
         "assumed": trial.assumed,

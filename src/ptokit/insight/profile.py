@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
 
 _MAX_WAITS = 8
+_LEAST_SHARE = 0.001
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ class Profiler(Observer):
                 share = cycles / (use.cores * self.cycles or 1)
                 waits.append(Delay(use.core, use.pipe, mention(op), awaited, cycles, share, on_busiest))
         waits.sort(key=lambda wait: (not wait.on_busiest, -wait.share))
-        return Profile(self.cycles, uses, waits[:_MAX_WAITS])
+        return Profile(self.cycles, uses, [wait for wait in waits if wait.share >= _LEAST_SHARE][:_MAX_WAITS])
 
     def _use(self, pipes: list[Pipe], cores: int) -> PipeUse:
         tracks = [self.tracks[pipe] for pipe in pipes]

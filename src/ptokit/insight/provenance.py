@@ -6,6 +6,7 @@ scalar registers are shown where they are used, but not followed.
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -23,10 +24,12 @@ if TYPE_CHECKING:
     from ptokit.board.core import Core, Pipe
     from ptokit.board.journal import Party
     from ptokit.board.memory import Memory
+    from ptokit.board.numeric import Array
     from ptokit.board.work import Touch, Work
     from ptokit.ir.nodes import Op
 
 MAX_STEPS = 200_000
+_MAX_NAMED = 6
 _CARRY_NO_DATA = ("scratch", "signal", "handover")
 _ADD_TO_WHAT_IS_THERE = ("atomic", "sparse", "signal")
 
@@ -65,12 +68,12 @@ class Provenance(Observer):
     def storing(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
         self.serial += 1
         if self.first <= self.serial <= self.last:
-            place = self._place(memory, offset) or "one element"
+            place = self._place(memory, Region(offset, size)) or "one element"
             self.events[self.serial] = Event(core.scalar.party(op), (), ("a scalar",), ((place, None),))
         if self.serial <= self.last:
             self._under(memory, Region(offset, size))[...] = self.serial
 
-    def _under(self, memory: Memory, region: Region) -> Any:
+    def _under(self, memory: Memory, region: Region) -> Array:
         if memory not in self.marks:
             self.marks[memory] = Marks(memory.data.size)
         return self.marks[memory].under(region)
@@ -82,24 +85,25 @@ class Provenance(Observer):
         for _, window in reads + [touch for touch in work.writes if touch[0].mode in _ADD_TO_WHAT_IS_THERE]:
             marks = self._under(window.memory, window.region)
             sources.update(np.unique(marks).tolist() if marks.min() != marks.max() else [int(marks.flat[0])])
-        inputs = [*(earlier.inputs if earlier else ()), *(self._name(op, touch) for touch in reads)]
+        inputs = [*(earlier.inputs if earlier else ()), *self._names(op, reads)]
         inputs += [f"{role} = {value:.7g}" for role, value in scalars.items()]
         results = [touch for touch in work.writes if touch[0].mode != "scratch"] or work.writes
-        outputs = [(self._name(op, touch), Summary.of(touch[1]) if work.action else None) for touch in results]
-        event = Event(pipe.party(op), tuple(sources - {0}), tuple(dict.fromkeys(inputs)), tuple(outputs))
+        summaries = [Summary.of(window) if work.action else None for _, window in results[:_MAX_NAMED]]
+        outputs = zip_longest(self._names(op, results), summaries)
+        event = Event(pipe.party(op), tuple(sources - {0}), tuple(inputs), tuple(outputs))
         self.events[self.serial] = event
         if reads and not work.action and not any(use.mode == "signal" for use, _ in work.reads):
             self.begun[op, pipe.core] = event
 
-    def _name(self, op: Op, touch: Touch) -> str:
-        use, window = touch
-        return self._place(window.memory, window.region.low) or operand(op, use.role)
+    def _names(self, op: Op, touches: list[Touch]) -> list[str]:
+        names = [self._place(w.memory, w.region) or operand(op, use.role) for use, w in touches[:_MAX_NAMED]]
+        return names + [f"{len(touches) - len(names)} more"] * (len(touches) > len(names))
 
-    def _place(self, memory: Memory, offset: int) -> str | None:
+    def _place(self, memory: Memory, region: Region) -> str | None:
         if memory.space != "gm":
             return None
         name = self.names.name_of(memory)
-        return self.names.element(name, offset // self.names.arrays[name].itemsize) if name else memory.name
+        return self.names.part(name, region) if name else memory.name
 
     def story(self) -> Story:
         """An op that ran many times is told once: the time that it first gave NaN or Inf, else its last."""
@@ -110,7 +114,7 @@ class Provenance(Observer):
                 runs.setdefault(event.party.op, []).append(serial)
                 todo += [source for source in event.sources if source not in seen]
                 seen.update(event.sources)
-        links = []
+        links: list[Link] = []
         for serials in sorted(runs.values(), key=max, reverse=True):
             spoilt = [serial for serial in serials if not self.events[serial].is_finite]
             links.append(Link(self.events[min(spoilt) if spoilt and links else max(serials)], len(serials)))

@@ -40,7 +40,9 @@ class Summary(NamedTuple):
             spread = [finite.min(), finite.max(), finite.mean(dtype=np.float64)] if finite.size else [0, 0, 0]
             nans = 0 if finite is numbers else int(np.isnan(numbers).sum())
         (rows, cols), (least, most, mean) = numbers.shape, map(float, spread)
-        return Summary(rows, cols, window.frame.element.name, least, most, mean, nans, numbers.size - finite.size - nans)
+        return Summary(
+            rows, cols, window.frame.element.name, least, most, mean, nans, numbers.size - finite.size - nans
+        )
 
     def __str__(self) -> str:
         parts = [f"{self.rows}x{self.cols}x{self.element}"]

@@ -76,6 +76,14 @@ class Writers(Observer):
     def element(self, name: str, flat: int) -> str:
         return f"{name}[{', '.join(map(str, np.unravel_index(flat, self.shape_of(name))))}]"
 
+    def part(self, name: str, region: Region) -> str:
+        """As slices, from the first element of the region to its last."""
+        ends = [offset // self.arrays[name].itemsize for offset in (region.low, region.high - 1)]
+        axes = [(first, last) for first, last in np.unravel_index(ends, self.shape_of(name))]
+        if any(first > last for first, last in axes):
+            name, axes = f"{name}.flat", [(ends[0], ends[1])]
+        return f"{name}[{', '.join(f'{first}:{last + 1}' if first < last else str(first) for first, last in axes)}]"
+
     def viewed(self, core: Core, view: View) -> None:
         """A flat array takes its shape from the first view whose strides tile it."""
         memory = core.gm.buffers.get(view.address // core.gm.SPACING)
