@@ -186,6 +186,13 @@ def test_why_crosses_ranks(arch):
     ]
 
 
+def test_a_scalar_store_is_a_store(tmp_path, capsys):
+    text = kit.kernel("pto.store_scalar %c2_f32, %y[%c3] : !pto.ptr<f32>, f32", "%y: !pto.ptr<f32>")
+    y = np.zeros(16, np.float32)
+    out = run(capsys, write_case(tmp_path, text, {"y": y}, {"y": y}), "--why", "y[3]", status=1)
+    assert "where: element 3 of 16" in out and "written by: store_scalar" in out and "y[3] = store_scalar(" in out
+
+
 def test_why_says_when_its_record_is_too_short():
     def launch(arrays):
         arrays |= {"x": X.copy(), "y": np.zeros_like(X)}

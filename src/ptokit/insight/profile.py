@@ -77,7 +77,8 @@ class Profile:
             (f"{u.core} x{u.cores}", u.pipe, f"{u.utilisation:.1%}", f"{u.ops:,}" * bool(u.ops), u.heaviest)
             for u in self.pipes
         ]
-        lines = [f"profile of {counted(self.cycles, 'modelled cycle')}:"]
+        bound = f", in which the busiest pipe is {self.busiest.core} {self.busiest.pipe}" if self.pipes else ""
+        lines = [f"profile of {counted(self.cycles, 'modelled cycle')}{bound}:"]
         lines += columns([("cores", "pipe", "busy", "ops", "most of it in"), *pipes], numeric=(2, 3))
         waits = [
             (
@@ -169,8 +170,7 @@ class Profiler(Observer):
                 awaited = mention(cause) + f" on a {elsewhere} core" * bool(elsewhere) if cause else ""
                 share = cycles / (use.cores * self.cycles or 1)
                 waits.append(Delay(use.core, use.pipe, mention(op), awaited, cycles, share, on_busiest))
-        waits.sort(key=lambda wait: (not wait.on_busiest, -wait.share))
-        return Profile(self.cycles, uses, [wait for wait in waits if wait.share >= _LEAST_SHARE][:_MAX_WAITS])
+        return Profile(self.cycles, uses, _worst(waits))
 
     def _use(self, pipes: list[Pipe], cores: int) -> PipeUse:
         tracks = [self.tracks[pipe] for pipe in pipes]
@@ -181,6 +181,15 @@ class Profiler(Observer):
             busy, heaviest = total, heaviest if 2 * busy > total else "issuing ops and scalar accesses"
         ops, share = sum(track.ops for track in tracks), busy / (cores * self.cycles or 1)
         return PipeUse(pipes[0].core.kind, pipes[0].name, cores, ops, busy, share, heaviest)
+
+
+def _worst(waits: list[Delay]) -> list[Delay]:
+    """A wait of the scalar pipe idles several others, but is listed once."""
+    worst: dict[tuple[str, str, str], Delay] = {}
+    for wait in sorted(waits, key=lambda wait: (not wait.on_busiest, -wait.share)):
+        if wait.share >= _LEAST_SHARE:
+            worst.setdefault((wait.core, wait.wait, wait.awaited), wait)
+    return list(worst.values())[:_MAX_WAITS]
 
 
 def profile(run: Callable[[], object]) -> Profile:
