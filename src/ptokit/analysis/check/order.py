@@ -52,7 +52,8 @@ class Order:
 
     def join(self, other: Order) -> bool:
         """Keep only what both know, where both have the same flags raised. True if something was lost."""
-        theirs, outstanding = other.behind, other.behind["S"]
-        joined = {who: bits | theirs[who] & outstanding for who, bits in self.behind.items() if who in theirs}
+        ours, theirs = self.behind, other.behind
+        # An id that was never released follows nothing, so it is behind all that is outstanding.
+        joined = {who: ours.get(who, ours["S"]) | theirs.get(who, -1) & theirs["S"] for who in ours | theirs}
         lost, self.behind = joined != self.behind, joined
         return lost

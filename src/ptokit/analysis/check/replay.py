@@ -90,7 +90,8 @@ class Trip:
 class Replay(Machine):
     """One run. Without `accesses` it follows only the flags, which is much faster.
 
-    `decisions` keeps the first time that each branch, and each of a loop's first trips, went each way.
+    `decisions` keeps the first time that each branch or loop went each way in each context: which way the branch
+    before it went, or which of the loop's first trips it was.
     """
 
     def __init__(
@@ -139,7 +140,7 @@ class Replay(Machine):
 
     def _run(self, body: list[Instruction]) -> None:
         self.spend(len(body))
-        values = self.values
+        values, taken = self.values, False
         for instruction in body:
             if isinstance(instruction, Synchronise):
                 self._synchronise(instruction, values.of(instruction.event))
@@ -148,7 +149,8 @@ class Replay(Machine):
                 if self.accesses:
                     self._touch(instruction)
             elif isinstance(instruction, Branch):
-                self._run(instruction.bodies[not self._decide(instruction, 0, instruction.condition)])
+                taken = self._decide(instruction, taken, instruction.condition)
+                self._run(instruction.bodies[not taken])
             elif isinstance(instruction, Loop):
                 self._loop(instruction)
             elif isinstance(instruction, Assign):
@@ -158,9 +160,9 @@ class Replay(Machine):
             elif isinstance(instruction, Write):
                 self.cells[tuple(map(values.if_known, instruction.cell))] = values.if_known(instruction.value)
 
-    def _decide(self, instruction: Instruction, trip: int, condition: Term) -> bool:
+    def _decide(self, instruction: Instruction, context: int, condition: Term) -> bool:
         outcome = bool(self.values.of(condition))
-        if (key := (instruction, trip, outcome)) not in self.decisions:
+        if (key := (instruction, context, outcome)) not in self.decisions:
             known = self.values.known
             self.decisions[key] = condition, {v: known[v] for v in condition.variables if v in known}
         return outcome
