@@ -8,17 +8,19 @@ from enum import IntEnum
 from functools import wraps
 from inspect import signature
 from numbers import Complex, Integral
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
 from ptokit.analysis.findings import Finding, Report
 from ptokit.blas.constants import DataType, Status
-from ptokit.blas.pointers import with_tables
+from ptokit.blas.pointers import Distances, with_tables
 from ptokit.board.host import Board
 from ptokit.board.numeric import Array
-from ptokit.program import Program
 from ptokit.target import find_target
+
+if TYPE_CHECKING:
+    from ptokit.lang.kernels import Built, Kernel
 
 P = ParamSpec("P")
 E = TypeVar("E", bound=IntEnum)
@@ -43,7 +45,7 @@ class MissingType(Refused):
 
 @dataclass(frozen=True)
 class Launch:
-    program: Program
+    program: Built
     arguments: tuple[Any, ...]
     blocks: int
 
@@ -67,11 +69,14 @@ class Handle:
         self.findings: list[Finding] = []
         self.reason = ""
 
-    def _launch(self, kernel: Any, *arguments: Any, blocks: int = 1) -> None:
+    def _launch(self, kernel: Kernel, /, *arguments: Any, blocks: int = 1, **constants: Any) -> None:
         """Runs a kernel to its end. A complex array is passed as its floats."""
-        values = tuple(map(_as_floats, arguments))
+        values = [*map(_as_passed, arguments)]
+        tables = {id(value): given for value, given in zip(values, arguments) if isinstance(given, Distances)}
+        program, passed = kernel._prepare(values, constants, self.arch)
+        passed = [tables.get(id(value), value) for value in passed] + program._hidden(blocks, {})
         try:
-            report = self._device(Launch(kernel.compile(self.arch), values, blocks))
+            report = self._device(Launch(program, tuple(passed), blocks))
         except ValueError as problem:  # arrays that partly overlap
             raise Refused(Status.INVALID_VALUE, str(problem)) from problem
         self.cycles += report.cycles
@@ -86,7 +91,9 @@ class Handle:
         return np.zeros(size, type_.dtype)
 
 
-def _as_floats(argument: Any) -> Any:
+def _as_passed(argument: Any) -> Any:
+    if isinstance(argument, Distances):
+        return np.zeros(len(argument.arrays), np.int64)
     return argument.view(np.float32) if isinstance(argument, np.ndarray) and argument.dtype.kind == "c" else argument
 
 
