@@ -11,7 +11,7 @@ from shell import SAMPLE, TEXT, call, command_line, failure, output
 
 import ptokit
 from ptokit.cli import batch
-from ptokit.cli.flags import UsageError, parse_flags, refuse_out_of_scope
+from ptokit.passes.flags import UsageError, parse_flags, refuse_out_of_scope
 
 CPP = ptokit.compile(TEXT).cpp
 BAD = TEXT.replace("pto.tadd ", "pto.tadt ")

@@ -9,7 +9,7 @@ from ptokit.ir.printer import print_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.cli.flags import Settings
+    from ptokit.passes.flags import Settings
     from ptokit.ir.nodes import Op
 
 

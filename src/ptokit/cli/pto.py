@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _COMMANDS = {
     "run": "run:run",
     "check": "check:check",
+    "validate": "validate:validate",
+    "case": "case:app",
     "plan": "plan:plan",
     "explain": "explain:explain",
 }

@@ -5,27 +5,19 @@ from __future__ import annotations
 import os
 
 from ptokit import __version__
-from ptokit.cli.flags import UsageError, help_text, parse_flags, refuse_out_of_scope
+from ptokit.passes.flags import SYNC_FLAGS, UsageError, help_text, options_from, parse_flags, refuse_out_of_scope
 from ptokit.cli.streams import describe, read_input, run_and_exit, tell, write_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import NoReturn
 
-    from ptokit.cli.flags import Settings
+    from ptokit.passes.flags import Settings
     from ptokit.ir.nodes import Op
-    from ptokit.passes.options import Options
 
     Outcome = tuple[list[str], list[str]]  # the errors, and everything else for standard error
 
 DIALECT_VERSION = "0.60"
-_SYNC_MODES = {
-    "enable-insert-sync": "flags",
-    "enable-graph-sync-solver": "flags",
-    "enable-bufid_sync": "bufid",
-    "enable-inject-barrier-all-sync": "barriers",
-}
 
 
 def main() -> NoReturn:
@@ -42,7 +34,7 @@ def run(words: list[str]) -> int:
         write_output("-", f"ptoas {_reported_version()} (ptokit {__version__})\n")
         return 0
     refuse_out_of_scope(settings)
-    if len(modes := [f"--{flag}" for flag in _SYNC_MODES if settings.get(flag)]) > 1:
+    if len(modes := [f"--{flag}" for flag in SYNC_FLAGS if settings.get(flag)]) > 1:
         raise UsageError(f"{' and '.join(modes)} exclude each other; choose one sync mode")
     outcomes = _compile_many(inputs, settings) if "output-dir" in settings else [_compile_one(inputs, settings)]
     errors = [message for messages, _ in outcomes for message in messages]
@@ -114,7 +106,7 @@ def _compile(path: str, output: str, settings: Settings, place: str = "") -> Out
 
     try:
         try:
-            program = Program(*read_input(path), _options(settings, after_pass))
+            program = Program(*read_input(path), options_from(settings, after_pass))
         except Exception:
             if dumps:
                 dumps.after_failure()
@@ -131,23 +123,6 @@ def _compile(path: str, output: str, settings: Settings, place: str = "") -> Out
         message = describe("ptoas", problem)
         return [f"{message}\n{path}: note: while compiling this" if place and path not in message else message], remarks
     return [], remarks
-
-
-def _options(settings: Settings, after_pass: Callable[[str, Op], None]) -> Options:
-    from ptokit.passes.options import Options
-    from ptokit.target import EVENT_IDS
-
-    limit = settings.get("graph-sync-solver-event-id-max", EVENT_IDS)
-    return Options(
-        arch=settings.get("pto-arch"),
-        level=settings.get("pto-level", "level2"),
-        sync=next((mode for flag, mode in _SYNC_MODES.items() if settings.get(flag)), "none"),
-        strict=settings.get("strict", False),
-        verify_each=settings.get("verify-each", False),
-        readable_names=settings.get("readable-names", False),
-        max_event_ids=max(1, min(limit, EVENT_IDS)) if settings.get("enable-graph-sync-solver") else EVENT_IDS,
-        after_pass=after_pass,
-    )
 
 
 def _prepare(module: Op, settings: Settings) -> None:

@@ -9,7 +9,7 @@ import re
 from ptokit import __version__
 from ptokit.bytecode.reader import read_module
 from ptokit.bytecode.writer import write_module
-from ptokit.cli.flags import UsageError
+from ptokit.passes.flags import UsageError
 from ptokit.cli.streams import read_input, run_and_exit, tell, write_output
 from ptokit.ir.diagnostics import CompileError, suggestion
 from ptokit.ir.printer import print_module

@@ -65,7 +65,7 @@ def _replace(path: str, data: bytes, mode: int | None) -> None:
 
 def describe(command: str, problem: BaseException) -> str:
     """The message for a failure. Clients show the first line that holds `error:`."""
-    from ptokit.cli.flags import UsageError
+    from ptokit.passes.flags import UsageError
     from ptokit.ir.diagnostics import CompileError
 
     match problem:

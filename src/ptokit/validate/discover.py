@@ -64,9 +64,10 @@ def peek(path: str) -> dict[str, Any] | None:
 
 
 def kernels_named(path: str) -> list[str] | None:
-    """None if the file is not a case."""
+    """None if the file is not a case. One that is too broken to tell is taken to name the kernel beside it."""
     if (keys := peek(path)) is None:
         return None
     steps = keys["steps"] if isinstance(keys.get("steps"), list) else []
     names = [step.get("kernel") for step in [keys, *steps] if isinstance(step, dict)]
-    return list(dict.fromkeys(beside(path, name) for name in names if isinstance(name, str)))
+    named = list(dict.fromkeys(beside(path, name) for name in names if isinstance(name, str)))
+    return named or [os.path.splitext(path)[0] + ".pto"]

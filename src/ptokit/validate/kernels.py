@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ptokit.cli.flags import UsageError, parse_flags, refuse_out_of_scope
-from ptokit.cli.ptoas import _options as options_from
+from ptokit.passes.flags import SYNC_FLAGS, UsageError, options_from, parse_flags, refuse_out_of_scope
 from ptokit.ops.families.flags import TAIL_BARRIER
 from ptokit.passes.options import Options
 from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS
@@ -19,11 +18,6 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
-_SYNC_FLAGS = {
-    "flags": "enable-insert-sync",
-    "bufid": "enable-bufid_sync",
-    "barriers": "enable-inject-barrier-all-sync",
-}
 
 
 @dataclass(frozen=True)
@@ -60,9 +54,9 @@ class Kernel:
     @property
     def flags(self) -> list[str]:
         """The `ptoas` flags that compile it in the same way."""
-        sync = _SYNC_FLAGS.get(self.program._options.sync)
+        sync = [f"--{flag}" for flag, mode in SYNC_FLAGS.items() if mode == self.program._options.sync]
         flags = [f"--pto-arch={self.target.name}", f"--pto-level={self.program._compiled.level}"]
-        return flags + [f"--{sync}"] * bool(sync)
+        return flags + sync[:1]
 
 
 def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None, files: Files = DISK) -> Kernel:
@@ -100,7 +94,7 @@ def _options_of(flags: Sequence[str]) -> Options:
         raise InputError(f"flags: {problem}") from None
     if inputs:
         raise InputError(f"flags: {inputs[0][:40]!r} is not a flag")
-    return options_from(settings, lambda step, module: None)
+    return options_from(settings)
 
 
 def _has_own_sync(module: Op, target: Target) -> bool:

@@ -82,6 +82,7 @@ class Survey:
     def __init__(self, kernel: Kernel, entries: list[Op], known: Mapping[int, Bounds], blocks: int = 1) -> None:
         self.parameters = [Parameter(value, i) for i, value in enumerate(parameters(entries))]
         self.depends: dict[Location, set[Parameter]] = {}
+        self.deciding: set[Parameter] = set()  # those that decide whether, and where, it writes to global memory
         self.names: set[str] = set()  # of the ops that it reaches
         self._functions, self._target = functions(kernel.module), kernel.target
         self._known, self._blocks, self._budget = known, blocks, _MAX_OPS
@@ -126,6 +127,8 @@ class Survey:
                 self._derive(op)
             elif not op.decl.flow:
                 sources |= self._access(op)
+                if any("written" in self._spans[value].root.roles for value in op.operands if value in self._spans):
+                    self.deciding |= sources | guards
             if op.decl.flow == "for":
                 self._mark("count", [op["upper"]])
             elif op.decl.place in ("alloc", "resize"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ptokit.board.numeric import Array
 from ptokit.validate.arrays import read_npz, typed
@@ -28,6 +28,10 @@ class Trial:
     assumed: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+    def copy(self) -> Trial:
+        """One that can be run without changing this one."""
+        return replace(self, buffers={name: array.copy() for name, array in self.buffers.items()})
 
     def compare(self) -> list[Comparison]:
         """The outputs, as they are now, against their goldens."""

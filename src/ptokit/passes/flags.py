@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import re
 
+from ptokit.passes.options import Options
+from ptokit.target import EVENT_IDS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
+
+    from ptokit.ir.nodes import Op
 
     Settings = dict[str, Any]
 
@@ -64,6 +69,12 @@ _OUT_OF_SCOPE = {
         pto-seam-ir-file=FILE vpto-scheduler=off|analyze|on vpto-lowering-strategy=post-update|no-post-update
         enable-vpto-soft-postupdate vpto-fix-vfsimt-size=auto|off|verify enable-bisheng-vec-misched simt-fastmath
         bisheng-vf-auto-sync=off|fused|global vpto-disable-align-chain-verification""",
+}
+SYNC_FLAGS = {
+    "enable-insert-sync": "flags",
+    "enable-graph-sync-solver": "flags",
+    "enable-bufid_sync": "bufid",
+    "enable-inject-barrier-all-sync": "barriers",
 }
 _FORMS = {
     "N": (r"-?[0-9]{1,18}", "a whole number"),
@@ -128,6 +139,20 @@ def refuse_out_of_scope(settings: Settings) -> None:
             value = settings.get(name)
             if value and not ("|" in form and form.startswith(f"{value}|")):
                 raise UsageError(f"--{name}{f'={value}' if form else ''}: {feature} is not supported")
+
+
+def options_from(settings: Settings, after_pass: Callable[[str, Op], None] | None = None) -> Options:
+    limit = settings.get("graph-sync-solver-event-id-max", EVENT_IDS)
+    return Options(
+        arch=settings.get("pto-arch"),
+        level=settings.get("pto-level", "level2"),
+        sync=next((mode for flag, mode in SYNC_FLAGS.items() if settings.get(flag)), "none"),
+        strict=settings.get("strict", False),
+        verify_each=settings.get("verify-each", False),
+        readable_names=settings.get("readable-names", False),
+        max_event_ids=max(1, min(limit, EVENT_IDS)) if settings.get("enable-graph-sync-solver") else EVENT_IDS,
+        after_pass=after_pass,
+    )
 
 
 def _spelled(flag: str) -> str:

@@ -1,0 +1,84 @@
+"""`pto case`: commands that write case files."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from ptokit.cli.options import Arch, Arguments, Blocks, Entry, InsertSync, Level, MaxSteps, Seed
+from ptokit.cli.streams import tell, write_output
+from ptokit.validate.files import InputError
+
+if TYPE_CHECKING:
+    from ptokit.validate.trial import Trial
+
+app = Typer(help="Write case files.", no_args_is_help=True)
+
+Destination = Annotated[
+    str | None, Option("--output", "-o", metavar="FILE", help="The .json to write, or its folder. By default NAME.json.")
+]
+Force = Annotated[bool, Option("--force", help="Replace a case that is there.")]
+
+
+@app.command()
+def new(
+    kernel: Annotated[str, Argument(metavar="KERNEL", help="A .pto or .ptobc kernel.")],
+    arguments: Arguments = None,
+    output: Destination = None,
+    golden: Annotated[
+        str | None,
+        Option(metavar="FILE.py[::NAME]", help="A NumPy function of the kernel's arguments; by default `golden`."),
+    ] = None,
+    entry: Entry = None,
+    blocks: Blocks = None,
+    seed: Seed = 0,
+    arch: Arch = None,
+    level: Level = None,
+    insert_sync: InsertSync = None,
+    max_steps: MaxSteps = None,
+    force: Force = False,
+) -> int:
+    """Write a case for a kernel, with seeded inputs. Without --golden, the virtual board's outputs are the golden.
+
+    Exit 0 if the case is clean and could fail; else 1, naming the argument to supply; 2 for bad input.
+    """
+    from contextlib import redirect_stdout
+    from io import StringIO
+
+    from ptokit.validate.author import write_up
+    from ptokit.validate.guess import Bare
+    from ptokit.validate.inputs import Request
+    from ptokit.validate.kernels import Choices, load_kernel
+
+    path = destination(output, kernel, force)
+    request = Request(arguments or (), entry or (), blocks, seed)
+    bare = Bare(load_kernel(kernel, Choices(arch, level, insert_sync)), request)
+    with redirect_stdout(StringIO()):  # what the kernel prints, once for each guess
+        trial, problems = write_up(bare, golden, max_steps)
+    tell([f"assumed: {phrase}" for phrase in trial.assumed])
+    save(trial, path)
+    source = "your function" if golden else "the virtual board, so it is no independent reference"
+    print(*problems, f"wrote {path}" + f"; its golden is from {source}" * bool(trial.goldens), sep="\n")
+    return 1 if problems else 0
+
+
+def destination(output: str | None, source: str, force: bool) -> str:
+    name = os.path.splitext(os.path.basename(source.rstrip("/")))[0] if "::" not in source else source.split("::")[-1]
+    path = output if output and output.lower().endswith(".json") else os.path.join(output or "", f"{name}.json")
+    if os.path.exists(path) and not force:
+        raise InputError(f"{path} is there already; --force replaces it")
+    return path
+
+
+def save(trial: Trial, path: str) -> None:
+    """The kernel stays where it is, and the case refers to it."""
+    from ptokit.validate.arrays import pack_npz
+    from ptokit.validate.trial import arrays_path
+
+    os.makedirs(folder := os.path.dirname(path) or ".", exist_ok=True)
+    kernel = os.path.relpath(os.path.realpath(trial.case.kernel or ""), os.path.realpath(folder))
+    arrays = trial.buffers | {f"golden_{name}": golden for name, golden in trial.goldens.items()}
+    write_output(arrays_path(path), pack_npz(arrays | {f"mask_{name}": mask for name, mask in trial.masks.items()}))
+    write_output(path, trial.case.model_copy(update={"kernel": kernel}).to_json())

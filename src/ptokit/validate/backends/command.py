@@ -1,0 +1,35 @@
+"""The user's own runner, on a case folder: for a board behind a queue, or another simulator."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.analysis.findings import Report
+from ptokit.validate.backends import Backend, device_environment
+from ptokit.validate.files import InputError
+from ptokit.validate.folder import read_outputs, write_folder, write_inputs
+from ptokit.validate.processes import call, split_command
+
+if TYPE_CHECKING:
+    from ptokit.validate.settings import Settings
+    from ptokit.validate.trial import Trial
+
+
+class Command(Backend):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        if not settings.runner:
+            raise InputError("--backend command needs --runner")
+        self.runner = split_command("--runner", settings.runner)
+        if not any("{folder}" in word for word in self.runner):
+            self.runner.append("{folder}")
+
+    def build(self, trial: Trial, folder: str) -> None:
+        write_folder(trial, folder)
+
+    def run(self, trial: Trial, folder: str, device: str) -> Report:
+        write_inputs(trial, folder)
+        words = [word.replace("{device}", device).replace("{folder}", folder) for word in self.runner]
+        call(words, self.settings.timeout, folder, device_environment(device))
+        read_outputs(trial, folder)
+        return Report([])

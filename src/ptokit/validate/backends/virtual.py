@@ -1,0 +1,55 @@
+"""The virtual board, on our IR or on another compiler's."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ptokit.ir.diagnostics import CompileError
+from ptokit.passes.options import Options
+from ptokit.program import Program, read
+from ptokit.validate.backends import Backend
+from ptokit.validate.execute import execute
+from ptokit.validate.processes import Failure, call, split_command
+from ptokit.validate.result import HARNESS, KERNEL
+from ptokit.validate.signatures import Signature
+
+if TYPE_CHECKING:
+    from ptokit.analysis.findings import Report
+    from ptokit.validate.kernels import Kernel
+    from ptokit.validate.settings import Settings
+    from ptokit.validate.trial import Trial
+
+_REJECTED = Signature("the compiler failed", KERNEL)
+_UNREADABLE = Signature("the compiler's IR cannot be read", HARNESS)
+
+
+class Virtual(Backend):
+    uses_devices = False
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.ptoas = split_command("--ptoas", settings.ptoas) if settings.ptoas else None
+
+    def compile(self, kernel: Kernel, flags: list[str]) -> Kernel:
+        if not self.ptoas:
+            return kernel
+        with tempfile.TemporaryDirectory(prefix="ptokit-") as folder:
+            source, output = Path(folder, os.path.basename(kernel.name)), Path(folder, "planned.ir")
+            source.write_bytes(kernel.source)
+            try:
+                call([*self.ptoas, source.name, *flags, "--emit-pto-ir", "-o", str(output)], self.settings.timeout, folder)
+            except Failure as failure:
+                killed = failure.status == 137  # any other end, a crash too, is the doing of the compiler under test
+                raise Failure(failure.log, failure.status, None if killed else _REJECTED) from None
+            options = Options(kernel.target.name, "level3", strict=kernel.target.strict)
+            try:
+                return replace(kernel, program=Program(read(output), f"{kernel.name} (from --ptoas)", options))
+            except (OSError, CompileError) as problem:
+                raise Failure(str(problem), signature=_UNREADABLE) from None
+
+    def run(self, trial: Trial, folder: str, device: str) -> Report:
+        return execute(trial, self.settings.max_steps)

@@ -1,0 +1,50 @@
+"""The results so far, a line of JSON each, from which a killed run is resumed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ptokit.validate.result import INFRASTRUCTURE, NOT_RUN, Result
+
+if TYPE_CHECKING:
+    from ptokit.validate.jobs import Job
+    from ptokit.validate.settings import Settings
+
+
+class Journal:
+    """A result is reused only if its case's files, and the settings that bear on it, are as they were."""
+
+    def __init__(self, path: str, jobs: Sequence[Job], settings: Settings, resume: bool) -> None:
+        self.path = path
+        bearing = settings.backend, settings.choices, settings.ptoas, settings.runner, settings.stage, settings.max_steps
+        self.stamps = {job.name: _stamp(job, bearing) for job in jobs if not job.settled}
+        self.earlier = self._read() if resume and os.path.exists(path) else {}
+        with open(path, "a" if resume else "w") as file:
+            file.write("\n" * resume)  # a killed run may have left half a line
+
+    def add(self, result: Result) -> None:
+        """What the infrastructure spoiled is not kept, so that it runs again."""
+        if result.name in self.stamps and result.stage != NOT_RUN and result.blame != INFRASTRUCTURE:
+            with open(self.path, "a") as file:
+                print(json.dumps([self.stamps[result.name], vars(replace(result, incidents={}))]), file=file)
+
+    def _read(self) -> dict[str, Result]:
+        results = {}
+        with open(self.path, "rb") as file:
+            for line in file:
+                with suppress(ValueError, TypeError, KeyError, RecursionError):
+                    stamp, fields = json.loads(line)
+                    if self.stamps[fields["name"]] == stamp:
+                        results[fields["name"]] = Result(**fields)
+        return results
+
+
+def _stamp(job: Job, settings: object) -> str:
+    files = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, job.files)]
+    return hashlib.sha256(repr((files, settings)).encode()).hexdigest()[:16]

@@ -1,0 +1,213 @@
+"""Takes one case through load, compile, check, build, run and compare, and says who is to blame if it fails."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from math import inf
+from time import monotonic
+from traceback import format_exc
+from typing import TYPE_CHECKING
+
+from ptokit.analysis.findings import Report
+from ptokit.ir.diagnostics import CompileError
+from ptokit.validate import verdicts
+from ptokit.validate.backends import make_backend
+from ptokit.validate.case import read_case
+from ptokit.validate.discover import is_case
+from ptokit.validate.execute import Outcome, execute
+from ptokit.validate.files import Files, InputError
+from ptokit.validate.fit import fit, take_goldens
+from ptokit.validate.guess import Bare
+from ptokit.validate.inputs import Request
+from ptokit.validate.kernels import load_kernel
+from ptokit.validate.pool import NoDevice, Pool
+from ptokit.validate.processes import Failure
+from ptokit.validate.result import BUILT, FAIL, HARNESS, INFRASTRUCTURE, KERNEL, OK, SKIP, Result, not_run
+from ptokit.validate.sandbox import announce
+from ptokit.validate.signatures import KILLED
+from ptokit.validate.trial import Trial, compile_kernels, with_arrays
+
+if TYPE_CHECKING:
+    from ptokit.validate.jobs import Job
+    from ptokit.validate.settings import Settings
+
+_SLACK_SECONDS = 10  # a command is stopped at its own limit, and the worker should outlast that
+
+
+def judge(job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None) -> Result:
+    """It never raises. `state` is a folder that lasts for the run; a `parcel` stands in for the disk."""
+    start, hearing = monotonic(), _Hearing(job, settings, state, Files(parcel))
+    try:
+        result = hearing.hear()
+    except Exception as problem:
+        result = hearing.failed(problem)
+    result.seconds = round(monotonic() - start, 3)
+    result.incidents = hearing.pool.incidents if hearing.pool else {}
+    return result
+
+
+class _Hearing:
+    def __init__(self, job: Job, settings: Settings, state: str, files: Files) -> None:
+        self.job, self.settings, self.state, self.files = job, settings, state, files
+        self.stage = "load"
+        self.pool: Pool | None = None
+        self.was_killed = False
+
+    def enter(self, stage: str, seconds: float | None = None) -> None:
+        self.stage = stage
+        announce(stage, seconds)
+
+    def hear(self) -> Result:
+        name, self.backend = self.job.name, make_backend(self.settings)
+        trial = self.load()
+        if isinstance(trial, str):
+            return Result(name, SKIP, "select", trial)
+        if self.backend.uses_devices and trial.case.expect:
+            return Result(name, SKIP, "select", f"it expects {trial.case.expect}, which only the virtual board reports")
+        if refusal := self.backend.refusal(trial):
+            return Result(name, SKIP, "select", refusal)
+        self.enter("check")
+        programs = {kernel.program: None for kernel in trial.kernels.values()}
+        static = Report([finding for program in programs for finding in program.check().findings])
+        if not (static.ok or trial.case.expect):
+            return verdicts.of_check(name, static)
+        if self.backend.uses_devices:
+            return self.on_devices(trial)
+        if self.settings.stage == "build":
+            return self.built()
+        self.enter("run")
+        vacuity = verdicts.vacuity(trial)
+        with verdicts.recorded(self.settings.pages != "none") as recording:
+            report = self.backend.run(trial, "", "")
+        self.enter("compare")
+        if trial.case.expect:
+            report.findings += static.findings
+        outcome = Outcome.of(trial, report)
+        result = verdicts.of_run(name, trial, outcome, vacuity)
+        if self.settings.pages == "all" or (self.settings.pages == "failures" and result.status == FAIL):
+            result.html = verdicts.page(trial, outcome, recording)
+        return result
+
+    def load(self) -> Trial | str:
+        """The trial, or the reason that its case gives for being skipped."""
+        path, choices = self.job.path, self.settings.choices
+        case = read_case(path, self.files) if is_case(path) else None
+        if case and case.skip:
+            return case.skip
+        self.enter("compile")
+        if case:
+            kernels = compile_kernels(path, case, choices, self.files)
+            self.enter("load")
+            trial = with_arrays(path, case, kernels, self.files)
+        else:
+            kernel = load_kernel(path, choices, files=self.files)
+            self.enter("load")
+            trial = fit(Bare(kernel, Request()), self.settings.max_steps).before
+        self.enter("compile")
+        compiled = {}
+        for key, kernel in trial.kernels.items():
+            if id(kernel) not in compiled:
+                own = trial.case.program[key].flags if choices.insert_sync is None and not choices.level else None
+                compiled[id(kernel)] = self.backend.compile(kernel, _with_target(own or kernel.flags, kernel.target.name))
+        trial.kernels = {key: compiled[id(kernel)] for key, kernel in trial.kernels.items()}
+        return trial
+
+    def built(self) -> Result:
+        return Result(self.job.name, OK, "build", "built, not run", evidence=BUILT, vacuous=True)
+
+    def on_devices(self, trial: Trial) -> Result:
+        if not trial.case.outputs and self.settings.stage != "build":
+            self.enter("run")
+            after = trial.copy()
+            outcome = Outcome.of(after, execute(after, self.settings.max_steps))
+            if not outcome.passed:
+                return verdicts.of_run(self.job.name, after, outcome, None)
+            take_goldens(trial, after)
+        with self.folder() as folder:
+            self.enter("build", self.settings.timeout + _SLACK_SECONDS)
+            self.backend.build(trial, folder)
+            if self.settings.stage == "build":
+                return self.built()
+            self.pool = Pool(self.settings.devices, self.state, self.backend.check_health)
+            tried: list[str] = []
+            attempts: list[Result] = []
+            try:
+                while len(attempts) <= self.settings.reruns and not (attempts and attempts[-1].status == OK):
+                    attempts.append(self.attempt(trial, folder, self.pool, tried))
+            except NoDevice:
+                if not attempts:
+                    return not_run(self.job.name, "no device is left", INFRASTRUCTURE)
+        first, last = attempts[0], attempts[-1]
+        # A kernel that is wrong only now and then is still wrong.
+        result = last if first.blame == INFRASTRUCTURE else first
+        result.flaky, result.attempts = first.status != last.status, len(tried)
+        if result.status == FAIL:
+            self.enter("run", self.settings.timeout)
+            verdicts.add_second_opinion(result, trial, self.settings.max_steps)
+        return result
+
+    def attempt(self, trial: Trial, folder: str, pool: Pool, tried: list[str]) -> Result:
+        """One run on a device that works. Those that do not are set aside on the way."""
+        while True:
+            self.enter("run", inf)  # the wait for a device is not the case's fault
+            with pool.take(avoid=tried) as device:
+                self.enter("run", self.settings.timeout + _SLACK_SECONDS)
+                tried.append(device)
+                after = trial.copy()
+                try:
+                    report = self.backend.run(after, folder, device)
+                except Failure as failure:
+                    # A case that is killed on one device after another must not take the whole pool with it.
+                    again = failure.signature is KILLED and self.was_killed
+                    if failure.signature.spoils_device and not again:
+                        self.was_killed |= failure.signature is KILLED
+                        pool.set_aside(device, str(failure))
+                        continue
+                    pool.doubt(device)
+                    return replace(self.failed(failure), device=device)
+            self.enter("compare", self.settings.timeout)
+            result = verdicts.of_run(self.job.name, after, Outcome.of(after, report), verdicts.vacuity(trial))
+            return replace(result, device=device, cycles=None)
+
+    @contextmanager
+    def folder(self) -> Iterator[str]:
+        if not self.settings.keep:
+            with tempfile.TemporaryDirectory(dir=self.state) as folder:
+                yield folder
+            return
+        parts = [re.sub(r"^\.+$", "_", part) for part in self.job.name.split("/")]
+        folder = os.path.abspath(os.path.join(self.settings.keep, *parts))
+        if os.path.exists(os.path.join(folder, "outputs.txt")):  # an earlier run's
+            shutil.rmtree(folder)
+        os.makedirs(folder, exist_ok=True)
+        yield folder
+
+    def failed(self, problem: Exception) -> Result:
+        result = Result(self.job.name, FAIL, self.stage, str(problem), HARNESS)
+        match problem:
+            case Failure():
+                result.blame, result.code = problem.signature.blame, problem.signature.code
+                result.cause = str(problem) if not result.code else problem.signature.meaning
+                result.diagnosis = problem.log.strip()
+            case CompileError():
+                result.blame, result.diagnosis = KERNEL, str(problem)
+                result.info, result.cause = str(problem).partition("\n")[0], problem.diagnostics[0].message
+            case InputError():
+                result.stage = "load"
+            case MemoryError():
+                result.info = f"it needs more memory than the limit of {self.settings.memory} MiB (--memory)"
+            case OSError():
+                result.blame = INFRASTRUCTURE
+            case _:
+                result.info, result.diagnosis = f"a bug in ptokit: {problem!r}", format_exc()
+        return result
+
+
+def _with_target(flags: list[str], arch: str) -> list[str]:
+    return [f"--pto-arch={arch}", *(flag for flag in flags if not flag.lstrip("-").startswith("pto-arch="))]

@@ -1,0 +1,65 @@
+"""A pytest plugin: each case file is a test, run on the virtual board.
+
+pytest loads it in every project where ptokit is installed, so it imports next to nothing until it meets a case.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from ptokit.validate.discover import is_case, peek
+
+if TYPE_CHECKING:
+    from ptokit.validate.sandbox import Sandbox
+
+_SANDBOX: pytest.StashKey[Sandbox] = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("ptokit")
+    group.addoption("--pto-strict", action="store_true", help="take the cautious side of disputed hardware rules")
+    group.addoption("--pto-timeout", type=float, default=300, metavar="SECONDS", help="the time limit of a case")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> CaseFile | None:
+    """Other projects' JSON is left alone: a case has a .npz beside it, or names a PTO kernel."""
+    if not is_case(file_path.name) or (keys := peek(str(file_path))) is None:
+        return None
+    has_arrays = file_path.with_suffix(".npz").exists() and (not keys or keys.keys() & {"kernel", "steps", "block_dim"})
+    if has_arrays or str(keys.get("kernel")).endswith((".pto", ".ptobc")):
+        return CaseFile.from_parent(parent, path=file_path)
+    return None
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[CaseItem]:
+        yield CaseItem.from_parent(self, name=self.path.stem)
+
+
+class CaseItem(pytest.Item):
+    def runtest(self) -> None:
+        from ptokit.validate.jobs import Job
+        from ptokit.validate.kernels import Choices
+        from ptokit.validate.result import FAIL, SKIP
+        from ptokit.validate.runner import run_one
+        from ptokit.validate.sandbox import Sandbox
+        from ptokit.validate.settings import Settings
+
+        if _SANDBOX not in self.config.stash:
+            self.config.stash[_SANDBOX] = Sandbox()
+            self.config.add_cleanup(self.config.stash[_SANDBOX].close)
+        options = self.config.option
+        settings = Settings(choices=Choices(strict=options.pto_strict), timeout=options.pto_timeout)
+        result = run_one(self.config.stash[_SANDBOX], Job(self.name, str(self.path)), settings, state="")
+        self.user_properties += [("evidence", result.evidence), ("vacuous", result.vacuous)]
+        if result.status == SKIP:
+            pytest.skip(result.info)
+        if result.status == FAIL:
+            pytest.fail(f"{result.info} ({result.stage}, {result.blame})\n\n{result.diagnosis}".strip(), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"case {self.name}"

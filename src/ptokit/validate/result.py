@@ -1,0 +1,58 @@
+"""What became of one case. It holds only what JSON can."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+OK, FAIL, SKIP = "OK", "FAIL", "SKIP"
+KERNEL, HARNESS, INFRASTRUCTURE = "kernel", "harness", "infrastructure"
+
+# What a pass rests on, strongest first.
+INDEPENDENT, AGREES, EXPECTED, CLEAN, BUILT = (
+    "independent-golden",
+    "agrees-with-virtual-board",
+    "expected-finding",
+    "ran-clean",
+    "only-built",
+)
+NOT_RUN = "not-run"  # the stage of a case that was meant to run and did not
+
+
+@dataclass
+class Result:
+    """`info` is one line, and `diagnosis` the whole story.
+
+    stage       how far it got: select, load, compile, check, build, run or compare; or NOT_RUN
+    vacuous     it passed, but no wrong value could have failed it
+    flaky       it both failed and passed
+    baseline    new, known or fixed, when there is a baseline
+    code        the device's error code, or the one that a device would likely give
+    cause       equal for failures that are alike, whatever their cases
+    incidents   the devices that were set aside while it ran, each with the reason
+    html        its own page, if pages were asked for
+    """
+
+    name: str
+    status: str
+    stage: str
+    info: str = ""
+    blame: str = ""
+    evidence: str = ""
+    vacuous: bool = False
+    flaky: bool = False
+    baseline: str = ""
+    code: int | None = None
+    device: str = ""
+    attempts: int = 0
+    seconds: float = 0.0
+    cycles: int | None = None
+    cause: str = ""
+    diagnosis: str = ""
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    incidents: dict[str, str] = field(default_factory=dict)
+    html: str = ""
+
+
+def not_run(name: str, why: str, blame: str = "") -> Result:
+    return Result(name, SKIP, NOT_RUN, f"not run: {why}", blame)

@@ -1,0 +1,85 @@
+"""A run's results taken together: counts, alike failures, the baseline and the exit status."""
+
+from __future__ import annotations
+
+import csv
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from ptokit.validate.files import DISK, InputError
+from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, OK, SKIP, Result
+
+_MAX_BASELINE_BYTES = 256 << 20
+
+
+class Summary:
+    """`baseline` has an earlier run's status for each id, by which each result is marked new, known or fixed."""
+
+    def __init__(self, results: Iterable[Result], baseline: Mapping[str, str] | None = None) -> None:
+        self.results = list(results)
+        for result in self.results if baseline is not None else ():
+            parts = result.name.split("/")  # upstream's ids are shorter than ours
+            tails = ("/".join(parts[i:]) for i in range(len(parts)))
+            failed = baseline and next((baseline[tail] for tail in tails if tail in baseline), None) == FAIL
+            result.baseline = {FAIL: "known" if failed else "new", OK: "fixed" if failed else ""}.get(result.status, "")
+        self.counts = Counter(result.status for result in self.results)
+        self.evidence = Counter(result.evidence for result in self.results if result.status == OK)
+        self.vacuous = sum(result.vacuous for result in self.results)
+        self.not_run = sum(result.stage == NOT_RUN for result in self.results)
+        self.incidents = {device: why for result in self.results for device, why in result.incidents.items()}
+
+    @property
+    def headline(self) -> str:
+        return " / ".join(f"{status} {self.counts[status]}" for status in (OK, FAIL, SKIP))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the headline hides, a line each."""
+        notes = [f"incident: device {device} was set aside: {why}" for device, why in self.incidents.items()]
+        if self.counts[OK]:
+            evidence = ", ".join(f"{count} {kind}" for kind, count in self.evidence.most_common())
+            notes.append(f"passes: {evidence}; {self.vacuous} vacuous")
+        if blame := Counter(result.blame for result in self.results if result.status == FAIL):
+            notes.append("blame: " + ", ".join(f"{count} {who}" for who, count in blame.most_common()))
+        if flaky := [result.name for result in self.results if result.flaky]:
+            notes.append(f"flaky: {', '.join(flaky)}")
+        if marks := Counter(result.baseline for result in self.results if result.baseline):
+            fixed = ", ".join(result.name for result in self.results if result.baseline == "fixed")
+            counted = ", ".join(f"{marks[mark]} {mark}" for mark in ("new", "known", "fixed"))
+            notes.append(f"against the baseline: {counted}" + f" ({fixed})" * bool(fixed))
+        skips = Counter(result.info for result in self.results if result.status == SKIP)
+        notes += [f"skipped {count}: {why}" for why, count in skips.most_common()]
+        if self.not_run:
+            notes.append(f"PARTIAL: {self.not_run} of {len(self.results)} cases have not run")
+        return notes
+
+    @property
+    def failures(self) -> list[list[Result]]:
+        """Those that are alike are in one list. Known ones come last."""
+        groups: dict[tuple[str, ...], list[Result]] = {}
+        for result in self.results:
+            if result.status == FAIL:
+                key = result.baseline, result.stage, result.blame, result.cause or result.info
+                groups.setdefault(key, []).append(result)
+        return sorted(groups.values(), key=lambda group: group[0].baseline == "known")
+
+    @property
+    def exit_status(self) -> int:
+        """A failure that the baseline knows does not count."""
+        blame = {result.blame for result in self.results if result.status == FAIL and result.baseline != "known"}
+        return 1 if blame - {INFRASTRUCTURE} else 3 if blame or self.not_run else 0
+
+
+def read_baseline(path: str) -> dict[str, str]:
+    """From a results TSV, ours or upstream's, or from a JSON report."""
+    text = DISK.read(path, _MAX_BASELINE_BYTES).decode("utf-8-sig", errors="replace")
+    try:
+        if text.lstrip().startswith("{"):
+            return {row["name"]: row["status"] for row in json.loads(text)["results"]}
+        rows = csv.DictReader(text.splitlines(), delimiter="\t")
+        if {"testcase", "status"} <= set(rows.fieldnames or ()):
+            return {row["testcase"].removeprefix("'"): row["status"] for row in rows}
+    except (KeyError, TypeError, AttributeError, ValueError, RecursionError, csv.Error):
+        pass
+    raise InputError(f"{path}: a baseline is a JSON report, or a results TSV with the columns testcase and status")
