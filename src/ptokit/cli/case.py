@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 app = Typer(help="Write case files.", no_args_is_help=True)
 
 Destination = Annotated[
-    str | None, Option("--output", "-o", metavar="FILE", help="The .json to write, or its folder. By default NAME.json.")
+    str | None,
+    Option("--output", "-o", metavar="FILE", help="The .json to write, or its folder. By default NAME.json."),
 ]
 Force = Annotated[bool, Option("--force", help="Replace a case that is there.")]
 

@@ -9,8 +9,8 @@ from ptokit.ir.printer import print_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.passes.flags import Settings
     from ptokit.ir.nodes import Op
+    from ptokit.passes.flags import Settings
 
 
 class Dumps:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 
 from ptokit import __version__
-from ptokit.passes.flags import SYNC_FLAGS, UsageError, help_text, options_from, parse_flags, refuse_out_of_scope
 from ptokit.cli.streams import describe, read_input, run_and_exit, tell, write_output
+from ptokit.passes.flags import SYNC_FLAGS, UsageError, help_text, options_from, parse_flags, refuse_out_of_scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from ptokit.passes.flags import Settings
     from ptokit.ir.nodes import Op
+    from ptokit.passes.flags import Settings
 
     Outcome = tuple[list[str], list[str]]  # the errors, and everything else for standard error
 

@@ -65,8 +65,8 @@ def _replace(path: str, data: bytes, mode: int | None) -> None:
 
 def describe(command: str, problem: BaseException) -> str:
     """The message for a failure. Clients show the first line that holds `error:`."""
-    from ptokit.passes.flags import UsageError
     from ptokit.ir.diagnostics import CompileError
+    from ptokit.passes.flags import UsageError
 
     match problem:
         case CompileError():

@@ -103,7 +103,9 @@ def validate(
     chosen = select(find_jobs(paths), wanted, skips, arch, read_manifest(manifest) if manifest else ())
     files = results, junit, json_report, markdown, html
     forms = zip(files, (reports.tsv, reports.junit, reports.as_json, reports.markdown, reports.html))
-    ledger = _Ledger(chosen, {path: form for path, form in forms if path}, read_baseline(baseline) if baseline else None)
+    ledger = _Ledger(
+        chosen, {path: form for path, form in forms if path}, read_baseline(baseline) if baseline else None
+    )
     interrupted = _run(chosen, settings, ledger, resume)
     summary = ledger.write(final=True)
     if "-" not in files:

@@ -47,7 +47,9 @@ def _tighten(trial: Trial) -> None:
     for rule in trial.case.outputs:
         if rule.atol:
             golden, initial = trial.goldens[rule.buffer], trial.buffers[rule.buffer]
-            sizes = np.abs(golden[golden.view(f"u{golden.itemsize}") != initial.view(f"u{golden.itemsize}")].astype("f4"))
+            sizes = np.abs(
+                golden[golden.view(f"u{golden.itemsize}") != initial.view(f"u{golden.itemsize}")].astype("f4")
+            )
             largest = float(sizes[np.isfinite(sizes)].max(initial=0))
             rule.atol = float(f"{rule.atol * min(1, largest):.1g}")
 
@@ -68,7 +70,9 @@ def _users(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
     except Exception as problem:
         lines = [frame.lineno for frame in extract_tb(problem.__traceback__) if name.startswith(frame.filename)]
-        raise InputError(f"{name}{f', line {lines[-1]}' if lines else ''}: {type(problem).__name__}: {problem}") from None
+        raise InputError(
+            f"{name}{f', line {lines[-1]}' if lines else ''}: {type(problem).__name__}: {problem}"
+        ) from None
 
 
 def _take_reference(trial: Trial, function: Callable[..., Any], name: str) -> None:

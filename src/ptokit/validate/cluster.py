@@ -39,7 +39,9 @@ _PATIENCE_SECONDS = 30  # for a worker to turn up, when there is none
 _dask: Any = distributed  # it has few annotations
 
 
-def run_on_cluster(jobs: list[Job], settings: Settings, cancel: threading.Event | None) -> Generator[Result, None, None]:
+def run_on_cluster(
+    jobs: list[Job], settings: Settings, cancel: threading.Event | None
+) -> Generator[Result, None, None]:
     """It returns early when no usable worker is left. Dask itself reruns what a dead worker held."""
     try:
         client = _dask.Client(settings.cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -93,7 +95,9 @@ class _Dispatcher:
         places = {"resources": {RESOURCE: 1}} if self.needs_device else {}
         preferred = {"workers": workers, "allow_other_workers": True} if self.spent else {}
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the arrays make a large task
-            future = self.client.submit(_work, (job, self.settings, self.run, parcel), pure=False, **places, **preferred)
+            future = self.client.submit(
+                _work, (job, self.settings, self.run, parcel), pure=False, **places, **preferred
+            )
         self.running[future] = job
 
     def collect(self, future: Any) -> Result | None:

@@ -22,7 +22,14 @@ class Journal:
 
     def __init__(self, path: str, jobs: Sequence[Job], settings: Settings, resume: bool) -> None:
         self.path = path
-        bearing = settings.backend, settings.choices, settings.ptoas, settings.runner, settings.stage, settings.max_steps
+        bearing = (
+            settings.backend,
+            settings.choices,
+            settings.ptoas,
+            settings.runner,
+            settings.stage,
+            settings.max_steps,
+        )
         self.stamps = {job.name: _stamp(job, bearing) for job in jobs if not job.settled}
         self.earlier = self._read() if resume and os.path.exists(path) else {}
         with open(path, "a" if resume else "w") as file:

@@ -114,7 +114,9 @@ class _Hearing:
         for key, kernel in trial.kernels.items():
             if id(kernel) not in compiled:
                 own = trial.case.program[key].flags if choices.insert_sync is None and not choices.level else None
-                compiled[id(kernel)] = self.backend.compile(kernel, _with_target(own or kernel.flags, kernel.target.name))
+                compiled[id(kernel)] = self.backend.compile(
+                    kernel, _with_target(own or kernel.flags, kernel.target.name)
+                )
         trial.kernels = {key: compiled[id(kernel)] for key, kernel in trial.kernels.items()}
         return trial
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ptokit.passes.flags import SYNC_FLAGS, UsageError, options_from, parse_flags, refuse_out_of_scope
 from ptokit.ops.families.flags import TAIL_BARRIER
+from ptokit.passes.flags import SYNC_FLAGS, UsageError, options_from, parse_flags, refuse_out_of_scope
 from ptokit.passes.options import Options
 from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS
 from ptokit.program import Program
@@ -17,7 +17,6 @@ from ptokit.validate.files import DISK, Files, InputError
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
-
 
 
 @dataclass(frozen=True)

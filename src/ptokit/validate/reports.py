@@ -68,7 +68,9 @@ def junit(summary: Summary) -> str:
     document = JUnitXml()
     document.add_testsuite(suite)
     document.update_statistics()
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + str(document.tostring().decode()).split("?>", 1)[-1].strip() + "\n"
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n' + str(document.tostring().decode()).split("?>", 1)[-1].strip() + "\n"
+    )
 
 
 def markdown(summary: Summary) -> str:
@@ -91,7 +93,9 @@ def html(summary: Summary) -> str:
         fragments += [findings_fragment(first.findings)] if found_here else []
     rows = [f"{result.status:5}{printable(result.name)}: {printable(result.info)}" for result in summary.results]
     status = "FAIL" if summary.exit_status else "OK"
-    return page("pto validate", *fragments, text_fragment("Cases", "\n".join(rows)), status=status, subtitle=summary.headline)
+    return page(
+        "pto validate", *fragments, text_fragment("Cases", "\n".join(rows)), status=status, subtitle=summary.headline
+    )
 
 
 def _title(group: Sequence[Result]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import takewhile
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from ptokit.validate.settings import Settings
 
 
-def run_jobs(jobs: Sequence[Job], settings: Settings, cancel: threading.Event | None = None) -> Generator[Result, None, None]:
+def run_jobs(
+    jobs: Sequence[Job], settings: Settings, cancel: threading.Event | None = None
+) -> Generator[Result, None, None]:
     """Setting `cancel` ends the cases in progress, and the rest come out as not run. Closing the iterator just stops.
 
     Raises InputError, before any case runs, if the settings will not do.
@@ -43,7 +45,11 @@ def run_jobs(jobs: Sequence[Job], settings: Settings, cancel: threading.Event | 
     lacking = "worker with a usable device" if settings.cluster else "device"
     for name in left:
         cancelled = cancel and cancel.is_set()
-        yield not_run(name, "the run was cancelled") if cancelled else not_run(name, f"no {lacking} is left", INFRASTRUCTURE)
+        yield (
+            not_run(name, "the run was cancelled")
+            if cancelled
+            else not_run(name, f"no {lacking} is left", INFRASTRUCTURE)
+        )
 
 
 def _run_here(jobs: list[Job], settings: Settings, cancel: threading.Event | None) -> Generator[Result, None, None]:
@@ -56,7 +62,9 @@ def _run_here(jobs: list[Job], settings: Settings, cancel: threading.Event | Non
                 yield result
 
 
-def run_one(sandbox: Sandbox, job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None) -> Result:
+def run_one(
+    sandbox: Sandbox, job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None
+) -> Result:
     """A case whose worker dies gets a second chance, since the cause is often outside it."""
     for attempt in 1, 2:
         try:

@@ -46,7 +46,9 @@ def announce(stage: str, seconds: float | None = None) -> None:
 class _Worker:
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
-        code = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.serve({theirs.fileno()}, {os.getpid()})"
+        code = (
+            f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.serve({theirs.fileno()}, {os.getpid()})"
+        )
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", code],

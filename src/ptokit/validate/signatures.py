@@ -23,7 +23,9 @@ class Signature(NamedTuple):
 
 
 def _coded(code: int, meaning: str, blame: str, spoils_device: bool = False) -> Signature:
-    return Signature(meaning, blame, rf"(?<![\w.=-]){code}\b|(?:code|ret|result|error)=\s*{code}\b", (), code, spoils_device)
+    return Signature(
+        meaning, blame, rf"(?<![\w.=-]){code}\b|(?:code|ret|result|error)=\s*{code}\b", (), code, spoils_device
+    )
 
 
 KILLED = Signature("the process was killed", INFRASTRUCTURE, statuses=(137,), spoils_device=True)

@@ -41,7 +41,11 @@ class Virtual(Backend):
             source, output = Path(folder, os.path.basename(kernel.name)), Path(folder, "planned.ir")
             source.write_bytes(kernel.source)
             try:
-                call([*self.ptoas, source.name, *flags, "--emit-pto-ir", "-o", str(output)], self.settings.timeout, folder)
+                call(
+                    [*self.ptoas, source.name, *flags, "--emit-pto-ir", "-o", str(output)],
+                    self.settings.timeout,
+                    folder,
+                )
             except Failure as failure:
                 killed = failure.status == 137  # any other end, a crash too, is the doing of the compiler under test
                 raise Failure(failure.log, failure.status, None if killed else _REJECTED) from None
