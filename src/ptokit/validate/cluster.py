@@ -103,6 +103,7 @@ class _Dispatcher:
     def collect(self, future: Any) -> Result | None:
         """None if the job has to go round again."""
         job = self.running[future]
+        result: Result
         try:
             address, result = future.result(_CONNECT_SECONDS)
         except TimeoutError:  # its worker died with the result

@@ -105,7 +105,7 @@ def _ordinals(array: Array, element: ScalarType) -> Array:
         return np.asarray(np.searchsorted(scale, _numbers(array, element)), np.longdouble)
     bits = array.view(f"u{array.itemsize}")
     if array.dtype.kind in "iu" or element.name == "f8E8M0":
-        return (array if array.dtype.kind == "i" else bits).astype(np.longdouble)
+        return np.asarray(array if array.dtype.kind == "i" else bits, np.longdouble)
     sign = 1 << 8 * array.itemsize - 1
     magnitude = (bits & sign - 1).astype(np.longdouble)
     return np.where(bits >= sign, -magnitude, magnitude)

@@ -83,8 +83,7 @@ def _changes(bare: Bare, best: Fit) -> Iterator[Guess]:
     scalars, buffers = [p for p in suspects if not p.is_pointer], [p for p in suspects if p.is_pointer]
 
     def with_value(parameters: list[Parameter], value: int) -> Guess:
-        field = "indices" if parameters[0].is_pointer else "scalars"
-        return replace(guess, **{field: {**getattr(guess, field), **{p.name: value for p in parameters}}})
+        return replace(guess, values={**guess.values, **{parameter.name: value for parameter in parameters}})
 
     if bare.has_peers:
         yield from (replace(guess, ranks=ranks) for ranks in (4, 8) if ranks > guess.ranks)

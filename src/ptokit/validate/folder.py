@@ -22,8 +22,7 @@ _NO_OUTPUT = Signature("the run left no usable output", HARNESS)
 def file_names(trial: Trial) -> dict[str, str]:
     """Each buffer's name in the folder. With a single launch, `vN` is its Nth argument."""
     launch, *others = trial.case.program.values()
-    order = list(trial.buffers) if others else [argument.buffer for argument in launch.args or ()]
-    order += trial.buffers
+    order = [*(argument.buffer for argument in launch.args or () if not others), *trial.buffers]
     return {name: f"v{order.index(name) + 1}" for name in trial.buffers}
 
 

@@ -34,21 +34,23 @@ _PERIOD = 65521  # a prime, so that no stride of a kernel lands on the same data
 
 @dataclass(frozen=True)
 class Guess:
-    """The values for what the user has left open. `scalars` and `indices` go by parameter name."""
+    """The values for what the user has left open.
+
+    `values` goes by parameter name. An integer buffer counts from 1 up to its value, and then again.
+    """
 
     blocks: int = 1
     seed_outputs: bool = False  # so that a result of zero tells from no result
     ranks: int = 2  # for a kernel that has peers
-    scalars: Mapping[str, int] = field(default_factory=dict)
-    indices: Mapping[str, int] = field(default_factory=dict)  # an integer buffer counts from 1 up to this, and again
+    values: Mapping[str, int] = field(default_factory=dict)
 
     def scalar(self, parameter: Parameter) -> int:
         roles = parameter.roles
         usual = 128 if "dimension" in roles else 0 if "offset" in roles and "count" not in roles else 1
-        return self.scalars.get(parameter.name, usual if usual != 1 or "count" not in roles else 4)
+        return self.values.get(parameter.name, usual if usual != 1 or "count" not in roles else 4)
 
     def highest(self, parameter: Parameter) -> int:
-        return self.indices.get(parameter.name, 64 if "awaited" in parameter.roles else 3)
+        return self.values.get(parameter.name, 64 if "awaited" in parameter.roles else 3)
 
 
 class Bare:
@@ -222,7 +224,7 @@ def _buffer_name(parameter: Parameter, rank: int, ranks: int) -> str:
 def _scalar(parameter: Parameter, guess: Guess, rank: int) -> float:
     if parameter.element.is_float:
         return 0.75
-    if "peer" in parameter.roles and parameter.name not in guess.scalars:
+    if "peer" in parameter.roles and parameter.name not in guess.values:
         return rank
     return min(guess.scalar(parameter), (1 << max(parameter.element.bits - 1, 1)) - 1)
 
@@ -243,7 +245,7 @@ def _seeded(parameter: Parameter, count: int, guess: Guess, seed: tuple[int, int
         return np.zeros(count, dtype)
     if "awaited" in roles:
         return np.full(count, guess.highest(parameter), dtype)
-    if element.is_integer and element.bits >= 32 and (parameter.name in guess.indices or roles & {"offset", "count"}):
+    if element.is_integer and element.bits >= 32 and (parameter.name in guess.values or roles & {"offset", "count"}):
         top = guess.highest(parameter)
         return (np.arange(count) % max(top, 1) + min(top, 1)).astype(dtype)
     random = np.random.default_rng(seed)

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from textwrap import indent
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, SKIP
 
@@ -65,7 +65,7 @@ def junit(summary: Summary) -> str:
             case.system_out = printable(result.info)
         cases.append(case)
     suite.add_testcases(cases)
-    document = JUnitXml()
+    document: Any = JUnitXml()
     document.add_testsuite(suite)
     document.update_statistics()
     return (

@@ -92,11 +92,18 @@ class Survey:
             self._values = Values()
             for value, parameter in zip(entry.blocks[0].arguments, self.parameters):
                 if parameter.is_pointer:
-                    self._spans[value] = _Span(parameter)
+                    self._point(value, _Span(parameter))
                 else:
                     self._sources[value] = {parameter}
                     self._assume(value, known.get(parameter.index, (-inf, inf)))
             self._walk(entry.blocks[0].ops, set())
+
+    def _point(self, argument: Value, span: _Span) -> None:
+        self._spans[argument] = span
+        function = argument.owner.attr("sym_name")
+        named = argument.name.endswith(("ctx", "context")) or function.startswith("CommRemoteOffset")
+        if named and argument.type.text == "!pto.ptr<i64>":
+            span.root.roles.add("context")
 
     def _assume(self, value: Value, bounds: Bounds) -> None:
         if isinstance(value.type, ScalarType) and value.type.is_integer:
@@ -153,12 +160,6 @@ class Survey:
 
     def _call(self, op: Op, guards: set[Parameter]) -> set[Parameter]:
         callee = self._functions[op.attr("callee")]
-        if callee.attr("sym_name").startswith("CommRemoteOffset") and op.operands and op.operands[0] in self._spans:
-            context = self._spans[op.operands[0]].root
-            context.roles.add("context")
-            self._mark("peer", op.operands[1:])
-            self._assume(op.result, (0, 0))
-            return {context}
         if not has_body(callee) or self._budget < 0:
             return set()
         body = callee.blocks[0]
@@ -170,10 +171,14 @@ class Survey:
             self._assume(inner, bounds)
             self._sources[inner] = self._from([value])
             if value in self._spans:
-                self._spans[inner] = self._spans[value]
+                self._point(inner, self._spans[value])
         self._walk(body.ops, guards)
+        returned = self._from(body.ops[-1].operands)
         self._values = outer
-        return self._from(body.ops[-1].operands)
+        if any("context" in parameter.roles for parameter in returned):  # the distance to a peer's window
+            for result in op.results:
+                self._assume(result, (0, 0))
+        return returned
 
     def _derive(self, op: Op) -> None:
         """The span of a pointer or view that is made from another."""
@@ -228,7 +233,7 @@ class Survey:
                 root.roles.add("workspace")
                 end += 2 * op.attr("slot_size") * op.attr("slot_num") * self._blocks
             elif role == "ptr" and "offset" in op.roles:
-                self._mark("offset", [op["offset"]])
+                self._mark("peer" if "context" in root.roles else "offset", [op["offset"]])
                 end += _times(self._bounds(op["offset"])[1], size)
                 if op.results and root.element.is_integer:
                     self._assume(op.result, self._known.get(root.index, (-inf, inf)))
