@@ -1,0 +1,61 @@
+"""Kernels as Python functions over NumPy-like tensors and tiles. See docs/language.md."""
+
+from ptokit.lang.functions import (
+    arange,
+    atomic_add,
+    block_idx,
+    block_num,
+    cdiv,
+    empty,
+    exp,
+    full,
+    gather,
+    log,
+    maximum,
+    minimum,
+    rsqrt,
+    sqrt,
+    syncall,
+    where,
+    zeros,
+)
+from ptokit.lang.interpreter import Range as range
+from ptokit.lang.kernels import Kernel, kernel
+from ptokit.lang.ranks import get, notify, put, rank, rank_num, remote, wait
+from ptokit.lang.raw import op
+from ptokit.lang.tensors import Pointer, Tensor
+from ptokit.lang.tiles import Tile
+
+__all__ = [
+    "Kernel",
+    "Pointer",
+    "Tensor",
+    "Tile",
+    "arange",
+    "atomic_add",
+    "block_idx",
+    "block_num",
+    "cdiv",
+    "empty",
+    "exp",
+    "full",
+    "gather",
+    "get",
+    "kernel",
+    "log",
+    "maximum",
+    "minimum",
+    "notify",
+    "op",
+    "put",
+    "range",
+    "rank",
+    "rank_num",
+    "remote",
+    "rsqrt",
+    "sqrt",
+    "syncall",
+    "wait",
+    "where",
+    "zeros",
+]

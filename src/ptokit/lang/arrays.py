@@ -1,0 +1,259 @@
+"""What tensors and tiles have in common: NumPy's operators, reductions and conversions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ptokit.ir.types import ScalarType
+from ptokit.lang import crossing, planes, vector
+from ptokit.lang.cube import Accumulator
+from ptokit.lang.elements import dtype_for, element_of
+from ptokit.lang.planes import Plane
+from ptokit.lang.scalars import Scalar, Size, is_number, power
+from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_one, meet, same_shape, show
+from ptokit.lang.source import Refusal
+from ptokit.lang.vector import Choice, Side, Spread
+
+
+def plane_sizes(shape: Shape) -> tuple[Size, Size]:
+    """A column lies on the chip as a row does, so that it takes no more room and every op can work on it."""
+    if len(shape) > 2:
+        raise Refusal(f"a tile has at most two dimensions, but this has the shape {show(shape)}")
+    rows, cols = as_matrix(shape)
+    return (1, rows) if is_one(cols) else (rows, cols)
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Array, Any], Any]:
+    return lambda self, other: elementwise(name, other, self) if reflected else elementwise(name, self, other)
+
+
+def _updater(name: str) -> Callable[[Array, Any], Any]:
+    return lambda self, other: self._update(name, other) or self
+
+
+def _comparison(relation: str) -> Callable[[Array, Any], Any]:
+    def method(self: Array, other: Any) -> Mask:
+        shape, element = common_shape(self, other), common_element(self, other)
+        sides = side_of(self, shape), side_of(other, shape)
+        return Mask(shape, vector.compare(relation, *sides, *plane_sizes(shape), element))
+
+    return method
+
+
+def _reduction(name: str) -> Callable[..., Any]:
+    def method(self: Array, axis: int | None = None, keepdims: bool = False) -> Any:
+        return _reduce(name, self, axis, keepdims)
+
+    return method
+
+
+class Array:
+    __array_ufunc__ = None
+
+    def __init__(self, shape: Shape, element: ScalarType) -> None:
+        self._shape, self._element = shape, element
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> Any:
+        return dtype_for(self._element)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    __add__, __radd__, __iadd__ = _operator("add"), _operator("add", True), _updater("add")
+    __sub__, __rsub__, __isub__ = _operator("sub"), _operator("sub", True), _updater("sub")
+    __mul__, __rmul__, __imul__ = _operator("mul"), _operator("mul", True), _updater("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operator("div"), _operator("div", True), _updater("div")
+    __and__, __rand__, __iand__ = _operator("and"), _operator("and", True), _updater("and")
+    __or__, __ror__, __ior__ = _operator("or"), _operator("or", True), _updater("or")
+    __xor__, __rxor__ = _operator("xor"), _operator("xor", True)
+    __lshift__, __rshift__ = _operator("shl"), _operator("shr")
+    __lt__, __le__, __gt__, __ge__ = _comparison("lt"), _comparison("le"), _comparison("gt"), _comparison("ge")
+    __eq__, __ne__ = _comparison("eq"), _comparison("ne")  # type: ignore[assignment]
+    sum, prod, max, min = _reduction("sum"), _reduction("prod"), _reduction("max"), _reduction("min")
+    argmax, argmin = _reduction("argmax"), _reduction("argmin")
+
+    def __neg__(self) -> Any:
+        return unary("neg", self)
+
+    def __abs__(self) -> Any:
+        return unary("abs", self) if self._element.is_float else elementwise("max", self, -self)
+
+    def __invert__(self) -> Any:
+        return unary("not", self)
+
+    def __pow__(self, exponent: int) -> Any:
+        return power(self._once(), exponent)
+
+    def __matmul__(self, other: Array) -> Any:
+        if not isinstance(other, Array) or self.ndim != 2 or other.ndim != 2:
+            raise Refusal(f"'@' multiplies two matrices, not {self!r} and {other!r}")
+        element, depth = common_element(self, other), meet(self._shape[1], other._shape[0])
+        if depth is None:
+            raise Refusal(f"the shapes {show(self._shape)} and {show(other._shape)} do not match for '@'")
+        return tiles.Product((self._shape[0], other._shape[1]), self._factor(), other._factor(), depth, element)
+
+    def astype(self, dtype: Any) -> Any:
+        element = element_of(dtype)
+        if element is self._element:
+            return self.copy()
+        return tiles.Tile(self._shape, element, vector.convert(self._read(), element))
+
+    def copy(self) -> Any:
+        """A new tile with the same contents."""
+        source = self._read()
+        return tiles.Tile(self._shape, self._element, planes.copy(source, planes.like(source)))
+
+    def __getitem__(self, index: Any) -> Any:
+        part = self._part(index)
+        return part if part._shape else part._get()
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        part = self._part(index)
+        if isinstance(value, Array):
+            shape = common_shape(part, value)
+            wanted = as_matrix(part._shape)
+            if any(is_one(size) and not is_one(given) for size, given in zip(wanted, as_matrix(shape))):
+                raise Refusal(f"the shape {show(value._shape)} does not fit into {show(part._shape)}")
+            part = part._corner(shape[len(shape) - part.ndim :])
+        elif not is_number(value):
+            raise Refusal(f"only a tile, a tensor or a number can be stored, not {value!r}")
+        part._write(value)
+
+    def __bool__(self) -> bool:
+        raise Refusal("a tile is neither true nor false; use where(), or reduce it to a number")
+
+    def __iter__(self) -> Any:
+        raise Refusal("a kernel cannot iterate over a tile or a tensor; loop over range() and index it")
+
+    def __repr__(self) -> str:
+        kind = "tile" if isinstance(self, tiles.Tile) else "tensor"
+        return f"a {kind} of {self._element.name} with the shape {show(self._shape)}"
+
+    def _read(self) -> Plane:
+        """Its present contents, in the vector core's memory. The result must not be changed."""
+        raise NotImplementedError
+
+    def _write(self, value: Any) -> None:
+        """Takes a number or an array that broadcasts to this shape."""
+        raise NotImplementedError
+
+    def _part(self, index: Any) -> Array:
+        raise NotImplementedError
+
+    def _get(self) -> Scalar:
+        return self._read().get(0, 0)
+
+    def _factor(self) -> Plane:
+        """Its present contents, in the cube's memory."""
+        plane = self._read()
+        return crossing.to_cube(plane if same_shape((plane.rows, plane.cols), self._shape) else planes.transpose(plane))
+
+    def _sum(self) -> Accumulator | None:
+        """The accumulator that holds just this array, if there is one."""
+        return None
+
+    def _once(self) -> Array:
+        """An array with these contents that is cheap to read again."""
+        return tiles.Tile(self._shape, self._element, self._read())
+
+    def _corner(self, shape: Shape) -> Array:
+        return self if same_shape(shape, self._shape) else self._part(tuple(slice(size) for size in shape))
+
+    def _update(self, name: str, other: Any) -> None:
+        self[...] = elementwise(name, self, other)
+
+
+class Mask:
+    """The result of comparing tiles, for `where`."""
+
+    def __init__(self, shape: Shape, choose: Choice) -> None:
+        self._shape, self._choose = shape, choose
+
+    def __and__(self, other: Mask) -> Mask:
+        if not isinstance(other, Mask) or not same_shape(plane_sizes(self._shape), plane_sizes(other._shape)):
+            raise Refusal(f"{self!r} can only be combined with a mask of its shape, not {other!r}")
+        return Mask(self._shape, lambda yes, no: self._choose(other._choose(yes, no), no))
+
+    def __or__(self, other: Mask) -> Mask:
+        return ~(~self & (~other if isinstance(other, Mask) else other))
+
+    def __invert__(self) -> Mask:
+        return Mask(self._shape, lambda yes, no: self._choose(no, yes))
+
+    def __bool__(self) -> bool:
+        raise Refusal("a comparison of tiles is neither true nor false; pass it to where()")
+
+    def __repr__(self) -> str:
+        return f"a mask with the shape {show(self._shape)}"
+
+
+def common_shape(*operands: Any) -> Shape:
+    shape: Shape = ()
+    for operand in operands:
+        if isinstance(operand, Array):
+            shape = broadcast(shape, operand._shape)
+        elif not is_number(operand):
+            raise Refusal(f"expected a tile, a tensor or a number, not {operand!r}")
+    return shape
+
+
+def common_element(*operands: Any) -> ScalarType:
+    first, *others = (operand._element for operand in operands if isinstance(operand, Array))
+    for other in others:
+        if other is not first:
+            raise Refusal(f"the types {first.name} and {other.name} do not match; convert one with astype")
+    return first
+
+
+def side_of(operand: Any, shape: Shape, element: ScalarType | None = None) -> Side:
+    """An operand as an op with a result of `shape` takes it."""
+    if not isinstance(operand, Array):
+        return operand
+    (own_rows, own_cols), (rows, cols) = as_matrix(operand._shape), plane_sizes(shape)
+    plane = vector.convert(operand._read(), element or operand._element)
+    if is_one(own_rows) and is_one(own_cols) and not is_one(cols):
+        return plane.get(0, 0)
+    if is_one(rows) or not (is_one(own_rows) or is_one(own_cols)):
+        return plane.corner(rows, cols)
+    return Spread(plane.corner(1, cols), "row") if is_one(own_rows) else Spread(plane.corner(1, rows), "col")
+
+
+def plane_of(operand: Any, shape: Shape, element: ScalarType) -> Plane:
+    return vector.in_full(side_of(operand, shape, element), *plane_sizes(shape), element)
+
+
+def elementwise(name: str, a: Any, b: Any) -> Any:
+    shape, element = common_shape(a, b), common_element(a, b)
+    first = side_of(a, shape)
+    second = first if b is a else side_of(b, shape)
+    return tiles.Tile(shape, element, vector.binary(name, first, second, planes.new(*plane_sizes(shape), element)))
+
+
+def unary(name: str, x: Array) -> Any:
+    source = x._read()
+    return tiles.Tile(x._shape, x._element, vector.run(f"t{name}", planes.like(source), source))
+
+
+def _reduce(name: str, x: Array, axis: int | None, keepdims: bool) -> Any:
+    if axis is not None and (type(axis) is not int or not -x.ndim <= axis < x.ndim):
+        raise Refusal(f"the shape {show(x._shape)} has no axis {axis!r}")
+    axes = range(x.ndim) if axis is None else [axis % x.ndim]
+    plane, long = x._read(), [i for i in axes if not is_one(x._shape[i])]
+    if name.startswith("arg") and len(long) != 1:
+        raise Refusal(f"{name} needs one axis that is longer than 1; the shape is {show(x._shape)}")
+    if not long:
+        plane = planes.copy(plane, planes.like(plane))
+    for i in long:  # the columns first, which is the cheaper way
+        plane = vector.reduce(name, plane, 1 if is_one(plane.rows) else i)
+    shape = tuple(1 if i in axes else size for i, size in enumerate(x._shape) if keepdims or i not in axes)
+    return tiles.Tile(shape, plane.element, plane) if shape else plane.get(0, 0)
+
+
+from ptokit.lang import tiles  # noqa: E402  (its classes derive from those above)

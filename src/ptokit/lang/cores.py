@@ -1,0 +1,147 @@
+"""From a trace to a module. Work for both kinds of core becomes two functions, which each keep the control flow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ptokit.ir.attributes import UNIT, Attr
+from ptokit.ir.diagnostics import CompileError, Diagnostic
+from ptokit.ir.nodes import Block, Op, Value
+from ptokit.ir.types import I1, I64, FunctionType, intern
+from ptokit.lang.trace import Trace
+from ptokit.ops.builder import Builder
+
+_EVERY_CORE = ("pto.syncall",)
+_CORE_TYPES = {("vector",): "aiv_only", ("cube",): "aic_only", ("cube", "vector"): "mix"}
+
+
+def make_module(trace: Trace, name: str) -> Op:
+    body, target = trace.root.block, trace.target
+    cores = {op: trace.cores.get(op) or op.decl.core(op, target) for op in trace.function.walk()}
+    kinds = tuple(kind for kind in ("cube", "vector") if kind in cores.values()) or ("vector",)
+    module = Builder(trace.function.location).op("builtin.module")
+    module.attrs["pto.target_arch"] = Attr(f'"{target.name}"', target.name)
+    functions = Block(module)
+    for op in cores:
+        if op.name == "pto.syncall" and "core_type" not in op.attrs:
+            op.set_attr("core_type", _CORE_TYPES[kinds])
+    for kind in kinds:
+        builder = Builder(module.location)
+        function = builder.op("func.func", sym_name=name + f"_{kind}" * (len(kinds) > 1), **{"pto.kernel_kind": kind})
+        block = Block(function)
+        values = {argument: block.add_argument(argument.type, argument.name) for argument in body.arguments}
+        ops = _share(body.ops, values, kind, cores)
+        if kind == "vector" and len(kinds) > 1:
+            ops = _on_first_lane(ops, body.ops, values, target.is_a3)
+        block.set_ops([*ops, builder.op("func.return")])
+        signature = intern(FunctionType([argument.type for argument in block.arguments], []))
+        function.attrs |= {"function_type": Attr(signature.text, signature), "pto.entry": UNIT}
+        functions.append(function)
+    return module
+
+
+def _share(ops: list[Op], values: dict[Value, Value], kind: str, cores: dict[Op, str | None]) -> list[Op]:
+    """A copy of what one kind of core has to run."""
+
+    def is_wanted(op: Op) -> bool:
+        if cores[op]:
+            return cores[op] == kind
+        return not (op.results or op.blocks or op.decl.flow or op.decl.place or _only_prepares(op))
+
+    return _Projection(ops, is_wanted, lambda op: cores[op] not in (None, kind)).copy(ops, values)
+
+
+def _only_prepares(op: Op) -> bool:
+    """Whether the op matters only to a core that uses its first operand."""
+    return op.decl.place == "resize" or (op.name == "pto.cmo.cacheinvalid" and bool(op.operands))
+
+
+def _on_first_lane(work: list[Op], traced: list[Op], values: dict[Value, Value], shakes_hands: bool) -> list[Op]:
+    """A block's first vector core does the work. On A3 the cube also waits for the second at each pipe op."""
+    builder = Builder(work[0].location)
+    starts = [op for op in work if op.name == "pto.aiv_initialize_pipe"]
+    end = work.index(starts[-1]) + 1 if starts else 0
+
+    def is_wanted(op: Op) -> bool:
+        is_handshake = op.decl.place == "frontend" and op.name.endswith("_aic")
+        return op.name in _EVERY_CORE or (shakes_hands and is_handshake)
+
+    idle = _Projection(traced, is_wanted, lambda op: False).copy(traced, values.copy())
+    lane = builder.value("pto.get_subblock_idx", I64)
+    is_first = builder.value("arith.cmpi", I1, predicate="eq", lhs=lane, rhs=builder.constant(0, I64))
+    branch = builder.op("scf.if", condition=is_first)
+    for ops in work[end:], idle:
+        Block(branch).set_ops([*ops, Builder(branch.location).op("scf.yield")])
+    return work[:end] + builder.ops
+
+
+class _Projection:
+    """The wanted ops, with what they depend on. Loops and branches keep only the values that those need."""
+
+    def __init__(self, ops: list[Op], is_wanted: Callable[[Op], bool], is_foreign: Callable[[Op], bool]) -> None:
+        everything = [inner for op in ops for inner in (op, *op.walk())]
+        preparing: dict[Value, list[Op]] = {}
+        for op in filter(_only_prepares, everything):
+            preparing.setdefault(op.operands[0], []).append(op)
+        self.ops: set[Op] = set()
+        self.values: set[Value] = set()
+        pending: list[tuple[Op | Value, Op]] = [(op, op) for op in everything if is_wanted(op)]
+        while pending:
+            item, user = pending.pop()
+            if isinstance(item, Value) and item not in self.values:
+                self.values.add(item)
+                needs: list[Op | Value] = [item.owner, *_passed_with(item), *preparing.get(item, ())]
+            elif isinstance(item, Op) and item not in self.ops and item.decl.flow != "function":
+                if is_foreign(item):
+                    raise _stranded(item, user)
+                self.ops.add(item)
+                needs = [value for value, role in zip(item.operands, item.roles) if not _is_passed(item, role)]
+                needs += [block.ops[-1] for block in item.blocks] + ([item.parent] if item.parent else [])
+            else:
+                continue
+            pending += [(need, user) for need in needs]
+
+    def copy(self, ops: list[Op], values: dict[Value, Value]) -> list[Op]:
+        return [self._copy(op, values) for op in ops if op in self.ops]
+
+    def _copy(self, op: Op, values: dict[Value, Value]) -> Op:
+        new = Op(op.decl, op.location)
+        new.attrs = op.attrs.copy()
+        carrier = op.parent if op.decl.flow == "exit" and op.parent else op
+        needed = iter([result in self.values for result in carrier.results])
+        for value, role in zip(op.operands, op.roles):
+            if not _is_passed(op, role) or next(needed):
+                new.add(role, values[value])
+        for block in op.blocks:
+            inner = Block(new)
+            for argument in block.arguments:
+                if argument in self.values or not _passed_with(argument):
+                    values[argument] = inner.add_argument(argument.type, argument.name)
+            inner.set_ops(self.copy(block.ops, values))
+        for result in op.results:
+            if result in self.values or not op.blocks:
+                values[result] = Value(result.type, result.name, new)
+                values[result].const = result.const
+                new.results = [*new.results, values[result]]
+        return new
+
+
+def _is_passed(op: Op, role: str) -> bool:
+    return bool(op.decl.flow) and role in ("inits", "values")
+
+
+def _passed_with(value: Value) -> list[Value]:
+    """All the values that stand for one variable of a loop or a branch, if this is one of them."""
+    op = value.owner
+    if op.decl.flow not in ("for", "while", "if"):
+        return []
+    lists = [list(op.results), op.all("inits")]
+    for block in op.blocks:
+        lists += [block.arguments[op.decl.flow == "for" :], block.ops[-1].all("values")]
+    position = next((values.index(value) for values in (lists[0], *lists[2::2]) if value in values), None)
+    return [] if position is None else [values[position] for values in lists if values]
+
+
+def _stranded(source: Op, user: Op) -> CompileError:
+    message = "this depends on a number that only the other kind of core has; cube and vector cores share only tiles"
+    return CompileError(Diagnostic(user.location, message).note(source.location, "the number comes from here"))

@@ -1,0 +1,130 @@
+"""The functions that a kernel can call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ptokit.ir.types import F32, I32, I64, TileType, intern
+from ptokit.lang import planes, scalars
+from ptokit.lang.arrays import Array, Mask, common_element, common_shape, elementwise, plane_of, unary
+from ptokit.lang.elements import element_of
+from ptokit.lang.scalars import from_value, integer, kind_of
+from ptokit.lang.shapes import as_shape, broadcast, is_like, most, show
+from ptokit.lang.source import Refusal
+from ptokit.lang.tensors import Tensor
+from ptokit.lang.tiles import Filled, Tile
+from ptokit.lang.trace import current
+
+
+def block_idx() -> Any:
+    """This block's number, from 0."""
+    return from_value(current().pure("pto.get_block_idx", I64), least=0)
+
+
+def block_num() -> Any:
+    """How many blocks were launched."""
+    return from_value(current().pure("pto.get_block_num", I64), least=1)
+
+
+def syncall() -> None:
+    """Waits for every core of the launch, after which each sees what the others have stored."""
+    current().op("pto.syncall", mode="hard")
+
+
+def cdiv(a: Any, b: Any) -> Any:
+    """`a / b` rounded up, for a positive `b`. It works on the host too."""
+    return (a + (b - 1)) // b
+
+
+def full(shape: Any, value: Any, dtype: Any = np.float32) -> Tile:
+    kind_of(value)
+    return Filled(as_shape(shape), element_of(dtype), value)
+
+
+def zeros(shape: Any, dtype: Any = np.float32) -> Tile:
+    return full(shape, 0, dtype)
+
+
+def empty(shape: Any, dtype: Any = np.float32, **layout: Any) -> Tile:
+    """A tile with no contents yet. With `space=` and other fields of a `tile_buf`, just that buffer, for `op`."""
+    shape, element = as_shape(shape), element_of(dtype)
+    if not layout:
+        return Filled(shape, element, None)
+    if len(shape) != 2:
+        raise Refusal(f"a tile with a layout has two dimensions, not the shape {show(shape)}")
+    rows, cols = (layout.pop(side, None) or most(size) for side, size in zip(("rows", "cols"), shape))
+    type_ = intern(TileType(layout.pop("space", "vec"), rows, cols, element, None, None, **layout))
+    return Tile(shape, element, planes.allocate(type_, shape[0], shape[1]))
+
+
+def arange(start: Any, stop: Any = None) -> Tile:
+    """A tile of int32."""
+    start, stop = (0, start) if stop is None else (start, stop)
+    size = scalars.greatest(integer(stop, "stop") - integer(start, "start"), 0)
+    return Tile((size,), I32, planes.count(start, size))
+
+
+def _mathematical(name: str, x: Any) -> Any:
+    """The scalar pipe has none of these, so a number goes through a tile."""
+    return unary(name, x) if isinstance(x, Array) else unary(name, full(1, x))[0]
+
+
+def exp(x: Any) -> Any:
+    return _mathematical("exp", x)
+
+
+def log(x: Any) -> Any:
+    return _mathematical("log", x)
+
+
+def sqrt(x: Any) -> Any:
+    return _mathematical("sqrt", x)
+
+
+def rsqrt(x: Any) -> Any:
+    return _mathematical("rsqrt", x)
+
+
+def _extreme(name: str, a: Any, b: Any) -> Any:
+    return elementwise(name, a, b) if isinstance(a, Array) or isinstance(b, Array) else scalars.binary(name, a, b)
+
+
+def maximum(a: Any, b: Any) -> Any:
+    return _extreme("max", a, b)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return _extreme("min", a, b)
+
+
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """`a` where a comparison holds, and `b` elsewhere."""
+    if not isinstance(condition, Mask):
+        return scalars.select(condition, a, b)
+    shape = broadcast(condition._shape, common_shape(a, b))
+    if isinstance(a, Array) or isinstance(b, Array):
+        element = common_element(a, b)
+    else:
+        element = F32 if kind_of(a, b) is F32 else I32
+    if not is_like(shape, condition._shape):  # bits cannot be broadcast, but numbers can
+        condition = Tile(shape, F32, plane_of(where(condition, 1.0, 0.0), shape, F32)) == 1
+    yes, no = (plane_of(x, shape, element) for x in (a, b))
+    return Tile(shape, element, condition._choose(yes, no))
+
+
+def gather(source: Array, indices: Array) -> Tile:
+    """`source[indices]`, for a source of one dimension and a tile of int32."""
+    if not (isinstance(source, Array) and source.ndim == 1 and isinstance(indices, Array) and indices._element is I32):
+        raise Refusal(f"gather takes one dimension and indices of int32, not {source!r} and {indices!r}")
+    return Tile(indices._shape, source._element, planes.gather(source._read(), indices._read()))
+
+
+def atomic_add(destination: Tensor, value: Any) -> None:
+    """`destination += value`, where other blocks may be adding too."""
+    if not isinstance(destination, Tensor):
+        raise Refusal(f"atomic_add adds to a slice of a tensor, not to {destination!r}")
+    corner = destination._corner(common_shape(destination, value)[-destination.ndim :])
+    assert isinstance(corner, Tensor)
+    corner._write(value, add=True)

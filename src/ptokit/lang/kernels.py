@@ -1,0 +1,208 @@
+"""`kernel`: compiles a function for the arguments that it is called with, and runs it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, update_wrapper
+from inspect import Parameter
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ptokit.board.host import Board
+from ptokit.board.numeric import dtype_of
+from ptokit.ir.diagnostics import CompileError, Diagnostic, Location
+from ptokit.ir.printer import print_module
+from ptokit.lang import parameters
+from ptokit.lang.cores import make_module
+from ptokit.lang.interpreter import Function, inlined
+from ptokit.lang.parameters import Form
+from ptokit.lang.source import Line, Refusal
+from ptokit.lang.trace import Trace
+from ptokit.lang.transfers import element_at
+from ptokit.passes.options import Options
+from ptokit.passes.pipeline import compile_module
+from ptokit.program import Program
+from ptokit.target import find_target
+
+if TYPE_CHECKING:
+    import ast
+    from collections.abc import Callable
+
+    from ptokit.analysis.findings import Report
+    from ptokit.board.numeric import Array
+
+_OPTIONS = ("arch", "blocks", "rank", "expected", "tolerance")
+_rings: WeakKeyDictionary[Board, dict[object, Array]] = WeakKeyDictionary()  # a rank's launches can share them
+
+
+class Built(Program):
+    """A kernel, compiled. `pto` is its text before planning and sync; each op has its Python line as its `loc`."""
+
+    def __init__(self, trace: Trace, name: str, options: Options) -> None:
+        self._trace, self._name, self._options = trace, name, options
+        self._compiled = compile_module(make_module(trace, name), trace.target, options)
+
+    @cached_property
+    def pto(self) -> str:
+        return print_module(make_module(self._trace, self._name))
+
+    def _hidden(self, blocks: int, rings: dict[object, Array], rank: int = 0) -> list[Any]:
+        """The arguments that follow the author's own."""
+        found = []
+        for value, hidden in self._trace.hidden.items():
+            if isinstance(hidden, int):
+                key = rank, value.name, blocks * hidden, dtype_of(element_at(value))
+                hidden = rings[key] = rings[key] if key in rings else np.zeros(*key[2:])
+            found.append(hidden)
+        return found
+
+
+class Call(NamedTuple):
+    program: Built
+    arguments: list[Any]
+
+
+class Kernel:
+    """A function for the chip. Arrays are tensors, numbers run-time scalars, and keyword-only parameters constants."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not isinstance(function, FunctionType):
+            raise TypeError(f"@kernel goes on a function, not on {type(function).__name__}")
+        update_wrapper(self, function)
+        self._function = function
+        self._programs: dict[object, Built] = {}
+
+    def __call__(self, *arguments: Any, arch: str = "a3", blocks: int = 1, **named: Any) -> Report:
+        """Runs on one virtual device. Arrays are changed in place; a fault in the kernel is a finding."""
+        board = Board()
+        self.launch(board, *arguments, arch=arch, blocks=blocks, **named)
+        return board.run()
+
+    def launch(
+        self, board: Board, /, *arguments: Any, arch: str = "a3", blocks: int = 1, rank: int = 0, **named: Any
+    ) -> None:
+        """Queues it on one rank of a board."""
+        program, passed = self._prepare(arguments, named, arch)
+        hidden = program._hidden(blocks, _rings.setdefault(board, {}), rank)
+        board.launch(program, *passed, *hidden, rank=rank, blocks=blocks)
+
+    def compile(self, *arguments: Any, arch: str = "a3", **named: Any) -> Built:
+        """The program for arguments like these. With none, it is for what the annotations say."""
+        return self._prepare(arguments, named, arch, annotated=not arguments).program
+
+    def save_case(
+        self,
+        path: str | os.PathLike[str],
+        /,
+        *arguments: Any,
+        expected: Mapping[str, Array],
+        tolerance: float = 1e-5,
+        arch: str = "a3",
+        blocks: int = 1,
+        **named: Any,
+    ) -> None:
+        """Writes a call as `NAME.json`, `NAME.npz` and `NAME.pto`. `expected` has the outputs by parameter."""
+        from ptokit.lang.cases import write_case
+
+        program, passed = self._prepare(arguments, named, arch)
+        write_case(os.fspath(path), program, [*passed, *program._hidden(blocks, {})], blocks, expected, tolerance)
+
+    @cached_property
+    def _inlined(self) -> Function:
+        if not (function := inlined(self._function)):
+            message = f"Python has not kept the text of '{self._function.__name__}'; put it in a file"
+            raise CompileError(Diagnostic(None, message))
+        return function
+
+    @cached_property
+    def _line(self) -> Line:
+        return Line(self._inlined.source, self._inlined.node)
+
+    @cached_property
+    def _declared(self) -> dict[str, Any]:
+        """What each run-time parameter's annotation says."""
+        found = {}
+        for name, parameter in self._inlined.signature.parameters.items():
+            with self._reporting(name):
+                if name in _OPTIONS or parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
+                    raise Refusal(f"a kernel cannot take *args or **kwargs, nor call a parameter {', '.join(_OPTIONS)}")
+                if parameter.kind is not Parameter.KEYWORD_ONLY:
+                    found[name] = parameters.declared(parameter, dict(self._inlined.outer))
+        return found
+
+    @contextmanager
+    def _reporting(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (Refusal, TypeError) as problem:
+            given: ast.arguments = self._inlined.node.args
+            nodes = [*given.posonlyargs, *given.args, *given.kwonlyargs]
+            node = next((node for node in nodes if node.arg == name), self._inlined.node)
+            raise CompileError(Diagnostic(Line(self._inlined.source, node), str(problem))) from None
+
+    def _prepare(
+        self, arguments: Sequence[Any], named: Mapping[str, Any], arch: str, annotated: bool = False, **options: Any
+    ) -> Call:
+        declared, signature = self._declared, self._inlined.signature
+        annotated = annotated and declared.keys().isdisjoint(named)
+        with self._reporting(""):
+            bound = signature.bind(*([None] * len(declared) if annotated else arguments), **named)
+        bound.apply_defaults()
+        forms: dict[str, Form | None] = {}
+        constants, passed = {}, []
+        for name, value in bound.arguments.items():
+            with self._reporting(name):
+                if name not in declared:
+                    constants[name] = value
+                    hash(value)
+                elif annotated:
+                    forms[name] = parameters.form_from_annotation(name, declared[name])
+                else:
+                    form = forms[name] = parameters.form_of(name, declared[name], value)
+                    passed += form.passed(value) if form else []
+        key = find_target(arch), *forms.values(), *((type(x), x) for x in constants.values()), *options.items()
+        if key not in self._programs:
+            self._programs[key] = self._build(forms, constants, Options(arch, **{"sync": "flags"} | options))
+        return Call(self._programs[key], passed)
+
+    def _build(self, forms: dict[str, Form | None], constants: dict[str, Any], options: Options) -> Built:
+        trace = Trace(find_target(options.arch or "a3", options.strict), self._line)
+        try:
+            with trace.building():
+                received = {name: form and form.receive(name) for name, form in forms.items()}
+                if self._inlined.run(received | constants, None) is not None:
+                    raise Refusal("a kernel returns nothing; store its result into a tensor")
+        except CompileError:
+            raise
+        except Exception as problem:  # the author's own Python runs here too
+            message = str(problem) if isinstance(problem, Refusal) else f"{type(problem).__name__}: {problem}"
+            failure = CompileError(Diagnostic(trace.line, message))
+        else:
+            try:
+                return Built(trace, _symbol(self._function.__name__), options)
+            except CompileError as problem:
+                failure = CompileError(
+                    *{_place(d.location): d for d in problem.diagnostics[::-1]}.values().__reversed__()
+                )
+        for diagnostic in failure.diagnostics:
+            for caller in diagnostic.location.callers() if isinstance(diagnostic.location, Line) else ():
+                diagnostic.note(caller, "inlined here")
+        raise failure
+
+
+def _place(location: Location | None) -> object:
+    return location and (location.file, location.line)
+
+
+def _symbol(name: str) -> str:
+    return "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Makes a function a kernel. It is compiled when it is first called with arguments of a new kind."""
+    return Kernel(function)

@@ -1,0 +1,153 @@
+"""How variables pass out of a branch, and from one trip of a loop to the next.
+
+A number becomes a result of the op. A tile gets a buffer from before the op, which each path copies it into.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ptokit.ir.nodes import Op, Value
+from ptokit.lang import planes
+from ptokit.lang.arrays import plane_sizes
+from ptokit.lang.scalars import KINDS, Scalar, is_number, kind_of, same, to_value
+from ptokit.lang.shapes import is_known_at, is_like, meet, show
+from ptokit.lang.source import Refusal
+from ptokit.lang.tiles import Tile
+from ptokit.lang.trace import Cell, Scope, current
+
+
+class Unavailable:
+    """What a variable holds when it has no one value. Reading it is an error."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+def _rebuilt(like: Any, items: list[Any]) -> Any:
+    return like._make(items) if hasattr(like, "_make") else type(like)(items)
+
+
+def _are_alike(a: Any, b: Any) -> bool:
+    return isinstance(a, tuple | list) and type(a) is type(b) and len(a) == len(b)
+
+
+def _holds(home: Tile, tile: Any) -> bool:
+    """Whether a tile has a value for all of a buffer."""
+    if not isinstance(tile, Tile) or (tile._element, tile.ndim) != (home._element, home.ndim):
+        return False
+    return is_like(home._shape, tile._shape) and all(same(meet(a, b), a) for a, b in zip(home._shape, tile._shape))
+
+
+class Branches:
+    def __init__(self, op: Op, outside: Cell, scopes: Sequence[Scope]) -> None:
+        self.op, self.outside, self.scopes = op, outside, scopes
+        self.passed: list[list[Value]] = [[] for _ in scopes]
+
+    def merge(self, a: Any, b: Any) -> Any:
+        """`a` from the first branch, or `b` from the second."""
+        trace = current()
+        if a is b or (isinstance(a, Scalar | str | int | float) and type(a) is type(b) and same(a, b)):
+            return a
+        if isinstance(a, Unavailable) or isinstance(b, Unavailable):
+            return a if isinstance(a, Unavailable) else b
+        if _are_alike(a, b):
+            items = [*map(self.merge, a, b)]
+            return next((item for item in items if isinstance(item, Unavailable)), None) or _rebuilt(a, items)
+        if is_number(a) and is_number(b):
+            for scope, passed, number in zip(self.scopes, self.passed, (a, b)):
+                with trace.inside(scope):
+                    passed.append(to_value(number, kind_of(a, b)))
+            return Scalar(trace.add_result(self.op, kind_of(a, b)))
+        for model, other in (a, b), (b, a):
+            if isinstance(model, Tile) and _holds(model, other) and is_known_at(model._shape, self.outside):
+                return self._merge_tiles(model, a, b)
+        return Unavailable(f"is {a!r} after one branch and {b!r} after the other")
+
+    def _merge_tiles(self, model: Tile, a: Tile, b: Tile) -> Tile:
+        trace = current()
+        with trace.at(self.outside):
+            merged = Tile(model._shape, model._element, planes.new(*plane_sizes(model._shape), model._element))
+        for scope, tile in zip(self.scopes, (a, b)):
+            with trace.inside(scope):
+                merged._write(tile)
+        return merged
+
+    def close(self) -> None:
+        for scope, passed in zip(self.scopes, self.passed):
+            with current().inside(scope):
+                current().op("scf.yield", values=passed)
+
+
+class Carried:
+    """A loop's variables. It is made before the loop's op, which takes `initial` as its first values."""
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.initial: list[Value] = []
+        self.homes = {name: self._settle(name, value) for name, value in variables.items()}
+
+    def _settle(self, name: str, value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return _rebuilt(value, [self._settle(name, item) for item in value])
+        if is_number(value):
+            self.initial.append(to_value(value, kind_of(value)))
+            return Scalar(self.initial[-1])
+        if isinstance(value, Tile):
+            value = value.copy()
+            value._call(name)
+        return value
+
+    def seen_as(self, make: Callable[[Value], Value]) -> dict[str, Any]:
+        """The variables, with a new value for each number, which `make` is given the first value of."""
+
+        def visit(name: str, home: Any) -> Any:
+            if isinstance(home, tuple | list):
+                return _rebuilt(home, [visit(name, item) for item in home])
+            if not isinstance(home, Scalar):
+                return home
+            value = make(home._value)
+            value.name = name.lstrip("%")
+            return Scalar(value)
+
+        return {name: visit(name, home) for name, home in self.homes.items()}
+
+    def pass_on(self, variables: dict[str, Any]) -> list[Value]:
+        """At the end of a trip: copies the tiles, and returns the numbers."""
+        numbers: list[Value] = []
+        moves: list[tuple[Tile, Tile]] = []
+
+        def visit(name: str, home: Any, new: Any) -> None:
+            if isinstance(new, Unavailable):
+                raise Refusal(f"the next trip needs '{name}', but it {new.reason}")
+            if _are_alike(home, new):
+                for pair in zip(home, new):
+                    visit(name, *pair)
+            elif isinstance(home, Scalar) and is_number(new) and kind_of(home, new) is kind_of(home):
+                numbers.append(to_value(new, kind_of(home)))
+            elif isinstance(home, Tile) and home is not new and _holds(home, new):
+                moves.append((home, new))
+            elif home is not new:
+                raise Refusal(
+                    f"'{name}' is {_described(home)} before this loop, but {new!r} after a trip{_advice(home, new)}"
+                )
+
+        for name, home in self.homes.items():
+            visit(name, home, variables[name])
+        overwritten = {id(home) for home, _ in moves}
+        for home, new in [(home, new.copy() if id(new._owner) in overwritten else new) for home, new in moves]:
+            home._write(new)
+        return numbers
+
+
+def _described(home: Any) -> str:
+    return f"of the type {KINDS[kind_of(home)]}" if isinstance(home, Scalar) else repr(home)
+
+
+def _advice(home: Any, new: Any) -> str:
+    if isinstance(home, Scalar) and is_number(new):
+        return f"; start it as {'a float, such as 0.0' if KINDS[kind_of(new)] == 'float' else 'an integer'}"
+    if isinstance(home, Tile) and isinstance(new, Tile):
+        ragged = any(isinstance(size, Scalar) for size in new._shape)
+        return f"; update it in place, or pad what is ragged to {show(home._shape)} with load(fill=...)" * ragged
+    return "; only numbers and tiles can change from trip to trip"

@@ -1,0 +1,91 @@
+"""A kernel's parameters: what of an argument is compiled in, and what is passed when it runs."""
+
+from __future__ import annotations
+
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptokit.board.numeric import dtype_of
+from ptokit.ir.types import F32, INDEX, PointerType, ScalarType, intern
+from ptokit.lang.elements import element_of
+from ptokit.lang.scalars import Scalar, from_value, is_number, kind_of
+from ptokit.lang.shapes import UNBOUNDED
+from ptokit.lang.source import Refusal
+from ptokit.lang.tensors import Declared, Pointer, Tensor, strided
+from ptokit.lang.trace import current
+
+_NUMBERS: dict[object, ScalarType] = {int: INDEX, bool: INDEX, float: F32}
+
+
+class Form(NamedTuple):
+    """What is compiled in. `sizes` is None for a number, and has None for each size that is passed."""
+
+    element: ScalarType
+    sizes: tuple[int | None, ...] | None = None
+
+    def passed(self, argument: Any) -> list[Any]:
+        if self.sizes is None:
+            return [argument]
+        return [argument, *(given for given, size in zip(argument.shape, self.sizes) if size is None)]
+
+    def receive(self, name: str) -> Scalar | Tensor:
+        """Adds it to the function that is being built."""
+        trace = current()
+        if self.sizes is None:
+            return Scalar(trace.add_argument(trace.root, self.element, name))
+        pointer = trace.add_argument(trace.root, intern(PointerType(self.element)), name)
+        shape = [
+            from_value(trace.add_argument(trace.root, INDEX, f"{name}_size{axis}"), least=0) if size is None else size
+            for axis, size in enumerate(self.sizes)
+        ]
+        return strided(pointer, tuple(shape))
+
+
+def declared(parameter: Parameter, names: dict[str, Any]) -> Declared | ScalarType | None:
+    annotation = parameter.annotation
+    if isinstance(annotation, str):
+        try:
+            annotation = eval(annotation, names)
+        except NameError:  # it names something that only a type checker imports
+            return None
+    if annotation is Tensor or annotation is Pointer:
+        return Declared(annotation is Pointer)
+    return annotation if isinstance(annotation, Declared) else _NUMBERS.get(annotation)
+
+
+def form_of(name: str, wanted: Declared | ScalarType | None, argument: Any) -> Form | None:
+    """None stays None inside the kernel, and nothing is passed for it."""
+    if argument is None:
+        return None
+    if is_number(argument) and not isinstance(wanted, Declared):
+        kind = F32 if kind_of(argument) is F32 else INDEX
+        if wanted is INDEX and kind is F32:
+            raise Refusal(f"'{name}' must be an integer, not {argument!r}")
+        return Form(wanted or kind)
+    if not isinstance(argument, np.ndarray) or isinstance(wanted, ScalarType):
+        expected = "a number" if isinstance(wanted, ScalarType) else "a NumPy array" + " or a number" * (not wanted)
+        raise Refusal(
+            f"'{name}' must be {expected}, not {type(argument).__name__}; "
+            "a compile-time constant is a parameter after a *"
+        )
+    wanted = wanted or Declared()
+    element = element_of(argument.dtype if wanted.dtype is None else wanted.dtype)
+    if argument.dtype != dtype_of(element):
+        raise Refusal(f"'{name}' must be an array of {dtype_of(element)}, not of {argument.dtype}")
+    if wanted.is_pointer:
+        return Form(element, (UNBOUNDED,))
+    sizes = wanted.sizes or argument.shape or (1,)
+    if wanted.sizes and (len(sizes) != argument.ndim or any(a not in (None, b) for a, b in zip(sizes, argument.shape))):
+        shown = ", ".join(":" if size is None else str(size) for size in sizes)
+        raise Refusal(f"'{name}' must have the shape [{shown}], not {argument.shape}")
+    return Form(element, sizes)
+
+
+def form_from_annotation(name: str, wanted: Declared | ScalarType | None) -> Form:
+    if isinstance(wanted, ScalarType):
+        return Form(wanted)
+    if not wanted or wanted.dtype is None or not (wanted.sizes or wanted.is_pointer):
+        raise Refusal(f"with no arguments, '{name}' needs a whole annotation, such as Tensor[np.float32, :, 64] or int")
+    return Form(element_of(wanted.dtype), (UNBOUNDED,) if wanted.is_pointer else wanted.sizes)

@@ -1,0 +1,164 @@
+"""Tiles as the chip has them: two-dimensional buffers with padded rows, of which a corner is valid."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ptokit.ir.nodes import Value
+from ptokit.ir.types import BLOCK_BYTES, I32, SCALARS, ScalarType, TileType, intern
+from ptokit.lang.scalars import Scalar, Size, from_value, same, to_value
+from ptokit.lang.shapes import most
+from ptokit.lang.trace import current
+
+COLUMN_UNIT = 32  # elements: whole blocks of any type, so that a conversion or a mask has its source's shape
+BOX = 16
+
+
+def round_up(number: int, unit: int) -> int:
+    return -(-number // unit) * unit
+
+
+class Plane:
+    """A handle on a buffer, and its valid sizes. `pitch` is the elements from one row to the next."""
+
+    def __init__(self, value: Value, rows: Size, cols: Size, pitch: int = 0) -> None:
+        assert isinstance(value.type, TileType)
+        self.value, self.type, self.element = value, value.type, value.type.element
+        self.rows, self.cols, self.pitch = rows, cols, pitch or self.type.cols
+
+    def window(self, row: Size, col: Size, rows: Size, cols: Size) -> Plane:
+        """A part of a row-major plane. `col` must be at a multiple of 32 bytes."""
+        shape = most(rows), round_up(most(cols), COLUMN_UNIT)
+        if same(row, 0) and same(col, 0):
+            return self.resized(rows, cols, shape)
+        return self._subview(row, col, rows, cols, shape)
+
+    def corner(self, rows: Size, cols: Size) -> Plane:
+        return self.window(0, 0, rows, cols)
+
+    def resized(self, rows: Size, cols: Size, shape: tuple[int, int] | None = None) -> Plane:
+        """The same bytes with other valid sizes."""
+        if same(rows, self.rows) and same(cols, self.cols) and shape in (None, self.type.shape):
+            return self
+        return self._subview(0, 0, rows, cols, shape or self.type.shape)
+
+    def _subview(self, row: Size, col: Size, rows: Size, cols: Size, shape: tuple[int, int]) -> Plane:
+        value = current().value(
+            "pto.subview",
+            with_valid(self.type.replace(rows=shape[0], cols=shape[1]), rows, cols),
+            source=self.value,
+            offsets=[to_value(row), to_value(col)],
+            sizes=list(shape),
+            valid_row=to_value(rows),
+            valid_col=to_value(cols),
+        )
+        return Plane(value, rows, cols, self.pitch)
+
+    def reshaped(self, type_: TileType, rows: Size, cols: Size) -> Plane:
+        trace, type_ = current(), with_valid(type_, rows, cols)
+        if None not in type_.valid:
+            return Plane(trace.value("pto.treshape", type_, src=self.value), rows, cols)
+        value = trace.value("pto.treshape", type_.replace(valid_rows=None, valid_cols=None), src=self.value)
+        trace.op("pto.set_validshape", source=value, valid_row=to_value(rows), valid_col=to_value(cols))
+        return Plane(value, rows, cols)
+
+    def upright(self) -> Plane:
+        """A single row as the column-major column that row reductions give and row broadcasts take."""
+        return self.reshaped(self.type.replace(rows=self.type.cols, cols=1, blayout="col_major"), self.cols, 1)
+
+    def as_bits_of(self, element: ScalarType) -> Plane:
+        if element is self.element:
+            return self
+        value = current().value("pto.bitcast", self.type.replace(element=element), src=self.value)
+        return Plane(value, self.rows, self.cols, self.pitch)
+
+    def movable(self) -> Plane:
+        """The same bits in a type that the ops which only rearrange elements all take."""
+        if self.element.name in ("f16", "f32", "i32", "i16"):
+            return self
+        return self.as_bits_of(SCALARS[f"i{self.element.bits}"])
+
+    def get(self, row: Size, col: Size) -> Scalar:
+        offset = to_value(row * self.pitch + col)
+        return from_value(current().value("pto.tgetval", self.element, src=self.value, offset=offset))
+
+    def set(self, row: Size, col: Size, number: Any) -> None:
+        emit("tsetval", dst=self, offset=to_value(row * self.pitch + col), val=to_value(number, self.element))
+
+
+def emit(name: str, /, **fields: Any) -> None:
+    current().op(f"pto.{name}", **{role: x.value if isinstance(x, Plane) else x for role, x in fields.items()})
+
+
+def with_valid(type_: TileType, rows: Size, cols: Size) -> TileType:
+    valid_rows, valid_cols = (size if isinstance(size, int) else None for size in (rows, cols))
+    return type_.replace(valid_rows=valid_rows, valid_cols=valid_cols)
+
+
+def allocate(type_: TileType, rows: Size, cols: Size) -> Plane:
+    sizes = {role: x._value for role, x in (("valid_row", rows), ("valid_col", cols)) if isinstance(x, Scalar)}
+    return Plane(current().value("pto.alloc_tile", with_valid(type_, rows, cols), **sizes), rows, cols)
+
+
+def vec_type(rows: Size, cols: Size, element: ScalarType, unit: int = COLUMN_UNIT) -> TileType:
+    return intern(TileType("vec", most(rows), round_up(most(cols), unit), element, None, None))
+
+
+def new(rows: Size, cols: Size, element: ScalarType) -> Plane:
+    return allocate(vec_type(rows, cols, element), rows, cols)
+
+
+def like(plane: Plane, element: ScalarType | None = None) -> Plane:
+    return new(plane.rows, plane.cols, element or plane.element)
+
+
+def narrow(rows: Size, element: ScalarType) -> Plane:
+    """One column, with each element in a block of its own."""
+    return allocate(vec_type(rows, 1, element, BLOCK_BYTES // element.bytes), rows, 1)
+
+
+def copy(source: Plane, destination: Plane) -> Plane:
+    emit("tmov", src=source.movable(), dst=destination.movable())
+    return destination
+
+
+def fill(plane: Plane, number: Any) -> Plane:
+    if plane.element.bits == 8 and same(number, 0) and plane.value.owner.decl.place == "alloc":  # A3 fills no bytes
+        pairs = plane.type.replace(cols=plane.type.cols // 2, element=SCALARS["i16"])
+        fill(plane.movable().reshaped(pairs, *pairs.shape), 0)
+    else:
+        emit("texpands", scalar=to_value(number, plane.element), dst=plane)
+    return plane
+
+
+def transpose(source: Plane, destination: Plane | None = None) -> Plane:
+    destination = destination or new(source.cols, source.rows, source.element)
+    emit("ttrans", src=source.movable(), dst=destination.movable())
+    return destination
+
+
+def count(start: Size, cols: Size, descending: bool = False) -> Plane:
+    """A row of int32 from `start`."""
+    whole = new(1, round_up(most(cols), COLUMN_UNIT), I32)
+    emit("tci", S=to_value(0, I32), dst=whole)
+    if descending:
+        emit("tneg", src=whole, dst=whole)
+    if not same(start, 0):
+        emit("tadds", src=whole, scalar=to_value(start, I32), dst=whole)
+    return whole.corner(1, cols)
+
+
+def gather(source: Plane, indices: Plane) -> Plane:
+    """`indices` count elements from the start of `source`."""
+    rows, cols = indices.rows, indices.cols
+    result = like(indices, source.element)
+    partial = isinstance(cols, int) and cols != indices.type.cols  # the op takes that only as a run-time size
+    planes = {"indices": indices, "tmp": like(indices), "dst": result.movable()}
+    if partial:
+        planes = {role: x._subview(0, 0, rows, Scalar(to_value(cols)), x.type.shape) for role, x in planes.items()}
+    emit("tgather", src=source.movable(), **planes)
+    return result
+
+
+def reverse(row: Plane) -> Plane:
+    return gather(row, count(row.cols - 1, row.cols, descending=True))

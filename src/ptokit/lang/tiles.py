@@ -1,0 +1,275 @@
+"""Tiles: arrays on the chip. Which memory one lies in is settled by its first use."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ptokit.ir.types import BLOCK_BYTES, ScalarType
+from ptokit.lang import crossing, planes, vector
+from ptokit.lang.arrays import Array, common_element, common_shape, plane_of, plane_sizes, side_of
+from ptokit.lang.cube import Accumulator, product_element
+from ptokit.lang.planes import Plane
+from ptokit.lang.scalars import Scalar, Size, is_multiple, same
+from ptokit.lang.shapes import Shape, as_matrix, broadcast, cuts, is_known_at, is_like, is_one, same_shape, show
+from ptokit.lang.source import Refusal
+from ptokit.lang.trace import Cell, current
+from ptokit.ops.movement import is_low_precision
+
+
+class Tile(Array):
+    """An array of one or two dimensions on the chip."""
+
+    def __init__(self, shape: Shape, element: ScalarType, plane: Plane | None = None) -> None:
+        super().__init__(shape, element)
+        self._plane, self._owner, self._name = plane, self, ""
+
+    @property
+    def T(self) -> Tile:
+        if self.ndim == 1:
+            return self
+        return Relabelled(self, self._shape[::-1]) if any(map(is_one, self._shape)) else Transposed(self)
+
+    def _read(self) -> Plane:
+        assert self._plane
+        return self._plane
+
+    def _changing(self) -> Plane:
+        """Its plane, which the caller is about to change."""
+        return self._read()
+
+    def _call(self, name: str) -> None:
+        """Names its buffer after the first variable that holds it."""
+        self._name = self._name or name
+        if self._plane:
+            handle = self._plane.value
+            while handle.owner.decl.place != "alloc" and handle.owner.operands and not handle.name:
+                handle.name, handle = self._name, handle.owner.operands[0]
+            handle.name = handle.name or self._name
+
+    def _write(self, value: Any) -> None:
+        if isinstance(value, Tile) and value._owner is self._owner:
+            value = value.copy()
+        vector.expand(side_of(value, self._shape, self._element), self._changing())
+
+    def _update(self, name: str, other: Any) -> None:
+        shape = common_shape(self, other)
+        common_element(self, other)
+        if len(shape) > self.ndim or any(is_one(a) and not is_one(b) for a, b in zip(self._shape, shape)):
+            raise Refusal(f"the shape {show(shape)} does not fit into {show(self._shape)}")
+        if isinstance(other, Tile) and other is not self and other._owner is self._owner:
+            other = other.copy()
+        side = side_of(other, shape)
+        plane = self._changing().corner(*plane_sizes(shape))
+        vector.binary(name, plane, side, plane)
+
+    def _part(self, index: Any) -> Array:
+        found = cuts(self._shape, index)
+        shape, taken = tuple(cut.size for cut in found if cut.kept), [cut for cut in found if cut.axis is not None]
+        if any(cut.step != 1 for cut in taken):
+            raise Refusal("a slice of a tile cannot have a step; slice the tensor that it is loaded from")
+        if all(same(cut.start, 0) and same(cut.size, size) for cut, size in zip(taken, self._shape)):
+            return self if same_shape(shape, self._shape) else Relabelled(self, shape)
+        starts, sizes = (0, *(cut.start for cut in taken))[-2:], as_matrix(tuple(cut.size for cut in taken))
+        if is_one(as_matrix(self._shape)[1]):
+            starts, sizes = starts[::-1], sizes[::-1]
+        return Window(self, shape, *starts, *sizes)
+
+
+class Relabelled(Tile):
+    """Another shape for the same plane: a row as a column, or the like."""
+
+    def __init__(self, base: Tile, shape: Shape) -> None:
+        super().__init__(shape, base._element)
+        self._base, self._owner = base, base._owner
+
+    def _read(self) -> Plane:
+        return self._base._read()
+
+    def _write(self, value: Any) -> None:
+        self._base._write(Tile(self._base._shape, self._element, self._snapshot(value)))
+
+    _update = Array._update
+
+    def _snapshot(self, value: Any) -> Plane:
+        """The value at this shape, in bytes that writing to the base does not change."""
+        aliased = isinstance(value, Tile) and value._owner is self._owner
+        return plane_of(value.copy() if aliased else value, self._shape, self._element)
+
+
+class Transposed(Relabelled):
+    def __init__(self, base: Tile) -> None:
+        super().__init__(base, base._shape[::-1])
+
+    @property
+    def T(self) -> Tile:
+        return self._base
+
+    def _read(self) -> Plane:
+        return planes.transpose(self._base._read())
+
+    def _write(self, value: Any) -> None:
+        self._base._write(Tile(self._base._shape, self._element, planes.transpose(self._snapshot(value))))
+
+    def _factor(self) -> Plane:
+        """The bytes of a boxed tile are those of its transpose with both layouts swapped."""
+        plane = self._base._factor()
+        bits = plane.movable() if is_low_precision(plane.element) else plane
+        type_ = bits.type
+        swapped = type_.replace(rows=type_.cols, cols=type_.rows, blayout=type_.slayout, slayout=type_.blayout)
+        return bits.reshaped(swapped, plane.cols, plane.rows).as_bits_of(plane.element)
+
+
+class Window(Relabelled):
+    """Part of the base's plane. Ops can start only at a multiple of 32 bytes, so other columns are reached as rows."""
+
+    def __init__(self, base: Tile, shape: Shape, row: Size, col: Size, rows: Size, cols: Size) -> None:
+        super().__init__(base, shape)
+        self._row, self._col, self._rows, self._cols = row, col, rows, cols
+        self._is_column = is_one(cols) and not is_one(rows)
+        self._is_direct = is_multiple(col, BLOCK_BYTES // self._element.bytes) and not self._is_column
+
+    def _band(self, plane: Plane) -> Plane:
+        return plane.window(self._row, 0, self._rows, plane.cols)
+
+    def _read(self) -> Plane:
+        plane = self._base._read()
+        if self._is_direct:
+            return plane.window(self._row, self._col, self._rows, self._cols)
+        if is_one(self._rows):
+            return planes.gather(self._band(plane), planes.count(self._col, self._cols))
+        columns = planes.transpose(self._band(plane)).window(self._col, 0, self._cols, self._rows)
+        return columns if self._is_column else planes.transpose(columns)
+
+    def _get(self) -> Scalar:
+        return self._base._read().get(self._row, self._col)
+
+    def _write(self, value: Any) -> None:
+        is_view = isinstance(self._base, Relabelled)
+        base = self._base.copy() if is_view else self._base
+        if not self._shape:
+            base._changing().set(self._row, self._col, value._get() if isinstance(value, Array) else value)
+        elif self._is_direct and not isinstance(value, Array):
+            planes.fill(base._changing().window(self._row, self._col, self._rows, self._cols), value)
+        else:
+            self._put(self._snapshot(value), base._changing())
+        if is_view:
+            self._base._write(base)
+
+    def _put(self, source: Plane, plane: Plane) -> None:
+        if self._is_direct:
+            planes.copy(source, plane.window(self._row, self._col, self._rows, self._cols))
+            return
+        band = self._band(plane)
+        columns = planes.transpose(band)
+        window = columns.window(self._col, 0, self._cols, self._rows)
+        planes.copy(source if self._is_column else planes.transpose(source), window)
+        planes.transpose(columns, band)
+
+
+class Deferred(Tile):
+    """A tile whose ops go into its cell once its first use has shown which memory it is for."""
+
+    def __init__(self, shape: Shape, element: ScalarType) -> None:
+        super().__init__(shape, element)
+        plane_sizes(shape)
+        self._cell = current().reserve()
+
+    def _make(self) -> Plane:
+        raise NotImplementedError
+
+    def _read(self) -> Plane:
+        if not self._plane:
+            with current().at(self._cell):
+                self._plane = self._make()
+            self._call("")
+        return self._plane
+
+
+class Summed(Deferred):
+    """A tile that stays in an accumulator for as long as only products are added to it."""
+
+    _accumulator: Accumulator | None = None
+    _crossed: tuple[Cell, Plane] | None = None
+
+    def _sum(self) -> Accumulator | None:
+        return None if self._plane else self._accumulator
+
+    def _read(self) -> Plane:
+        if not (accumulator := self._sum()):
+            return super()._read()
+        trace = current()
+        if not (self._crossed and _runs_once_after(self._crossed[0])):
+            self._crossed = trace.cell, crossing.to_vector(accumulator.read())
+            if is_one(self._shape[1]) and not is_one(self._shape[0]):
+                self._crossed = trace.cell, planes.transpose(self._crossed[1])
+            self._crossed[1].value.name = self._name
+        return self._crossed[1]
+
+    def _changing(self) -> Plane:
+        if self._sum():
+            if current().scope is not self._cell.scope:
+                raise Refusal(
+                    "this tile sums products on the cube, so a loop or a branch can only add products to it; "
+                    "write `a = a + x @ y` to keep it on the vector core"
+                )
+            self._plane = self._read()
+        return self._read()
+
+    def _update(self, name: str, other: Any) -> None:
+        if name == "add" and isinstance(other, Product) and other._is_pending and self._takes(other):
+            assert self._accumulator
+            self._accumulator.add(*other._factors)
+            self._accumulator.plane.value.name, self._crossed = self._name, None
+        else:
+            super()._update(name, other)
+
+    def _takes(self, product: Product) -> bool:
+        accumulator, shape = self._sum(), broadcast(self._shape, product._shape)
+        fits = is_like(self._shape, product._shape) and same_shape(shape, self._shape)
+        return fits and accumulator is not None and accumulator.factor is product._factor_element
+
+
+def _runs_once_after(cell: Cell) -> bool:
+    """Whether the present point is reached only after `cell`, and at most once for each time."""
+    chain = current().scope.chain
+    return cell.scope in chain and not any(scope.is_loop for scope in chain[len(cell.scope.chain) :])
+
+
+class Filled(Summed):
+    """`number` None leaves it as it was found."""
+
+    def __init__(self, shape: Shape, element: ScalarType, number: Any) -> None:
+        super().__init__(shape, element)
+        self._number = number
+
+    def _make(self) -> Plane:
+        plane = planes.new(*plane_sizes(self._shape), self._element)
+        return plane if self._number is None else planes.fill(plane, self._number)
+
+    def _takes(self, product: Product) -> bool:
+        """Zeros that have not been used yet become an accumulator, and take the product's ragged shape."""
+        common_element(self, product)
+        shape = broadcast(self._shape, product._shape)
+        is_unused = not (self._plane or self._accumulator) and same(self._number, 0)
+        if is_unused and self.ndim == 2 and is_like(self._shape, product._shape) and is_known_at(shape, self._cell):
+            self._shape, self._accumulator = shape, Accumulator(self._cell, *as_matrix(shape), product._factor_element)
+        return super()._takes(product)
+
+
+class Product(Summed):
+    def __init__(self, shape: Shape, a: Plane, b: Plane, depth: Size, factor: ScalarType) -> None:
+        self._before = current().reserve()
+        super().__init__(shape, product_element(factor))
+        self._factors, self._factor_element = (a, b, depth), factor
+
+    @property
+    def _is_pending(self) -> bool:
+        return not self._accumulator
+
+    def _sum(self) -> Accumulator | None:
+        if not self._accumulator:
+            self._accumulator = Accumulator(self._before, *as_matrix(self._shape), self._factor_element)
+            self._accumulator.plane.value.name = self._name
+            with current().at(self._cell):
+                self._accumulator.add(*self._factors)
+        return super()._sum()

@@ -1,0 +1,185 @@
+"""Loads and stores for any strides. The hardware moves only contiguous runs, in ascending order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ptokit.ir.nodes import Value
+from ptokit.ir.types import BLOCK_BYTES, PointerType, ScalarType, TileType, ViewType, intern
+from ptokit.lang import planes, rotation
+from ptokit.lang.flow import repeat, unless_empty, when
+from ptokit.lang.planes import BOX, Plane, emit, round_up
+from ptokit.lang.scalars import Size, bounds, least, same, to_value
+from ptokit.lang.shapes import UNBOUNDED, is_one, most
+from ptokit.lang.trace import current
+
+_STRIDED_RUN = 256  # elements moved at a time when each needs a block of its own on the chip
+
+
+class Axis(NamedTuple):
+    """`size` positions from `start`, of the `extent` that the whole tensor has."""
+
+    start: Size
+    size: Size
+    stride: Size
+    extent: Size
+
+    def part(self, start: Size, size: Size) -> Axis:
+        return self._replace(start=self.start + start, size=size)
+
+
+SINGLE = Axis(0, 1, 1, 1)
+
+
+def element_at(pointer: Value) -> ScalarType:
+    assert isinstance(pointer.type, PointerType)
+    return pointer.type.element
+
+
+def advance(pointer: Value, offset: Size) -> Value:
+    if same(offset, 0):
+        return pointer
+    return current().pure("pto.addptr", pointer.type, ptr=pointer, offset=to_value(offset))
+
+
+def view_type(name: str, shape: list[Size], element: ScalarType) -> ViewType:
+    return intern(ViewType(f"!pto.{name}", tuple(size if isinstance(size, int) else None for size in shape), element))
+
+
+def whole_view(pointer: Value, shape: list[Size], strides: list[Size], layout: str | None = "nd") -> Value:
+    type_ = view_type("tensor_view", shape, element_at(pointer))
+    fields = {"shape": [*map(to_value, shape)], "strides": [*map(to_value, strides)]}
+    return current().pure("pto.make_tensor_view", type_, ptr=pointer, layout=layout, **fields)
+
+
+def partition(view: Value, starts: list[Size], sizes: list[Size]) -> Value:
+    assert isinstance(view.type, ViewType)
+    type_ = view_type("partition_tensor_view", sizes, view.type.element)
+    fields = {"offsets": [*map(to_value, starts)], "sizes": [*map(to_value, sizes)]}
+    return current().value("pto.partition_view", type_, source=view, **fields)
+
+
+def view_of(pointer: Value, axes: list[Axis], layout: str | None = "nd") -> Value:
+    """Parts of one tensor share its view, which lets automatic sync see that they do not overlap."""
+    extents = [axis.start + axis.size if same(axis.extent, UNBOUNDED) else axis.extent for axis in axes]
+    whole = whole_view(pointer, extents, [axis.stride for axis in axes], layout)
+    return partition(whole, [axis.start for axis in axes], [axis.size for axis in axes])
+
+
+class Region(NamedTuple):
+    """A matrix in global memory."""
+
+    pointer: Value
+    rows: Axis
+    cols: Axis
+
+    @property
+    def transposed(self) -> Region:
+        return Region(self.pointer, self.cols, self.rows)
+
+    @property
+    def has_runs(self) -> bool:
+        """Whether one instruction can move it. A run-time stride between rows is taken to be positive."""
+        return (is_one(self.cols.stride) or is_one(self.cols.size)) and bounds(self.rows.stride)[1] > 0
+
+    def view(self) -> Value:
+        pointer, rows, cols = self
+        if not is_one(cols.stride):
+            pointer, cols = advance(pointer, cols.start * cols.stride), SINGLE
+        if is_one(rows.size) and not is_one(rows.extent):
+            pointer = advance(pointer, rows.start * rows.stride)
+        if is_one(rows.size):
+            rows = Axis(0, 1, cols.size if same(cols.extent, UNBOUNDED) else cols.extent, 1)
+        return view_of(pointer, [rows, cols])
+
+
+def _move(region: Region, plane: Plane, storing: bool, add: bool = False) -> None:
+    def move() -> None:
+        if storing:
+            emit("tstore", src=plane, dst=region.view(), atomicType="atomic_add" if add else None)
+        else:
+            emit("tload", src=region.view(), dst=plane)
+
+    unless_empty(plane.rows, plane.cols, move)
+
+
+def _by_lines(region: Region, plane: Plane, move: Callable[[Region, Plane, bool], None]) -> None:
+    """Row by row and run by run. `move` gets a column of global memory that ascends, and whether to turn it round."""
+    rows, cols = region.rows, region.cols
+
+    def line(row: Size) -> None:
+        pointer = advance(region.pointer, (rows.start + row) * rows.stride)
+
+        def run(col: Size) -> None:
+            part = cols.part(col, least(_STRIDED_RUN, cols.size - col))
+            window = plane.window(row, col, 1, part.size)
+
+            def backwards() -> None:
+                last = advance(pointer, (part.start + part.size - 1) * part.stride)
+                move(Region(last, Axis(0, part.size, -part.stride, part.size), SINGLE), window, True)
+
+            when(cols.stride >= 0, lambda: move(Region(pointer, part, SINGLE), window, False), backwards)
+
+        repeat(cols.size, _STRIDED_RUN, run)
+
+    repeat(rows.size, 1, line)
+
+
+def _load_column(column: Region, row: Plane, backwards: bool) -> None:
+    staged = planes.narrow(row.cols, row.element)
+    _move(column, staged, storing=False)
+    if backwards:
+        planes.copy(planes.reverse(planes.transpose(staged)), row)
+    else:
+        planes.transpose(staged, row)
+
+
+def load(region: Region) -> Plane:
+    rows, cols, element = region.rows.size, region.cols.size, element_at(region.pointer)
+    if not region.has_runs and not is_one(rows) and region.transposed.has_runs:
+        return planes.transpose(load(region.transposed))
+    return load_into(region, rotation.for_load(planes.vec_type(rows, cols, element), rows, cols))
+
+
+def load_into(region: Region, plane: Plane) -> Plane:
+    if region.has_runs:
+        _move(region, plane, storing=False)
+    elif not is_one(plane.rows) and region.transposed.has_runs:
+        planes.transpose(load(region.transposed), plane)
+    else:
+        _by_lines(region, plane, _load_column)
+    return plane
+
+
+def store(plane: Plane, region: Region, add: bool = False) -> None:
+    def store_column(column: Region, row: Plane, backwards: bool) -> None:
+        staged = planes.narrow(row.cols, row.element)
+        _move(column, planes.transpose(planes.reverse(row) if backwards else row, staged), True, add)
+
+    if region.has_runs:
+        _move(region, plane, True, add)
+    elif not is_one(plane.rows) and region.transposed.has_runs:
+        _move(region.transposed, planes.transpose(plane), True, add)
+    else:
+        _by_lines(region, plane, store_column)
+
+
+def boxed_type(space: str, rows: Size, cols: Size, element: ScalarType, layout: str = "NZ") -> TileType:
+    """Both sides are whole boxes either way round, so that a tile has one shape in all the cube's memories."""
+    unit = max(BOX, BLOCK_BYTES // element.bytes)
+    blayout, slayout = ({"N": "col_major", "Z": "row_major"}[letter] for letter in layout)
+    shape = round_up(most(rows), unit), round_up(most(cols), unit)
+    return intern(TileType(space, *shape, element, None, None, blayout, slayout))
+
+
+def load_factor(region: Region) -> Plane:
+    """Into the cube's memory, from a region that has runs one way or the other."""
+    rows, cols, element = region.rows.size, region.cols.size, element_at(region.pointer)
+    plane = rotation.for_load(boxed_type("mat", rows, cols, element, "NZ" if region.has_runs else "ZN"), rows, cols)
+    if region.has_runs:
+        _move(region, plane, storing=False)
+    else:
+        axes = [region.rows, region.cols]
+        unless_empty(rows, cols, lambda: emit("tload", src=view_of(region.pointer, axes, "dn"), dst=plane))
+    return plane
