@@ -60,6 +60,7 @@ def test_a_boxed_tile_is_watched_by_row_and_column():
         (["--watch", "aa"], "did you mean 'a'"),
         (["--watch", "1"], "no op on that line"),
         (["--watch", "a", "--trip", "last"], "as 3 or i=3"),
+        (["--watch", "a", "--trip", "j=0"], "there are: i"),
         (["--block", "0"], "narrow down a --watch"),
         (["--why", "y"], "as 'out[3, 17]'"),
         (["--why", "z[0]"], "there are: x, y"),

@@ -106,7 +106,7 @@ class Provenance(Observer):
         return self.names.part(name, region) if name else memory.name
 
     def story(self) -> Story:
-        """An op that ran many times is told once: the time that it first gave NaN or Inf, else its last."""
+        """An op that ran many times is told once: its last time, or if NaN or Inf were stored, its first with any."""
         runs: dict[Op, list[int]] = {}
         seen, todo = {self.last}, [self.last]
         while todo:
@@ -117,7 +117,8 @@ class Provenance(Observer):
         links: list[Link] = []
         for serials in sorted(runs.values(), key=max, reverse=True):
             spoilt = [serial for serial in serials if not self.events[serial].is_finite]
-            links.append(Link(self.events[min(spoilt) if spoilt and links else max(serials)], len(serials)))
+            told = min(spoilt) if spoilt and links and not links[0].event.is_finite else max(serials)
+            links.append(Link(self.events[told], len(serials)))
         return Story(links, min(seen) >= self.first)
 
 

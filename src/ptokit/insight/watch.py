@@ -98,9 +98,12 @@ class Filter:
         return all(_index_of(pipe.trips, name) == index for name, index in self.trips)
 
 
-def parse_trip(text: str) -> tuple[str | None, int]:
+def parse_trip(text: str, modules: Sequence[tuple[Op, Target]]) -> tuple[str | None, int]:
     if not (match := re.fullmatch(r"(?:%?([^\s=]+)\s*=\s*)?(-?[0-9]{1,18})", text.strip())):
         raise ValueError("expected a loop's index, as 3 or i=3")
+    loops = {op.blocks[0].arguments[0].name for module, _ in modules for op in module.walk() if op.decl.flow == "for"}
+    if match[1] and match[1] not in loops:
+        raise ValueError(f"no loop has that variable; there are: {', '.join(sorted(loops - {''})) or 'none'}")
     return match[1], int(match[2])
 
 

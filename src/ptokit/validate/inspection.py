@@ -91,10 +91,10 @@ class Inspection:
         questions, trips, watches = self.questions, [], {}
         if not questions.watch and (questions.trips or (questions.rank, questions.block) != (None, None)):
             raise InputError("--rank, --block and --trip narrow down a --watch, and there is none")
+        modules = list({(kernel.module, kernel.target) for kernel in self.trial.kernels.values()})
         for text in questions.trips:
             with _about("--trip", text):
-                trips.append(parse_trip(text))
-        modules = list({(kernel.module, kernel.target) for kernel in self.trial.kernels.values()})
+                trips.append(parse_trip(text, modules))
         for text in questions.watch:
             with _about("--watch", text):
                 only = Filter(questions.rank, questions.block, trips)
