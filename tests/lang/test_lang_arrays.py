@@ -43,7 +43,7 @@ EXPRESSIONS = [
     lambda m, x, y, j: x.T + 1,
     lambda m, x, y, j: x[j : j + 4, 8:24] * y[1:5, j : j + 16],
     lambda m, x, y, j: x[1, j : j + 9] + y[:, 5][2:11],
-    lambda m, x, y, j: m.where(x > y, x, 0.0) + m.where(1 <= x, 1.0, y),
+    lambda m, x, y, j: m.where(x > y, x, 0.0) + m.where(x >= 1, 1.0, y),
     lambda m, x, y, j: m.where((x > 0) & ~(y > 0) | (x == y), x, y),
     lambda m, x, y, j: m.where(x[:, :1] < 0, x, y[0]),
     lambda m, x, y, j: m.where(m.arange(12)[:, None] >= m.arange(j, j + 50), x, 0.0),
@@ -201,7 +201,8 @@ def test_ops_by_name(arch):
 @pl.kernel
 def gemm(m, n, k, alpha, a: pl.Pointer, b: pl.Pointer, c: pl.Pointer, ld, *, order, scaled):
     a, b, c = (
-        x.view(shape, (ld, 1) if letter == "C" else (1, ld)) for x, shape, letter in zip((a, b, c), ((m, k), (k, n), (m, n)), order)
+        x.view(shape, (ld, 1) if letter == "C" else (1, ld))
+        for x, shape, letter in zip((a, b, c), ((m, k), (k, n), (m, n)), order)
     )
     for i in range(64 * pl.block_idx(), m, 64 * pl.block_num()):
         for j in range(0, n, 48):

@@ -11,7 +11,7 @@ from ptokit.lang.cube import Accumulator
 from ptokit.lang.elements import dtype_for, element_of
 from ptokit.lang.planes import Plane
 from ptokit.lang.scalars import Scalar, Size, is_number, power
-from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_one, meet, same_shape, show
+from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_like, is_one, meet, same_shape, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.vector import Choice, Side, Spread
 
@@ -29,7 +29,11 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Array, Any], Any]
 
 
 def _updater(name: str) -> Callable[[Array, Any], Any]:
-    return lambda self, other: self._update(name, other) or self
+    def method(self: Array, other: Any) -> Array:
+        self._update(name, other)
+        return self
+
+    return method
 
 
 def _comparison(relation: str) -> Callable[[Array, Any], Any]:
@@ -72,10 +76,11 @@ class Array:
     __truediv__, __rtruediv__, __itruediv__ = _operator("div"), _operator("div", True), _updater("div")
     __and__, __rand__, __iand__ = _operator("and"), _operator("and", True), _updater("and")
     __or__, __ror__, __ior__ = _operator("or"), _operator("or", True), _updater("or")
-    __xor__, __rxor__ = _operator("xor"), _operator("xor", True)
-    __lshift__, __rshift__ = _operator("shl"), _operator("shr")
+    __xor__, __rxor__, __ixor__ = _operator("xor"), _operator("xor", True), _updater("xor")
+    __lshift__, __ilshift__ = _operator("shl"), _updater("shl")
+    __rshift__, __irshift__ = _operator("shr"), _updater("shr")
     __lt__, __le__, __gt__, __ge__ = _comparison("lt"), _comparison("le"), _comparison("gt"), _comparison("ge")
-    __eq__, __ne__ = _comparison("eq"), _comparison("ne")  # type: ignore[assignment]
+    __eq__, __ne__ = _comparison("eq"), _comparison("ne")
     sum, prod, max, min = _reduction("sum"), _reduction("prod"), _reduction("max"), _reduction("min")
     argmax, argmin = _reduction("argmax"), _reduction("argmin")
 
@@ -90,6 +95,14 @@ class Array:
 
     def __pow__(self, exponent: int) -> Any:
         return power(self._once(), exponent)
+
+    def __ipow__(self, exponent: int) -> Any:
+        self[...] = self**exponent
+        return self
+
+    def __imatmul__(self, other: Array) -> Any:
+        self[...] = self @ other
+        return self
 
     def __matmul__(self, other: Array) -> Any:
         if not isinstance(other, Array) or self.ndim != 2 or other.ndim != 2:
@@ -117,11 +130,7 @@ class Array:
     def __setitem__(self, index: Any, value: Any) -> None:
         part = self._part(index)
         if isinstance(value, Array):
-            shape = common_shape(part, value)
-            wanted = as_matrix(part._shape)
-            if any(is_one(size) and not is_one(given) for size, given in zip(wanted, as_matrix(shape))):
-                raise Refusal(f"the shape {show(value._shape)} does not fit into {show(part._shape)}")
-            part = part._corner(shape[len(shape) - part.ndim :])
+            part = part._corner(fitted_shape(part, value))
         elif not is_number(value):
             raise Refusal(f"only a tile, a tensor or a number can be stored, not {value!r}")
         part._write(value)
@@ -150,6 +159,10 @@ class Array:
     def _get(self) -> Scalar:
         return self._read().get(0, 0)
 
+    def _copy_to(self, plane: Plane, shape: Shape) -> None:
+        """Broadcasts and converts it into the plane of an array of that shape."""
+        vector.expand(side_of(self, shape, plane.element), plane)
+
     def _factor(self) -> Plane:
         """Its present contents, in the cube's memory."""
         plane = self._read()
@@ -163,7 +176,9 @@ class Array:
         """An array with these contents that is cheap to read again."""
         return tiles.Tile(self._shape, self._element, self._read())
 
-    def _corner(self, shape: Shape) -> Array:
+    def _corner(self, shape: Shape) -> Any:
+        """As much of it as a shape that it matches has. Leading sizes of 1 do not count."""
+        shape = (*[1] * self.ndim, *shape)[len(shape) :]
         return self if same_shape(shape, self._shape) else self._part(tuple(slice(size) for size in shape))
 
     def _update(self, name: str, other: Any) -> None:
@@ -201,6 +216,14 @@ def common_shape(*operands: Any) -> Shape:
             shape = broadcast(shape, operand._shape)
         elif not is_number(operand):
             raise Refusal(f"expected a tile, a tensor or a number, not {operand!r}")
+    return shape
+
+
+def fitted_shape(destination: Array, value: Any) -> Shape:
+    """Their common shape, which the destination must not have to be broadcast to."""
+    shape = common_shape(destination, value)
+    if not is_like(shape, destination._shape):
+        raise Refusal(f"the shape {show(value._shape)} does not fit into {show(destination._shape)}")
     return shape
 
 

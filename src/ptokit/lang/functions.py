@@ -8,7 +8,7 @@ import numpy as np
 
 from ptokit.ir.types import F32, I32, I64, TileType, intern
 from ptokit.lang import planes, scalars
-from ptokit.lang.arrays import Array, Mask, common_element, common_shape, elementwise, plane_of, unary
+from ptokit.lang.arrays import Array, Mask, common_element, common_shape, elementwise, fitted_shape, plane_of, unary
 from ptokit.lang.elements import element_of
 from ptokit.lang.scalars import from_value, integer, kind_of
 from ptokit.lang.shapes import as_shape, broadcast, is_like, most, show
@@ -125,6 +125,4 @@ def atomic_add(destination: Tensor, value: Any) -> None:
     """`destination += value`, where other blocks may be adding too."""
     if not isinstance(destination, Tensor):
         raise Refusal(f"atomic_add adds to a slice of a tensor, not to {destination!r}")
-    corner = destination._corner(common_shape(destination, value)[-destination.ndim :])
-    assert isinstance(corner, Tensor)
-    corner._write(value, add=True)
+    destination._corner(fitted_shape(destination, value))._write(value, add=True)

@@ -205,7 +205,8 @@ class Frame(Expressions):
             case ast.Return():
                 return Exit("return", self.evaluate(statement.value))
             case ast.Break():
-                self.variables[_RUNNING] = self.variables.get(_RUNNING) if self.in_unrolled_loop else False
+                if not self.in_unrolled_loop:
+                    self.variables[_RUNNING] = False
                 return Exit("break")
             case ast.Continue():
                 return Exit("continue")

@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, update_wrapper
+from functools import cached_property, update_wrapper, wraps
 from inspect import Parameter
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ptokit.board.host import Board
 from ptokit.board.numeric import dtype_of
-from ptokit.ir.diagnostics import CompileError, Diagnostic, Location
+from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.printer import print_module
 from ptokit.lang import parameters
 from ptokit.lang.cores import make_module
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from ptokit.analysis.findings import Report
     from ptokit.board.numeric import Array
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _OPTIONS = ("arch", "blocks", "rank", "expected", "tolerance")
 _rings: WeakKeyDictionary[Board, dict[object, Array]] = WeakKeyDictionary()  # a rank's launches can share them
 
@@ -67,6 +69,20 @@ class Call(NamedTuple):
     arguments: list[Any]
 
 
+def _without_traceback(method: Callable[P, T]) -> Callable[P, T]:
+    """A mistake in a kernel is at the line that its message gives, so the frames of this package are dropped."""
+
+    @wraps(method)
+    def quiet(*arguments: P.args, **named: P.kwargs) -> T:
+        try:
+            return method(*arguments, **named)
+        except CompileError as failure:
+            failure.__traceback__ = None
+            raise
+
+    return quiet
+
+
 class Kernel:
     """A function for the chip. Arrays are tensors, numbers run-time scalars, and keyword-only parameters constants."""
 
@@ -77,12 +93,14 @@ class Kernel:
         self._function = function
         self._programs: dict[object, Built] = {}
 
+    @_without_traceback
     def __call__(self, *arguments: Any, arch: str = "a3", blocks: int = 1, **named: Any) -> Report:
         """Runs on one virtual device. Arrays are changed in place; a fault in the kernel is a finding."""
         board = Board()
         self.launch(board, *arguments, arch=arch, blocks=blocks, **named)
         return board.run()
 
+    @_without_traceback
     def launch(
         self, board: Board, /, *arguments: Any, arch: str = "a3", blocks: int = 1, rank: int = 0, **named: Any
     ) -> None:
@@ -91,10 +109,12 @@ class Kernel:
         hidden = program._hidden(blocks, _rings.setdefault(board, {}), rank)
         board.launch(program, *passed, *hidden, rank=rank, blocks=blocks)
 
+    @_without_traceback
     def compile(self, *arguments: Any, arch: str = "a3", **named: Any) -> Built:
         """The program for arguments like these. With none, it is for what the annotations say."""
         return self._prepare(arguments, named, arch, annotated=not arguments).program
 
+    @_without_traceback
     def save_case(
         self,
         path: str | os.PathLike[str],
@@ -145,9 +165,17 @@ class Kernel:
             node = next((node for node in nodes if node.arg == name), self._inlined.node)
             raise CompileError(Diagnostic(Line(self._inlined.source, node), str(problem))) from None
 
-    def _prepare(
-        self, arguments: Sequence[Any], named: Mapping[str, Any], arch: str, annotated: bool = False, **options: Any
-    ) -> Call:
+    def _prepare(self, arguments: Sequence[Any], named: Mapping[str, Any], arch: str, annotated: bool = False) -> Call:
+        forms, constants, passed = self._bind(arguments, named, annotated)
+        key = find_target(arch), *forms.values(), *((type(x), x) for x in constants.values())
+        if key not in self._programs:
+            self._programs[key] = self._build(forms, constants, Options(arch, sync="flags"))
+        return Call(self._programs[key], passed)
+
+    def _bind(
+        self, arguments: Sequence[Any], named: Mapping[str, Any], annotated: bool
+    ) -> tuple[dict[str, Form | None], dict[str, Any], list[Any]]:
+        """The forms of the run-time parameters, the constants, and what to pass."""
         declared, signature = self._declared, self._inlined.signature
         annotated = annotated and declared.keys().isdisjoint(named)
         with self._reporting(""):
@@ -165,10 +193,7 @@ class Kernel:
                 else:
                     form = forms[name] = parameters.form_of(name, declared[name], value)
                     passed += form.passed(value) if form else []
-        key = find_target(arch), *forms.values(), *((type(x), x) for x in constants.values()), *options.items()
-        if key not in self._programs:
-            self._programs[key] = self._build(forms, constants, Options(arch, **{"sync": "flags"} | options))
-        return Call(self._programs[key], passed)
+        return forms, constants, passed
 
     def _build(self, forms: dict[str, Form | None], constants: dict[str, Any], options: Options) -> Built:
         trace = Trace(find_target(options.arch or "a3", options.strict), self._line)
@@ -177,26 +202,24 @@ class Kernel:
                 received = {name: form and form.receive(name) for name, form in forms.items()}
                 if self._inlined.run(received | constants, None) is not None:
                     raise Refusal("a kernel returns nothing; store its result into a tensor")
-        except CompileError:
-            raise
         except Exception as problem:  # the author's own Python runs here too
             message = str(problem) if isinstance(problem, Refusal) else f"{type(problem).__name__}: {problem}"
-            failure = CompileError(Diagnostic(trace.line, message))
-        else:
-            try:
-                return Built(trace, _symbol(self._function.__name__), options)
-            except CompileError as problem:
-                failure = CompileError(
-                    *{_place(d.location): d for d in problem.diagnostics[::-1]}.values().__reversed__()
-                )
-        for diagnostic in failure.diagnostics:
-            for caller in diagnostic.location.callers() if isinstance(diagnostic.location, Line) else ():
+            raise _failure([Diagnostic(trace.line, message)]) from None
+        try:
+            return Built(trace, _symbol(self._function.__name__), options)
+        except CompileError as problem:
+            raise _failure(problem.diagnostics) from None
+
+
+def _failure(diagnostics: Sequence[Diagnostic]) -> CompileError:
+    """The first error of each line, since one line makes many ops, with the calls that led there."""
+    firsts: dict[object, Diagnostic] = {}
+    for diagnostic in diagnostics:
+        at = diagnostic.location
+        if firsts.setdefault(at and (at.file, at.line), diagnostic) is diagnostic and isinstance(at, Line):
+            for caller in {call.node: call for call in at.callers()}.values():
                 diagnostic.note(caller, "inlined here")
-        raise failure
-
-
-def _place(location: Location | None) -> object:
-    return location and (location.file, location.line)
+    return CompileError(*firsts.values())
 
 
 def _symbol(name: str) -> str:

@@ -87,7 +87,8 @@ class Plane:
 
 
 def emit(name: str, /, **fields: Any) -> None:
-    current().op(f"pto.{name}", **{role: x.value if isinstance(x, Plane) else x for role, x in fields.items()})
+    fields = {role: x.value if isinstance(x, Plane) else x for role, x in fields.items()}
+    current().op(f"pto.{name}", **fields)
 
 
 def with_valid(type_: TileType, rows: Size, cols: Size) -> TileType:

@@ -10,7 +10,7 @@ from ptokit.lang import planes, transfers
 from ptokit.lang.arrays import common_element, common_shape
 from ptokit.lang.flow import unless_empty
 from ptokit.lang.scalars import Scalar, Size, bounds, from_value, integer, to_value
-from ptokit.lang.shapes import as_matrix, is_one, show
+from ptokit.lang.shapes import as_matrix, is_like
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Tensor
 from ptokit.lang.trace import current
@@ -53,18 +53,16 @@ def _tensor(given: Any) -> Tensor:
 
 def _copy(name: str, destination: Tensor, source: Tensor, **attributes: Any) -> None:
     shape, element = common_shape(_tensor(destination), _tensor(source)), common_element(destination, source)
-    regions = [end._corner(shape)._matrix for end in (destination, source) if end.ndim == len(shape)]  # type: ignore[attr-defined]
-    if [*map(is_one, destination._shape)] != [*map(is_one, source._shape)] or not all(r.has_runs for r in regions):
+    dst, src = (end._corner(shape)._matrix for end in (destination, source))
+    if not (is_like(destination._shape, source._shape) and dst.has_runs and src.has_runs):
         raise Refusal(
-            f"a copy needs contiguous rows and one shape, not {show(destination._shape)} and {show(source._shape)}"
+            f"a copy needs two tensors of one shape, with contiguous rows, not {destination!r} and {source!r}"
         )
     rows, cols = as_matrix(shape)
     room = _STAGING_BYTES // element.bytes
     width = planes.round_up(int(min(bounds(cols)[1], room)), planes.COLUMN_UNIT)
     staging = planes.new(int(min(bounds(rows)[1], room // width)), width, element)
-    unless_empty(
-        rows, cols, lambda: planes.emit(name, dst=regions[0].view(), src=regions[1].view(), ping=staging, **attributes)
-    )
+    unless_empty(rows, cols, lambda: planes.emit(name, dst=dst.view(), src=src.view(), ping=staging, **attributes))
 
 
 def put(destination: Tensor, source: Tensor, add: bool = False) -> None:

@@ -71,7 +71,7 @@ class Scalar:
     __lshift__, __rlshift__ = _operator("<<"), _operator("<<", True)
     __rshift__, __rrshift__ = _operator(">>"), _operator(">>", True)
     __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
-    __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
+    __eq__, __ne__ = _operator("eq"), _operator("ne")
 
     def __neg__(self) -> Any:
         return Scalar(current().value("arith.negf", F32, operand=self._value)) if kind_of(self) is F32 else 0 - self

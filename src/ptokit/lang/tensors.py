@@ -12,7 +12,7 @@ from ptokit.lang.elements import element_of
 from ptokit.lang.flow import unless_empty, when
 from ptokit.lang.planes import Plane
 from ptokit.lang.scalars import Scalar, Size, from_value, integer, to_value
-from ptokit.lang.shapes import as_matrix, as_shape, cuts, is_like, is_one, most
+from ptokit.lang.shapes import Shape, as_matrix, as_shape, cuts, is_like, is_one, most
 from ptokit.lang.source import Refusal
 from ptokit.lang.tiles import Deferred, Tile
 from ptokit.lang.trace import current
@@ -98,6 +98,12 @@ class Tensor(Array):
     def _read(self) -> Plane:
         return transfers.load(self._region)
 
+    def _copy_to(self, plane: Plane, shape: Shape) -> None:
+        if plane.element is self._element and is_like(shape, self._shape):
+            transfers.load_into(self._corner(shape)._region, plane)
+        else:
+            super()._copy_to(plane, shape)
+
     def _get(self) -> Scalar:
         """The scalar cache knows nothing of loads and stores, so its line is dropped first."""
         trace = current()
@@ -134,7 +140,7 @@ class Pointer(Tensor):
     """An annotation for an array whose shape the kernel does not take: it sees one dimension, with no end."""
 
 
-def strided(pointer: Value, shape: tuple[Size, ...], strides: list[Size] | None = None) -> Tensor:
+def strided(pointer: Value, shape: Shape, strides: list[Size] | None = None) -> Tensor:
     """With no strides, it is contiguous in C's order."""
     if strides is None:
         strides = [1]

@@ -6,11 +6,11 @@ from typing import Any
 
 from ptokit.ir.types import BLOCK_BYTES, ScalarType
 from ptokit.lang import crossing, planes, vector
-from ptokit.lang.arrays import Array, common_element, common_shape, plane_of, plane_sizes, side_of
+from ptokit.lang.arrays import Array, common_element, fitted_shape, plane_of, plane_sizes, side_of
 from ptokit.lang.cube import Accumulator, product_element
 from ptokit.lang.planes import Plane
 from ptokit.lang.scalars import Scalar, Size, is_multiple, same
-from ptokit.lang.shapes import Shape, as_matrix, broadcast, cuts, is_known_at, is_like, is_one, same_shape, show
+from ptokit.lang.shapes import Shape, as_matrix, broadcast, cuts, is_known_at, is_like, is_one, same_shape
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import Cell, current
 from ptokit.ops.movement import is_low_precision
@@ -49,13 +49,14 @@ class Tile(Array):
     def _write(self, value: Any) -> None:
         if isinstance(value, Tile) and value._owner is self._owner:
             value = value.copy()
-        vector.expand(side_of(value, self._shape, self._element), self._changing())
+        if isinstance(value, Array):
+            value._copy_to(self._changing(), self._shape)
+        else:
+            planes.fill(self._changing(), value)
 
     def _update(self, name: str, other: Any) -> None:
-        shape = common_shape(self, other)
+        shape = fitted_shape(self, other)
         common_element(self, other)
-        if len(shape) > self.ndim or any(is_one(a) and not is_one(b) for a, b in zip(self._shape, shape)):
-            raise Refusal(f"the shape {show(shape)} does not fit into {show(self._shape)}")
         if isinstance(other, Tile) and other is not self and other._owner is self._owner:
             other = other.copy()
         side = side_of(other, shape)
@@ -72,7 +73,7 @@ class Tile(Array):
         starts, sizes = (0, *(cut.start for cut in taken))[-2:], as_matrix(tuple(cut.size for cut in taken))
         if is_one(as_matrix(self._shape)[1]):
             starts, sizes = starts[::-1], sizes[::-1]
-        return Window(self, shape, *starts, *sizes)
+        return Window(self, shape, starts[0], starts[1], *sizes)
 
 
 class Relabelled(Tile):
@@ -125,8 +126,11 @@ class Window(Relabelled):
     def __init__(self, base: Tile, shape: Shape, row: Size, col: Size, rows: Size, cols: Size) -> None:
         super().__init__(base, shape)
         self._row, self._col, self._rows, self._cols = row, col, rows, cols
+        self._place, block = (row, col, rows, cols), BLOCK_BYTES // self._element.bytes
         self._is_column = is_one(cols) and not is_one(rows)
-        self._is_direct = is_multiple(col, BLOCK_BYTES // self._element.bytes) and not self._is_column
+        self._is_direct = is_multiple(col, block) and not self._is_column
+        # A load fills its last block, so it cannot go straight into a window that shares that block.
+        self._ends_within_block = not (is_multiple(cols, block) or same(col + cols, plane_sizes(base._shape)[1]))
 
     def _band(self, plane: Plane) -> Plane:
         return plane.window(self._row, 0, self._rows, plane.cols)
@@ -134,7 +138,7 @@ class Window(Relabelled):
     def _read(self) -> Plane:
         plane = self._base._read()
         if self._is_direct:
-            return plane.window(self._row, self._col, self._rows, self._cols)
+            return plane.window(*self._place)
         if is_one(self._rows):
             return planes.gather(self._band(plane), planes.count(self._col, self._cols))
         columns = planes.transpose(self._band(plane)).window(self._col, 0, self._cols, self._rows)
@@ -148,8 +152,10 @@ class Window(Relabelled):
         base = self._base.copy() if is_view else self._base
         if not self._shape:
             base._changing().set(self._row, self._col, value._get() if isinstance(value, Array) else value)
-        elif self._is_direct and not isinstance(value, Array):
-            planes.fill(base._changing().window(self._row, self._col, self._rows, self._cols), value)
+        elif self._is_direct and not (isinstance(value, Array) and self._ends_within_block):
+            window = Tile(self._shape, self._element, base._changing().window(*self._place))
+            window._owner = self._owner
+            window._write(value)
         else:
             self._put(self._snapshot(value), base._changing())
         if is_view:
@@ -157,7 +163,7 @@ class Window(Relabelled):
 
     def _put(self, source: Plane, plane: Plane) -> None:
         if self._is_direct:
-            planes.copy(source, plane.window(self._row, self._col, self._rows, self._cols))
+            planes.copy(source, plane.window(*self._place))
             return
         band = self._band(plane)
         columns = planes.transpose(band)
@@ -199,11 +205,13 @@ class Summed(Deferred):
             return super()._read()
         trace = current()
         if not (self._crossed and _runs_once_after(self._crossed[0])):
-            self._crossed = trace.cell, crossing.to_vector(accumulator.read())
-            if is_one(self._shape[1]) and not is_one(self._shape[0]):
-                self._crossed = trace.cell, planes.transpose(self._crossed[1])
-            self._crossed[1].value.name = self._name
+            self._crossed = trace.cell, self._cross(accumulator)
         return self._crossed[1]
+
+    def _cross(self, accumulator: Accumulator) -> Plane:
+        plane = crossing.to_vector(accumulator.read())
+        plane.value.name = self._name
+        return planes.transpose(plane) if is_one(plane.cols) and not is_one(plane.rows) else plane
 
     def _changing(self) -> Plane:
         if self._sum():
@@ -265,6 +273,16 @@ class Product(Summed):
     @property
     def _is_pending(self) -> bool:
         return not self._accumulator
+
+    def _read(self) -> Plane:
+        """If its first use is on the vector core, it goes there at once and stays."""
+        if self._is_pending and (accumulator := self._sum()):
+            with current().at(self._cell):
+                self._plane = self._cross(accumulator)
+        return super()._read()
+
+    def _changing(self) -> Plane:
+        return self._read() if self._is_pending else super()._changing()
 
     def _sum(self) -> Accumulator | None:
         if not self._accumulator:

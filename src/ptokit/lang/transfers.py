@@ -83,6 +83,10 @@ class Region(NamedTuple):
         """Whether one instruction can move it. A run-time stride between rows is taken to be positive."""
         return (is_one(self.cols.stride) or is_one(self.cols.size)) and bounds(self.rows.stride)[1] > 0
 
+    @property
+    def has_only_column_runs(self) -> bool:
+        return not (self.has_runs or is_one(self.rows.size)) and self.transposed.has_runs
+
     def view(self) -> Value:
         pointer, rows, cols = self
         if not is_one(cols.stride):
@@ -94,42 +98,44 @@ class Region(NamedTuple):
         return view_of(pointer, [rows, cols])
 
 
-def _move(region: Region, plane: Plane, storing: bool, add: bool = False) -> None:
-    def move() -> None:
-        if storing:
-            emit("tstore", src=plane, dst=region.view(), atomicType="atomic_add" if add else None)
-        else:
-            emit("tload", src=region.view(), dst=plane)
-
-    unless_empty(plane.rows, plane.cols, move)
+Move = Callable[[Region, Plane], None]
+SpacedMove = Callable[[Region, Plane, bool], None]
 
 
-def _by_lines(region: Region, plane: Plane, move: Callable[[Region, Plane, bool], None]) -> None:
-    """Row by row and run by run. `move` gets a column of global memory that ascends, and whether to turn it round."""
+def _load_runs(region: Region, plane: Plane) -> None:
+    unless_empty(plane.rows, plane.cols, lambda: emit("tload", src=region.view(), dst=plane))
+
+
+def _by_rows(region: Region, plane: Plane, move: Move, move_spaced: SpacedMove) -> None:
+    """Row by row. `move_spaced` gets a run as an ascending column, and whether the run itself descends."""
     rows, cols = region.rows, region.cols
 
-    def line(row: Size) -> None:
+    def row_at(row: Size) -> None:
         pointer = advance(region.pointer, (rows.start + row) * rows.stride)
 
-        def run(col: Size) -> None:
+        def run_at(col: Size) -> None:
             part = cols.part(col, least(_STRIDED_RUN, cols.size - col))
             window = plane.window(row, col, 1, part.size)
 
-            def backwards() -> None:
+            def descending() -> None:
                 last = advance(pointer, (part.start + part.size - 1) * part.stride)
-                move(Region(last, Axis(0, part.size, -part.stride, part.size), SINGLE), window, True)
+                move_spaced(Region(last, Axis(0, part.size, -part.stride, part.size), SINGLE), window, True)
 
-            when(cols.stride >= 0, lambda: move(Region(pointer, part, SINGLE), window, False), backwards)
+            when(cols.stride >= 0, lambda: move_spaced(Region(pointer, part, SINGLE), window, False), descending)
 
-        repeat(cols.size, _STRIDED_RUN, run)
+        when(
+            cols.stride == 1,
+            lambda: move(Region(pointer, SINGLE, cols._replace(stride=1)), plane.window(row, 0, 1, plane.cols)),
+            lambda: repeat(cols.size, _STRIDED_RUN, run_at),
+        )
 
-    repeat(rows.size, 1, line)
+    repeat(rows.size, 1, row_at)
 
 
-def _load_column(column: Region, row: Plane, backwards: bool) -> None:
+def _load_spaced(column: Region, row: Plane, descends: bool) -> None:
     staged = planes.narrow(row.cols, row.element)
-    _move(column, staged, storing=False)
-    if backwards:
+    _load_runs(column, staged)
+    if descends:
         planes.copy(planes.reverse(planes.transpose(staged)), row)
     else:
         planes.transpose(staged, row)
@@ -137,32 +143,36 @@ def _load_column(column: Region, row: Plane, backwards: bool) -> None:
 
 def load(region: Region) -> Plane:
     rows, cols, element = region.rows.size, region.cols.size, element_at(region.pointer)
-    if not region.has_runs and not is_one(rows) and region.transposed.has_runs:
+    if region.has_only_column_runs:
         return planes.transpose(load(region.transposed))
     return load_into(region, rotation.for_load(planes.vec_type(rows, cols, element), rows, cols))
 
 
 def load_into(region: Region, plane: Plane) -> Plane:
     if region.has_runs:
-        _move(region, plane, storing=False)
-    elif not is_one(plane.rows) and region.transposed.has_runs:
+        _load_runs(region, plane)
+    elif region.has_only_column_runs:
         planes.transpose(load(region.transposed), plane)
     else:
-        _by_lines(region, plane, _load_column)
+        _by_rows(region, plane, _load_runs, _load_spaced)
     return plane
 
 
 def store(plane: Plane, region: Region, add: bool = False) -> None:
-    def store_column(column: Region, row: Plane, backwards: bool) -> None:
-        staged = planes.narrow(row.cols, row.element)
-        _move(column, planes.transpose(planes.reverse(row) if backwards else row, staged), True, add)
+    def store_runs(region: Region, plane: Plane) -> None:
+        atomic = "atomic_add" if add else None
+        unless_empty(plane.rows, plane.cols, lambda: emit("tstore", src=plane, dst=region.view(), atomicType=atomic))
+
+    def store_spaced(column: Region, row: Plane, descends: bool) -> None:
+        ascending = planes.reverse(row) if descends else row
+        store_runs(column, planes.transpose(ascending, planes.narrow(row.cols, row.element)))
 
     if region.has_runs:
-        _move(region, plane, True, add)
-    elif not is_one(plane.rows) and region.transposed.has_runs:
-        _move(region.transposed, planes.transpose(plane), True, add)
+        store_runs(region, plane)
+    elif region.has_only_column_runs:
+        store_runs(region.transposed, planes.transpose(plane))
     else:
-        _by_lines(region, plane, store_column)
+        _by_rows(region, plane, store_runs, store_spaced)
 
 
 def boxed_type(space: str, rows: Size, cols: Size, element: ScalarType, layout: str = "NZ") -> TileType:
@@ -178,7 +188,7 @@ def load_factor(region: Region) -> Plane:
     rows, cols, element = region.rows.size, region.cols.size, element_at(region.pointer)
     plane = rotation.for_load(boxed_type("mat", rows, cols, element, "NZ" if region.has_runs else "ZN"), rows, cols)
     if region.has_runs:
-        _move(region, plane, storing=False)
+        _load_runs(region, plane)
     else:
         axes = [region.rows, region.cols]
         unless_empty(rows, cols, lambda: emit("tload", src=view_of(region.pointer, axes, "dn"), dst=plane))

@@ -66,7 +66,14 @@ class Bare:
         self.given: dict[int, Any] = {}
         for parameter, text in _assign(request.arguments, self.survey.parameters).items():
             self.given[parameter.index] = _parse(parameter, text)
+        sizes = {  # a Python kernel takes the run-time sizes of an array under these names
+            f"{parameter.name}_size{axis}": size
+            for parameter in self.survey.parameters
+            for axis, size in enumerate(getattr(self.given.get(parameter.index), "shape", ()))
+        }
         for parameter in self.survey.parameters:
+            if parameter.name in sizes:
+                self.given.setdefault(parameter.index, sizes[parameter.name])
             if not isinstance(parameter.value.type, PointerType | ScalarType):
                 raise InputError(f"{kernel.name}: the host cannot pass {parameter.value}, a {parameter.value.type}")
             runtime = "comm_context" if "context" in parameter.roles else _runtime_by_name(parameter)

@@ -60,13 +60,15 @@ class Kernel:
 
 def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None, files: Files = DISK) -> Kernel:
     """`flags` are a case's. With none the kernel is bare, and what is not chosen is taken from its look."""
-    source = files.read(name, MAX_SOURCE_CHARACTERS)
     options = Options(level=None) if flags is None else _options_of(flags)
     options.arch, options.level = choices.arch or options.arch, choices.level or options.level
     options.strict |= choices.strict
     if choices.insert_sync is not None:
         options.sync = "flags" if choices.insert_sync else "none"
-    assumed = []
+    # Only a path that the user gives may run Python: a case, or a file of that very name, may be anyone's.
+    if flags is None and ".py::" in name and not files.exists(name):
+        return _load_python(name, choices, options, files)
+    source, assumed = files.read(name, MAX_SOURCE_CHARACTERS), []
 
     def decide_on_sync(step: str, module: Op) -> None:
         if step == "plan-memory":  # the last pass before sync, when every way of writing a flag has been lowered
@@ -83,6 +85,15 @@ def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None,
     if flags is None and not choices.arch and not kernel.module.attr("pto.target_arch"):
         assumed.insert(0, f"{kernel.target.name}, as it names no target")
     return kernel
+
+
+def _load_python(name: str, choices: Choices, options: Options, files: Files) -> Kernel:
+    from ptokit.lang.loading import load_program
+
+    path, _, function = name.rpartition("::")
+    options.sync = "none" if choices.insert_sync is False else "flags"
+    program = load_program(path, files.read(path, MAX_SOURCE_CHARACTERS), function, options)
+    return Kernel(name, program.pto.encode(), program, ["a3, as no target is chosen"] * (not choices.arch))
 
 
 def _options_of(flags: Sequence[str]) -> Options:

@@ -1,0 +1,38 @@
+"""Finds the kernel that `file.py::name` names."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import ModuleType
+
+from ptokit.ir.diagnostics import error, suggestion
+from ptokit.lang.kernels import Built, Kernel
+from ptokit.passes.options import Options
+
+
+def load_program(path: str, text: bytes, name: str, options: Options) -> Built:
+    """Runs the file as an import would, and compiles the kernel for its annotations."""
+    kernels = {key: value for key, value in vars(_run(path, text)).items() if isinstance(value, Kernel)}
+    if name not in kernels:
+        hint = suggestion(name, list(kernels)) or f"; there are: {', '.join(kernels) or 'none'}"
+        raise error(None, f"{path} has no kernel {name!r}{hint}")
+    forms, constants, _ = kernels[name]._bind((), {}, annotated=True)
+    return kernels[name]._build(forms, constants, options)
+
+
+def _run(path: str, text: bytes) -> ModuleType:
+    module = sys.modules["__kernels__"] = ModuleType("__kernels__")
+    module.__file__ = path
+    sys.path.insert(0, folder := os.path.dirname(os.path.abspath(path)))
+    try:
+        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as problem:
+        from traceback import extract_tb
+
+        lines = [frame.lineno for frame in extract_tb(problem.__traceback__) if frame.filename == path]
+        line = lines[-1] if lines else getattr(problem, "lineno", 1)
+        raise error(None, f"{path}:{line}: {type(problem).__name__}: {getattr(problem, 'msg', problem)}") from None
+    finally:
+        sys.path.remove(folder)
+    return module
