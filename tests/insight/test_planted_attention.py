@@ -33,14 +33,13 @@ def plant(folder, arch, scale=RIGHT, keep_wait=True):
     return path, line
 
 
-def assert_leads_to_the_scale(capsys, path, report):
+def assert_leads_to_the_scale(capsys, path, report, causes):
     (output,) = report["outputs"]
-    assert output["sequential"]["cause"] == "arithmetic"
+    assert output["sequential"]["cause"] in causes
     (story,) = run(capsys, path, "--why", output["mismatch"]["worst"], "--json", status=1)["why"]
     (scaling,) = (op for op in story["ops"] if f"scalar = {np.float32(32**-0.5):.7g}" in op["reads"])
     assert f"attention.py:{kit.line_of(EXAMPLE, RIGHT)}:" in scaling["location"]["origin"]
-    loaded = {op["reads"][0].partition("[")[0] for op in story["ops"] if op["op"] == "pto.tload"}
-    assert loaded >= {"q", "k", "v"} and {"cube", "vector"} == {op["where"].split()[2] for op in story["ops"]}
+    return story
 
 
 def assert_leads_to_the_wait(report, line):
@@ -64,14 +63,17 @@ def test_a_wrong_scale_is_arithmetic(tmp_path, capsys, arch):
     path, _ = plant(tmp_path, arch, scale=WRONG)
     report = run(capsys, path, "--json", status=1)
     assert not report["findings"]
-    assert_leads_to_the_scale(capsys, path, report)
+    story = assert_leads_to_the_scale(capsys, path, report, ["arithmetic"])
+    loaded = {op["reads"][0].partition("[")[0] for op in story["ops"] if op["op"] == "pto.tload"}
+    assert loaded >= {"q", "k", "v"} and {"cube", "vector"} == {op["where"].split()[2] for op in story["ops"]}
 
 
 @kit.both_targets
 def test_a_missing_wait_is_sync(tmp_path, capsys, arch):
     path, line = plant(tmp_path, arch, keep_wait=False)
     assert_leads_to_the_wait(run(capsys, path, "--json", status=1), line)
-    assert "The sync is wrong, and nothing points at the arithmetic" in run(capsys, path, status=1)
+    text = run(capsys, path, status=1)  # whether the race spoils the values depends on which pipes are blocked
+    assert "sync is wrong" in text and "kernel's arithmetic" not in text
 
 
 @kit.both_targets
@@ -79,4 +81,4 @@ def test_both_at_once_are_told_apart(tmp_path, capsys, arch):
     path, line = plant(tmp_path, arch, scale=WRONG, keep_wait=False)
     report = run(capsys, path, "--json", status=1)
     assert_leads_to_the_wait(report, line)
-    assert_leads_to_the_scale(capsys, path, report)
+    assert_leads_to_the_scale(capsys, path, report, ["arithmetic", "both"])

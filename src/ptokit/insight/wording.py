@@ -32,8 +32,11 @@ def mention(op: Op) -> str:
 
 
 def operand(op: Op, role: str) -> str:
+    """A tile that its author gave no name goes by its role."""
     value = op.get(role)
-    return str(value) if value and value.name else role or "scratch"
+    if value is None:
+        return role or "scratch"
+    return str(value) if value.name else f"<{role}>"
 
 
 def whereabouts(party: Party) -> str:

@@ -30,7 +30,8 @@ _VERDICTS = {
     "sync": "gives the right values, so the arithmetic is right and the sync is wrong",
     "planning": "gives the right values only if no tiles share bytes, so the arithmetic is right and the "
     "addresses are wrong",
-    "both": "gives other values, which are wrong too: fix the findings or the addresses, and then the arithmetic",
+    "both": "gives other values, which are wrong too, so there are two faults: fix the sync that the findings "
+    "name, and then look at the kernel's arithmetic and indices",
     "findings": "is wrong too, but has findings that no order within a core can cure ({}): fix those first",
 }
 
