@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ptokit.blas.constants import DataType
+from ptokit.blas.suite.rows import Row
 from ptokit.board.numeric import Array
 
 # Given the unequal elements as float64, the number of all elements, and their type: what is wrong, or None.
@@ -65,6 +66,11 @@ def mere_mare(threshold: float | None = None, multiplier: float = 10) -> Toleran
         )
 
     return judge
+
+
+def of_row(row: Row) -> Tolerance:
+    """MERE and MARE with the row's own limits, where it has them."""
+    return mere_mare(row.real("mere_threshold", default=0), row.real("mare_multiplier", default=0) or 10)
 
 
 def _unmatched(error: Array) -> str | None:

@@ -1,0 +1,207 @@
+"""The gemm family: C = alpha op(A) op(B) + beta C, singly, in batches, and in groups of batches.
+
+Sums are kept in fp32 whatever the compute type, and a result is rounded to its storage type once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from ptokit.blas.constants import Algo, Compute, DataType, Op, Status
+from ptokit.blas.handle import Handle, MissingType, complex_scalar, integer, listed, member, require, routine, scalar
+from ptokit.blas.matrices import Matrices
+from ptokit.blas.products import multiply, multiply_complex
+
+Types = tuple[DataType, DataType, DataType]
+
+FP8 = (DataType.FP8_E4M3, DataType.FP8_E5M2)
+_HALF: Types = (DataType.FP16,) * 3
+_SINGLE: Types = (DataType.FP32,) * 3
+_COMPLEX: Types = (DataType.COMPLEX64,) * 3
+# The types of A, B and C, and the compute type.
+_NARROW = {
+    (*_HALF, Compute.F16),
+    (*_HALF, Compute.F32),
+    (DataType.BF16, DataType.BF16, DataType.BF16, Compute.F32),
+    *product(FP8, FP8, [DataType.FP16], [Compute.F32]),
+}
+
+
+@dataclass
+class _Shape:
+    """The arguments that the products of one batch share, checked."""
+
+    transa: int
+    transb: int
+    m: int
+    n: int
+    k: int
+    alpha: Any
+    lda: int
+    ldb: int
+    beta: Any
+    ldc: int
+    is_complex: bool = False
+
+    def __post_init__(self) -> None:
+        require(min(self.m, self.n, self.k) >= 0, f"m, n and k are {self.m}, {self.n} and {self.k}; one is negative")
+        member(Op, self.transa, "transa")
+        member(Op, self.transb, "transb")
+        for name, (rows, _, leading) in zip(("lda", "ldb", "ldc"), self._layouts()):
+            require(leading >= max(rows, 1), f"{name} is {leading}, less than {max(rows, 1)}")
+        number = complex_scalar if self.is_complex else scalar
+        self.alpha, self.beta = number(self.alpha, "alpha"), number(self.beta, "beta")
+
+    def _layouts(self) -> list[tuple[int, int, int]]:
+        a = (self.m, self.k) if self.transa == Op.N else (self.k, self.m)
+        b = (self.k, self.n) if self.transb == Op.N else (self.n, self.k)
+        return [(*a, self.lda), (*b, self.ldb), (self.m, self.n, self.ldc)]
+
+    def operands(self, lists: Sequence[Sequence[Any]], types: Types) -> list[Matrices]:
+        """op(A), op(B) and C, as yet unconjugated. Of an empty result there are none."""
+        if not (self.m and self.n and lists[2]):
+            return []
+        a, b, c = map(Matrices.checked, lists, "ABC", *zip(*self._layouts()), types)
+        return [a if self.transa == Op.N else a.T, b if self.transb == Op.N else b.T, c]
+
+    def run(self, handle: Handle, operands: list[Matrices]) -> None:
+        if not operands:
+            return
+        a, b, c = operands
+        if self.is_complex:
+            multiply_complex(handle, self.alpha, a, b, self.beta, c, (self.transa == Op.C, self.transb == Op.C))
+        else:
+            multiply(handle, self.alpha, a, b, self.beta, c)
+
+
+def _types(atype: int, btype: int, ctype: int, compute: int, single_too: bool = False) -> Types:
+    given = (atype, btype, ctype, compute)
+    names = [getattr(kind._value2member_map_.get(x), "name", x) for kind, x in zip([DataType] * 3 + [Compute], given)]
+    supported = given in _NARROW or (single_too and given == (*_SINGLE, Compute.F32))
+    require(supported, "{} times {} cannot give {} with the compute type {}".format(*names), Status.NOT_SUPPORTED)
+    return DataType(atype), DataType(btype), DataType(ctype)
+
+
+def _require_default(algo: int) -> None:
+    require(algo == Algo.DEFAULT, f"algo is {algo}, and there is only the default", Status.NOT_SUPPORTED)
+
+
+def _run(handle: Handle, batches: Sequence[tuple[_Shape, int]], lists: Sequence[Any], types: Types) -> None:
+    """Each batch takes so many of the pointers in the three lists."""
+    total = sum(count for _, count in batches)
+    if not total:
+        return
+    lists = [listed(items, name, total) for items, name in zip(lists, "ABC")]
+    work, start = [], 0
+    for shape, count in batches:
+        work.append((shape, shape.operands([items[start : start + count] for items in lists], types)))
+        start += count
+    if types[0] in FP8 and handle._target.is_a3:
+        raise MissingType(handle, types[0])
+    for shape, operands in work:
+        shape.run(handle, operands)
+
+
+def _run_one(handle: Handle, shape: _Shape, a: Any, b: Any, c: Any, types: Types) -> None:
+    """With a beta of zero C may be null, and then there is nothing to do."""
+    if c is not None or shape.beta:
+        _run(handle, [(shape, 1)], [[a], [b], [c]], types)
+    elif shape.m and shape.n and shape.k:
+        require(a is not None and b is not None, "A or B is null")
+
+
+def _count(count: int, name: str) -> int:
+    require(count >= 0, f"{name} is {count}, which is negative")
+    return count
+
+
+def _groups(count: int, sizes: Any, ops: tuple[Op, ...], status: Status, *lists: Any) -> list[tuple[_Shape, int]]:
+    """`lists` has a list for each field of a shape. A transposition that is not in `ops` gives `status`."""
+    if not _count(count, "group_count"):
+        return []
+    names = [*list(_Shape.__annotations__)[: len(lists)], "group_size"]
+    groups = []
+    for values in zip(*[listed(items, name, count) for items, name in zip((*lists, sizes), names)]):
+        fields = {name: x if name in ("alpha", "beta") else integer(x, name) for name, x in zip(names, values)}
+        for name in "transa", "transb":
+            require(fields[name] in ops, f"{name} is {fields[name]}, not {' or '.join(op.name for op in ops)}", status)
+        size = _count(fields.pop("group_size"), "group_size")
+        groups.append((_Shape(**fields), size))
+    return groups
+
+
+# fmt: off
+@routine()
+def gemm_ex(
+    handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
+    alpha: Any, a: Any, atype: int, lda: int, b: Any, btype: int, ldb: int,
+    beta: Any, c: Any, ctype: int, ldc: int, compute_type: int, algo: int = Algo.DEFAULT,
+) -> None:
+    shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
+    _require_default(algo)
+    _run_one(handle, shape, a, b, c, _types(atype, btype, ctype, compute_type, single_too=True))
+
+
+@routine()
+def sgemm_ex(
+    handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
+    alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, algo: int = Algo.DEFAULT,
+) -> None:
+    if m and n:
+        shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
+        _require_default(algo)
+        _run_one(handle, shape, a, b, c, _SINGLE)
+
+
+@routine()
+def gemm_batched_ex(
+    handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
+    alpha: Any, a: Any, atype: int, lda: int, b: Any, btype: int, ldb: int,
+    beta: Any, c: Any, ctype: int, ldc: int, batch_count: int, compute_type: int, algo: int = Algo.DEFAULT,
+) -> None:
+    batch = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc), _count(batch_count, "batch_count")
+    _require_default(algo)
+    _run(handle, [batch], (a, b, c), _types(atype, btype, ctype, compute_type))
+
+
+@routine()
+def sgemm_batched(
+    handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
+    alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, batch_count: int,
+) -> None:
+    shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
+    _run(handle, [(shape, _count(batch_count, "batch_count"))], (a, b, c), _SINGLE)
+
+
+@routine()
+def cgemm_batched(
+    handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
+    alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, batch_count: int,
+) -> None:
+    shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc, is_complex=True)
+    _run(handle, [(shape, _count(batch_count, "batch_count"))], (a, b, c), _COMPLEX)
+
+
+@routine()
+def sgemm_grouped_batched(
+    handle: Handle, group_count: int, transa: Any, transb: Any, m: Any, n: Any, k: Any,
+    alpha: Any, a: Any, lda: Any, b: Any, ldb: Any, beta: Any, c: Any, ldc: Any, group_size: Any,
+) -> None:
+    """`a`, `b` and `c` list the matrices of all groups in turn. The other lists have an item for each group."""
+    fields = transa, transb, m, n, k, alpha, lda, ldb, beta, ldc
+    _run(handle, _groups(group_count, group_size, (Op.N, Op.T), Status.INVALID_ENUM, *fields), (a, b, c), _SINGLE)
+
+
+@routine()
+def gemm_grouped_batched_ex(
+    handle: Handle, transa: Any, transb: Any, m: Any, n: Any, k: Any,
+    alpha: Any, a: Any, atype: int, lda: Any, b: Any, btype: int, ldb: Any,
+    beta: Any, c: Any, ctype: int, ldc: Any, group_count: int, group_size: Any, compute_type: int,
+) -> None:
+    types = _types(atype, btype, ctype, compute_type)
+    fields = transa, transb, m, n, k, alpha, lda, ldb, beta, ldc
+    _run(handle, _groups(group_count, group_size, tuple(Op), Status.INVALID_VALUE, *fields), (a, b, c), types)
+# fmt: on

@@ -1,0 +1,56 @@
+"""Kernels on matrices of which one triangle is stored. Operands are passed as in `products`."""
+
+from typing import Any
+
+from ptokit import lang
+from ptokit.blas.kernels.products import locate, matrix, own_tiles
+from ptokit.lang import Pointer, kernel
+
+ORDER = 64  # of the largest triangle that lies on the chip
+SQUARE_TILE = ORDER, ORDER
+SOLVE_TILE = ORDER, 128
+
+
+def _beyond(shape: Any, offset: int, lower: bool) -> Any:
+    """For each element of a tile, how far it is from the diagonal into the half that is not stored."""
+    rows, cols = (lang.arange(size).astype("f32") for size in shape)
+    return (cols[None, :] - rows[:, None] + offset) * (1.0 if lower else -1.0)
+
+
+# fmt: off
+@kernel
+def complete(
+    out: Pointer, out_table: Pointer, ldo: int, count: int, m: int, n: int,
+    a: Pointer, a_table: Pointer, lda: int, *, lower: bool, mirror: bool, unit: bool,
+) -> None:
+    """Copies a triangle, and fills the other half with its mirror image or with zeros."""
+    for number in own_tiles(count, m, n, SQUARE_TILE):
+        index, rows, cols = locate(number, m, n, SQUARE_TILE)
+        source = matrix(a, a_table, lda, index, m, n)
+        beyond = _beyond(source[rows, cols].shape, cols.start - rows.start, lower)
+        tile = lang.where(beyond > 0, source.T[rows, cols] if mirror else 0.0, source[rows, cols])
+        matrix(out, out_table, ldo, index, m, n)[rows, cols] = lang.where(beyond == 0, 1.0, tile) if unit else tile
+
+
+@kernel
+def substitute(
+    b: Pointer, b_table: Pointer, ldb: int, count: int, m: int, n: int, a: Pointer, a_table: Pointer, lda: int,
+    unit: int, *, lower: bool, a_by_rows: bool, b_by_rows: bool,
+) -> None:
+    """Solves a x = b in place, for m up to ORDER. No result depends on the other half of a, even if x is infinite."""
+    m = min(m, ORDER)
+    for number in own_tiles(count, m, n, SOLVE_TILE):
+        index, _, cols = locate(number, m, n, SOLVE_TILE)
+        sides = matrix(b, b_table, ldb, index, m, n, b_by_rows)[:, cols]
+        stored = matrix(a, a_table, lda, index, m, m, a_by_rows).T
+        columns = lang.where(_beyond(stored.shape, 0, not lower) > 0, 0.0, stored)  # keeps unused products finite
+        x = sides.load()
+        for step in range(m):
+            p = step if lower else m - 1 - step
+            if not unit:
+                x[p] /= columns[p, p]
+            if step < m - 1:
+                rest = slice(p + 1, m) if lower else slice(0, p)
+                x[rest] -= (x[p][None, :] * columns[p][:, None])[rest]
+        sides[...] = x
+# fmt: on

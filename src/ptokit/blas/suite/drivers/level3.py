@@ -1,0 +1,106 @@
+"""Drivers of ssymm, strmm and strsm."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg.blas import dsymm, dtrmm, dtrsm
+
+from ptokit.blas import level3
+from ptokit.blas.constants import Diag, Op, Side, Status, Uplo
+from ptokit.blas.suite.bench import Bench, driver
+from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.tolerances import of_row
+from ptokit.board.numeric import Array
+
+_SPECIAL_VALUES = {"nan": np.nan, "inf": np.inf}
+_TOKEN_SIZE = 64
+_LEAST_BOOST = 5
+
+
+def _operand(bench: Bench, fill: Fill, line: int, lines: int, leading: int, nth: int = 0) -> Array | None:
+    """A call that is to be refused may name sizes that no memory holds."""
+    if bench.expected != Status.SUCCESS:
+        line, lines, leading = (min(size, _TOKEN_SIZE) for size in (line, lines, leading))
+    return bench.matrix(fill, line, lines, leading, nth)
+
+
+def _lines(flat: Any, line: int, lines: int, leading: int) -> Array:
+    """A row-major matrix, or the transpose of a column-major one."""
+    matrix: Array = flat.reshape(lines, leading)[:, :line]
+    return matrix
+
+
+def _counting(bench: Bench, *layouts: tuple[int, int, int]) -> list[Any]:
+    bench.notes.append("the vendor's driver asks for random data in a spelling that its parser takes as INDEX")
+    return [_operand(bench, Fill("INDEX"), *layout) for layout in layouts]
+
+
+def _problem(bench: Bench) -> tuple[int, int, int, int, int]:
+    """The side, the triangle, m, n, and the order of A."""
+    side, m, n = bench.row.enum(Side, "side"), bench.row.integer("m"), bench.row.integer("n")
+    return side, bench.row.enum(Uplo, "uplo"), m, n, m if side == Side.LEFT else n
+
+
+def _options(side: int, uplo: int, trans: int, diag: int) -> dict[str, bool]:
+    return {
+        "side": side == Side.RIGHT,
+        "lower": uplo == Uplo.LOWER,
+        "trans_a": trans != Op.N,
+        "diag": diag == Diag.UNIT,
+    }
+
+
+@driver("ssymm")
+def ssymm(bench: Bench) -> None:
+    row, (side, uplo, m, n, order) = bench.row, _problem(bench)
+    alpha, beta, (lda, ldb, ldc) = row.scalar("alpha"), row.scalar("beta"), map(row.integer, ("lda", "ldb", "ldc"))
+    a, b, c = _counting(bench, (order, order, lda), (n, m, ldb), (n, m, ldc))
+    want = c.astype(float)
+    bench.call(level3.ssymm, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+    if m and n:
+        result, factors = _lines(want, n, m, ldc), (_lines(a, order, order, lda), _lines(b, n, m, ldb))
+        result[...] = dsymm(alpha, *factors, beta, result, side=side == Side.RIGHT, lower=uplo == Uplo.LOWER)
+        bench.compare("C", c, want, tolerance=of_row(row))
+
+
+@driver("strmm")
+def strmm(bench: Bench) -> None:
+    row, (side, uplo, m, n, order) = bench.row, _problem(bench)
+    trans, diag, alpha = row.enum(Op, "trans"), row.enum(Diag, "diag"), row.scalar("alpha")
+    lda, ldb, ldc = map(row.integer, ("lda", "ldb", "ldc"))
+    a, b, c = _counting(bench, (order, order, lda), (n, m, ldb), (n, m, ldc))
+    for word, value in _SPECIAL_VALUES.items():
+        for name, array in ("A", a), ("B", b):
+            if word + name in row.description or f"{word}_{name}" in row.description:
+                array[:] = value
+    a, b, c = (None if row.flag(f"null{name}") else array for name, array in zip("ABC", (a, b, c)))
+    want = np.array(c, float)
+    bench.call(level3.strmm, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+    if m and n:
+        factors = _lines(a, order, order, lda), _lines(b, n, m, ldb)
+        _lines(want, n, m, ldc)[...] = dtrmm(alpha, *factors, **_options(side, uplo, trans, diag)) if alpha else 0
+        bench.compare("C", c, want, tolerance=of_row(row))
+
+
+@driver("strsm")
+def strsm(bench: Bench) -> None:
+    row, (side, uplo, m, n, order) = bench.row, _problem(bench)
+    trans, diag, alpha = row.enum(Op, "trans"), row.enum(Diag, "diag"), row.scalar("alpha")
+    lda, ldb, fill = row.integer("lda"), row.integer("ldb"), bench.fill("a")
+    if ill_conditioned := fill.pattern == "ILLCOND":
+        bench.notes.append(
+            "the vendor's driver makes ILLCOND as plain random numbers, and only leaves the diagonal small"
+        )
+        fill = Fill(fill.method, "NORM", fill.first, fill.second)
+    a, b = _operand(bench, fill, order, order, lda), _operand(bench, bench.fill("b"), m, n, ldb, nth=1)
+    if a is not None and not ill_conditioned:
+        diagonal = a[:: max(lda, order) + 1]
+        diagonal += np.where(diagonal >= 0, 1, -1).astype(np.float32) * max(_LEAST_BOOST, order)
+    want = np.array(b, float)
+    bench.call(level3.strsm, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+    if m and n and b is not None:
+        result, options = _lines(want, m, n, ldb).T, _options(side, uplo, trans, diag)
+        result[...] = dtrsm(alpha, _lines(a, order, order, lda).T, result, **options) if alpha else 0
+        bench.compare("B", b, want, tolerance=of_row(row))
