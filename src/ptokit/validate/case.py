@@ -111,6 +111,7 @@ class Case(_Launchable):
     outputs: list[Output] = []
     expect: str | None = None
     golden: Literal["independent", "virtual"] = "independent"
+    guessed_blocks: bool = False
     skip: str | None = None
 
     @field_validator("arch")

@@ -43,7 +43,7 @@ class Fit:
     def flaws(self) -> tuple[int, ...]:
         """Fewer is better, and all zeros cannot be bettered."""
         errors = sum(finding.severity == "error" for finding in self.report.findings)
-        return errors - len(self.kernel_faults), self.idle
+        return errors, errors - len(self.kernel_faults), self.idle
 
 
 def fit(bare: Bare, max_steps: int | None = None) -> Fit:
@@ -59,9 +59,15 @@ def fit(bare: Bare, max_steps: int | None = None) -> Fit:
             other = _try(bare, guess, max_steps)
         except InputError:  # the guess makes the buffers too large
             continue
-        if other.flaws < best.flaws and not other.kernel_faults:
+        if other.flaws < best.flaws:
             best, changes = other, _changes(bare, other)
         del other
+    if best.guess.blocks < tried[0].blocks and not any(best.flaws):  # what was changed since may have made room
+        other = _try(bare, replace(best.guess, blocks=_BLOCKS), max_steps)
+        if not any(other.flaws):
+            return other
+        kinds = dict.fromkeys(finding.kind for finding in other.report.findings if finding.severity == "error")
+        best.before.assumed.append(f"no second block, which gives {' and '.join(kinds)}")
     return best
 
 
@@ -85,6 +91,8 @@ def _changes(bare: Bare, best: Fit) -> Iterator[Guess]:
     def with_value(parameters: list[Parameter], value: int) -> Guess:
         return replace(guess, values={**guess.values, **{parameter.name: value for parameter in parameters}})
 
+    if best.suspects == ["--blocks"]:
+        yield replace(guess, blocks=1)
     if bare.has_peers:
         yield from (replace(guess, ranks=ranks) for ranks in (4, 8) if ranks > guess.ranks)
     for i in range(max(len(_SCALARS), len(_INDICES))):
@@ -92,7 +100,7 @@ def _changes(bare: Bare, best: Fit) -> Iterator[Guess]:
             if group and i < len(values):
                 yield with_value(group, values[i])
                 yield from (with_value([parameter], values[i]) for parameter in group)
-        if i == 1 and guess.blocks > 1:
+        if i == 1 and "--blocks" in best.suspects:
             yield replace(guess, blocks=1)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, prod
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ptokit.validate.kernels import Kernel
 
 _RUNTIME = ("subblock_idx", "block_idx", "block_num", "comm_context", "null_pointer")
+_USUAL = {"dimension": 128, "count": 4, "offset": 0}  # by the first role that a scalar has
 _WHOLE_VIEW_BYTES = 16 << 20  # a larger view gets only the bytes that the kernel can reach
 _UNBOUNDED_BYTES = 1 << 20
 _PERIOD = 65521  # a prime, so that no stride of a kernel lands on the same data again
@@ -45,9 +46,8 @@ class Guess:
     values: Mapping[str, int] = field(default_factory=dict)
 
     def scalar(self, parameter: Parameter) -> int:
-        roles = parameter.roles
-        usual = 128 if "dimension" in roles else 0 if "offset" in roles and "count" not in roles else 1
-        return self.values.get(parameter.name, usual if usual != 1 or "count" not in roles else 4)
+        usual = next((value for role, value in _USUAL.items() if role in parameter.roles), 1)
+        return self.values.get(parameter.name, usual)
 
     def highest(self, parameter: Parameter) -> int:
         return self.values.get(parameter.name, 64 if "awaited" in parameter.roles else 3)
@@ -97,6 +97,10 @@ class Bare:
     def trial(self, guess: Guess) -> Trial:
         blocks, ranks = self.request.blocks or guess.blocks, guess.ranks if self.has_peers else 1
         sized = Survey(self.kernel, self.entries, self._bounds(guess, blocks, ranks), blocks).parameters
+        short = {p.name: int(p.needed) for p in sized if p.needed > guess.scalar(p) and p.index not in self.given}
+        if short:
+            guess = replace(guess, values={**short, **guess.values})
+            sized = Survey(self.kernel, self.entries, self._bounds(guess, blocks, ranks), blocks).parameters
         sizes = {p.index: _element_count(p) for p in sized if p.is_pointer and p.index not in self.given}
         total = ranks * sum(count * sized[i].element.bytes for i, count in sizes.items())
         check_size(f"{self.kernel.name}: its buffers", total)
@@ -124,6 +128,8 @@ class Bare:
             p for p in self.survey.parameters if "window" in p.roles and _buffer_name(p, 0, ranks) in buffers
         ]:
             keys["windows"] = [[_buffer_name(p, rank, ranks) for rank in range(ranks)] for p in windows]
+        if blocks > 1 and not self.request.blocks:
+            keys["guessed_blocks"] = True
         case = Case(**keys)
         trial = Trial(self.kernel.name, case, dict.fromkeys(case.program, self.kernel), buffers)
         for parameter in sized:

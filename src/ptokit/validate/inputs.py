@@ -52,13 +52,13 @@ def open_trial(path: str, choices: Choices, request: Request, files: Files = DIS
 
 
 def guesses_behind(trial: Trial, finding: Finding) -> list[str]:
-    """The guessed parameters that an error may come of."""
+    """The guessed parameters, and `--blocks` if that was a guess, that an error may come of."""
     from ptokit.board.launch import find_entries
     from ptokit.validate.survey import Survey
 
     names: dict[str, None] = {}
     for key, step in trial.case.program.items():
-        if not any(argument.guessed for argument in step.args or ()):
+        if step.args is None or not (trial.case.guessed_blocks or any(argument.guessed for argument in step.args)):
             continue
         kernel = trial.kernels[key]
         if finding.kind in _OF_ARGUMENTS or (finding.kind == "race" and kernel.program.check().ok):
@@ -66,4 +66,5 @@ def guesses_behind(trial: Trial, finding: Finding) -> list[str]:
             behind = {p.index for location in finding.locations for p in survey.depends.get(location, ())}
             pairs = zip(survey.parameters, step.args or ())
             names |= {str(p.value): None for p, argument in pairs if argument.guessed and p.index in behind}
+            names |= {"--blocks": None} if trial.case.guessed_blocks else {}
     return list(names)

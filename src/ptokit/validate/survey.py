@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from math import inf, prod
+from operator import add
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptokit.analysis.values import Linear, Values
@@ -42,6 +43,7 @@ class Parameter:
     roles: set[str] = field(default_factory=set)
     declared: float = 0
     reached: float = 0
+    needed: float = 0  # as a dimension: how large it must be for the parts that are cut from the view
     shape: tuple[int, ...] | None = None  # of its first whole view, if that is contiguous
 
     @property
@@ -64,6 +66,7 @@ class _Span(NamedTuple):
     offset: float = 0
     shape: Sequence[float] = ()
     strides: Sequence[float] = ()
+    sized_by: Sequence[set[Parameter]] = ()  # for each dimension
 
     def end(self, size: int) -> float:
         return self.offset + size + sum(_times(n - 1, stride) for n, stride in zip(self.shape, self.strides))
@@ -194,14 +197,23 @@ class Survey:
                 root.roles.add("window")
         elif op.decl.place == "tensor":
             shape, strides = self._most(op.all("shape")), self._most(op.all("strides"))
-            span = _Span(root, span.offset, shape, [stride * size for stride in strides])
+            span = _Span(
+                root,
+                span.offset,
+                shape,
+                [stride * size for stride in strides],
+                [self._from([n]) for n in op.all("shape")],
+            )
             root.declared = max(root.declared, span.end(size))
             dense = all(n == 1 or strides[i] == prod(shape[i + 1 :]) for i, n in enumerate(shape))
             if dense and not (root.shape or span.offset) and all(0 < n < inf for n in shape):
                 root.shape = tuple(map(int, shape))
         elif op.decl.place == "partition":
-            skipped = sum(map(_times, self._most(op.all("offsets")), span.strides))
-            span = _Span(root, span.offset + skipped, self._most(op.all("sizes")), span.strides)
+            offsets, sizes = self._most(op.all("offsets")), self._most(op.all("sizes"))
+            for sources, end in zip(span.sized_by, map(add, offsets, sizes)):
+                for parameter in sources if end < inf else ():
+                    parameter.needed = max(parameter.needed, end)
+            span = _Span(root, span.offset + sum(map(_times, offsets, span.strides)), sizes, span.strides)
         self._spans[op.result] = span
 
     def _access(self, op: Op) -> set[Parameter]:
