@@ -1,0 +1,50 @@
+"""Copy, swap, scal and axpy."""
+
+from __future__ import annotations
+
+
+
+from ptokit.blas import level1
+from ptokit.blas.suite.bench import Bench, driver
+from ptokit.blas.suite.strides import Vector, single, type_in
+from ptokit.blas.suite.tolerances import exact
+
+
+@driver("scopy")
+def copy(bench: Bench) -> None:
+    x, y = (Vector(bench, name, dense=True, lead=abs(bench.row.integer(f"{name}_align_offset", default=0))) for name in "xy")
+    bench.call(level1.scopy, x.n, *x.arguments, *y.arguments)
+    y.expect(x.values, exact)
+
+
+@driver("sswap")
+def swap(bench: Bench) -> None:
+    x, y = (Vector(bench, name, dense=True) for name in "xy")
+    bench.call(level1.sswap, x.n, *x.arguments, *y.arguments)
+    x.expect(y.values, exact)
+    y.expect(x.values, exact)
+
+
+@driver("sscal", "scalex")
+def scal(bench: Bench) -> None:
+    row, x, alpha = bench.row, Vector(bench, "x"), _alpha(bench)
+    if row.target == "sscal":
+        bench.call(level1.sscal, x.n, alpha, *x.arguments)
+    else:
+        bench.call(level1.scalex, x.n, alpha, type_in(row, "alpha_type"), *x.typed, type_in(row, "execution_type"))
+    x.expect(x.values * (alpha if alpha is not None and x.increment > 0 else 1))
+
+
+@driver("saxpy", "axpy_ex")
+def axpy(bench: Bench) -> None:
+    row, x, y, alpha = bench.row, Vector(bench, "x"), Vector(bench, "y"), _alpha(bench)
+    if row.target == "saxpy":
+        bench.call(level1.saxpy, x.n, alpha, *x.arguments, *y.arguments)
+    else:
+        alpha_type, execution_type = type_in(row, "alpha_type"), type_in(row, "execution_type")
+        bench.call(level1.axpy_ex, x.n, alpha, alpha_type, *x.typed, *y.typed, execution_type)
+    y.expect(y.values + alpha * x.values if alpha else y.values)
+
+
+def _alpha(bench: Bench) -> float | None:
+    return None if bench.row.flag("alpha_null") else single(bench.row, "alpha")
