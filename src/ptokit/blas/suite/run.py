@@ -6,6 +6,8 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
+import numpy as np
+
 from ptokit.blas.suite import drivers
 from ptokit.blas.suite.bench import DRIVERS, Bench, Driver, Verdict
 from ptokit.blas.suite.rows import BadInput
@@ -24,7 +26,8 @@ def judge(bench: Bench) -> Verdict:
     try:
         if row.target not in all_drivers():
             raise BadInput(f"{row.path}: no routine has this file name{suggestion(row.target, list(DRIVERS))}")
-        DRIVERS[row.target](bench)
+        with np.errstate(all="ignore"):  # references meet Inf and NaN on purpose
+            DRIVERS[row.target](bench)
         verdict = Verdict("OK", "compare", f"{bench.compared} elements compared")
     except Verdict as early:
         verdict = early
