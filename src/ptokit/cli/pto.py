@@ -24,10 +24,11 @@ _COMMANDS = {
     "validate": "validate:validate",
     "case": "case:app",
     "plan": "plan:plan",
+    "blas": "blas:app",
     "explain": "explain:explain",
 }
 # The extra that brings each optional package.
-_EXTRAS = {"dask": "cluster", "distributed": "cluster"}
+_EXTRAS = {"scipy": "blas", "dask": "cluster", "distributed": "cluster"}
 _UNUSABLE, _INTERRUPTED = 2, 130
 
 

@@ -37,10 +37,14 @@ def _one_of(value: str | None, choices: list[str]) -> str | None:
 
 
 class Argument(_Model):
-    """`guessed` says that the value, or the buffer's size or content, is the harness's and not the author's."""
+    """`guessed` says that the value, or the buffer's size or content, is the harness's and not the author's.
+
+    The kernel gets a pointer to the element `offset` of a buffer, counted in this argument's `dtype`.
+    """
 
     buffer: str | None = None
     dtype: str | None = None
+    offset: Annotated[int, Field(ge=0)] = 0
     scalar: Any = None
     runtime: Literal["block_idx", "block_num", "subblock_idx", "comm_context", "null_pointer"] | None = None
     guessed: bool = False
@@ -49,6 +53,10 @@ class Argument(_Model):
     @classmethod
     def _known_type(cls, dtype: str | None) -> str | None:
         return _one_of(dtype, list(_ELEMENTS))
+
+    @property
+    def element(self) -> ScalarType:
+        return _ELEMENTS[self.dtype or ""]
 
     @field_validator("scalar")
     @classmethod
@@ -174,7 +182,7 @@ class Case(_Launchable):
     def elements(self) -> dict[str, ScalarType]:
         """Each buffer's element type. The buffers of a window share theirs."""
         arguments = [argument for step in self.program.values() for argument in step.args or ()]
-        found = {a.buffer: _ELEMENTS[a.dtype] for a in arguments if a.buffer is not None and a.dtype}
+        found = {a.buffer: a.element for a in arguments if a.buffer is not None}
         for window in self.windows:
             if known := [found[name] for name in window if name in found]:
                 found = dict.fromkeys(window, known[0]) | found

@@ -63,8 +63,10 @@ def _keyed(key: str, problem: str) -> str:
 
 def _value(argument: Argument, trial: Trial) -> Any:
     if argument.buffer is not None:
-        array = trial.buffers[argument.buffer]
-        return array.view(f"u{array.itemsize}")
+        array = trial.buffers[argument.buffer].view(f"u{argument.element.bytes}")
+        if argument.offset > array.size:
+            raise ValueError(f"the offset {argument.offset} is past the {array.size} elements of {argument.buffer}")
+        return array[argument.offset :]
     if argument.runtime:
         return None if argument.runtime == "null_pointer" else Runtime(argument.runtime)
     return argument.scalar

@@ -9,11 +9,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from ptokit.ir.diagnostics import suggestion
 from ptokit.validate.discover import MAX_CASE_BYTES, find_inputs, is_case, kernels_named, peek
-from ptokit.validate.files import DISK, InputError
+from ptokit.validate.files import DISK, Files, InputError
 from ptokit.validate.result import FAIL, HARNESS, SKIP, Result
+
+if TYPE_CHECKING:
+    from ptokit.validate.judge import Hearing
+    from ptokit.validate.settings import Settings
 
 _GROUPS = ("qwen", "deepseek")  # upstream's names for all the samples that begin so
 
@@ -37,6 +42,11 @@ class Job:
         if is_case(self.path):
             paths += [os.path.splitext(self.path)[0] + ".npz", *(kernels_named(self.path) or ())]
         return [file for path in paths if os.path.isfile(file := path.partition("::")[0])]
+
+    def hearing(self, settings: Settings, state: str, files: Files) -> Hearing:
+        from ptokit.validate.judge import Hearing
+
+        return Hearing(self, settings, state, files)
 
     def answers_to(self, word: str) -> bool:
         """A case's name, a sample's (any folder above it), an id, or a glob of one of them."""

@@ -54,4 +54,4 @@ class Journal:
 
 def _stamp(job: Job, settings: object) -> str:
     files = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, job.files)]
-    return hashlib.sha256(repr((files, settings)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((job, files, settings)).encode()).hexdigest()[:16]

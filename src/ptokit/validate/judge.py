@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from math import inf
 from time import monotonic
 from traceback import format_exc
@@ -17,7 +18,7 @@ from typing import TYPE_CHECKING
 from ptokit.analysis.findings import Report
 from ptokit.ir.diagnostics import CompileError
 from ptokit.validate import verdicts
-from ptokit.validate.backends import make_backend
+from ptokit.validate.backends import Backend, make_backend
 from ptokit.validate.case import read_case
 from ptokit.validate.discover import is_case
 from ptokit.validate.execute import Outcome, execute
@@ -42,7 +43,7 @@ _SLACK_SECONDS = 10  # a command is stopped at its own limit, and the worker sho
 
 def judge(job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None) -> Result:
     """It never raises. `state` is a folder that lasts for the run; a `parcel` stands in for the disk."""
-    start, hearing = monotonic(), _Hearing(job, settings, state, Files(parcel))
+    start, hearing = monotonic(), job.hearing(settings, state, Files(parcel))
     try:
         result = hearing.hear()
     except Exception as problem:
@@ -52,20 +53,23 @@ def judge(job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | N
     return result
 
 
-class _Hearing:
+class Hearing:
     def __init__(self, job: Job, settings: Settings, state: str, files: Files) -> None:
         self.job, self.settings, self.state, self.files = job, settings, state, files
         self.stage = "load"
         self.pool: Pool | None = None
         self.was_killed = False
 
+    @cached_property
+    def backend(self) -> Backend:
+        return make_backend(self.settings)
+
     def enter(self, stage: str, seconds: float | None = None) -> None:
         self.stage = stage
         announce(stage, seconds)
 
     def hear(self) -> Result:
-        name, self.backend = self.job.name, make_backend(self.settings)
-        trial = self.load()
+        name, trial = self.job.name, self.load()
         if isinstance(trial, str):
             return Result(name, SKIP, "select", trial)
         if self.backend.uses_devices and trial.case.expect:
@@ -174,8 +178,11 @@ class _Hearing:
                     pool.doubt(device)
                     return replace(self.failed(failure), device=device)
             self.enter("compare", self.settings.timeout)
-            result = verdicts.of_run(self.job.name, after, Outcome.of(after, report), verdicts.vacuity(trial))
-            return replace(result, device=device, cycles=None)
+            return replace(self.verdict(trial, after, report), device=device, cycles=None)
+
+    def verdict(self, before: Trial, after: Trial, report: Report) -> Result:
+        """Of a run on a device."""
+        return verdicts.of_run(self.job.name, after, Outcome.of(after, report), verdicts.vacuity(before))
 
     @contextmanager
     def folder(self) -> Iterator[str]:

@@ -30,6 +30,7 @@ class Result:
     code        the device's error code, or the one that a device would likely give
     cause       equal for failures that are alike, whatever their cases
     incidents   the devices that were set aside while it ran, each with the reason
+    notes       the ways in which the case does not test what it says
     html        its own page, if pages were asked for
     """
 
@@ -51,6 +52,7 @@ class Result:
     diagnosis: str = ""
     findings: list[dict[str, Any]] = field(default_factory=list)
     incidents: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     html: str = ""
 
 

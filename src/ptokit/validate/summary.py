@@ -48,8 +48,9 @@ class Summary:
             fixed = ", ".join(result.name for result in self.results if result.baseline == "fixed")
             counted = ", ".join(f"{marks[mark]} {mark}" for mark in ("new", "known", "fixed"))
             notes.append(f"against the baseline: {counted}" + f" ({fixed})" * bool(fixed))
-        skips = Counter(result.info for result in self.results if result.status == SKIP)
+        skips = Counter(result.cause or result.info for result in self.results if result.status == SKIP)
         notes += [f"skipped {count}: {why}" for why, count in skips.most_common()]
+        notes += [f"note: {result.name}: {note}" for result in self.results for note in result.notes]
         if self.not_run:
             notes.append(f"PARTIAL: {self.not_run} of {len(self.results)} cases have not run")
         return notes

@@ -21,6 +21,7 @@ from ptokit.validate.compare import ulps_between
 Driver = Callable[["Bench"], None]
 DRIVERS: dict[str, Driver] = {}
 _WORST_SHOWN = 3
+_TAKEN_FOR_INDEX = ("ZEROS", "ONES", "ALTER", "EXTREME")
 
 
 def driver(*targets: str) -> Callable[[Driver], Driver]:
@@ -36,8 +37,8 @@ def driver(*targets: str) -> Callable[[Driver], Driver]:
 class Verdict(Exception):
     """Ends a row early. A driver that returns has passed."""
 
-    def __init__(self, status: str, stage: str, info: str) -> None:
-        self.status, self.stage, self.info = status, stage, info
+    def __init__(self, status: str, stage: str, info: str, cause: str = "") -> None:
+        self.status, self.stage, self.info, self.cause = status, stage, info, cause
 
 
 class Bench:
@@ -54,17 +55,19 @@ class Bench:
         self.compared = self.cycles = 0
         self.findings: list[Finding] = []
         self.unbounded = False
+        self.after_call: Callable[[list[Array]], object] = lambda arrays: None
 
     # Operands. Each is flat, in the storage type, or None for a null pointer.
 
     def reserve(self, elements: int) -> None:
         """Call it before making an operand in any other way."""
         if elements > self.max_elements:
-            raise Verdict("SKIP", "size", f"an operand has {elements} elements, past the limit of {self.max_elements}")
+            cause = f"an operand has more than {self.max_elements} elements (--max-elements)"
+            raise Verdict("SKIP", "size", f"{cause}: {elements}", cause)
 
     def fill(self, *columns: str, default: str = REQUIRED) -> Fill:
-        if self.row.word(*columns, default="") == "ZEROS":
-            self.notes.append(f"{columns[0]} is ZEROS, which is not a fill pattern; the vendor's driver uses INDEX")
+        if (word := self.row.word(*columns, default="")) in _TAKEN_FOR_INDEX:
+            self.notes.append(f"{columns[0]} is {word}, which is not a fill pattern; the vendor's driver uses INDEX")
             return Fill("INDEX")
         fallback = default if default is REQUIRED else Fill.parse(default)
         return self.row.read(Fill.parse, "a fill pattern", *columns, default=fallback)
@@ -90,10 +93,12 @@ class Bench:
     def call(self, routine: Callable[..., Status], *arguments: Any, null_handle: bool = False) -> None:
         """Returns only if the call was to succeed and did. A refused call must have changed no array."""
         null_handle |= self.expected in (Status.HANDLE_IS_NULLPTR, Status.NOT_INITIALIZED)
-        arrays = [a for a in _leaves(arguments) if isinstance(a, np.ndarray) and self.expected != Status.SUCCESS]
-        before = [array.tobytes() for array in arrays]
+        arrays = [item for item in _leaves(arguments) if isinstance(item, np.ndarray)]
+        guarded = arrays if self.expected != Status.SUCCESS else []
+        before = [array.tobytes() for array in guarded]
         self.unbounded |= not all(map(_is_finite, _leaves(arguments)))
         status = routine(None if null_handle else self.handle, *arguments)
+        self.after_call(arrays)
         if not null_handle:
             self.cycles += self.handle.cycles
             self.findings += self.handle.findings
@@ -102,7 +107,7 @@ class Bench:
         if status != self.expected:
             expected = Status(self.expected).name if self.expected in list(Status) else self.expected
             raise Verdict("FAIL", "status", f"returned {status.name}, not {expected}. {self.handle.reason}".strip())
-        if before != [array.tobytes() for array in arrays]:
+        if before != [array.tobytes() for array in guarded]:
             raise Verdict("FAIL", "status", f"returned {status.name}, but changed an array")
         if status != Status.SUCCESS:
             raise Verdict("OK", "status", f"returned {status.name}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -50,11 +51,11 @@ class Row:
 
     @property
     def target(self) -> str:
-        return self.path.stem.lower().removesuffix("_test")
+        return target_of(self.path)
 
     @property
     def name(self) -> str:
-        return f"{self.path.parent.name}/{self.path.stem}/{self.cells.get('casename') or f'line{self.line}'}"
+        return f"{file_id(self.path)}/{self.cells.get('casename') or f'line{self.line}'}"
 
     @property
     def description(self) -> str:
@@ -116,6 +117,15 @@ class Row:
 
     def _real(self, text: str) -> float:
         return float(text.replace(",", ".") if self.decimal_comma else text)
+
+
+def target_of(path: Path) -> str:
+    """The routine that a file is for. A copy may have more in its name after `_test`."""
+    return path.stem.lower().partition("_test")[0]
+
+
+def file_id(path: Path) -> str:
+    return f"{Path(os.path.abspath(path)).parent.name}/{path.stem}"
 
 
 def _key(column: str) -> str:
