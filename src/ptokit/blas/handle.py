@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import wraps
@@ -17,7 +17,7 @@ from ptokit.blas.constants import DataType, Status
 from ptokit.blas.pointers import Distances, with_tables
 from ptokit.board.host import Board
 from ptokit.board.numeric import Array
-from ptokit.target import find_target
+from ptokit.target import CACHE_LINE, find_target
 
 if TYPE_CHECKING:
     from ptokit.lang.kernels import Built, Kernel
@@ -62,10 +62,13 @@ class Handle:
         self._target = find_target(arch)
         self.arch = self._target.name
         self._device: Callable[[Launch], Report] = Launch.run  # replaced to record launches, or to run them elsewhere
+        self._lent: Array | None = None  # the caller's own workspace, as bytes
+        self._stream: object = None
+        self._is_destroyed = False
         self._begin()
 
     def _begin(self) -> None:
-        self.cycles = 0
+        self.cycles = self._lent_used = 0
         self.findings: list[Finding] = []
         self.reason = ""
 
@@ -86,9 +89,13 @@ class Handle:
 
     def _workspace(self, size: int, type_: DataType = DataType.FP32) -> Array:
         """Zeroed device memory for the length of a call."""
-        wanted = size * type_.dtype.itemsize
-        require(wanted <= MAX_WORKSPACE_BYTES, f"the call needs {wanted} bytes of workspace", Status.ALLOC_FAILED)
-        return np.zeros(size, type_.dtype)
+        start = self._lent_used + -self._lent_used % CACHE_LINE if self._lent is not None else 0
+        stop, room = start + size * type_.dtype.itemsize, MAX_WORKSPACE_BYTES if self._lent is None else self._lent.size
+        require(stop <= room, f"the call needs {stop} bytes of workspace or more, and has {room}", Status.ALLOC_FAILED)
+        if self._lent is None:
+            return np.zeros(size, type_.dtype)
+        self._lent[start:stop], self._lent_used = 0, stop
+        return self._lent[start:stop].view(type_.dtype)
 
 
 def _as_passed(argument: Any) -> Any:
@@ -118,6 +125,7 @@ def routine(
             bound.apply_defaults()
             handle._begin()
             try:
+                require(not handle._is_destroyed, "the handle has been destroyed", Status.NOT_INITIALIZED)
                 bound.arguments |= {name: integer(bound.arguments[name], name) for name in integers}
                 body(*bound.args, **bound.kwargs)
             except Refused as refusal:
@@ -184,6 +192,12 @@ def listed(items: Any, name: str, count: int) -> list[Any]:
     require(isinstance(items, list | tuple) or (isinstance(items, np.ndarray) and items.ndim), f"{name} is not a list")
     require(len(items) >= count, f"{name} has {len(items)} items, and the call reaches {count}")
     return list(items[:count])
+
+
+def leaves(items: Any) -> Iterator[Any]:
+    """A call's arguments, with each array of pointers replaced by its items."""
+    for item in items:
+        yield from leaves(item) if isinstance(item, list | tuple) else [item]
 
 
 def vector_span(n: int, increment: int) -> int:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-
 from ptokit.blas.constants import DataType, Status
 from ptokit.blas.handle import Handle, buffer, require, vector_span
 from ptokit.blas.kernels import vectors as kernels

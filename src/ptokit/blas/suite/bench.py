@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ptokit.analysis.findings import Finding
 from ptokit.blas.constants import ELEMENTS, DataType, Status
-from ptokit.blas.handle import Handle, matrix_span, vector_span
+from ptokit.blas.handle import Handle, leaves, matrix_span, vector_span
 from ptokit.blas.suite.fills import Fill
 from ptokit.blas.suite.rows import REQUIRED, Row
 from ptokit.blas.suite.tolerances import Tolerance, breach, mixed
@@ -93,10 +93,10 @@ class Bench:
     def call(self, routine: Callable[..., Status], *arguments: Any, null_handle: bool = False) -> None:
         """Returns only if the call was to succeed and did. A refused call must have changed no array."""
         null_handle |= self.expected in (Status.HANDLE_IS_NULLPTR, Status.NOT_INITIALIZED)
-        arrays = [item for item in _leaves(arguments) if isinstance(item, np.ndarray)]
+        arrays = [item for item in leaves(arguments) if isinstance(item, np.ndarray)]
         guarded = arrays if self.expected != Status.SUCCESS else []
         before = [array.tobytes() for array in guarded]
-        self.unbounded |= not all(map(_is_finite, _leaves(arguments)))
+        self.unbounded |= not all(map(_is_finite, leaves(arguments)))
         status = routine(None if null_handle else self.handle, *arguments)
         self.after_call(arrays)
         if not null_handle:
@@ -150,11 +150,6 @@ def numbers(array: Array, type_: DataType = DataType.FP32) -> Array:
     if type_ is DataType.COMPLEX64:
         return array.astype(complex)
     return decode(array, SCALARS[ELEMENTS[type_]]).astype(float)
-
-
-def _leaves(items: Any) -> Iterator[Any]:
-    for item in items:
-        yield from _leaves(item) if isinstance(item, list | tuple) else [item]
 
 
 def _is_finite(item: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import os
@@ -10,6 +11,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeVar
+
+from ptokit.validate.files import DISK, InputError
 
 T = TypeVar("T")
 REQUIRED: Any = object()
@@ -36,7 +39,7 @@ _NO_MEMBER = 255  # what the word INVALID stands for
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-class BadInput(Exception):
+class BadInput(InputError):
     """A file or a cell that cannot be read. The message names it."""
 
 
@@ -48,6 +51,7 @@ class Row:
     line: int
     cells: dict[str, str]  # by `_key` of the column's name
     decimal_comma: bool = False
+    flaw: str = ""  # why none of its cells can be trusted
 
     @property
     def target(self) -> str:
@@ -60,6 +64,10 @@ class Row:
     @property
     def description(self) -> str:
         return self.cells.get("description", "")
+
+    @property
+    def quoted(self) -> str:
+        return f"{self.path}:{self.line}: " + ", ".join(f"{key}={text}" for key, text in self.cells.items() if text)
 
     def has(self, *columns: str) -> bool:
         return any(self.cells.get(_key(column)) for column in columns)
@@ -147,35 +155,39 @@ def _member(kind: type[IntEnum], text: str) -> int:
 
 
 def read_rows(path: Path) -> list[Row]:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise BadInput(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = _decoded(DISK.read(str(path), MAX_FILE_BYTES))
         for separator in _SEPARATORS:
             if (rows := _table(path, text, separator)) is not None:
                 return rows
-    except UnicodeDecodeError:
-        raise BadInput(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except csv.Error as problem:
         raise BadInput(f"{path}: {problem}") from None
     raise BadInput(f"{path}: no header with the columns case_name and expect_result")
 
 
+def _decoded(data: bytes) -> str:
+    """Only descriptions and comments go beyond ASCII, so a spreadsheet's own code page does no harm."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
 def _table(path: Path, text: str, separator: str) -> list[Row] | None:
     """The rows under the header, or None if this separator finds no header."""
-    lines = (line if not line.lstrip().startswith("#") else "" for line in io.StringIO(text))
+    lines = (line if not line.lstrip().startswith("#") else "" for line in io.StringIO(text, newline=None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     header = next((keys for cells in reader if {"casename", "expectresult"} <= set(keys := [*map(_key, cells)])), None)
     if header is None:
         return None
     while not header[-1]:
         header.pop()
+    if repeated := [key for key in header if key and header.count(key) > 1]:
+        raise BadInput(f"{path}:{reader.line_num}: two columns are called '{repeated[0]}'")
     rows = []
     for record in reader:
         cells = [cell.strip() for cell in record]
         if not any(cells) or cells[0].startswith("#"):
             continue
-        if any(cells[len(header) :]):
-            raise BadInput(f"{path}:{reader.line_num}: {len(cells)} cells under {len(header)} columns")
-        rows.append(Row(path, reader.line_num, dict(zip(header, cells)), decimal_comma=separator != ","))
+        is_ragged = any(cells[len(header) :]) or len(cells) < len(header)
+        flaw = f"{len(cells)} cells under {len(header)} columns" * is_ragged
+        rows.append(Row(path, reader.line_num, dict(zip(header, cells)), separator != ",", flaw))
     return rows

@@ -14,7 +14,7 @@ from ptokit.board.numeric import Array
 Tolerance = Callable[[Array, Array, int, DataType], str | None]
 
 # rtol, atol, cap, bits of significand
-_MIXED = {
+MIXED = {
     DataType.FP32: (2**-10, 2**-16, 0.01, 23),
     DataType.FP16: (2**-9, 2**-9, 0.1, 10),
     DataType.BF16: (2**-6, 2**-6, 1.0, 7),
@@ -38,7 +38,7 @@ def exact(got: Array, want: Array, total: int, type_: DataType) -> str | None:
 
 
 def mixed(got: Array, want: Array, total: int, type_: DataType) -> str | None:
-    rtol, atol, cap, bits = _MIXED[type_]
+    rtol, atol, cap, bits = MIXED[type_]
     error = abs(got - want)
     if unmatched := _unmatched(error):
         return unmatched

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-
-
 from ptokit.blas import level1
 from ptokit.blas.suite.bench import Bench, driver
 from ptokit.blas.suite.strides import Vector, single, type_in
@@ -12,7 +10,9 @@ from ptokit.blas.suite.tolerances import exact
 
 @driver("scopy")
 def copy(bench: Bench) -> None:
-    x, y = (Vector(bench, name, dense=True, lead=abs(bench.row.integer(f"{name}_align_offset", default=0))) for name in "xy")
+    x, y = (
+        Vector(bench, name, dense=True, lead=abs(bench.row.integer(f"{name}_align_offset", default=0))) for name in "xy"
+    )
     bench.call(level1.scopy, x.n, *x.arguments, *y.arguments)
     y.expect(x.values, exact)
 

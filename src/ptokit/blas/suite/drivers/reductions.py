@@ -12,11 +12,12 @@ from ptokit.blas.suite.tolerances import exact, mixed
 from ptokit.board.numeric import Array
 
 _UNSET = -999
+_SPECIAL = ("extreme", "tiny", "mixed_magnitude", "normal_dist")
 # What a description may promise of x, and the test of it.
 _PROMISES = {
-    "contains nan": lambda x: np.isnan(x).any(),
-    "contains +inf": lambda x: np.isposinf(x).any(),
-    "contains -inf": lambda x: np.isneginf(x).any(),
+    "contains NaN": lambda x: np.isnan(x).any(),
+    "contains +Inf": lambda x: np.isposinf(x).any(),
+    "contains -Inf": lambda x: np.isneginf(x).any(),
     "tie all same": lambda x: (abs(x) == abs(x[0])).all(),
 }
 
@@ -44,9 +45,8 @@ def typed_norm(bench: Bench) -> None:
     bench.call(reductions.snrm2_ex, type_, array, x.n, increment, _pointer(bench, result))
     want = np.linalg.norm(x.values)
     bench.compare("result", result, want, tolerance=lambda got, want, total, _: mixed(got, want, total, x.type))
-    if any(word in bench.row.description for word in ("extreme", "tiny", "mixed_magnitude", "normal_dist")):
-        if bench.row.word("x") == "RANDOM":
-            bench.notes.append("the description names special values, but x is uniform in [-1, 1)")
+    if bench.row.word("x") == "RANDOM" and any(word in bench.row.description for word in _SPECIAL):
+        bench.notes.append("the description names special values, but x is uniform in [-1, 1)")
 
 
 @driver("sdot", "dotex")
@@ -69,6 +69,7 @@ def index(bench: Bench) -> None:
     want = 0
     if x.n > 0 and x.increment > 0:
         want = 1 + int(np.argmax(np.where(np.isnan(x.values), -np.inf, sign * abs(x.values))))
-        broken = [words for words, holds in _PROMISES.items() if words in bench.row.description.lower() and not holds(x.values)]
-        bench.notes += [f"the description says '{words}', which is not true of x" for words in broken]
+        for words, holds in _PROMISES.items():
+            if words.lower() in bench.row.description.lower() and not holds(x.values):
+                bench.notes.append(f"the description says '{words}', which is not true of x")
     bench.compare("result", result, want, DataType.INT32, exact)

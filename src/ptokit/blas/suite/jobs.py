@@ -1,0 +1,109 @@
+"""The rows under some paths, as jobs for the runner of `pto validate`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ptokit.blas.suite.rows import BadInput, Row, file_id, read_rows, target_of
+from ptokit.ir.diagnostics import suggestion
+from ptokit.validate.files import InputError
+from ptokit.validate.jobs import Job
+from ptokit.validate.result import FAIL, HARNESS, OK, SKIP, Result
+
+if TYPE_CHECKING:
+    from ptokit.validate.files import Files
+    from ptokit.validate.judge import Hearing
+    from ptokit.validate.settings import Settings
+    from ptokit.validate.summary import Summary
+
+MAX_ELEMENTS = 1 << 28  # a little more than the vendor's largest operand
+_SOCS = {r"a2|a3|ascend910(b|_93)\w*": "a3", r"a5|ascend(950|910_95)\w*": "a5"}
+_RULE = "=" * 40
+
+
+@dataclass
+class RowJob(Job):
+    """It carries its row, and so needs no file. One without a row stands for a file that cannot be read."""
+
+    row: Row | None = None
+    max_elements: int = MAX_ELEMENTS
+
+    @property
+    def files(self) -> list[str]:
+        return []
+
+    def hearing(self, settings: Settings, state: str, files: Files) -> Hearing:
+        from ptokit.blas.suite.hearing import RowHearing
+
+        return RowHearing(self, settings, state, files)
+
+
+def arch_of(soc: str) -> str:
+    for pattern, arch in _SOCS.items():
+        if re.fullmatch(pattern, soc.strip().lower()):
+            return arch
+    raise BadInput(f"--soc: {soc!r} is unknown; use a3, a5, or a name such as ascend910b3 or ascend950")
+
+
+def find_row_jobs(
+    roots: Sequence[str], arch: str, ops: Sequence[str] = (), max_elements: int = MAX_ELEMENTS
+) -> list[RowJob]:
+    """A job for each row of the files that `ops` names, or of all. A folder may hold none."""
+    paths = list({path.resolve(): path for root in roots for path in _files(root)}.values())
+    for word in ops:
+        if not any(_names(word, target_of(path)) for path in paths):
+            raise BadInput(f"--ops: no file is for {word!r}{suggestion(word, [*map(target_of, paths)])}")
+    jobs = []
+    for path in paths:
+        if not ops or any(_names(word, target_of(path)) for word in ops):
+            try:
+                jobs += [RowJob(row.name, str(path), arch, None, row, max_elements) for row in read_rows(path)]
+            except InputError as problem:
+                jobs.append(RowJob(file_id(path), str(path), arch, Result("", FAIL, "load", str(problem), HARNESS)))
+    seen = Counter[str]()
+    for job in jobs:
+        seen[job.name] += 1
+        job.name += f" ({seen[job.name]})" * (seen[job.name] > 1)
+        if job.settled:
+            job.settled.name = job.name
+    return jobs
+
+
+def _files(root: str) -> Iterator[Path]:
+    if not os.path.isdir(root):
+        if not os.path.exists(root):
+            raise BadInput(f"cannot read {root}: No such file or directory")
+        yield Path(root)
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(names) if re.fullmatch(r"(?i)\w.*_test.*\.csv", name))
+
+
+def _names(word: str, target: str) -> bool:
+    """A target, a glob, or the vendor's name for a family, which has no letter for the type."""
+    family = re.sub(r"^(i?)[sc]", r"\1", target)
+    return any(fnmatchcase(name, word.lower().removesuffix("_test")) for name in (target, family))
+
+
+def vendor_summary(jobs: Sequence[Job], summary: Summary) -> str:
+    """By target, as the vendor's `build.sh --run` ends. A target is skipped only if all its rows are."""
+    rows: dict[str, list[Result]] = {}
+    for job, result in zip(jobs, summary.results):
+        rows.setdefault(target_of(Path(job.path)), []).append(result)
+    names: dict[str, list[str]] = {OK: [], SKIP: [], FAIL: []}
+    for target, own in sorted(rows.items()):
+        status = next(status for status in (FAIL, OK, SKIP) if any(result.status == status for result in own))
+        reasons = dict.fromkeys(result.cause or result.info for result in own if status == SKIP)
+        names[status].append(target + f" ({'; '.join(reasons)})" * bool(reasons))
+    lines = [
+        f"  {label:9}{len(listed)}" + f" - {' '.join(listed)}" * bool(listed)
+        for label, listed in zip(("Passed:", "Skipped:", "Failed:"), names.values())
+    ]
+    return "\n".join([_RULE, "Test Summary:", *lines, _RULE]) + "\n"
