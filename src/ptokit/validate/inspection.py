@@ -17,14 +17,12 @@ from ptokit.insight.recording import Recording
 from ptokit.insight.watch import Filter, Watch, find_spots, parse_trip
 from ptokit.insight.wording import counted
 from ptokit.insight.writers import Writers
-from ptokit.validate.execute import Outcome, execute, finding_json
+from ptokit.validate.execute import Outcome, execute
 from ptokit.validate.files import InputError
 from ptokit.validate.mismatch import Mismatch
 from ptokit.validate.replay import Replay, Verdict
 
 if TYPE_CHECKING:
-    from markupsafe import Markup
-
     from ptokit.validate.compare import Comparison
     from ptokit.validate.execute import Progress
     from ptokit.validate.trial import Trial
@@ -165,26 +163,10 @@ class Inspection:
         }
         return {"outputs": outputs} | {key: answer for key, answer in answers.items() if answer}
 
-    def fragments(self) -> list[Markup]:
-        """The sections of its page, for a report that gathers several runs."""
-        from ptokit.insight.page import findings_fragment, run_fragment, text_fragment
-
-        fragments = [findings_fragment([finding_json(finding) for finding in self.outcome.report.findings])]
-        if outputs := self.outputs():
-            fragments.append(text_fragment("Outputs", "\n".join(outputs)))
-        fragments += [text_fragment(heading[0].upper() + heading[1:], text) for heading, text in self.answers()]
-        if self.recording:
-            fragments.append(run_fragment(self.recording.json()))
-        if self.trial.assumed:
-            fragments.append(text_fragment("Assumed", "\n".join(self.trial.assumed)))
-        return fragments
-
     def page(self) -> str:
-        from ptokit.insight.page import page
+        from ptokit.validate.pages import outcome_page
 
-        targets = " and ".join(sorted({str(kernel.target) for kernel in self.trial.kernels.values()}))
-        board = counted(self.trial.case.rank_count, f"virtual {targets} device")
-        return page(self.trial.path, *self.fragments(), status="OK" if self.ok else "FAIL", subtitle=board)
+        return outcome_page(self.trial, self.outcome, self.recording, self.outputs(), self.answers())
 
 
 def _parse_element(text: str, trial: Trial) -> tuple[str, tuple[int, ...]]:
