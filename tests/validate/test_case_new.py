@@ -93,4 +93,5 @@ def test_the_users_golden(new, tmp_path, body, status, said):
 def test_a_kernel_with_peers_gets_ranks_and_windows(new, tmp_path):
     assert new((EXAMPLES / "all_reduce.pto").read_text(), "--blocks", 1, "--max-steps", 1000)[0] in (0, 1)
     case = json.loads((tmp_path / "cases/k.json").read_text())
-    assert {"runtime": "comm_context"} in case["ranks"][1] and "arrived_rank1" in sum(case["windows"], [])
+    assert {"runtime": "comm_context"} in case["ranks"][1]
+    assert ["arrived_rank0", "arrived_rank1"] in [window[:2] for window in case["windows"]]

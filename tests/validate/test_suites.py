@@ -126,6 +126,15 @@ def test_another_compilers_sync_is_what_runs(capfd, tmp_path, folder):
     assert pto(capfd, "validate", folder, "--ptoas", tmp_path / "absent")[0] == 2
 
 
+@pytest.mark.parametrize(("pages", "wanted"), [("none", ""), ("failures", "wrong"), ("all", "right wrong")])
+def test_pages_and_the_cause_of_a_mismatch(folder, pages, wanted):
+    write_case(folder, "right")
+    write_case(folder, "wrong", arrays={"golden_y": X})
+    results = {result.name: result for result in run_jobs(find_jobs([str(folder)]), Settings(pages=pages, jobs=1))}
+    assert [name for name, result in results.items() if "<html" in result.html] == wanted.split()
+    assert results["right"].status == "OK" and "cause:" in results["wrong"].diagnosis
+
+
 def test_the_time_limit_fails_one_case(capfd, folder):
     write_case(folder, "a_slow", launches=50_000)
     write_case(folder, "b")

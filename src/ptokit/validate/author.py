@@ -36,7 +36,10 @@ def write_up(bare: Bare, golden: str | None, max_steps: int | None) -> tuple[Tri
         _tighten(trial)
     if not errors and (why := vacuity(trial)):
         problems.append(f"the case is vacuous: {why if trial.written else 'the kernel writes no buffer'}")
-    if problems and not found.kernel_faults and (errors or found.idle or not trial.written):
+    awaited = ", ".join(str(parameter.value) for parameter in bare.open if "awaited" in parameter.roles)
+    if awaited and not (errors or trial.written):
+        problems.append(f"it only waits: supply {awaited} from the kernel that notifies, in a case with steps")
+    elif not found.kernel_faults and (errors or found.idle):
         names = found.suspects or [str(parameter.value) for parameter in bare.open]
         problems += [f"no guess would do: supply {', '.join(names)}, as NAME=VALUE or NAME=FILE.npy"] * bool(names)
     return trial, problems

@@ -244,6 +244,8 @@ def _scalar(parameter: Parameter, guess: Guess, rank: int) -> float:
 
 def _element_count(parameter: Parameter) -> int:
     """A view of constant sizes is taken at its word, so that an access beyond it is still found."""
+    if not parameter.used:
+        return 1
     declared, reached = parameter.declared, parameter.reached
     size = declared if 0 < declared <= _WHOLE_VIEW_BYTES else min(declared or inf, reached or _UNBOUNDED_BYTES)
     return max(1, -(-int(size if size < inf else _UNBOUNDED_BYTES) // parameter.element.bytes))

@@ -35,9 +35,11 @@ from ptokit.validate.signatures import KILLED
 from ptokit.validate.trial import Trial, compile_kernels, with_arrays
 
 if TYPE_CHECKING:
+    from ptokit.validate.inspection import Inspection
     from ptokit.validate.jobs import Job
     from ptokit.validate.settings import Settings
 
+_TIMELINE_EVENTS = 50_000
 _SLACK_SECONDS = 10  # a command is stopped at its own limit, and the worker should outlast that
 
 
@@ -83,20 +85,35 @@ class Hearing:
             return verdicts.of_check(name, static)
         if self.backend.uses_devices:
             return self.on_devices(trial)
-        if self.settings.stage == "build":
-            return self.built()
+        return self.built() if self.settings.stage == "build" else self.on_board(trial, static)
+
+    def on_board(self, trial: Trial, static: Report) -> Result:
         self.enter("run")
-        vacuity = verdicts.vacuity(trial)
-        with verdicts.recorded(self.settings.pages != "none") as recording:
-            report = self.backend.run(trial, "", "")
-        self.enter("compare")
+        vacuity, pages = verdicts.vacuity(trial), self.settings.pages
+        inspection = self.inspect(trial) if pages == "all" else None
+        outcome = inspection.outcome if inspection else Outcome.of(trial, self.backend.run(trial, "", ""))
         if trial.case.expect:
-            report.findings += static.findings
-        outcome = Outcome.of(trial, report)
-        result = verdicts.of_run(name, trial, outcome, vacuity)
-        if self.settings.pages == "all" or (self.settings.pages == "failures" and result.status == FAIL):
-            result.html = verdicts.page(trial, outcome, recording)
+            outcome.report.findings += static.findings
+        result = verdicts.of_run(self.job.name, trial, outcome, vacuity)
+        wrong = result.status == FAIL and result.stage == "compare"
+        # Watching a run slows it down, so only a case that has failed is run again to see why.
+        if not inspection and (wrong or (result.status == FAIL and pages == "failures")):
+            self.enter(result.stage, self.settings.timeout)
+            again = self.load()
+            assert isinstance(again, Trial)
+            self.enter(result.stage)
+            inspection = self.inspect(again)
+        if inspection and wrong:
+            result.diagnosis = "\n\n".join([*map(str, outcome.report.findings), *inspection.outputs()])
+        if inspection and pages != "none":
+            result.html = inspection.page()
         return result
+
+    def inspect(self, trial: Trial) -> Inspection:
+        from ptokit.validate.inspection import Inspection, Questions
+
+        questions = Questions(events=0 if self.settings.pages == "none" else _TIMELINE_EVENTS)
+        return Inspection(trial, questions, self.settings.max_steps)
 
     def load(self) -> Trial | str:
         """The trial, or the reason that its case gives for being skipped."""

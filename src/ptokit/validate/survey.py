@@ -41,6 +41,7 @@ class Parameter:
     value: Value
     index: int
     roles: set[str] = field(default_factory=set)
+    used: bool = False
     declared: float = 0
     reached: float = 0
     needed: float = 0  # as a dimension: how large it must be for the parts that are cut from the view
@@ -130,6 +131,8 @@ class Survey:
         for op in ops:
             self._budget -= 1
             self.names.add(op.name)
+            for span in filter(None, map(self._spans.get, op.operands)):
+                span.root.used = True
             sources = self._from(op.operands)
             if op.decl.flow == "call":
                 sources |= self._call(op, guards)
@@ -244,6 +247,7 @@ class Survey:
             if role == "gm_addr":
                 root.roles.add("workspace")
                 end += 2 * op.attr("slot_size") * op.attr("slot_num") * self._blocks
+                root.declared = max(root.declared, end)  # a view of a ring shows one slot
             elif role == "ptr" and "offset" in op.roles:
                 self._mark("peer" if "context" in root.roles else "offset", [op["offset"]])
                 end += _times(self._bounds(op["offset"])[1], size)
@@ -254,4 +258,6 @@ class Survey:
                 root.roles.add("workspace")
                 end += 0 if span.shape else _WORKSPACE_BYTES
             root.reached = max(root.reached, end)
+            if not 0 < root.declared < inf:  # then its very size is a guess
+                self.depends.setdefault(op.location, set()).add(root)
         return found

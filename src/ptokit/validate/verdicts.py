@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ptokit.validate.execute import Outcome, execute, finding_json
@@ -12,10 +10,7 @@ from ptokit.validate.result import AGREES, CLEAN, EXPECTED, FAIL, HARNESS, INDEP
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding, Report
-    from ptokit.insight.recording import Recording
     from ptokit.validate.trial import Trial
-
-_TIMELINE_EVENTS = 50_000
 
 
 def vacuity(trial: Trial) -> str | None:
@@ -83,22 +78,3 @@ def _headline(finding: Finding) -> str:
 
 def _cause(finding: Finding) -> str:
     return f"{finding.kind} at {', '.join(map(str, finding.locations))}"
-
-
-@contextmanager
-def recorded(wanted: bool) -> Iterator[Recording | None]:
-    if not wanted:
-        yield None
-        return
-    from ptokit.board.observer import observing
-    from ptokit.insight.recording import Recording
-
-    recording = Recording(_TIMELINE_EVENTS)
-    with observing(*recording.observers):
-        yield recording
-
-
-def page(trial: Trial, outcome: Outcome, recording: Recording | None) -> str:
-    from ptokit.validate.pages import outcome_page
-
-    return outcome_page(trial, outcome, recording)
