@@ -11,19 +11,19 @@ Shares, Signals = pl.Tensor[np.float32, RANKS, SHARE], pl.Tensor[np.int32, 2, 16
 
 def meet(signal):
     """Returns when every rank has come this far, and all that it sent before has arrived."""
-    for peer in range(RANKS):
+    for peer in range(pl.rank_num()):
         pl.notify(pl.remote(signal, peer))
-    pl.wait(signal, RANKS)
+    pl.wait(signal, pl.rank_num())
 
 
 @pl.kernel
 def all_reduce(x: Shares, inbox: Shares, signals: Signals):
     me = pl.rank()
-    for peer in range(RANKS):
+    for peer in range(pl.rank_num()):
         pl.put(pl.remote(inbox, peer)[me], x[peer])
     meet(signals[0, :1])
-    share = inbox.sum(axis=0)
-    for peer in range(RANKS):
+    share = inbox[: pl.rank_num()].sum(axis=0)
+    for peer in range(pl.rank_num()):
         pl.remote(x, peer)[me] = share
     meet(signals[1, :1])
 

@@ -1,14 +1,24 @@
-"""Compiles two kernels, runs them against NumPy on the virtual board, and then finds the fault in a third."""
+"""Compiles two Python kernels, runs them against NumPy on the virtual board, and then finds the fault in a third."""
 
 import os
 from pathlib import Path
 
 import numpy as np
+from matmul import matmul
 
 import ptokit
+import ptokit.lang as pl
 
 HERE = Path(os.path.relpath(Path(__file__).parent))
 random = np.random.default_rng(0)
+
+
+@pl.kernel
+def rms_norm(x, gamma, y):
+    weights = gamma.load()
+    for i in pl.range(0, len(x), 8, buffers=2):
+        rows = x[i : i + 8].load()
+        y[i : i + 8] = rows / pl.sqrt((rows * rows).sum(axis=1, keepdims=True) / x.shape[1] + 1e-6) * weights
 
 
 def show(title, program, report, got, want):
@@ -21,19 +31,17 @@ def show(title, program, report, got, want):
 
 
 for arch in "a3", "a5":
-    program = ptokit.load(HERE / "rms_norm.pto", arch, insert_sync=True)
-    x, gamma = random.standard_normal((64, 256), np.float32), random.random(256, np.float32)
+    x, gamma = random.standard_normal((60, 256), np.float32), random.random(256, np.float32)
     y = np.empty_like(x)
-    report = program.run(x, gamma, y, len(x))
-    show(f"RMS norm on {arch}", program, report, y, x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-6) * gamma)
+    want = x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-6) * gamma
+    show(f"RMS norm on {arch}", rms_norm.compile(x, gamma, y, arch=arch), rms_norm(x, gamma, y, arch=arch), y, want)
 
-    program = ptokit.load(HERE / "matmul.pto", arch, insert_sync=True)
     a, b = random.standard_normal((2, 512, 512)).astype(np.float16)
     c = np.empty((512, 512), np.float32)
-    report = program.run(a, b, c, 512, 512, 512, blocks=4)
-    show(f"Matmul on {arch}, 4 blocks", program, report, c, a.astype(float) @ b.astype(float))
+    report = matmul(a, b, c, arch=arch, blocks=4)
+    show(f"Matmul on {arch}, 4 blocks", matmul.compile(arch=arch), report, c, a.astype(float) @ b.astype(float))
 
-print("\nA kernel that lacks one wait:\n")
+print("\nA hand-written kernel that lacks one wait:\n")
 x = np.ones((8, 64), np.float32)
 report = ptokit.load(HERE / "missing_wait.pto").run(x, np.empty_like(x))
 assert not report.ok

@@ -18,7 +18,7 @@ def matmul(a: Halves, b: Halves, c: Floats, *, rows=128, cols=256, depth=256):
         c[i : i + rows, j : j + cols] = total
 
 
-def main(arch="a3", m=500, n=1000, k=4000):
+def main(arch="a3", m=500, n=1000, k=8000):
     random = np.random.default_rng(0)
     a, b = (random.standard_normal(shape, np.float32).astype(np.float16) for shape in [(m, k), (k, n)])
     c = np.empty((m, n), np.float32)

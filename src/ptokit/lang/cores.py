@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ptokit.ir.attributes import UNIT, Attr
 from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.nodes import Block, Op, Value
-from ptokit.ir.types import I1, I64, FunctionType, intern
+from ptokit.ir.types import I1, I64, FunctionType, MultiTileType, TileType, intern
 from ptokit.lang.trace import Trace
 from ptokit.ops.builder import Builder
 
@@ -27,9 +27,11 @@ def make_module(trace: Trace, name: str) -> Op:
             op.set_attr("core_type", _CORE_TYPES[kinds])
     for kind in kinds:
         builder = Builder(module.location)
-        function = builder.op("func.func", sym_name=name + f"_{kind}" * (len(kinds) > 1), **{"pto.kernel_kind": kind})
+        function = builder.op(
+            "func.func", sym_name=_in_ascii(name) + f"_{kind}" * (len(kinds) > 1), **{"pto.kernel_kind": kind}
+        )
         block = Block(function)
-        values = {argument: block.add_argument(argument.type, argument.name) for argument in body.arguments}
+        values = {argument: block.add_argument(argument.type, _name(argument)) for argument in body.arguments}
         ops = _share(body.ops, values, kind, cores)
         if kind == "vector" and len(kinds) > 1:
             ops = _on_first_lane(ops, body.ops, values, target.is_a3)
@@ -116,14 +118,22 @@ class _Projection:
             inner = Block(new)
             for argument in block.arguments:
                 if argument in self.values or not _passed_with(argument):
-                    values[argument] = inner.add_argument(argument.type, argument.name)
+                    values[argument] = inner.add_argument(argument.type, _name(argument))
             inner.set_ops(self.copy(block.ops, values))
         for result in op.results:
             if result in self.values or not op.blocks:
-                values[result] = Value(result.type, result.name, new)
+                values[result] = Value(result.type, _name(result), new)
                 values[result].const = result.const
                 new.results = [*new.results, values[result]]
         return new
+
+
+def _in_ascii(name: str) -> str:
+    return "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
+
+
+def _name(value: Value) -> str:
+    return _in_ascii(value.name) or "tile" * isinstance(value.type, TileType | MultiTileType)
 
 
 def _is_passed(op: Op, role: str) -> bool:

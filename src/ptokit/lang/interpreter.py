@@ -322,6 +322,7 @@ class Frame(Expressions):
             length, stride = (start - stop, -step) if descends else (stop - start, step)
             _, scope, trip = open_loop(0, functions.cdiv(functions.maximum(length, 0), stride), 1, outside)
             index = start + trip * step
+            trip._value.name = getattr(loop.target, "id", "") + "_trip" * (index is not trip)
             trace.positive.append(form(index - stop if descends else stop - index))
             if span.buffers > 1:
                 scope.rotation = Rotation(trip, span.buffers)

@@ -206,7 +206,7 @@ class Kernel:
             message = str(problem) if isinstance(problem, Refusal) else f"{type(problem).__name__}: {problem}"
             raise _failure([Diagnostic(trace.line, message)]) from None
         try:
-            return Built(trace, _symbol(self._function.__name__), options)
+            return Built(trace, self._function.__name__, options)
         except CompileError as problem:
             raise _failure(problem.diagnostics) from None
 
@@ -220,10 +220,6 @@ def _failure(diagnostics: Sequence[Diagnostic]) -> CompileError:
             for caller in {call.node: call for call in at.callers()}.values():
                 diagnostic.note(caller, "inlined here")
     return CompileError(*firsts.values())
-
-
-def _symbol(name: str) -> str:
-    return "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:

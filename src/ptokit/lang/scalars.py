@@ -140,7 +140,7 @@ def _constant(number: Any, type_: ScalarType) -> Value:
         text += f" : {type_}"
     trace = current()
     value = trace.pure("arith.constant", type_, value=trace.known.setdefault(text, Attr(text, number, type_)))
-    value.const, value.name = number, f"c{number}" if type_ is INDEX else "cst"
+    value.const, value.name = number, f"c{number}".replace("-", "m") if type_ is INDEX else "cst"
     return value
 
 

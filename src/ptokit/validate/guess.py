@@ -247,6 +247,8 @@ def _element_count(parameter: Parameter) -> int:
     if not parameter.used:
         return 1
     declared, reached = parameter.declared, parameter.reached
+    if "workspace" in parameter.roles:  # a ring's view is of one slot
+        declared = max(declared, reached)
     size = declared if 0 < declared <= _WHOLE_VIEW_BYTES else min(declared or inf, reached or _UNBOUNDED_BYTES)
     return max(1, -(-int(size if size < inf else _UNBOUNDED_BYTES) // parameter.element.bytes))
 

@@ -68,6 +68,8 @@ def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None,
     # Only a path that the user gives may run Python: a case, or a file of that very name, may be anyone's.
     if flags is None and ".py::" in name and not files.exists(name):
         return _load_python(name, choices, options, files)
+    if name.endswith(".py"):
+        raise InputError(f"say which kernel of {name}, as in {name}::NAME")
     source, assumed = files.read(name, MAX_SOURCE_CHARACTERS), []
 
     def decide_on_sync(step: str, module: Op) -> None:

@@ -1,0 +1,121 @@
+"""The examples and the documents, as their readers would run them."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ptokit
+import ptokit.lang as pl
+from ptokit.insight.profile import profile
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
+both_targets = pytest.mark.parametrize("arch", ["a3", "a5"])
+
+
+def command(name, *words, status=0):
+    line = [sys.executable, "-c", f"from ptokit.cli.{name} import main; main()", *map(str, words)]
+    result = subprocess.run(line, capture_output=True, text=True, timeout=120)
+    assert bool(result.returncode) == bool(status) and "Traceback" not in result.stderr, result
+    return result.stdout + result.stderr
+
+
+def blocks(document, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / document).read_text(), re.S)
+
+
+@both_targets
+@pytest.mark.parametrize("name", ["softmax", "matmul", "attention", "all_reduce"])
+def test_example(name, arch):
+    example, reports = runpy.run_path(str(EXAMPLES / f"{name}.py")), []
+    timing = profile(lambda: reports.append(example["main"](arch)))
+    assert reports[0].findings == []
+    assert name != "matmul" or timing.busiest.utilisation >= 0.85
+    program = example[name].compile(arch=arch)
+    checked = program.check()
+    assert checked.proved and not (checked.findings or checked.not_proved)
+    assert f'{name}.py":' in program.pto
+    assert ptokit.compile(program.pto, insert_sync=True).cpp == program.cpp
+
+
+def test_demo(capsys, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    runpy.run_path(str(EXAMPLES / "demo.py"))
+    printed = capsys.readouterr().out
+    assert printed.count("of NumPy") == 4 and "race" in printed
+
+
+@both_targets
+def test_examples_in_pto(arch):
+    x, y = np.ones((16, 256), np.float32), np.zeros((16, 256), np.float32)
+    assert ptokit.load(EXAMPLES / "rms_norm.pto", arch, insert_sync=True).run(x, x[0] * 3, y, 16).ok
+    np.testing.assert_allclose(y, 3, rtol=1e-5)
+    a, c = np.ones((256, 256), np.float16), np.zeros((256, 256), np.float32)
+    assert ptokit.load(EXAMPLES / "matmul.pto", arch, insert_sync=True).run(a, a, c, 256, 256, 256, blocks=2).ok
+    assert (c == 256).all()
+
+
+@pytest.mark.parametrize("document", ["tutorial.md", "language.md"])
+def test_document(document, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("document.py").write_text("\n\n".join(blocks(document, "python")))
+    assert runpy.run_path("document.py")["report"].ok
+    for line in "".join(blocks(document, "sh")).splitlines():
+        command(*shlex.split(line))
+
+
+def test_the_reference_names_the_whole_surface():
+    reference = (ROOT / "docs" / "language.md").read_text()
+    assert [name for name in pl.__all__ if f"pl.{name}" not in reference] == []
+
+
+def test_commands_take_a_python_kernel(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((3, 200), np.float32))
+    printed = command("pto", "run", f"{EXAMPLES}/softmax.py::softmax", f"x={tmp_path}/x.npy", "--watch", "e")
+    assert "softmax.py:14" in printed and "3x200xf32" in printed
+    assert "no findings" in command("pto", "run", f"{EXAMPLES}/attention.py::attention", "--blocks", "2")
+    assert "did you mean 'softmax'" in command("pto", "check", f"{EXAMPLES}/softmax.py::sofmax", status=1)
+    (tmp_path / "broken.py").write_text("x = 1\ny = x / 0\n")
+    assert "broken.py:2: ZeroDivisionError" in command("pto", "check", f"{tmp_path}/broken.py::k", status=1)
+
+
+def test_a_case_cannot_run_python(tmp_path):
+    (tmp_path / "k.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (tmp_path / "case.json").write_text('{"kernel": "k.py::k", "args": []}')
+    assert "cannot read" in command("pto", "check", tmp_path / "case.json", status=1)
+    assert not (tmp_path / "ran").exists()
+
+
+@both_targets
+def test_get_and_atomic_put(arch):
+    @pl.kernel
+    def kernel(x, fetched, total):
+        pl.get(fetched, pl.remote(x, (pl.rank() + 1) % pl.rank_num()))
+        pl.put(pl.remote(total, 0), x, add=True)
+
+    board = ptokit.Board(3)
+    windows = [board.window(5000, np.float32) for _ in range(3)]
+    for rank, arrays in enumerate(zip(*windows)):
+        arrays[0][:] = rank + 1
+        kernel.launch(board, *arrays, rank=rank, arch=arch)
+    assert board.run().findings == []
+    assert [set(array) for array in (*windows[1], windows[2][0])] == [{2}, {3}, {1}, {6}]
+
+
+def test_what_is_compiled_again():
+    @pl.kernel
+    def kernel(fixed, open_: pl.Tensor[:], pointer: pl.Pointer, n, *, scale=1):
+        fixed[0] = open_[0] + pointer[0] * n * scale
+
+    def program(fixed=1, others=1, n=1, dtype=np.float32, **named):
+        return kernel.compile(np.ones(fixed, dtype), np.ones(others, dtype), np.ones(others, dtype), n, **named)
+
+    assert program() is program(others=2, n=2, scale=1)
+    others = program(fixed=2), program(n=1.0), program(dtype=np.float16), program(scale=1.0), program(arch="a5")
+    assert len({program(), *others}) == 6
