@@ -6,10 +6,15 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import ptokit
 import ptokit.lang as pl
 
-pytestmark = pytest.mark.parametrize("arch", ["a3", "a5"])
 NUMPY = SimpleNamespace(**vars(np), rsqrt=lambda x: x**-0.5, gather=np.take)
+
+
+@pytest.fixture(params=["a3", "a5"])
+def arch(request):
+    return request.param
 
 
 def numbers(*shape, dtype=np.float32, seed=0):
@@ -234,12 +239,25 @@ def test_products(dtype, result, order, scaled, k, arch):
     want = c.astype(float)
     want[:m, :n] = (1 + scaled) * a[:m, :k].astype(float) @ b[:k, :n].astype(float) + scaled * want[:m, :n]
     if arch == "a3" and dtype is ml_dtypes.float8_e4m3fn:
-        with pytest.raises(Exception, match="f8E4M3FN"):
+        with pytest.raises(ptokit.CompileError, match="f8E4M3FN"):
             gemm(m, n, k, 2, *arrays, ld, order=order, scaled=scaled)
         return
     run(gemm, m, n, k, 2, *arrays, ld, order=order, scaled=scaled, blocks=2, arch=arch)
     np.testing.assert_allclose(c, want, rtol=1e-3, atol=1e-2)
     assert not gemm.compile(m, n, k, 2, *arrays, ld, order=order, scaled=scaled, arch=arch).check().findings
+
+
+def test_two_kinds_of_fp8():
+    @pl.kernel
+    def kernel(a, b, out):
+        out[...] = a.load().T @ b
+
+    a, b = numbers(40, 20, dtype=ml_dtypes.float8_e4m3fn), numbers(40, 30, dtype=ml_dtypes.float8_e5m2)
+    out = np.zeros((20, 30), np.float32)
+    run(kernel, a, b, out, arch="a5")
+    np.testing.assert_allclose(out, a.astype(float).T @ b.astype(float), atol=1e-3)
+    with pytest.raises(ptokit.CompileError, match="on A3"):
+        kernel(a, b, out, arch="a3")
 
 
 def test_both_kinds_of_core_share_loops_and_barriers(arch):

@@ -50,6 +50,15 @@ def loops(a, b):
     return total + pair[0]
 
 
+def loops_with_no_trips(a, b):
+    total = 0
+    for i in range(a):
+        total += min(4, a - i)
+    for _ in range(3, 3):
+        total += 100
+    return total + (a > 0) + min(a, 1)
+
+
 def leaving_loops(a, b):
     total = 0
     for i in range(20):
@@ -104,7 +113,8 @@ def tabulate(pairs, out, *, function):
 
 
 @pytest.mark.parametrize(
-    "function", [integers, floats, logic, branches, early_returns, loops, leaving_loops, collatz, helpers]
+    "function",
+    [integers, floats, logic, branches, early_returns, loops, loops_with_no_trips, leaving_loops, collatz, helpers],
 )
 def test_numbers(function):
     pairs = [(a, b) for a in (-7, 0, 2, 11) for b in (-3, 2, 5)]

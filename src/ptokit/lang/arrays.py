@@ -14,6 +14,8 @@ from ptokit.lang.scalars import Scalar, Size, is_number, power
 from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_like, is_one, meet, same_shape, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.vector import Choice, Side, Spread
+from ptokit.ops.movement import F8
+from ptokit.ops.rules import is_one_of
 
 
 def plane_sizes(shape: Shape) -> tuple[Size, Size]:
@@ -107,8 +109,9 @@ class Array:
     def __matmul__(self, other: Array) -> Any:
         if not isinstance(other, Array) or self.ndim != 2 or other.ndim != 2:
             raise Refusal(f"'@' multiplies two matrices, not {self!r} and {other!r}")
-        element, depth = common_element(self, other), meet(self._shape[1], other._shape[0])
-        if depth is None:
+        are_fp8 = all(is_one_of(x._element, F8) for x in (self, other))  # the cube can mix their two kinds
+        element = self._element if are_fp8 else common_element(self, other)
+        if (depth := meet(self._shape[1], other._shape[0])) is None:
             raise Refusal(f"the shapes {show(self._shape)} and {show(other._shape)} do not match for '@'")
         return tiles.Product((self._shape[0], other._shape[1]), self._factor(), other._factor(), depth, element)
 

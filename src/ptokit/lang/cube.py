@@ -65,8 +65,8 @@ class Accumulator:
 
     def _factors(self, a: Plane, b: Plane, start: int, depth: Size) -> dict[str, Plane]:
         rows, cols = self.plane.rows, self.plane.cols
-        left = boxed_type("left", rows, depth, self.factor, "NZ" if current().target.is_a5 else "ZZ")
-        right = boxed_type("right", depth, cols, self.factor, "ZN")
+        left = boxed_type("left", rows, depth, a.element, "NZ" if current().target.is_a5 else "ZZ")
+        right = boxed_type("right", depth, cols, b.element, "ZN")
         lhs = rotation.for_factor(_packed(left, rows, depth), rows, depth)
         rhs = rotation.for_factor(_packed(right, depth, cols), depth, cols)
         emit("textract", src=a, indexRow=to_value(0), indexCol=to_value(start), dst=lhs)

@@ -33,7 +33,7 @@ def open_loop(start: Size, stop: Size, step: Size, outside: Cell) -> tuple[Op, S
     op = trace.op("scf.for", lower=to_value(start), upper=to_value(stop), step=to_value(step))
     scope = trace.open(op, outside, certain=bounds(stop - start)[0] > 0)
     index = Scalar(trace.add_argument(scope, INDEX))
-    trace.positive.append(form(stop).plus(form(index), -1))
+    trace.positive.append((scope, form(stop).plus(form(index), -1)))
     return op, scope, index
 
 

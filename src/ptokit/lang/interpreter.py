@@ -317,13 +317,15 @@ class Frame(Expressions):
         trace, before = current(), self.variables.copy()
         start, stop, step = span.start, span.stop, span.step
         descends = bounds(step)[1] < 0
+        length, stride = (start - stop, -step) if descends else (stop - start, step)
+        if bounds(length)[1] <= 0:
+            return
         carried, outside = self._carried(loop), trace.reserve()
         if descends or span.buffers > 1:  # count the trips, from which automatic sync can tell the slots apart
-            length, stride = (start - stop, -step) if descends else (stop - start, step)
             _, scope, trip = open_loop(0, functions.cdiv(functions.maximum(length, 0), stride), 1, outside)
             index = start + trip * step
             trip._value.name = getattr(loop.target, "id", "") + "_trip" * (index is not trip)
-            trace.positive.append(form(index - stop if descends else stop - index))
+            trace.positive.append((scope, form(index - stop if descends else stop - index)))
             if span.buffers > 1:
                 scope.rotation = Rotation(trip, span.buffers)
                 trace.at_end.append(scope.rotation.finish)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, I32, SCALARS, ScalarType, TileType, intern
-from ptokit.lang.scalars import Scalar, Size, from_value, same, to_value
+from ptokit.lang.scalars import Scalar, Size, from_value, hidden, same, to_value
 from ptokit.lang.shapes import most
 from ptokit.lang.trace import current
 
@@ -152,13 +152,10 @@ def count(start: Size, cols: Size, descending: bool = False) -> Plane:
 def gather(source: Plane, indices: Plane) -> Plane:
     """`indices` count elements from the start of `source`."""
     rows, cols = indices.rows, indices.cols
+    indices = indices.resized(rows, hidden(cols))  # a constant would have to be the whole width
     result = like(indices, source.element)
-    partial = isinstance(cols, int) and cols != indices.type.cols  # the op takes that only as a run-time size
-    planes = {"indices": indices, "tmp": like(indices), "dst": result.movable()}
-    if partial:
-        planes = {role: x._subview(0, 0, rows, Scalar(to_value(cols)), x.type.shape) for role, x in planes.items()}
-    emit("tgather", src=source.movable(), **planes)
-    return result
+    emit("tgather", src=source.movable(), indices=indices, tmp=like(indices), dst=result.movable())
+    return result.resized(rows, cols)
 
 
 def reverse(row: Plane) -> Plane:

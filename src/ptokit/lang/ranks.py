@@ -9,7 +9,7 @@ from ptokit.ir.types import I32, I64, PointerType, intern
 from ptokit.lang import planes, transfers
 from ptokit.lang.arrays import common_element, common_shape
 from ptokit.lang.flow import unless_empty
-from ptokit.lang.scalars import Scalar, Size, bounds, from_value, integer, to_value
+from ptokit.lang.scalars import Scalar, Size, bounds, from_value, hidden, integer, to_value
 from ptokit.lang.shapes import as_matrix, is_like
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Tensor
@@ -61,7 +61,8 @@ def _copy(name: str, destination: Tensor, source: Tensor, **attributes: Any) -> 
     rows, cols = as_matrix(shape)
     room = _STAGING_BYTES // element.bytes
     width = planes.round_up(int(min(bounds(cols)[1], room)), planes.COLUMN_UNIT)
-    staging = planes.new(int(min(bounds(rows)[1], room // width)), width, element)
+    height = int(min(bounds(rows)[1], room // width))
+    staging = planes.new(hidden(height), hidden(width), element)  # so that the library may move a smaller last chunk
     unless_empty(rows, cols, lambda: planes.emit(name, dst=dst.view(), src=src.view(), ping=staging, **attributes))
 
 

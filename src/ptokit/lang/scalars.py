@@ -179,6 +179,11 @@ def from_value(value: Value, least: float = -inf) -> Scalar:
     return Scalar(value)
 
 
+def hidden(size: Size) -> Scalar:
+    """A size as a run-time value, even if it is a constant."""
+    return Scalar(to_value(size))
+
+
 def form(x: Size) -> Linear:
     return current().values.of(x._value) if isinstance(x, Scalar) else Linear(x)
 
@@ -187,8 +192,10 @@ def bounds(x: Size) -> tuple[float, float]:
     """The least and the most that an integer can be."""
     trace, own = current(), form(x)
     low, high = trace.values.bounds(own)
-    for fact in trace.positive if own.terms else ():
-        low = max(low, 1 + trace.values.bounds(own.plus(fact, -1))[0])
+    within = {scope for term in own.terms for scope in trace.cells[term].scope.chain}
+    for loop, fact in trace.positive:
+        if loop in within:  # a value that exists outside the loop too is also there when it takes no trip
+            low = max(low, 1 + trace.values.bounds(own.plus(fact, -1))[0])
     return low, high
 
 

@@ -54,7 +54,7 @@ class Trace:
         self.cell = Cell(self.root, line)
         self.cells: dict[Value, Cell] = {}
         self.values = Values()
-        self.positive: list[Linear] = []  # what is at least 1 wherever it is defined
+        self.positive: list[tuple[Scope, Linear]] = []  # what is at least 1 inside a loop
         self.limits: dict[Value, set[Value]] = {}  # for a minimum, all that it was taken of
         self.known: dict[object, Any] = {}  # what is made only once
         self.hidden: dict[Value, Any] = {}  # parameters that the caller does not pass, and what each stands for
