@@ -26,9 +26,12 @@ _COMMANDS = {
     "plan": "plan:plan",
     "blas": "blas:app",
     "explain": "explain:explain",
+    "serve": "serve:serve",
+    "submit": "serve:submit",
 }
 # The extra that brings each optional package.
 _EXTRAS = {"scipy": "blas", "dask": "cluster", "distributed": "cluster"}
+_EXTRAS |= dict.fromkeys(["fastapi", "gidgethub", "httpx2", "starlette", "uvicorn"], "service")
 _UNUSABLE, _INTERRUPTED = 2, 130
 
 

@@ -1,0 +1,106 @@
+"""The service's dealings with the outside, one at a time: it polls GitHub and delivers the posts that are due."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import subprocess
+import threading
+import time
+
+import httpx2
+
+from ptokit.service.github import FAILURES, Client, pause_for
+from ptokit.service.poller import Poller
+from ptokit.service.queue import Queue
+from ptokit.service.records import Post
+
+_log = logging.getLogger(__name__)
+_TICK = 1.0
+_REPORT_SECONDS = 120
+_PATIENCE = 5  # failures of a post before those behind it may pass
+_MAX_BACKOFF = 3600
+
+
+class Courier:
+    def __init__(self, queue: Queue, token: str | None, stop: threading.Event) -> None:
+        self._queue, self._store, self._config = queue, queue.store, queue.config
+        self._token, self._stop = token, stop
+        self._period = self._config.github.poll_seconds if self._config.github else _TICK
+        self._client: Client | None = None
+        self._troubles: list[str] = []
+
+    def work(self) -> None:
+        asyncio.run(self._work())
+
+    async def _work(self) -> None:
+        async with httpx2.AsyncClient(timeout=30) as http:
+            if self._config.github and self._token:
+                self._client = Client(http, self._config.github, self._token)
+            poller = self._client and Poller(self._queue, self._client)
+            while not self._stop.is_set():
+                self._troubles, pause = [], self._period
+                try:
+                    await self._round(poller)
+                except FAILURES as problem:
+                    self._troubles.append(_describe(problem))
+                    pause += pause_for(problem) or 0
+                self._report(self._troubles)
+                await asyncio.to_thread(self._stop.wait, pause)
+
+    async def _round(self, poller: Poller | None) -> None:
+        try:
+            if poller:
+                await poller.poll()
+        except FAILURES as problem:  # a feed that is down must not hold back the answers
+            if pause_for(problem) is not None:
+                raise
+            self._troubles.append(_describe(problem))
+        for post in self._store.posts_due(time.time()):
+            if self._stop.is_set() or not await self._deliver(post):
+                break
+
+    async def _deliver(self, post: Post) -> bool:
+        """Whether to go on to the next post. None is ever dropped."""
+        try:
+            if post.kind == "report":
+                self._run_report_command(post)
+            elif self._client:
+                self._store.mark_post(post, post.remote)
+                self._store.mark_post(post, await self._client.send(post))
+        except (*FAILURES, OSError, subprocess.SubprocessError) as problem:
+            if pause_for(problem) is not None:
+                raise
+            self._troubles.append(f"{post.key}: {_describe(problem)}")
+            overdue = min(post.failures - _PATIENCE, 30)
+            backoff = 0 if overdue < 0 else min(self._period * 2**overdue, _MAX_BACKOFF)
+            self._store.settle_post(post, time.time() + backoff)
+            return backoff > 0
+        self._store.settle_post(post)
+        return True
+
+    def _run_report_command(self, post: Post) -> None:
+        if self._config.report_command:
+            variables = {f"PTOKIT_{name.upper()}": post.content[name] for name in ("issue", "action", "title")}
+            subprocess.run(
+                self._config.report_command,
+                input=post.content["body"].encode(errors="replace"),
+                env=os.environ | variables,
+                timeout=_REPORT_SECONDS,
+                check=True,
+            )
+
+    def _report(self, troubles: list[str]) -> None:
+        if troubles != self._store.recall("troubles", []):
+            self._store.note("troubles", troubles)
+            for trouble in troubles:
+                _log.warning("%s; it will be tried again", trouble)
+
+
+def _describe(problem: Exception) -> str:
+    if isinstance(problem, subprocess.CalledProcessError):  # its own text has the command, which may hold a secret
+        return f"report_command exited with {problem.returncode}"
+    if isinstance(problem, subprocess.TimeoutExpired):
+        return f"report_command took more than {_REPORT_SECONDS} s"
+    return f"{getattr(problem, 'status_code', type(problem).__name__)}: {problem}"[:300]

@@ -1,0 +1,126 @@
+"""What the store holds. The API gives the same records."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+State = Literal["queued", "running", "done", "cancelled", "error"]
+Trigger = Literal["api", "comment", "merge", "daily", "submit", "review"]
+Verdict = Literal["passed", "failed", "untested", "infrastructure", "cancelled", "error"]
+Novelty = Literal["new", "known", "flaky", "infrastructure"]
+Rank = Literal["error", "unreviewed", "warning", "no_case", "vacuous", "unproved"]
+
+
+class Order(BaseModel):
+    """A request for a run."""
+
+    board: str
+    trigger: Trigger
+    cases: list[str] = Field([], description="The names asked for; none means all.")
+    flags: list[str] = []
+    requester: str = ""
+    origin: str | None = Field(None, description="What asked for the run. No two runs have the same.")
+    source_url: str = ""
+    pull: int | None = None
+    title: str = ""
+    commit: str | None = Field(None, description="The commit that is tested.")
+    base: str | None = Field(None, description="The change is what `head` adds to this commit.")
+    head: str | None = None
+    upload: str | None = Field(None, description="The SHA-256 of the submitted cases.")
+    mainline: bool = Field(False, description="Its failures count as known in later runs.")
+
+    @property
+    def command(self) -> str:
+        return " ".join(["/run", self.board, *self.cases, *self.flags])
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.cases or self.flags)
+
+
+class Run(Order):
+    """Times are in seconds since 1970."""
+
+    id: int
+    state: State
+    verdict: Verdict | None
+    stage: str
+    total: int
+    ok: int
+    fail: int
+    skip: int
+    error: str = Field(description="Why the run could not finish.")
+    incident: str = Field(description="What went wrong with the devices.")
+    environment: str
+    crashes: int = Field(description="How often the service died during this run.")
+    created: float
+    started: float | None
+    finished: float | None
+
+    @property
+    def is_over(self) -> bool:
+        return self.state not in ("queued", "running")
+
+    @property
+    def counts(self) -> str:
+        return f"OK {self.ok} / FAIL {self.fail} / SKIP {self.skip}"
+
+
+class CaseResult(BaseModel):
+    name: str
+    status: Literal["OK", "FAIL", "SKIP"]
+    stage: str = ""
+    info: str = ""
+    blame: str = ""
+    evidence: str = ""
+    vacuous: bool = False
+    flaky: bool = False
+    novelty: Novelty | None = Field(None, description="Of a failure, against the main line's last result.")
+    covers_change: bool = Field(False, description="It was submitted for the commit, or depends on a changed file.")
+    cycles: int | None = Field(None, description="Modelled on the virtual board.")
+    seconds: float = 0
+    device: str = ""
+    diagnosis: str = ""
+    page: str = Field("", description="The name of its page with the timeline, under /runs/ID/pages/.")
+
+
+class Remark(BaseModel):
+    """A finding of a review. The ranks are in order of gravity."""
+
+    rank: Rank
+    file: str
+    line: int = 1
+    text: str = ""
+
+
+class Change(BaseModel):
+    """A kernel's cycles in one case, or its bytes of one memory. `base` is None for a new one."""
+
+    kernel: str
+    unit: Literal["cycles", "bytes"]
+    of: str
+    base: int | None
+    head: int
+
+
+class Review(BaseModel):
+    kernels: int = 0
+    remarks: list[Remark] = []
+    changes: list[Change] = []
+
+
+class Post(BaseModel):
+    """How something outside should look: a comment, a status, an issue or a report. It is sent when that changes.
+
+    `tried` is set before it is first sent, so that after a crash or a lost reply it is looked for, not sent again.
+    """
+
+    key: str
+    kind: Literal["comment", "status", "issue", "report"]
+    content: dict[str, Any]
+    turn: int
+    remote: int | None
+    tried: bool
+    failures: int

@@ -1,0 +1,109 @@
+"""The service without its HTTP: a thread for each queue, one for the outside world and one for the clock."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from ptokit.service.checkout import Mirror
+from ptokit.service.commands import Refusal
+from ptokit.service.config import Config
+from ptokit.service.courier import Courier
+from ptokit.service.folders import Folders
+from ptokit.service.queue import Queue
+from ptokit.service.records import Order, Run
+from ptokit.service.store import Store
+from ptokit.service.worker import Worker
+from ptokit.validate.files import InputError
+
+_log = logging.getLogger(__name__)
+_TICK = 20
+_RESTART_PAUSE = 10
+_JOIN_SECONDS = 15
+
+
+class Service:
+    def __init__(self, config: Config, data: Path, cases: Path | None = None, token: str | None = None) -> None:
+        if cases and not cases.is_dir():
+            raise InputError(f"--cases: {cases} is not a folder")
+        github_token = os.environ.get(config.github.token_variable, "").strip() if config.github else None
+        if config.github and not github_token:
+            raise InputError(f"GitHub needs a token in the environment variable {config.github.token_variable}")
+        self.config, self.folders = config, Folders(data)
+        self.token = token or self.folders.own_token()
+        self._secrets = _secrets_pattern(self.token, github_token)
+        self.store = Store(self.folders.database)
+        self.queue = Queue(self.store, config)
+        self._stop = threading.Event()
+
+        url, cases = config.repository.url, cases and cases.absolute()
+        mirror = Mirror(self.folders.mirror, url, github_token, config.limits.unpacked_mib) if url else None
+        jobs = [Courier(self.queue, github_token, self._stop).work, self._keep_time]
+        for board in self.queue.arrivals:
+            jobs.append(Worker(board, self.queue, self.folders, cases, mirror, self.redact, self._stop).work)
+        self._threads = [threading.Thread(target=self._keep_up, args=[job], daemon=True) for job in jobs]
+
+    def redact(self, text: str) -> str:
+        return self._secrets.sub("***", text)
+
+    def start(self) -> None:
+        self.queue.recover()
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Runs that are under way go back to their queues."""
+        self._stop.set()
+        for arrival in self.queue.arrivals.values():
+            arrival.set()
+        deadline = time.monotonic() + _JOIN_SECONDS
+        for thread in filter(threading.Thread.is_alive, self._threads):
+            thread.join(max(0, deadline - time.monotonic()))
+        self.store.close()
+        self.folders.close()
+
+    def _keep_up(self, job: Callable[[], None]) -> None:
+        while not self._stop.is_set():
+            try:
+                job()
+            except Exception:  # a full disk, say
+                _log.exception("%s broke, and starts again in %d s", job.__qualname__, _RESTART_PAUSE)
+                self._stop.wait(_RESTART_PAUSE)
+
+    def _keep_time(self) -> None:
+        self.start_daily_runs(datetime.now(UTC))
+        waiting = self.store.runs(state="queued") + self.store.runs(state="running")
+        in_use = {self.folders.log(run.id).parent for run in waiting}
+        in_use |= {self.folders.upload(run.upload) for run in waiting if run.upload}
+        self.folders.sweep(time.time() - self.config.limits.keep_days * 86_400, in_use)
+        self._stop.wait(_TICK)
+
+    def start_daily_runs(self, now: datetime) -> list[Run]:
+        """A night that was missed while the service was down is made up for, once."""
+        runs = []
+        for name, board in self.config.boards.items():
+            if board.daily is None:
+                continue
+            due = datetime.combine(now.date(), board.daily, board.daily.tzinfo or UTC)
+            due += timedelta(days=(now - due).days)  # the latest that has come
+            with suppress(Refusal), self.store.transaction():
+                last = self.store.recall(f"daily:{name}")
+                if last is None or last < due.timestamp():
+                    self.store.note(f"daily:{name}", due.timestamp())
+                    if last is not None:
+                        origin = f"daily:{name}:{due:%Y-%m-%dT%H:%M}"
+                        runs.append(self.queue.add(Order(board=name, trigger="daily", origin=origin, mainline=True)))
+        return runs
+
+
+def _secrets_pattern(*tokens: str | None) -> re.Pattern[str]:
+    """The tokens, and a password in a URL. A short token counts only as a whole word, or it would garble all text."""
+    known = [re.escape(t) if len(t) >= 12 else rf"(?<![\w/.\"-]){re.escape(t)}(?![\w/.\"-])" for t in tokens if t]
+    return re.compile("|".join([*known, r"(?<=://)[^/\s@\"]+(?=@)"]))

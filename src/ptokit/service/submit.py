@@ -1,0 +1,61 @@
+"""The client's side of `pto submit`."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+import zipfile
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import httpx2
+
+from ptokit.service.checkout import is_data
+from ptokit.service.records import Run
+from ptokit.validate.files import InputError
+
+_POLL_SECONDS = 0.5
+_OUTAGE_SECONDS = 600  # a wait outlasts a restart of the service
+
+
+class Remote:
+    def __init__(self, url: str, token: str | None) -> None:
+        if not (token and token.isascii() and token.strip().isprintable()):
+            raise InputError("give the service's token with --token, or in PTOKIT_TOKEN")
+        if not re.match("https?://", url):
+            raise InputError("--server must start with http:// or https://")
+        self._http = httpx2.Client(base_url=url, headers={"authorization": f"Bearer {token.strip()}"}, timeout=120)
+
+    def _call(self, method: str, path: str, patience: float = 0, **options: Any) -> Any:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                response = self._http.request(method, path, **options)
+                break
+            except httpx2.HTTPError as problem:
+                if time.monotonic() >= deadline:
+                    raise InputError(f"cannot reach the service at {self._http.base_url}: {problem}") from None
+                time.sleep(_POLL_SECONDS)
+        if "json" not in response.headers.get("content-type", ""):
+            raise InputError(f"{self._http.base_url} answered {response.status_code}, and not as pto serve does")
+        if not response.is_success:
+            raise InputError(f"the service refused ({response.status_code}): {response.json().get('detail')}")
+        return response.json()
+
+    def submit(self, folder: str, boards: list[str], commit: str, pull: int | None, mainline: bool) -> list[Run]:
+        if not re.fullmatch("[0-9a-f]{40}([0-9a-f]{24})?", commit := commit.lower()):
+            raise InputError("--commit needs the commit's whole hash, as `git rev-parse HEAD` prints it")
+        with TemporaryFile() as archive:
+            archs = _pack(folder, archive)
+            archive.seek(0)
+            query = {"commit": commit, "board": boards or archs, "mainline": mainline} | (
+                {"pull": pull} if pull else {}
+            )
+            return [Run(**run) for run in self._call("POST", "/api/submissions", params=query, content=archive)]
+
+    def wait(self, run: Run) -> Run:
+        while not run.is_over:
+            time.sleep(_POLL_SECONDS)
+            run = Run(**self._call("GET", f"/api/runs/{run.id}", _OUTAGE_SECONDS))
+        return run

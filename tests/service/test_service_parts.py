@@ -1,0 +1,166 @@
+"""Commands, config, Markdown and the store, each alone."""
+
+import sqlite3
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+from ptokit.service import markdown, schema
+from ptokit.service.commands import CancelCommand, Refusal, RunCommand, parse
+from ptokit.service.config import read_config
+from ptokit.service.folders import Folders
+from ptokit.service.phrases import PHRASES
+from ptokit.service.queue import MAX_CRASHES, Queue
+from ptokit.service.records import CaseResult, Order
+from ptokit.service.store import Store
+from ptokit.validate.files import InputError
+
+BOARDS = "a3", "a5"
+ORDER = Order(board="a3", trigger="api")
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("/run a3", RunCommand("a3", [], [])),
+        (" /RUN A5 abs,Sync/add  abs\r\n/run a3", RunCommand("a5", ["abs", "Sync/add"], [])),
+        ("/run a3 x/k.pto --pto-level level3", RunCommand("a3", ["x/k.pto"], ["--pto-level=level3"])),
+        ("/cancel", CancelCommand(None)),
+        ("/cancel #12", CancelCommand(12)),
+    ],
+)
+def test_commands(text, command):
+    assert parse(text, BOARDS) == command
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("", "no_command"),
+        ("/running a3", "no_command"),
+        ("/run", "no_board"),
+        ("/run abs", "bad_board"),
+        ("/run a3 -o=x", "bad_flag"),
+        ("/run a3 --pto-level=level4", "bad_flag"),
+        ("/run a3 $(date)", "bad_case"),
+        ("/run a3 a;b", "bad_case"),
+        ("/run a3 a/../../b", "bad_case"),
+        ("/run a3 /a.pto", "bad_case"),
+        ("/run a3 " + " ".join(f"c{n}" for n in range(201)), "many_cases"),
+        ("/cancel all", "bad_run"),
+    ],
+)
+def test_wrong_commands(text, phrase):
+    with pytest.raises(Refusal) as refusal:
+        parse(text, BOARDS)
+    assert refusal.value.phrase == phrase and phrase in PHRASES
+
+
+def test_both_languages_take_the_same_values():
+    for english, chinese in PHRASES.values():
+        fields = [
+            [field for _, field, *_ in Formatter().parse(text) if field is not None] for text in (english, chinese)
+        ]
+        assert fields[0] == fields[1]
+
+
+def test_text_cannot_leave_its_markdown():
+    assert markdown.code("a` @team\n# [x](y)") == "`` a` @team # [x](y) ``"
+    assert markdown.cell("a|b") == "`a¦b`"
+    assert markdown.folded("</summary><b>", "```\n</details>") == (
+        "<details><summary><code>&lt;/summary&gt;&lt;b&gt;</code></summary>\n\n"
+        "````text\n```\n</details>\n````\n\n</details>"
+    )
+
+
+def test_real_boards_stand_beside_the_virtual_ones(tmp_path):
+    (path := tmp_path / "bot.toml").write_text(
+        '[github]\nrepo = "team/kernels"\n[boards.a5]\ndaily = "19:00"\n'
+        '[boards.lab]\narch = "a3"\nbackend = "npu"\ndevices = [0, 1]\nsuites = ["cases", {path = "more"}]'
+    )
+    config = read_config(str(path))
+    assert {name: (b.arch, b.backend) for name, b in config.boards.items()} == {
+        "a3": ("a3", "virtual"),
+        "a5": ("a5", "virtual"),
+        "lab": ("a3", "npu"),
+    }
+    assert [suite.path for suite in config.boards["lab"].suites] == ["cases", "more"]
+    assert config.repository.url == "https://github.com/team/kernels.git"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[boards", "this is not TOML"),
+        ("langauge = 'en'", "langauge: there is no such key"),
+        ("boards = 3", "each must be a table"),
+        ("[boards.lab]", "boards.lab.arch"),
+        ("[boards.review]", "reserved"),
+        ("[boards.a3]\nbackend = 'command'", "needs a runner"),
+        ("[boards.a3]\nsuites = ['../x']", "must be relative"),
+        ("[boards.a3]\ndaily = 'night'", "boards.a3.daily"),
+    ],
+)
+def test_a_wrong_config_names_the_key(tmp_path, text, message):
+    (path := tmp_path / "bot.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_config(str(path))
+
+
+@pytest.fixture
+def version_1(tmp_path):
+    with sqlite3.connect(path := tmp_path / "service.db") as database:
+        database.executescript((Path(__file__).parents[1] / "samples" / "service_v1.sql").read_text())
+    database.close()
+    return path
+
+
+def test_a_database_of_version_1_opens(version_1):
+    store = Store(version_1)
+    assert [(run.command, run.state) for run in store.runs()] == [("/run a5", "queued"), ("/run a3 abs", "done")]
+    assert store.results(1)[0].cycles == 120 and store.fails_on_mainline("a3", "abs")
+    assert [post.key for post in store.posts_due(0)] == ["comment:7:received"]
+    assert store.add_run(ORDER).id == 3
+
+
+def test_a_migration_is_whole_or_not_at_all(version_1, monkeypatch):
+    added, known = "ALTER TABLE runs ADD COLUMN colour TEXT", schema.MIGRATIONS
+    monkeypatch.setattr(schema, "MIGRATIONS", [*known, f"{added}; nonsense"])
+    with pytest.raises(InputError, match="syntax error"):
+        Store(version_1)
+    monkeypatch.setattr(schema, "MIGRATIONS", [*known, added])
+    assert len(Store(version_1).runs(colour=None)) == 2
+    monkeypatch.setattr(schema, "MIGRATIONS", known)
+    with pytest.raises(InputError, match="upgrade ptokit"):
+        Store(version_1)
+
+
+def test_a_run_is_answered_once(tmp_path):
+    queue = Queue(Store(tmp_path / "db"), read_config(None))
+    run = queue.add(ORDER)
+    assert queue.finish(run.id, "cancelled") and not queue.finish(run.id, "done")
+    queue.record(run, CaseResult(name="late", status="OK"))
+    assert (queue.store.run(run.id).state, queue.store.results(run.id)) == ("cancelled", [])
+
+
+def test_a_run_that_keeps_killing_the_service_is_given_up(tmp_path):
+    queue = Queue(Store(tmp_path / "db"), read_config(None))
+    run, stray = queue.add(ORDER), queue.store.add_run(Order(board="gone", trigger="api"))
+    for _ in range(MAX_CRASHES):
+        assert queue.take("a3").id == run.id
+        queue.recover()
+    assert "died" in queue.store.run(run.id).error and "no longer" in queue.store.run(stray.id).error
+
+
+def test_the_data_folder_has_one_owner_and_is_swept(tmp_path):
+    folders = Folders(tmp_path)
+    with pytest.raises(InputError, match="another pto serve"):
+        Folders(tmp_path)
+    assert folders.own_token() == folders.own_token() and folders.token.stat().st_mode & 0o077 == 0
+    folders.pages(1).mkdir(parents=True)
+    for name in "old", "needed":
+        folders.upload(name).touch()
+    folders.sweep(1e12, {folders.upload("needed")})
+    assert [*folders.runs.iterdir(), *folders.uploads.iterdir()] == [folders.upload("needed")]
+    folders.close()
