@@ -33,7 +33,7 @@ def test_comment_to_result_through_pages_rate_limits_and_bad_gateways(forge, sta
     assert "Received `/run a3`" in received and "idle" in received and f"{lab.url}/#board-a3" in received
     for part in "A3 board test failed", asked["html_url"], head[:12], "OK 1 / FAIL 1 / SKIP 0", "stage: `compare`":
         assert part in result
-    assert re.search(r"New failures \(1\)\s+<details><summary><code>spoiled", result)
+    assert re.search(r"New failures \(1\)\*\* `spoiled`\s+<details><summary><code>spoiled", result)
     log, tsv = (re.search(rf"\[{name}\]\((.*?)\)", result)[1] for name in ("log", "TSV"))
     assert "FAIL spoiled" in lab.http.get(log).text
     assert lab.http.get(tsv).text.startswith("testcase\tstatus\tstage\tinfo\t")
@@ -71,7 +71,7 @@ def test_a_merge_runs_and_makes_its_failures_known(forge, start_bot):
     forge.push(2)
     forge.comment(2, "/run a3 old,young")
     (result,) = until(lambda: forge.replies("Known"))
-    assert re.search(r"(?s)New failures \(1\).*<code>young.*Known failures.* \(1\).*<code>old", result)
+    assert re.search(r"(?s)New failures \(1\)\*\* `young`.*Known failures.* \(1\)\*\* `old`", result)
     lab.settle()
     assert forge.states(merged, "ptokit/a3")[-1] == "failure" and len(lab.get("")) == 2
 
@@ -94,6 +94,7 @@ def test_only_data_is_taken_from_a_pull_request(forge, start_bot, tmp_path):
         (forge.folder / script).write_text(f"open({str(ran)!r}, 'w')")
     (forge.folder / "link.pto").symlink_to(outside)
     paths = {"absolute": str(outside), "climbing": "../../../../outside.pto", "linked": "link.pto"}
+    paths["code"] = "numpy.py::k.pto"
     for name, path in paths.items():
         write_case(forge.folder, name, path)
     forge.push(1)
@@ -102,7 +103,7 @@ def test_only_data_is_taken_from_a_pull_request(forge, start_bot, tmp_path):
     until(forge.replies)
     results = lab.results(1)
     assert {name for name, result in results.items() if result["status"] == "FAIL"} == set(paths)
-    assert all("outside" in results[name]["info"] for name in ("absolute", "climbing"))
+    assert all("outside" in results[name]["info"] for name in ("absolute", "climbing", "code"))
     assert str(lab.service.folders.scratch) not in str(results) and not ran.exists()
 
 

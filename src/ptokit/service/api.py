@@ -19,6 +19,7 @@ from ptokit.service.commands import CancelCommand, Refusal, parse
 from ptokit.service.records import CaseResult, Order, Run, State
 from ptokit.service.service import Service
 from ptokit.validate.files import InputError
+from ptokit.validate.reports import tsv_line
 
 router = APIRouter(prefix="/api")
 _WITH_TOKEN = [Depends(HTTPBearer(auto_error=False))]

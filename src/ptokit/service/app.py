@@ -29,7 +29,7 @@ _SHUTDOWN_SECONDS = 5
 
 
 class Guard:
-    """Checks the token and the size before any of a body is read. Reading needs no token, but a wrong one is refused."""
+    """Checks the token and the size before a body is read. A GET needs no token, but a wrong one is refused."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._token, self._max_upload = app, service.token.encode(), service.config.limits.upload_mib << 20

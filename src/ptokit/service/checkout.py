@@ -23,8 +23,9 @@ _FETCH_PAUSES = (0, 1, 5)
 
 def is_data(path: str) -> bool:
     """Whether it is of a kind that the service takes, and stays inside the folder that it is joined to."""
-    odd = {"", ".", "..", ".git"}.intersection(path.split("/")) or "\\" in path or not path.isprintable()
-    return path.lower().endswith(DATA_SUFFIXES) and not odd
+    strays = {"", ".", "..", ".git"}.intersection(path.split("/")) or "\\" in path
+    names_code = "::" in path  # as in `file.py::kernel`
+    return path.lower().endswith(DATA_SUFFIXES) and path.isprintable() and not (strays or names_code)
 
 
 def _check_size(what: str, sizes: list[int], limit_mib: int) -> None:

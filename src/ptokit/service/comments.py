@@ -10,9 +10,9 @@ from ptokit.service.commands import FLAGS, Refusal
 from ptokit.service.config import Config
 from ptokit.service.markdown import block, cell, code, fit, folded
 from ptokit.service.phrases import say
-from ptokit.service.records import CaseResult, Change, Novelty, Rank, Remark, Review, Run
+from ptokit.service.records import CaseResult, Change, Novelty, Remark, Review, Run
 
-_MAX_CHANGES = 60
+_MAX_NAMES, _MAX_CHANGES = 30, 60
 
 
 class Comments:
@@ -64,15 +64,14 @@ class Comments:
             requester=run.requester and code(run.requester),
         )
         head = [f"### {self.heading(run)}", facts, *(block(text) for text in (run.error, run.incident) if text)]
-        if run.state == "done" and not run.ok + run.fail:
-            head.append(self.say("none_ran"))
-        elif run.state == "done" and not tests_change(run, results):
-            head.append(self.say("not_covered"))
+        if run.state == "done" and not tests_change(run, results):
+            head.append(self.say("not_covered" if run.base else "none_ran"))
         parts = []
         for novelty in get_args(Novelty):
-            group = [failure for failure in failures if failure.novelty == novelty]
-            parts += [f"#### {self.say(f'group_{novelty}', len(group))}"] * bool(group)
-            parts += [folded(f"{f.name} ({f.stage}): {f.info}", f.diagnosis or f.info) for f in group]
+            if group := [failure for failure in failures if failure.novelty == novelty]:
+                names = [code(failure.name, 100) for failure in group[:_MAX_NAMES]] + ["…"] * (len(group) > _MAX_NAMES)
+                head.append(f"**{self.say(f'group_{novelty}', len(group))}** {', '.join(names)}")
+                parts += [folded(f"{f.name} ({f.stage}): {f.info}", f.diagnosis or f.info) for f in group]
         return self._fit(run, head, parts)
 
     def case_issue(self, run: Run, failure: CaseResult) -> str:
@@ -94,8 +93,9 @@ class Comments:
             stage=run.error and code(run.stage),
             reproduce=code(run.command),
         )
-        reasons = {result.info: None for result in results if result.novelty == "infrastructure"}
-        return f"{facts}\n\n" + block("\n".join(filter(None, [run.error, run.incident, *reasons])), 30_000)
+        reasons = {result.info: None for result in results if result.blame == "infrastructure"}
+        evidence = "\n".join(filter(None, [run.error, run.incident, *reasons]))
+        return f"{facts}\n\n{block(evidence, 30_000) if evidence else self.say('none_ran')}"
 
     def review(self, run: Run, review: Review) -> str:
         head = [f"### {self.say('review', code(str(run.commit)[:12]))}"]
@@ -103,15 +103,14 @@ class Comments:
             return "\n\n".join([*head, self.say("review_error"), block(run.error or run.state)])
         if not review.remarks:
             head.append(self.say("review_clean", review.kernels) if review.kernels else self.say("review_nothing"))
+        costs = []
         if review.changes:
             rows = [self._change(change) for change in review.changes[:_MAX_CHANGES]]
             table = "\n".join([self.say("review_columns"), "|---|---|--:|--:|--:|", *rows])
             costs = [f"#### {self.say('review_costs')}", table]
             if (more := len(review.changes) - _MAX_CHANGES) > 0:
                 costs.append(self.say("more", more, self.link(run)))
-        else:
-            costs = []
-        remarks = sorted(review.remarks, key=lambda remark: get_args(Rank).index(remark.rank))
+        remarks = review.remarks
         head += [f"#### {self.say('review_findings', len(remarks))}"] * bool(remarks)
         return self._fit(run, head, [self._remark(n, remark) for n, remark in enumerate(remarks, 1)] + costs)
 

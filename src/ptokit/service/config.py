@@ -12,7 +12,6 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 from ptokit.validate.files import DISK, InputError
 
 REVIEWS = "review"  # the queue that reviews wait in, beside the boards' own
-TOKEN_VARIABLE = "PTOKIT_TOKEN"
 
 Language = Literal["en", "zh"]
 
@@ -22,7 +21,7 @@ class _Table(BaseModel):
 
 
 class Suite(_Table):
-    """A folder in the repository or under `--cases`. `kind` is a key of `suites.FINDERS`."""
+    """A folder in the repository or under `--cases`. `kind` is a key of `suites.KINDS`."""
 
     kind: Literal["cases"] = "cases"
     path: str = "."
@@ -42,10 +41,12 @@ class Suite(_Table):
 class Board(_Table):
     arch: Literal["a3", "a5"]
     backend: Literal["virtual", "npu", "command"] = "virtual"
-    devices: list[str | int] = []
+    devices: Annotated[list[str | int], Field(min_length=1)] = [0]
     runner: str | None = None
+    health: str | None = None
     cluster: str | None = None
-    jobs: PositiveInt | None = None
+    jobs: Annotated[int, Field(ge=0)] = 0
+    timelines: Literal["all", "failures", "none"] = "all"
     suites: Annotated[list[Suite], Field(min_length=1)] = [Suite()]
     on_merge: bool = True
     daily: time | None = None

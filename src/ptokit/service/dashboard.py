@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, get_args
+from typing import Any
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ptokit.insight.page import templates
 from ptokit.service.api import Number, TheRun, TheService
-from ptokit.service.records import CaseResult, Rank, Review, Run
+from ptokit.service.config import Board
+from ptokit.service.records import CaseResult, Review, Run
 
 router = APIRouter(default_response_class=HTMLResponse)
 _RUNS_SHOWN, _QUEUE_SHOWN, _HISTORY_SHOWN = 25, 5, 60
@@ -30,14 +31,11 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.{int(seconds < 10)}f} s"
 
 
-_templates = Environment(
-    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
+_templates = templates("ptokit.service")
 _templates.filters |= {
     "duration": _duration,
     "since": lambda moment: _duration(max(0, time.time() - moment)),
     "stamp": lambda moment: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment)),
-    "grouped": "{:,}".format,
 }
 
 
@@ -55,8 +53,8 @@ def overview(service: TheService, board: str | None = None, before: Number = Non
             "running": next(iter(store.runs(1, board=name, state="running")), None),
             "waiting": store.count_runs(name, "queued"),
             "queue": store.runs(_QUEUE_SHOWN, oldest_first=True, board=name, state="queued"),
-            "latest": [run for run in store.runs(_RUNS_SHOWN, board=name, state="done")][::-1],
-            "devices": dict.fromkeys(map(str, settings.devices)) | store.recall(f"devices:{name}", {}),
+            "latest": store.runs(_RUNS_SHOWN, board=name, state="done")[::-1],
+            "devices": _health(settings, store.recall(f"devices:{name}", {})),
         }
         for name, settings in service.config.boards.items()
     ]
@@ -66,10 +64,16 @@ def overview(service: TheService, board: str | None = None, before: Number = Non
     return _render("overview.html", boards=boards, runs=runs[:_RUNS_SHOWN], older=older, only=board, troubles=troubles)
 
 
+def _health(board: Board, known: dict[str, str]) -> Mapping[str, str | None]:
+    """Each device's trouble when it was last used: empty if it had none, and None if it has not been used."""
+    if board.backend == "virtual":
+        return {}
+    return known if board.cluster else {str(device): known.get(str(device)) for device in board.devices}
+
+
 @router.get("/runs/{id}")
 def run_page(run: TheRun, service: TheService) -> bytes:
     review = Review(**service.store.recall(f"review:{run.id}", {}))
-    review.remarks.sort(key=lambda remark: get_args(Rank).index(remark.rank))
     return _render("run.html", run=run, results=service.store.results(run.id), review=review)
 
 

@@ -28,7 +28,7 @@ def track_failures(store: Store, config: Config, run: Run, results: Sequence[Cas
             store.post(f"{key}:{run.id}", "report", issue=key, action=action, title=title, body=body)
 
     failing = {}
-    if run.error or run.incident or run.verdict == "infrastructure":
+    if run.error or run.incident or run.verdict in ("infrastructure", "untested"):
         failing[_BOARD] = comments.board_issue(run, results)
     failing |= {r.name: comments.case_issue(run, r) for r in results if r.novelty in ("new", "known")}
     new = [name for name in failing if name not in issues][:MAX_NEW_ISSUES]
@@ -42,7 +42,7 @@ def track_failures(store: Store, config: Config, run: Run, results: Sequence[Cas
             issue |= {"nights": issue["nights"] + 1, "evidence": failing[name]}
             lead = comments.say("failing", issue["nights"], issue["first"], issue["link"])
             publish(name, "open" if name in new else "update", lead)
-        elif passed.get(name, run.state == "done"):
+        elif passed.get(name, run.verdict in ("passed", "failed")):
             publish(name, "close", comments.say("fixed", run.id, comments.link(run)))
             del issues[name]
     store.note(f"issues:{run.board}", issues)

@@ -53,7 +53,8 @@ PHRASES = {
     "not_covered": (
         "**No case that ran was submitted for this commit or depends on a changed file.** "
         "Add a case, or upload the cases that your CI builds with `pto submit`.",
-        "**已运行的用例既不是为此提交上传的，也不依赖任何被修改的文件。** 请添加用例，或用 `pto submit` 上传 CI 生成的用例。",
+        "**已运行的用例既不是为此提交上传的，也不依赖任何被修改的文件。** "
+        "请添加用例，或用 `pto submit` 上传 CI 生成的用例。",
     ),
     "none_ran": ("**No case ran.**", "**没有运行任何用例。**"),
     "group_new": ("New failures ({})", "新增失败（{}）"),

@@ -27,6 +27,12 @@ class Plan(BaseModel):
     changed: set[str] = set()
     prefix: str = Field(default_factory=lambda: secrets.token_hex(8))  # so that no kernel can print an event
 
+    def tidy(self, text: str) -> str:
+        """With paths as the repository has them."""
+        for folder in filter(None, [self.tree, self.scratch]):
+            text = text.replace(f"{folder}/", "")
+        return text
+
     def tell(self, **event: Any) -> None:
         """An empty event is the last. Whatever else is printed goes to the run's log."""
         print(f"\n{self.prefix}{json.dumps(event)}\n", end="", flush=True)

@@ -11,9 +11,11 @@ from typing import IO, Any
 
 import httpx2
 
-from ptokit.service.checkout import is_data
+from ptokit.service.checkout import DATA_SUFFIXES, is_data
 from ptokit.service.records import Run
+from ptokit.service.suites import named_arch
 from ptokit.validate.files import InputError
+from ptokit.validate.jobs import find_jobs
 
 _POLL_SECONDS = 0.5
 _OUTAGE_SECONDS = 600  # a wait outlasts a restart of the service
@@ -59,3 +61,16 @@ class Remote:
             time.sleep(_POLL_SECONDS)
             run = Run(**self._call("GET", f"/api/runs/{run.id}", _OUTAGE_SECONDS))
         return run
+
+
+def _pack(folder: str, archive: IO[bytes]) -> list[str]:
+    """Zip the cases with the files that they name, which may lie outside the folder. Returns their architectures."""
+    jobs = find_jobs([folder])
+    files = sorted({os.path.abspath(path) for job in jobs for path in job.files})
+    root = os.path.commonpath([os.path.abspath(folder), *map(os.path.dirname, files)])
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as packed:
+        for path in files:
+            if not is_data(name := os.path.relpath(path, root)):
+                raise InputError(f"{path} cannot be submitted: the service takes only {', '.join(DATA_SUFFIXES)}")
+            packed.write(path, name)
+    return sorted({named_arch(job) or "a3" for job in jobs})

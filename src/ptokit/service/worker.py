@@ -168,7 +168,7 @@ class Worker:
                 run, "\n".join(filter(None, [f"{result.status} {result.name}: {result.info}", result.diagnosis]))
             )
         if "devices" in event:
-            store.note(f"devices:{run.board}", event["devices"])
+            store.note(f"devices:{run.board}", store.recall(f"devices:{run.board}", {}) | event["devices"])
         if "review" in event:
             store.note(f"review:{run.id}", event["review"])
         return event.get("error")
