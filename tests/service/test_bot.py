@@ -182,3 +182,14 @@ def test_the_review_is_one_comment_that_follows_each_push(forge, start_bot):
     assert "could not run" in until(lambda: forge.replies(lost[:12]))[0]
     lab.settle()
     assert len(forge.replies()) == 1
+
+
+def test_a_post_that_github_refuses_is_shown_and_holds_up_no_other(forge, start_bot):
+    lab = start_bot(paused=True)
+    lab.queue.comment("too-long", 1, "x" * 70_000)
+    lab.queue.comment("fine", 1, "hello")
+    until(lambda: forge.replies("hello"))
+    assert "too-long: 422" in lab.http.get("/").text
+    lab.queue.comment("too-long", 1, "short")
+    until(lambda: "too-long" not in lab.http.get("/").text)
+    assert len(forge.replies()) == 2

@@ -119,7 +119,12 @@ def _record(plan: Plan, result: Result, entry: _Entry) -> CaseResult:
 
 def main() -> None:
     plan, cancel = Plan(**json.loads(Path(sys.argv[1]).read_text())), threading.Event()
-    threading.Thread(target=lambda: os.read(0, 1) or cancel.set(), daemon=True).start()
+
+    def watch_lifeline() -> None:
+        os.read(0, 1)
+        cancel.set()
+
+    threading.Thread(target=watch_lifeline, daemon=True).start()
     try:
         if plan.board:
             _validate(plan, plan.board, cancel)

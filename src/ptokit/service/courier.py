@@ -10,6 +10,7 @@ import threading
 import time
 
 import httpx2
+from gidgethub import BadRequest
 
 from ptokit.service.github import FAILURES, Client, pause_for
 from ptokit.service.poller import Poller
@@ -29,7 +30,7 @@ class Courier:
         self._token, self._stop = token, stop
         self._period = self._config.github.poll_seconds if self._config.github else _TICK
         self._client: Client | None = None
-        self._troubles: list[str] = []
+        self._troubles: dict[str, str] = {}
 
     def work(self) -> None:
         asyncio.run(self._work())
@@ -38,31 +39,34 @@ class Courier:
         async with httpx2.AsyncClient(timeout=30) as http:
             if self._config.github and self._token:
                 self._client = Client(http, self._config.github, self._token)
-            poller = self._client and Poller(self._queue, self._client)
+            poller = Poller(self._queue, self._client) if self._client else None
+            self._store.note("troubles", self._troubles)
             while not self._stop.is_set():
-                self._troubles, pause = [], self._period
+                pause = self._period
                 try:
                     await self._round(poller)
+                    self._tell("rate limit")
                 except FAILURES as problem:
-                    self._troubles.append(_describe(problem))
+                    self._tell("rate limit", problem)
                     pause += pause_for(problem) or 0
-                self._report(self._troubles)
                 await asyncio.to_thread(self._stop.wait, pause)
 
     async def _round(self, poller: Poller | None) -> None:
+        """Only a rate limit ends it early."""
         try:
             if poller:
                 await poller.poll()
+            self._tell("polling")
         except FAILURES as problem:  # a feed that is down must not hold back the answers
             if pause_for(problem) is not None:
                 raise
-            self._troubles.append(_describe(problem))
+            self._tell("polling", problem)
         for post in self._store.posts_due(time.time()):
             if self._stop.is_set() or not await self._deliver(post):
                 break
 
     async def _deliver(self, post: Post) -> bool:
-        """Whether to go on to the next post. None is ever dropped."""
+        """Whether to go on to the next post. They keep their order through a short outage, and none is dropped."""
         try:
             if post.kind == "report":
                 self._run_report_command(post)
@@ -72,12 +76,13 @@ class Courier:
         except (*FAILURES, OSError, subprocess.SubprocessError) as problem:
             if pause_for(problem) is not None:
                 raise
-            self._troubles.append(f"{post.key}: {_describe(problem)}")
-            overdue = min(post.failures - _PATIENCE, 30)
-            backoff = 0 if overdue < 0 else min(self._period * 2**overdue, _MAX_BACKOFF)
-            self._store.settle_post(post, time.time() + backoff)
-            return backoff > 0
+            self._tell(post.key, problem)
+            let_pass = isinstance(problem, BadRequest) or post.failures >= _PATIENCE
+            backoff = min(self._period * 2 ** min(post.failures, 30), _MAX_BACKOFF)
+            self._store.settle_post(post, time.time() + backoff * let_pass)
+            return let_pass
         self._store.settle_post(post)
+        self._tell(post.key)
         return True
 
     def _run_report_command(self, post: Post) -> None:
@@ -91,11 +96,16 @@ class Courier:
                 check=True,
             )
 
-    def _report(self, troubles: list[str]) -> None:
-        if troubles != self._store.recall("troubles", []):
-            self._store.note("troubles", troubles)
-            for trouble in troubles:
-                _log.warning("%s; it will be tried again", trouble)
+    def _tell(self, what: str, problem: Exception | None = None) -> None:
+        """A trouble is logged once, and is on the dashboard until it is over."""
+        if self._troubles.get(what) == (text := _describe(problem) if problem else None):
+            return
+        if text:
+            self._troubles[what] = text
+            _log.warning("%s: %s; it will be tried again", what, text)
+        else:
+            del self._troubles[what]
+        self._store.note("troubles", self._troubles)
 
 
 def _describe(problem: Exception) -> str:

@@ -39,7 +39,7 @@ _templates.filters |= {
 }
 
 
-def _render(name: str, **values: Any) -> bytes:
+def _render(name: str, /, **values: Any) -> bytes:
     return _templates.get_template(name).render(values).encode(errors="replace")
 
 
@@ -60,7 +60,7 @@ def overview(service: TheService, board: str | None = None, before: Number = Non
     ]
     runs = store.runs(_RUNS_SHOWN + 1, before, board=board)
     older = runs[-2].id if len(runs) > _RUNS_SHOWN else None
-    troubles = [service.redact(trouble) for trouble in store.recall("troubles", [])]
+    troubles = [service.redact(f"{what}: {text}") for what, text in store.recall("troubles", {}).items()]
     return _render("overview.html", boards=boards, runs=runs[:_RUNS_SHOWN], older=older, only=board, troubles=troubles)
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx2
 from gidgethub import BadRequest, HTTPException
@@ -52,7 +53,7 @@ class Client:
     def _list(self, path: str, **query: str) -> AsyncIterator[Json]:
         if len(self._cache) > _MAX_CACHED:
             self._cache.clear()
-        return self._api.getiter(self._repo + path + "{?query*}", {"query": query | {"per_page": "100"}})
+        return self._api.getiter(f"{self._repo}{path}?{urlencode(query | {'per_page': 100})}")
 
     async def _get(self, path: str, **variables: str) -> Json | None:
         try:

@@ -65,7 +65,7 @@ class Poller:
 
     def _run_merge(self, pull: Json, board: str) -> None:
         origin = f"merge:{pull['number']}:{board}"
-        about = _about(pull) | {"commit": pull["merge_commit_sha"], "origin": origin}
+        about = _about(pull, commit=pull["merge_commit_sha"], origin=origin)
         try:
             self._add(Order(board=board, trigger="merge", mainline=True, **about))
         except Refusal as refusal:
@@ -92,7 +92,7 @@ class Poller:
                 if isinstance(command, CancelCommand):
                     self._cancel(number, command.run)
                 else:
-                    about = _about(pull) | {"origin": origin, "requester": login, "source_url": comment["html_url"]}
+                    about = _about(pull, origin=origin, requester=login, source_url=comment["html_url"])
                     self._add(Order(trigger="comment", **vars(command), **about))
             except Refusal as refusal:
                 self._queue.comment(origin, number, self._queue.comments.refusal(refusal))
@@ -104,7 +104,7 @@ class Poller:
             raise Refusal("no_runs")
 
 
-def _about(pull: Json) -> dict[str, Any]:
+def _about(pull: Json, **overrides: str) -> dict[str, Any]:
     head = pull["head"]["sha"]
     place = {"pull": pull["number"], "title": pull["title"], "source_url": pull["html_url"]}
-    return place | {"commit": head, "head": head, "base": pull["base"]["sha"]}
+    return place | {"commit": head, "head": head, "base": pull["base"]["sha"]} | overrides

@@ -18,18 +18,18 @@ class Order(BaseModel):
 
     board: str
     trigger: Trigger
-    cases: list[str] = Field([], description="The names asked for; none means all.")
+    cases: list[str] = Field(default=[], description="The names asked for; none means all.")
     flags: list[str] = []
     requester: str = ""
-    origin: str | None = Field(None, description="What asked for the run. No two runs have the same.")
+    origin: str | None = Field(default=None, description="What asked for the run. No two runs have the same.")
     source_url: str = ""
     pull: int | None = None
     title: str = ""
-    commit: str | None = Field(None, description="The commit that is tested.")
-    base: str | None = Field(None, description="The change is what `head` adds to this commit.")
+    commit: str | None = Field(default=None, description="The commit that is tested.")
+    base: str | None = Field(default=None, description="The change is what `head` adds to this commit.")
     head: str | None = None
-    upload: str | None = Field(None, description="The SHA-256 of the submitted cases.")
-    mainline: bool = Field(False, description="Its failures count as known in later runs.")
+    upload: str | None = Field(default=None, description="The SHA-256 of the submitted cases.")
+    mainline: bool = Field(default=False, description="Its failures count as known in later runs.")
 
     @property
     def command(self) -> str:
@@ -77,9 +77,11 @@ class CaseResult(BaseModel):
     evidence: str = ""
     vacuous: bool = False
     flaky: bool = False
-    novelty: Novelty | None = Field(None, description="Of a failure, against the main line's last result.")
-    covers_change: bool = Field(False, description="It was submitted for the commit, or depends on a changed file.")
-    cycles: int | None = Field(None, description="Modelled on the virtual board.")
+    novelty: Novelty | None = Field(default=None, description="Of a failure, against the main line's last result.")
+    covers_change: bool = Field(
+        default=False, description="It was submitted for the commit, or depends on a changed file."
+    )
+    cycles: int | None = Field(default=None, description="Modelled on the virtual board.")
     seconds: float = 0
     device: str = ""
     diagnosis: str = ""

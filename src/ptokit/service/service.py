@@ -105,5 +105,5 @@ class Service:
 
 def _secrets_pattern(*tokens: str | None) -> re.Pattern[str]:
     """The tokens, and a password in a URL. A short token counts only as a whole word, or it would garble all text."""
-    known = [re.escape(t) if len(t) >= 12 else rf"(?<![\w/.\"-]){re.escape(t)}(?![\w/.\"-])" for t in tokens if t]
+    known = [re.escape(t) if len(t) >= 12 else rf"(?<![\w/.-]){re.escape(t)}(?![\w/.-])" for t in tokens if t]
     return re.compile("|".join([*known, r"(?<=://)[^/\s@\"]+(?=@)"]))

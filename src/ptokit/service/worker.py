@@ -75,7 +75,7 @@ class Worker:
 
     def _write(self, run: Run, text: str) -> None:
         with suppress(OSError), self.folders.log(run.id).open("a", encoding="utf-8", errors="backslashreplace") as log:
-            log.write(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {text}\n")
+            log.write(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {self.redact(text)}\n")
 
     def _prepare(self, run: Run, scratch: Path) -> Plan:
         config, store = self.queue.config, self.queue.store
@@ -128,7 +128,7 @@ class Worker:
             for line in self._lines(run, child.stdout.fileno()):
                 if not line.startswith(plan.prefix):
                     self._write(run, line)
-                elif event := json.loads(line.removeprefix(plan.prefix)):
+                elif event := json.loads(line.removeprefix(plan.prefix), object_hook=self._redacted):
                     yield event
                 else:
                     return
@@ -142,6 +142,9 @@ class Worker:
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
 
+    def _redacted(self, keys: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.redact(value) if isinstance(value, str) else value for key, value in keys.items()}
+
     def _lines(self, run: Run, pipe: int) -> Iterator[str]:
         minutes = self.queue.config.limits.run_minutes
         deadline, pending = time.monotonic() + 60 * minutes, b""
@@ -154,7 +157,7 @@ class Worker:
                 if not (data := os.read(pipe, 1 << 16)):
                     return
                 *lines, pending = (pending + data).split(b"\n")
-                yield from (self.redact(line.decode(errors="replace")) for line in lines if line)
+                yield from (line.decode(errors="replace") for line in lines if line)
 
     def _apply(self, run: Run, event: dict[str, Any]) -> str | None:
         """Returns the error, if the event is one."""
