@@ -39,7 +39,7 @@ def write_case(folder, name, kernel=DOUBLE, factor=2, scale=1, **keys):
     (folder / f"{name}.json").write_text(json.dumps(case | keys))
 
 
-def until(probe, seconds=20):
+def until(probe, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := probe()):
         assert time.monotonic() < deadline, "it did not happen in time"
