@@ -41,6 +41,9 @@ def queue(trial: Trial, board: Board) -> None:
         for key, step in program.items():
             try:
                 if step.args is not None:
+                    # Placed whole first, so that the parts of one buffer are one memory.
+                    entered = [(a.buffer, buffers[a.buffer]) for a in step.args if a.buffer and a.offset]
+                    board._buffers.place(entered, step.rank)
                     values = [_value(argument, trial) for argument in step.args]
                     kernel = trial.kernels[key].program
                     board.launch(kernel, *values, rank=step.rank, entry=step.entry, blocks=step.block_dim or 1)

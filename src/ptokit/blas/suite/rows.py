@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,6 +35,8 @@ _SYNONYMS = {
     "32F_FAST_TF32": "F32_FAST_TF32",
     "64F": "F64",
     "32I": "I32",
+    # ACL has these types too, and no routine takes them.
+    **{"UINT8": "4", "INT16": "6", "INT64": "9", "COMPLEX128": "17", "FLOAT6_E3M2": "38", "FLOAT6_E2M3": "39"},
 }
 _NO_MEMBER = 255  # what the word INVALID stands for
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
@@ -73,6 +76,8 @@ class Row:
         return any(self.cells.get(_key(column)) for column in columns)
 
     def read(self, parse: Callable[[str], T], wanted: str, *columns: str, default: T = REQUIRED) -> T:
+        if self.flaw:
+            raise BadInput(f"{self.path}:{self.line}: {self.flaw}")
         column = next((column for column in columns if self.has(column)), None)
         if column is None:
             if default is REQUIRED:
@@ -141,6 +146,9 @@ def _key(column: str) -> str:
 
 
 def _integer(text: str) -> int:
+    """A spreadsheet may write 1500 as 1500.0 or 1.5E+03. But 1.000 may be one or a thousand."""
+    if re.fullmatch(r"[-+]?\d+(\.00?|(\.\d+)?E\+?\d\d?)", text.upper()) and (number := Decimal(text)) == int(number):
+        return int(number)
     return int(text, 16 if text.lower().startswith("0x") else 10)
 
 
@@ -155,29 +163,24 @@ def _member(kind: type[IntEnum], text: str) -> int:
 
 
 def read_rows(path: Path) -> list[Row]:
+    # Only descriptions and comments go beyond ASCII, so a spreadsheet's own code page does no harm.
+    text = DISK.read(str(path), MAX_FILE_BYTES).decode("utf-8-sig", errors="replace")
     try:
-        text = _decoded(DISK.read(str(path), MAX_FILE_BYTES))
         for separator in _SEPARATORS:
-            if (rows := _table(path, text, separator)) is not None:
+            if rows := _table(path, text, separator):
                 return rows
     except csv.Error as problem:
         raise BadInput(f"{path}: {problem}") from None
-    raise BadInput(f"{path}: no header with the columns case_name and expect_result")
+    raise BadInput(f"{path}: no rows under a header with case_name and expect_result; it must be CSV in UTF-8")
 
 
-def _decoded(data: bytes) -> str:
-    """Only descriptions and comments go beyond ASCII, so a spreadsheet's own code page does no harm."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
-
-
-def _table(path: Path, text: str, separator: str) -> list[Row] | None:
-    """The rows under the header, or None if this separator finds no header."""
+def _table(path: Path, text: str, separator: str) -> list[Row]:
+    """The rows under the header, if this separator finds one."""
     lines = (line if not line.lstrip().startswith("#") else "" for line in io.StringIO(text, newline=None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     header = next((keys for cells in reader if {"casename", "expectresult"} <= set(keys := [*map(_key, cells)])), None)
     if header is None:
-        return None
+        return []
     while not header[-1]:
         header.pop()
     if repeated := [key for key in header if key and header.count(key) > 1]:

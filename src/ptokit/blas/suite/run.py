@@ -24,8 +24,6 @@ def all_drivers() -> dict[str, Driver]:
 def judge(bench: Bench) -> Verdict:
     row = bench.row
     try:
-        if row.flaw:
-            raise BadInput(f"{row.path}:{row.line}: {row.flaw}")
         if row.target not in all_drivers():
             raise BadInput(f"{row.path}: no routine has this file name{suggestion(row.target, list(DRIVERS))}")
         with np.errstate(all="ignore"):  # references meet Inf and NaN on purpose

@@ -31,6 +31,7 @@ _MERE = {
 _SHARE_WITHIN = 0.99
 _CAP_ULPS = 32
 _MERE_FLOOR = 2**-14
+_RELATIVE_FLOOR = 1e-7
 
 
 def exact(got: Array, want: Array, total: int, type_: DataType) -> str | None:
@@ -71,6 +72,17 @@ def mere_mare(threshold: float | None = None, multiplier: float = 10) -> Toleran
 def of_row(row: Row) -> Tolerance:
     """MERE and MARE with the row's own limits, where it has them."""
     return mere_mare(row.real("mere_threshold", default=0), row.real("mare_multiplier", default=0) or 10)
+
+
+def within(absolute: float = 0, relative: float = 0) -> Tolerance:
+    """Either bound suffices. Unlike the vendor's ABS, REL and COMBINED, it lets no NaN pass."""
+
+    def judge(got: Array, want: Array, total: int, type_: DataType) -> str | None:
+        inside = abs(got - want) <= np.maximum(absolute, relative * (abs(want) + _RELATIVE_FLOOR))
+        outside = f"{(~inside).sum()} of {total} elements are off by more than {absolute:g}, and {relative:g} relative"
+        return _unmatched(got - want) or (None if inside.all() else outside)
+
+    return judge
 
 
 def _unmatched(error: Array) -> str | None:

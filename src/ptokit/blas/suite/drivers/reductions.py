@@ -27,7 +27,7 @@ def _result(type_: DataType = DataType.FP32) -> Array:
 
 
 def _pointer(bench: Bench, result: Array) -> Array | None:
-    return None if bench.row.read({"NULLPTR": True}.__getitem__, "NULLPTR", "result", default=False) else result
+    return None if bench.fill("result", default="VALUE").method == "NULLPTR" else result
 
 
 @driver("sasum", "snrm2")

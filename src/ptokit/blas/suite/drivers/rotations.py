@@ -9,10 +9,11 @@ import numpy as np
 from ptokit.blas import rotations
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
 from ptokit.blas.suite.strides import Vector, single, type_in
-from ptokit.blas.suite.tolerances import Tolerance, exact, mere_mare, mixed
+from ptokit.blas.suite.tolerances import Tolerance, exact, mere_mare, mixed, within
 
 _NULL_BELOW = -99999  # how rotex's rows ask for a null c or s
 _GAMMA = 4096.0
+_MODES = {"EXACT": exact, "ABS": within(1e-4), "REL": within(relative=1e-5), "COMBINED": within(1e-4, 1e-5)}
 
 
 def _tolerance(bench: Bench) -> Tolerance:
@@ -20,8 +21,10 @@ def _tolerance(bench: Bench) -> Tolerance:
     row = bench.row
     if not row.has("mere_threshold"):
         return mixed
-    modes = {"EXACT": exact, "MERE_MARE": mere_mare(row.real("mere_threshold"), row.real("mare_multiplier"))}
-    return row.read(modes.__getitem__, " or ".join(modes), "verify_mode", default=modes["MERE_MARE"])
+    modes = _MODES | {"MERE_MARE": mere_mare(row.real("mere_threshold"), row.real("mare_multiplier"))}
+    return row.read(
+        lambda word: modes[word.upper()], f"one of {', '.join(modes)}", "verify_mode", default=modes["MERE_MARE"]
+    )
 
 
 def _expect_rotated(x: Vector, y: Vector, matrix: list[float], tolerance: Tolerance = mixed) -> None:
