@@ -159,6 +159,20 @@ def test_ragged_tails(n, arch):
     np.testing.assert_allclose(out, [x.sum(), x.max(initial=-np.inf), *[*x[100:108], *[9] * 8][:8]], rtol=1e-5)
 
 
+def test_ragged_rows_go_into_an_empty_tile(arch):
+    @pl.kernel
+    def kernel(x: pl.Pointer, n, out):
+        n = min(n, 20)
+        t = pl.empty((3, n))
+        for j in range(3):
+            t[j] = x.view(n, 1, j * n)
+        out[...] = t
+
+    x, out = numbers(30), np.zeros((3, 10), np.float32)
+    run(kernel, x, 10, out, arch=arch)
+    np.testing.assert_array_equal(out.ravel(), x)
+
+
 def test_a_load_does_not_follow_later_stores(arch):
     @pl.kernel
     def swap(x, y):

@@ -19,8 +19,8 @@ from ptokit.lang.functions import (
     where,
     zeros,
 )
-from ptokit.lang.interpreter import Range as range
 from ptokit.lang.kernels import Kernel, kernel
+from ptokit.lang.natives import Range as range
 from ptokit.lang.ranks import get, notify, put, rank, rank_num, remote, wait
 from ptokit.lang.raw import op
 from ptokit.lang.tensors import Pointer, Tensor

@@ -5,49 +5,31 @@ from __future__ import annotations
 import ast
 import builtins
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from inspect import Parameter, Signature, signature
 from operator import getitem
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from ptokit.ir.diagnostics import Source
-from ptokit.ir.types import F32, I1, I32, INDEX, ScalarType
+from ptokit.ir.types import I1
 from ptokit.lang import functions, variables
 from ptokit.lang.arrays import Array, Mask
 from ptokit.lang.expressions import Expressions, apply, unsupported
 from ptokit.lang.flow import open_loop, when
 from ptokit.lang.merging import Carried, Unavailable
+from ptokit.lang.natives import BUILTINS, Range
 from ptokit.lang.rotation import Rotation
-from ptokit.lang.scalars import Scalar, bounds, form, integer, kind_of, to_value, truth
+from ptokit.lang.scalars import Scalar, bounds, form, to_value
 from ptokit.lang.source import Line, Refusal, definition
 from ptokit.lang.trace import Scope, current
 
 _RUNNING = "%running"  # a hidden variable, which `break` clears
-_MAX_DEPTH, _MAX_UNROLLED, _MAX_BUFFERS = 32, 10_000, 16
+_MAX_DEPTH, _MAX_UNROLLED = 32, 10_000
 _IN_ONE_BRANCH = Unavailable("is assigned in only one branch")
 _IN_LOOP = Unavailable("is assigned only inside a run-time loop; give it a value before the loop")
-
-
-class Range:
-    """Python's `range`, as a run-time loop. With `buffers=2`, one trip's loads overlap the work of the trip before."""
-
-    def __init__(self, start: Any, stop: Any = None, step: Any = 1, /, *, buffers: int = 1) -> None:
-        start, stop = (0, start) if stop is None else (start, stop)
-        self.start, self.stop, self.step = (integer(x, "an argument of range") for x in (start, stop, step))
-        if bounds(self.step) == (0, 0):
-            raise Refusal("the step of a range cannot be 0")
-        if type(buffers) is not int or not 1 <= buffers <= _MAX_BUFFERS:
-            raise Refusal(f"buffers must be a constant from 1 to {_MAX_BUFFERS}, not {buffers!r}")
-        self.buffers = buffers
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(range(self.start, self.stop, self.step))
-
-    def __reversed__(self) -> Iterator[Any]:
-        return reversed(range(self.start, self.stop, self.step))
 
 
 class Exit(NamedTuple):
@@ -102,36 +84,6 @@ def _is_traced(value: object) -> bool:
     return isinstance(value, Scalar | Array | Mask) or (isinstance(value, tuple | list) and any(map(_is_traced, value)))
 
 
-def _cast(kind: ScalarType, x: Any) -> Scalar:
-    return Scalar(to_value(x, kind))
-
-
-def _print(*values: Any) -> None:
-    trace = current()
-    for value in values:
-        if isinstance(value, Array):
-            trace.op("pto.tprint", src=value._read().value)
-        elif isinstance(value, Scalar):
-            is_float = kind_of(value) is F32
-            number = to_value(value, F32 if is_float else I32)
-            trace.op("pto.print", core="vector", format="%f\n" if is_float else "%d\n", scalar=number)
-        else:
-            raise Refusal(f"print takes only tiles and run-time numbers, or else only constants, not {value!r}")
-
-
-# What Python's own functions do when they are given a run-time value.
-_BUILTINS: dict[object, Callable[..., Any]] = {
-    min: lambda *values: reduce(functions.minimum, values[0] if len(values) == 1 else values),
-    max: lambda *values: reduce(functions.maximum, values[0] if len(values) == 1 else values),
-    int: partial(_cast, INDEX),
-    float: partial(_cast, F32),
-    bool: truth,
-    len: lambda x: x.shape[0] if isinstance(x, Array) else len(x),
-    divmod: lambda a, b: (a // b, a % b),
-    print: _print,
-}
-
-
 class Frame(Expressions):
     needed: dict[ast.stmt, set[str]]
     in_unrolled_loop = False
@@ -148,7 +100,7 @@ class Frame(Expressions):
             if traced or any(map(_is_ours, function.__globals__.values())):
                 function = inlined(function) or function
         elif traced:
-            function = next((ours for theirs, ours in _BUILTINS.items() if function is theirs), function)
+            function = next((ours for theirs, ours in BUILTINS.items() if function is theirs), function)
         return function(*arguments, **keywords)
 
     def closure(self, node: ast.FunctionDef | ast.Lambda) -> Function:

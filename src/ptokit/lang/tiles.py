@@ -73,7 +73,11 @@ class Tile(Array):
         starts, sizes = (0, *(cut.start for cut in taken))[-2:], as_matrix(tuple(cut.size for cut in taken))
         if is_one(as_matrix(self._shape)[1]):
             starts, sizes = starts[::-1], sizes[::-1]
-        return Window(self, shape, starts[0], starts[1], *sizes)
+        return self._window(shape, starts[0], starts[1], *sizes)
+
+    def _window(self, shape: Shape, row: Size, col: Size, rows: Size, cols: Size) -> Tile:
+        """A part of its plane. Views pass this on to their base, so that writing to it copies nothing else."""
+        return Window(self, shape, row, col, rows, cols)
 
 
 class Relabelled(Tile):
@@ -91,6 +95,9 @@ class Relabelled(Tile):
 
     _update = Array._update
 
+    def _window(self, shape: Shape, row: Size, col: Size, rows: Size, cols: Size) -> Tile:
+        return self._base._window(shape, row, col, rows, cols)
+
     def _snapshot(self, value: Any) -> Plane:
         """The value at this shape, in bytes that writing to the base does not change."""
         aliased = isinstance(value, Tile) and value._owner is self._owner
@@ -100,6 +107,8 @@ class Relabelled(Tile):
 class Transposed(Relabelled):
     def __init__(self, base: Tile) -> None:
         super().__init__(base, base._shape[::-1])
+
+    _window = Tile._window
 
     @property
     def T(self) -> Tile:
@@ -131,6 +140,11 @@ class Window(Relabelled):
         self._is_direct = is_multiple(col, block) and not self._is_column
         # A load fills its last block, so it cannot go straight into a window that shares that block.
         self._ends_within_block = not (is_multiple(cols, block) or same(col + cols, plane_sizes(base._shape)[1]))
+
+    def _window(self, shape: Shape, row: Size, col: Size, rows: Size, cols: Size) -> Tile:
+        if self._is_column:
+            row, col, rows, cols = col, row, cols, rows
+        return Window(self._base, shape, self._row + row, self._col + col, rows, cols)
 
     def _band(self, plane: Plane) -> Plane:
         return plane.window(self._row, 0, self._rows, plane.cols)
