@@ -43,21 +43,24 @@ class Worker:
     mirror: Mirror | None
     redact: Callable[[str], str]
     stop: threading.Event
+    _current: Run | None = None  # it outlasts a break of `work`, as when the store's disk is full
 
     def work(self) -> None:
         arrival = self.queue.arrivals[self.board]
         while not self.stop.is_set():
             arrival.clear()
-            if run := self.queue.take(self.board):
-                self._answer(run)
+            self._current = self._current or self.queue.take(self.board)
+            if self._current:
+                self._answer(self._current)
+                self._current = None
             else:
                 arrival.wait(1)
 
     def _answer(self, run: Run) -> None:
-        self.folders.pages(run.id).mkdir(parents=True, exist_ok=True)
-        self._write(run, f"{run.command}, from {run.trigger}" + "; taken up again after a crash" * bool(run.crashes))
         error = ""
         try:
+            self.folders.pages(run.id).mkdir(parents=True, exist_ok=True)
+            self._write(run, f"{run.command}, from {run.trigger}" + ", after a crash" * bool(run.crashes))
             with TemporaryDirectory(dir=self.folders.scratch, ignore_cleanup_errors=True) as scratch:
                 for event in self._events(run, self._prepare(run, Path(scratch))):
                     error = self._apply(run, event) or error
