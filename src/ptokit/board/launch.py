@@ -57,7 +57,7 @@ def _reached(translation: Translation, function: Op, seen: set[str]) -> list[Op]
 
 
 @lru_cache(maxsize=64)
-def _survey(translation: Translation, function: Op) -> tuple[list[Op], list[str]]:
+def survey(translation: Translation, function: Op) -> tuple[list[Op], list[str]]:
     """The ops that a function reaches, and the kinds of core that it has work for."""
     ops = _reached(translation, function, set())
     if kind := kernel_kind(function):
@@ -73,8 +73,8 @@ class Launch:
         self, translation: Translation, entries: list[Op], given: Sequence[Any], rank: int, blocks: int
     ) -> None:
         self.target, self.rank = translation.target, rank
-        self.entries = {kind: op for op in entries for kind in _survey(translation, op)[1]}
-        self.ops = {kind: _survey(translation, op)[0] for kind, op in self.entries.items()}
+        self.entries = {kind: op for op in entries for kind in survey(translation, op)[1]}
+        self.ops = {kind: survey(translation, op)[0] for kind, op in self.entries.items()}
         self.bodies = {kind: translation.function(op) for kind, op in self.entries.items()}
         self.mixed = len(self.entries) == 2
         most = self.target.cube_cores if "cube" in self.entries else self.target.vector_cores

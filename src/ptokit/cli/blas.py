@@ -39,9 +39,7 @@ def _rows(paths: list[str], soc: str, ops: list[str], max_elements: int | None) 
 
 @app.command()
 def test(
-    paths: Annotated[
-        list[str], Argument(metavar="CSV_OR_DIR...", help="NAME_test.csv files, or their folders.")
-    ],
+    paths: Annotated[list[str], Argument(metavar="CSV_OR_DIR...", help="NAME_test.csv files, or their folders.")],
     soc: Soc = "a3",
     ops: Annotated[list[str] | None, suite.names("Only these targets or families, such as saxpy,gemv.")] = None,
     only: Annotated[list[str] | None, suite.names("Only these rows, by case name or id.")] = None,

@@ -65,6 +65,38 @@ def new(
     return 1 if problems else 0
 
 
+@app.command("import")
+def import_(
+    folder: Annotated[str, Argument(metavar="FOLDER", help="A case folder of upstream's: v1.bin, golden_v2.bin, ...")],
+    kernel: Annotated[str | None, Option(metavar="FILE", help="Its kernel. By default the folder's one .pto.")] = None,
+    output: Destination = None,
+    entry: Entry = None,
+    blocks: Blocks = None,
+    arch: Arch = None,
+    level: Level = None,
+    insert_sync: InsertSync = None,
+    force: Force = False,
+) -> int:
+    """Write a case from a folder that upstream's harness made. Scalars and blocks come from its host program.
+
+    Exit 0 if the case could fail; 1 if it is vacuous; 2 for bad input.
+    """
+    from pathlib import Path
+
+    from ptokit.validate.importer import import_folder, kernel_in
+    from ptokit.validate.kernels import Choices, load_kernel
+    from ptokit.validate.verdicts import vacuity
+
+    path = destination(output, os.path.abspath(folder), force)
+    loaded = load_kernel(kernel or kernel_in(Path(folder)), Choices(arch, level, insert_sync))
+    trial = import_folder(Path(folder), loaded, entry or (), blocks)
+    tell([f"assumed: {phrase}" for phrase in loaded.assumed + trial.assumed])
+    save(trial, path)
+    problem = vacuity(trial)
+    print(f"wrote {path}" + f", but it is vacuous: {problem}" * bool(problem))
+    return 1 if problem else 0
+
+
 def destination(output: str | None, source: str, force: bool) -> str:
     name = os.path.splitext(os.path.basename(source.rstrip("/")))[0] if "::" not in source else source.split("::")[-1]
     path = output if output and output.lower().endswith(".json") else os.path.join(output or "", f"{name}.json")

@@ -23,6 +23,7 @@ _COMMANDS = {
     "check": "check:check",
     "validate": "validate:validate",
     "case": "case:app",
+    "triage": "triage:triage",
     "plan": "plan:plan",
     "blas": "blas:app",
     "explain": "explain:explain",

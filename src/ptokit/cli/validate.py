@@ -13,9 +13,7 @@ from ptokit.cli.options import Arch, InsertSync, Json, Level, MaxSteps, Strict
 
 def validate(
     paths: Annotated[list[str], Argument(metavar="DIR...", help="Folders of cases and bare kernels, or single ones.")],
-    only: Annotated[
-        list[str] | None, suite.names("These cases, samples or ids. Default: $RUN_ONLY_CASES.")
-    ] = None,
+    only: Annotated[list[str] | None, suite.names("These cases, samples or ids. Default: $RUN_ONLY_CASES.")] = None,
     skip: Annotated[list[str] | None, suite.names("Skip these, and those in $SKIP_CASES.")] = None,
     manifest: Annotated[str | None, suite.file("The ids that must be there, one a line.")] = None,
     backend: suite.Backend = "virtual",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.validate.case import Case
+from ptokit.validate.host_program import host_program, launchers, why_not_on_one_device
 from ptokit.validate.processes import Failure
 from ptokit.validate.result import HARNESS
 from ptokit.validate.signatures import Signature
@@ -42,6 +43,10 @@ def write_folder(trial: Trial, folder: str) -> None:
         golden.tofile(Path(folder, f"golden_{names[name]}.bin"))
     Path(folder, "outputs.txt").write_text("".join(f"{names[name]}\n" for name in trial.goldens))
     Path(folder, "case.json").write_text(_local_case(trial, names, stems).to_json())
+    if not why_not_on_one_device(trial):
+        Path(folder, "main.cpp").write_text(host_program(trial, names), "utf-8")
+        for launcher in launchers(trial).values():
+            Path(folder, f"{launcher.name}.cpp").write_text(launcher.source(), "utf-8")
     write_inputs(trial, folder)
 
 

@@ -20,6 +20,11 @@ class Signature(NamedTuple):
     statuses: tuple[int, ...] = ()
     code: int | None = None
     spoils_device: bool = False
+    stage: str = "run"
+
+
+def _unbuilt(meaning: str, blame: str, pattern: str) -> Signature:
+    return Signature(meaning, blame, pattern, stage="build")
 
 
 def _coded(code: int, meaning: str, blame: str, spoils_device: bool = False) -> Signature:
@@ -53,8 +58,36 @@ SIGNATURES = [
     KILLED,
     Signature("the host program crashed", INFRASTRUCTURE, statuses=(139,)),
     Signature("the process was terminated or cancelled", INFRASTRUCTURE, statuses=(130, 143)),
-    Signature("wrong values", KERNEL, r"\[ERROR\] (Mismatch|compare failed)"),
+    Signature("wrong values", KERNEL, r"\[ERROR\] (Mismatch|compare failed)", stage="compare"),
     Signature("the disk is full", INFRASTRUCTURE, "No space left on device"),
+    _unbuilt("a fetch failed", INFRASTRUCTURE, r"fatal: (unable to access|[Cc]ould not read from|early EOF)"),
+    _unbuilt(
+        "pto-isa has no target: define MEMORY_BASE for A3, or REGISTER_BASE for A5",
+        HARNESS,
+        r"error.{0,200}(MEMORY_BASE|REGISTER_BASE)",
+    ),
+    _unbuilt(
+        "the communication ops are not declared: include pto/comm/pto_comm_inst.hpp, from a pto-isa that has it",
+        HARNESS,
+        r"error.{0,200}(['\u2018](pto::)?comm['\u2019]|comm::.{0,80}(undeclared|not declared|undefined))",
+    ),
+    _unbuilt(
+        "a host compiler was given device code: build the kernel with bisheng -xcce",
+        HARNESS,
+        r"error.{0,200}['\u2018](__gm__|__global__|__aicore__|AICORE)['\u2019]",
+    ),
+    _unbuilt(
+        "the runtime is not linked: add -lruntime -lascendcl, from CANN's lib64",
+        HARNESS,
+        r"undefined (reference to|symbol:) .?(rt|acl)[A-Z\w]|cannot find -l(runtime|ascendcl)"
+        r"|lib(runtime|ascendcl)\.so: cannot open",
+    ),
+    _unbuilt(
+        "a header is missing: check CANN's and pto-isa's folders", HARNESS, r"error: .{0,200}(No such file|not found)"
+    ),
+    _unbuilt("the kernel does not compile", KERNEL, r"(_kernel\.cpp|launch_\d+\.cpp|/pto/\S+\.hpp):\d+:(\d+:)? error"),
+    _unbuilt("the build failed", HARNESS, r"make(\[\d+\])?: \*\*\*|CMake Error|ld returned \d"),
+    Signature("one of the harness's scripts failed", HARNESS, r"Traceback \(most recent call last\)"),
     Signature("the command could not be started", HARNESS, statuses=(126, 127)),
 ]
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ptokit.validate.settings import Settings
     from ptokit.validate.trial import Trial
 
-BACKENDS = {"virtual": "Virtual", "command": "Command"}  # a module of this package, and its class
+BACKENDS = {"virtual": "Virtual", "npu": "Npu", "command": "Command"}  # a module of this package, and its class
 
 
 class Backend:

@@ -1,0 +1,28 @@
+"""`pto triage`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def triage(
+    log: Annotated[str, Argument(metavar="LOG", help="A log of upstream's board validation, or of one build or run.")],
+    as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
+) -> int:
+    """Put each failure in a log down to the kernel, the harness or the infrastructure.
+
+    Exit 0 if nothing failed, 1 for a failure, 2 for unusable input, 3 if only the infrastructure failed.
+    """
+    from ptokit.validate import reports
+    from ptokit.validate.files import DISK, InputError
+    from ptokit.validate.summary import Summary
+    from ptokit.validate.triage import MAX_LOG_BYTES, triage
+
+    results = triage(DISK.read(log, MAX_LOG_BYTES).decode("utf-8-sig", errors="replace"))
+    if not results:
+        raise InputError(f"{log} has no case of upstream's board validation in it, and no failure")
+    summary = Summary(results)
+    print((reports.as_json if as_json else reports.text)(summary), end="")
+    return summary.exit_status

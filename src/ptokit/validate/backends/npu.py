@@ -1,0 +1,86 @@
+"""A real device, through the user's installed CANN. It has been tried only against stand-ins, never on a device."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from typing import TYPE_CHECKING
+
+from ptokit.analysis.findings import Report
+from ptokit.validate.backends import Backend, device_environment
+from ptokit.validate.files import InputError
+from ptokit.validate.folder import read_outputs, write_folder, write_inputs
+from ptokit.validate.host_program import Launcher, launchers, why_not_on_one_device
+from ptokit.validate.processes import call, split_command
+
+if TYPE_CHECKING:
+    from ptokit.validate.settings import Settings
+    from ptokit.validate.trial import Trial
+
+_DEVICE_FLAGS = "-xcce -fenable-matrix --cce-aicore-enable-tl -fPIC -O2 -std=c++17 -Xhost-start -Xhost-end".split()
+_BACKEND_FLAGS = (
+    "stack-size=0x8000",
+    "function-stack-size=0x8000",
+    "record-overflow=true",
+    "addr-transform",
+    "dcci-insert-for-scalar=false",
+)
+_CHIPS = {"a3": ("dav-c220", "MEMORY_BASE"), "a5": ("dav-c310", "REGISTER_BASE")}
+_CORE_SUFFIXES = {("cube",): "-cube", ("vector",): "-vec", ("cube", "vector"): ""}
+_CANN_INCLUDES = ("include", "pkg_inc", "pkg_inc/profiling", "pkg_inc/runtime/runtime")
+_LIBRARIES = ("runtime", "ascendcl")
+
+
+def _folder_named_by(variable: str, what: str) -> str:
+    folder = os.environ.get(variable, "")
+    if not os.path.isdir(folder):
+        raise InputError(f"--backend npu needs {variable} to name {what}; it is {folder or 'not set'}")
+    return os.path.abspath(folder)
+
+
+class Npu(Backend):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        cann = _folder_named_by("ASCEND_HOME_PATH", "the installed CANN")
+        isa = _folder_named_by("PTO_ISA_ROOT", "a checkout of pto-isa") if "PTO_ISA_ROOT" in os.environ else cann
+        self.compiler = shutil.which("bisheng", path=f"{cann}/bin{os.pathsep}{os.environ.get('PATH', '')}") or ""
+        if not self.compiler:
+            raise InputError(f"--backend npu needs bisheng, which is neither in {cann}/bin nor on PATH")
+        self.host_compiler = split_command("CXX", os.environ.get("CXX") or "g++")
+        self.includes = [f"-I{isa}/include", *(f"-I{cann}/{folder}" for folder in _CANN_INCLUDES)]
+        self.libraries = [f"-L{cann}/lib64", "-Xlinker", f"-rpath={cann}/lib64", *(f"-l{name}" for name in _LIBRARIES)]
+        self.host = ""
+
+    def refusal(self, trial: Trial) -> str | None:
+        return why_not_on_one_device(trial)
+
+    def build(self, trial: Trial, folder: str) -> None:
+        write_folder(trial, folder)
+        built = []
+        for launcher in launchers(trial).values():
+            built.append(f"-l{launcher.name}")
+            words = [self.compiler, *_device_flags(launcher), *self.includes, f"{launcher.name}.cpp"]
+            call(
+                [*words, "-shared", "--cce-fatobj-link", "-o", f"lib{launcher.name}.so"], self.settings.timeout, folder
+            )
+        words = [*self.host_compiler, "-std=c++17", "-O1", *self.includes, "main.cpp", "-o", "host"]
+        call([*words, "-L.", "-Wl,-rpath,$ORIGIN", *built, *self.libraries], self.settings.timeout, folder)
+        self.host = os.path.abspath(os.path.join(folder, "host"))
+
+    def run(self, trial: Trial, folder: str, device: str) -> Report:
+        write_inputs(trial, folder)
+        call([self.host], self.settings.timeout, folder, device_environment(device))
+        read_outputs(trial, folder)
+        return Report([])
+
+    def check_health(self, device: str) -> None:
+        super().check_health(device)
+        call([self.host, "--probe"], self.settings.timeout, environment=device_environment(device))
+
+
+def _device_flags(launcher: Launcher) -> list[str]:
+    chip, base = _CHIPS[launcher.kernel.target.name]
+    flags = [*_DEVICE_FLAGS, f"--cce-aicore-arch={chip}{_CORE_SUFFIXES[tuple(sorted(launcher.cores))]}", f"-D{base}"]
+    flags += [word for flag in _BACKEND_FLAGS for word in ("-mllvm", f"-cce-aicore-{flag}")]
+    prints = any(op.decl.family == "debug" for ops, _ in launcher.entries.values() for op in ops)
+    return flags + ["--cce-enable-print"] * prints
