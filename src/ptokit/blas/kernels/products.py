@@ -10,8 +10,8 @@ from ptokit import lang
 from ptokit.lang import Pointer, kernel
 
 CUBE_TILE = 128, 256  # fills A3's accumulator
-VECTOR_TILE = 32, 128
-COMPLEX_TILE = 16, 64
+VECTOR_TILE = 64, 128
+COMPLEX_TILE = 64, 64
 _DEPTH_BYTES = 512  # so that two buffers of each factor take three quarters of the cube's memory
 _PARTS = "P0101", "P1010"  # the masks that pick real and imaginary parts
 

@@ -37,20 +37,18 @@ def substitute(
     b: Pointer, b_table: Pointer, ldb: int, count: int, m: int, n: int, a: Pointer, a_table: Pointer, lda: int,
     unit: int, *, lower: bool, a_by_rows: bool, b_by_rows: bool,
 ) -> None:
-    """Solves a x = b in place, for m up to ORDER. No result depends on the other half of a, even if x is infinite."""
+    """Solves a x = b in place, for m up to ORDER."""
     m = min(m, ORDER)
     for number in own_tiles(count, m, n, SOLVE_TILE):
         index, _, cols = locate(number, m, n, SOLVE_TILE)
         sides = matrix(b, b_table, ldb, index, m, n, b_by_rows)[:, cols]
-        stored = matrix(a, a_table, lda, index, m, m, a_by_rows).T
-        columns = lang.where(_beyond(stored.shape, 0, not lower) > 0, 0.0, stored)  # keeps unused products finite
-        x = sides.load()
+        columns = matrix(a, a_table, lda, index, m, m, a_by_rows).T.load()
+        multipliers = lang.where(_beyond(columns.shape, 0, not lower) < 0, columns, 0.0)
+        rest, x = sides.load(), lang.empty(sides.shape)
         for step in range(m):
             p = step if lower else m - 1 - step
-            if not unit:
-                x[p] /= columns[p, p]
-            if step < m - 1:
-                rest = slice(p + 1, m) if lower else slice(0, p)
-                x[rest] -= (x[p][None, :] * columns[p][:, None])[rest]
+            row = rest[p] / (1.0 if unit else columns[p, p])
+            x[p] = row
+            rest -= row[None, :] * multipliers[p][:, None]  # an infinity spoils only rows that are done with
         sides[...] = x
 # fmt: on

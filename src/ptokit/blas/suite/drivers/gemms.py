@@ -11,7 +11,7 @@ import numpy as np
 from ptokit.blas import gemms
 from ptokit.blas.constants import Algo, Compute, DataType, Op
 from ptokit.blas.handle import matrix_span
-from ptokit.blas.suite.bench import Bench, driver, numbers, stored
+from ptokit.blas.suite.bench import Bench, driver, numbers
 from ptokit.blas.suite.fills import Fill
 from ptokit.blas.suite.rows import Row
 from ptokit.blas.suite.tolerances import Tolerance, mere_mare, mixed, of_row
