@@ -2,8 +2,18 @@
 
 from ptokit.blas.arrays.level1 import asum, axpy, dot, nrm2, rot, scal
 from ptokit.blas.arrays.level2 import gemv, ger, trsv
+from ptokit.blas.arrays.level3 import gemm
 from ptokit.blas.auxiliary import destroy, get_stream, get_version, set_stream, set_workspace
-from ptokit.blas.constants import Compute, DataType, Diag, Op, Side, Status, Uplo
+from ptokit.blas.constants import Algo, Compute, DataType, Diag, Op, Side, Status, Uplo
+from ptokit.blas.gemms import (
+    cgemm_batched,
+    gemm_batched_ex,
+    gemm_ex,
+    gemm_grouped_batched_ex,
+    sgemm_batched,
+    sgemm_ex,
+    sgemm_grouped_batched,
+)
 from ptokit.blas.handle import Handle
 from ptokit.blas.level1 import axpy_ex, caxpy, ccopy, cscal, csscal, cswap, saxpy, scalex, scopy, sscal, sswap
 from ptokit.blas.level2 import (
@@ -40,11 +50,13 @@ from ptokit.blas.level2_batched import (
     tstgemv_strided_batched,
 )
 from ptokit.blas.level2_complex import cgemv, cgemv_batched, cgerc, colwise_mul, complex_mat_dot, ctrmv
+from ptokit.blas.level3 import ssymm, strmm, strsm
 from ptokit.blas.recording import export
 from ptokit.blas.reductions import cdotc, cdotu, dot_ex, iamax, isamax, isamin, sasum, scnrm2, sdot, snrm2, snrm2_ex
 from ptokit.blas.rotations import csrot, rot_ex, srot, srotg, srotm, srotmg
 
 __all__ = [
+    "Algo",
     "Compute",
     "DataType",
     "Diag",
@@ -60,6 +72,7 @@ __all__ = [
     "ccopy",
     "cdotc",
     "cdotu",
+    "cgemm_batched",
     "cgemv",
     "cgemv_batched",
     "cgerc",
@@ -74,6 +87,10 @@ __all__ = [
     "dot",
     "dot_ex",
     "export",
+    "gemm",
+    "gemm_batched_ex",
+    "gemm_ex",
+    "gemm_grouped_batched_ex",
     "gemv",
     "ger",
     "get_stream",
@@ -99,6 +116,9 @@ __all__ = [
     "set_stream",
     "set_workspace",
     "sgbmv",
+    "sgemm_batched",
+    "sgemm_ex",
+    "sgemm_grouped_batched",
     "sgemv",
     "sgemv_batched",
     "sgemv_strided_batched",
@@ -115,6 +135,7 @@ __all__ = [
     "sspr",
     "sspr2",
     "sswap",
+    "ssymm",
     "ssymv",
     "ssyr",
     "ssyr2",
@@ -123,7 +144,9 @@ __all__ = [
     "stpmv",
     "stpsv",
     "stpttr",
+    "strmm",
     "strmv",
+    "strsm",
     "strsv",
     "strttp",
     "trsv",

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from ptokit.blas.constants import DataType
 from ptokit.blas.handle import Handle
 from ptokit.blas.kernels import products as kernels
 from ptokit.blas.matrices import Matrices
 from ptokit.lang import Kernel, cdiv
 
 _LEAST_SIDE = 64  # below this a tile costs the cube more in loads than another core saves
+_A3_MAX_LEADING = 65535  # of a load into the cube's memory
+_PIECE = 16384
 _ABSENT = None, None, 0
 
 
@@ -78,6 +82,12 @@ def _tiles(count: int, result: Matrices, height: int, width: int) -> int:
 def _product(handle: Handle, a: Matrices, b: Matrices, c: Matrices) -> None:
     if not c.row_major:
         a, b, c = b.T, a.T, c.T
+    # A3 pads the depth of a transposed fp32 left factor to 16, and then multiplies as if it were padded to 8.
+    if handle._target.is_a3 and a.type_ is DataType.FP32 and not a.row_major and 0 < a.cols % 16 <= 8:
+        a = _packed(handle, a)
+    if handle._target.is_a3 and max(a.leading, b.leading) > _A3_MAX_LEADING:
+        _product_in_pieces(handle, a, b, c)
+        return
     count, cores, (height, width) = len(c.arrays), handle._target.cube_cores, kernels.CUBE_TILE
     while 2 * _tiles(count, c, height, width) <= cores and width > _LEAST_SIDE:
         height, width = (height, width // 2) if width >= 2 * height else (height // 2, width)
@@ -89,6 +99,21 @@ def _product(handle: Handle, a: Matrices, b: Matrices, c: Matrices) -> None:
         a_by_rows=a.row_major,
         b_by_rows=b.row_major,
     )
+
+
+def _product_in_pieces(handle: Handle, a: Matrices, b: Matrices, c: Matrices) -> None:
+    sums = c.workspace(handle)
+    pieces = [[slice(i, i + _PIECE) for i in range(0, size, _PIECE)] for size in (c.rows, c.cols, a.cols)]
+    for rows, cols, depth in product(*pieces):
+        multiply(handle, 1, _packed(handle, a[rows, depth]), _packed(handle, b[depth, cols]), 1, sums[rows, cols])
+    blend(handle, 0, None, 1, sums, c)
+
+
+def _packed(handle: Handle, x: Matrices) -> Matrices:
+    """A row-major copy in fp32, with no gaps."""
+    copy = replace(x, row_major=True).workspace(handle)
+    blend(handle, 0, None, 1, x, copy)
+    return copy
 
 
 def _parts(handle: Handle, x: Matrices, wanted: tuple[int, ...]) -> Matrices:
