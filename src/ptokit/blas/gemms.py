@@ -125,7 +125,8 @@ def _groups(count: int, sizes: Any, ops: tuple[Op, ...], status: Status, *lists:
     names = [*list(_Shape.__annotations__)[: len(lists)], "group_size"]
     groups = []
     for values in zip(*[listed(items, name, count) for items, name in zip((*lists, sizes), names)]):
-        fields = {name: x if name in ("alpha", "beta") else integer(x, name) for name, x in zip(names, values)}
+        fields: dict[str, Any] = dict(zip(names, values))
+        fields |= {name: integer(x, name) for name, x in fields.items() if name not in ("alpha", "beta")}
         for name in "transa", "transb":
             require(fields[name] in ops, f"{name} is {fields[name]}, not {' or '.join(op.name for op in ops)}", status)
         size = _count(fields.pop("group_size"), "group_size")

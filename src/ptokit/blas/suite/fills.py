@@ -8,7 +8,7 @@ import numpy as np
 
 from ptokit.board.numeric import Array
 
-_DEFAULT_SEED = 42
+DEFAULT_SEED = 42
 _LIMITS = np.finfo(np.float32)
 _EXTREMES = np.array([1, 0, -1, _LIMITS.max, _LIMITS.tiny, -_LIMITS.max, _LIMITS.smallest_subnormal], np.float32)
 _PATTERNS = ("NORM", "UPPER", "LOWER", "DIAG", "ALTER", "EXTREME", "ILLCOND", "BANDED")
@@ -16,7 +16,7 @@ _PATTERNS = ("NORM", "UPPER", "LOWER", "DIAG", "ALTER", "EXTREME", "ILLCOND", "B
 
 def uniform(count: int, low: float, high: float, seed: int) -> Array:
     """What libstdc++'s `uniform_real_distribution<float>` makes of MT19937."""
-    words = np.random.RandomState(seed % 2**32 or _DEFAULT_SEED).randint(0, 2**32, count, np.uint32)
+    words = np.random.RandomState(seed % 2**32 or DEFAULT_SEED).randint(0, 2**32, count, np.uint32)
     units = np.minimum(words.astype(np.float32) / np.float32(2**32), np.nextafter(np.float32(1), np.float32(0)))
     with np.errstate(all="ignore"):
         values: Array = units * (np.float32(high) - np.float32(low)) + np.float32(low)

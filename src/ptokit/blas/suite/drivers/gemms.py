@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from ptokit.blas import gemms
 from ptokit.blas.constants import Algo, Compute, DataType, Op
 from ptokit.blas.handle import matrix_span
 from ptokit.blas.suite.bench import Bench, driver, numbers
-from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.fills import DEFAULT_SEED, Fill
 from ptokit.blas.suite.rows import Row
 from ptokit.blas.suite.tolerances import Tolerance, mere_mare, mixed, of_row
 from ptokit.board.numeric import Array
@@ -21,6 +23,7 @@ from ptokit.board.numeric import Array
 Maker = Callable[[int, int, int, int, int], Array | None]
 
 _FP32 = (DataType.FP32,) * 3
+_STORABLE = (DataType.FP32, DataType.BF16, *gemms.FP8)
 _IMAGINARY_SEED = 7919
 _FP16_MERE = 0.0012  # the vendor's drivers allow more than fp16's usual 2**-10
 _SHORT_K = 160
@@ -67,7 +70,7 @@ class Group:
         return [(*a, self.lda), (*b, self.ldb), (self.m, self.n, self.ldc)]
 
     def make(self, bench: Bench, count: int, make: Maker, first: int = 0) -> None:
-        bench.reserve(max(matrix_span(*layout) for layout in self.layouts))
+        bench.reserve(max(first + count, *(matrix_span(*layout) for layout in self.layouts)))
         for nth in range(first, first + count):
             a, b, c = (make(nth, operand, *layout) for operand, layout in enumerate(self.layouts))
             self.problems.append([a, b, c, None if c is None else c.copy()])
@@ -100,8 +103,10 @@ def _applied(op: int, matrix: Array) -> Array:
     return matrix if op == Op.N else matrix.T if op == Op.T else matrix.T.conj()
 
 
-def _types(row: Row) -> tuple[DataType, ...]:
-    return tuple(DataType(row.enum(DataType, f"{name}type")) for name in "abc")
+def _types(row: Row) -> tuple[list[int], tuple[DataType, ...]]:
+    """The types that the call names, and those that its arrays hold: fp16 in place of one that no gemm takes."""
+    named = [row.enum(DataType, f"{name}type") for name in "abc"]
+    return named, tuple(DataType(number) if number in _STORABLE else DataType.FP16 for number in named)
 
 
 def _fills(bench: Bench) -> list[Fill]:
@@ -133,6 +138,8 @@ def _pointers(bench: Bench, groups: list[Group]) -> list[Any]:
 
 
 def _batch(bench: Bench, count: int, types: tuple[DataType, ...]) -> tuple[Group, list[Any]]:
+    if (said := re.search(r"batch(?:Count_)?(\d{1,9})$", bench.row.description)) and int(said[1]) != count:
+        bench.notes.append(f"the description says a batch of {said[1]}, but the batch count is {count}")
     group = Group.read(bench.row)
     group.make(bench, count, _filled(bench, types))
     return group, _pointers(bench, [group])
@@ -140,6 +147,9 @@ def _batch(bench: Bench, count: int, types: tuple[DataType, ...]) -> tuple[Group
 
 def _compare(bench: Bench, groups: list[Group], types: tuple[DataType, ...], tolerance: Tolerance) -> None:
     results = [result for group in groups for result in group.results(types)]
+    is_random = all(fill.method == "RANDOM" for fill in _fills(bench)[:2])
+    if is_random and results and all(np.isnan(want).all() for _, want in results):
+        bench.notes.append("the data overflow their type to NaN, so nothing but NaN is compared")
     for nth, (got, want) in enumerate(results):
         name = "C" if len(results) == 1 else f"C[{nth}]"
         if types[2] is DataType.COMPLEX64:
@@ -161,12 +171,12 @@ def _algo(row: Row) -> int:
 
 @driver("gemm_ex", "gemm_batched_ex")
 def gemm_ex(bench: Bench) -> None:
-    row = bench.row
-    types, compute, count = _types(row), row.enum(Compute, "computeType"), row.integer("batchCount", default=1)
+    row, (named, types) = bench.row, _types(bench.row)
+    compute, count = row.enum(Compute, "computeType"), row.integer("batchCount", default=1)
     g, pointers = _batch(bench, count, types)
     if row.target == "gemm_ex":
         pointers = [arrays and arrays[0] for arrays in pointers]
-    a, b, c = zip(pointers, types, (g.lda, g.ldb, g.ldc))
+    a, b, c = zip(pointers, named, (g.lda, g.ldb, g.ldc))
     arguments = (*g.sizes, g.alpha, *a, *b, g.beta, *c)
     if row.target == "gemm_ex":
         bench.call(gemms.gemm_ex, *arguments, compute, _algo(row))
@@ -200,13 +210,13 @@ def _groups(bench: Bench, make: Maker) -> tuple[list[Group], dict[str, Any]]:
     row = bench.row
     nulls = [name for name in (*_GROUP_COLUMNS, "group_size") if row.word(f"{name}_array", default="") == "NULLPTR"]
     row = row.with_cells({f"{name}_array": "N" if name.startswith("trans") else "1" for name in nulls})
-    groups: list[Group] = []
-    for index in range(row.integer("group_count")):
-        part, made = row.split(index), sum(len(group.problems) for group in groups)
-        groups.append(Group.read(part))
-        groups[-1].make(bench, part.integer("group_size", "group_size_array"), make, made)
+    bench.reserve(count := row.integer("group_count"))
+    parts = [row.split(index) for index in range(count)]
+    groups, sizes = [*map(Group.read, parts)], [part.integer("group_size", "group_size_array") for part in parts]
+    for group, size, first in zip(groups, sizes, accumulate(sizes, initial=0)):
+        group.make(bench, size, make, first)
     lists = {name: [getattr(group, name) for group in groups] for name in _GROUP_COLUMNS}
-    lists["group_size"] = [row.split(i).integer("group_size", "group_size_array") for i in range(len(groups))]
+    lists["group_size"] = sizes
     return groups, lists | dict.fromkeys(nulls) | dict(zip("abc", _pointers(bench, groups)))
 
 
@@ -223,8 +233,8 @@ def gemm_grouped_batched(bench: Bench) -> None:
 
 @driver("gemm_grouped_batched_ex")
 def gemm_grouped_batched_ex(bench: Bench) -> None:
-    row, fills, types = bench.row, _fills(bench), _types(bench.row)
-    generator = np.random.RandomState(bench.seed % 2**32 or 42)
+    row, fills, (named, types) = bench.row, _fills(bench), _types(bench.row)
+    generator = np.random.RandomState(bench.seed % 2**32 or DEFAULT_SEED)
 
     def make(nth: int, operand: int, rows: int, cols: int, leading: int) -> Array | None:
         type_ = types[operand]
@@ -236,7 +246,7 @@ def gemm_grouped_batched_ex(bench: Bench) -> None:
     if types[0] in gemms.FP8:
         bench.notes.append("the vendor's driver ignores the fills of fp8 operands, and draws only positive numbers")
     groups, lists = _groups(bench, make)
-    lists |= dict(zip(("atype", "btype", "ctype"), types), group_count=row.integer("group_count"))
+    lists |= dict(zip(("atype", "btype", "ctype"), named), group_count=row.integer("group_count"))
     names = "transa transb m n k alpha a atype lda b btype ldb beta c ctype ldc group_count group_size"
     bench.call(gemms.gemm_grouped_batched_ex, *map(lists.get, names.split()), row.enum(Compute, "computeType"))
     _compare(bench, groups, types, of_row(row))

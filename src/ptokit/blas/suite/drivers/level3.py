@@ -75,9 +75,9 @@ def strmm(bench: Bench) -> None:
         for name, array in ("A", a), ("B", b):
             if word + name in row.description or f"{word}_{name}" in row.description:
                 array[:] = value
-    a, b, c = (None if row.flag(f"null{name}") else array for name, array in zip("ABC", (a, b, c)))
-    want = np.array(c, float)
-    bench.call(level3.strmm, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+    x, y, z = (None if row.flag(f"null{name}") else array for name, array in zip("ABC", (a, b, c)))
+    want = c.astype(float)
+    bench.call(level3.strmm, side, uplo, trans, diag, m, n, alpha, x, lda, y, ldb, z, ldc)
     if m and n:
         factors = _lines(a, order, order, lda), _lines(b, n, m, ldb)
         _lines(want, n, m, ldc)[...] = dtrmm(alpha, *factors, **_options(side, uplo, trans, diag)) if alpha else 0
