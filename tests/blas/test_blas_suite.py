@@ -55,7 +55,7 @@ def results(path):
         return {row["testcase"]: row for row in csv.DictReader(file, delimiter="\t")}
 
 
-def test_each_row_has_its_own_result(tmp_path, capsys):
+def test_each_row_has_its_own_result(tmp_path, capfd):
     path, table = write(tmp_path, ROWS), tmp_path / "results.tsv"
     write(tmp_path, "case_name,n,x,incx,expect_result\none,9,INDEX,1,SUCCESS\n", "sasum_test.csv")
     write(tmp_path, "case_name,n,x,incx,expect_result\none,9999,INDEX,1,SUCCESS\n", "snrm2_test.csv")
@@ -77,7 +77,7 @@ def test_each_row_has_its_own_result(tmp_path, capsys):
         row = found.pop(f"arch35/{name}")
         assert (row["status"], row["stage"]) == (status, stage) and info in row["info"]
     assert not found
-    printed = capsys.readouterr().out
+    printed = capfd.readouterr().out
     assert "note: arch35/saxpy_test/zeros: x is ZEROS" in printed
     assert printed.splitlines()[-5:-1] == [
         "Test Summary:",
@@ -99,12 +99,12 @@ def test_each_row_has_its_own_result(tmp_path, capsys):
         (["export", "arch35", "*"], "names 7 rows"),
     ],
 )
-def test_unusable_input(tmp_path, monkeypatch, capsys, words, message):
+def test_unusable_input(tmp_path, monkeypatch, capfd, words, message):
     write(tmp_path, ROWS)
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path)
     assert pto("blas", *words) == 2
-    assert message in capsys.readouterr().err
+    assert message in capfd.readouterr().err
 
 
 def test_names_of_chips():

@@ -46,11 +46,11 @@ def _find(plan: Plan, board: Board) -> list[_Entry]:
             for folder in [folder for folder in folders if not os.path.exists(folder)]:
                 print(f"there are no cases in {os.path.relpath(folder, tree)}")
                 folders.remove(folder)
-            jobs = KINDS[kind].find(folders)
+            jobs = KINDS[kind].find(folders, plan)
             for job in jobs if plan.trusted else confine(jobs, tree):
                 entries.append(_Entry(kind, job, files := files_in(job, tree), bool(files & plan.changed)))
         if tree := plan.submitted:
-            jobs = KINDS[kind].find([str(tree)])
+            jobs = KINDS[kind].find([str(tree)], plan)
             for job in jobs:
                 job.name = f"submitted/{job.name}"
             entries += [_Entry(kind, job, files_in(job, tree), True) for job in confine(jobs, tree)]

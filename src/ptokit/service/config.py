@@ -23,7 +23,7 @@ class _Table(BaseModel):
 class Suite(_Table):
     """A folder in the repository or under `--cases`. `kind` is a key of `suites.KINDS`."""
 
-    kind: Literal["cases"] = "cases"
+    kind: Literal["cases", "blas"] = "cases"
     path: str = "."
 
     @model_validator(mode="before")
@@ -78,6 +78,7 @@ class Limits(_Table):
     unpacked_mib: PositiveInt = 4096
     case_seconds: PositiveFloat = 600
     case_mib: PositiveInt = 8192
+    blas_elements: PositiveInt = 100_000
     run_minutes: PositiveFloat = 480
     keep_days: PositiveFloat = 30
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ptokit.service.checkout import is_data
+from ptokit.service.plan import Plan
 from ptokit.validate.case import read_case
 from ptokit.validate.discover import KERNEL_SUFFIXES, beside, is_case
 from ptokit.validate.files import InputError
@@ -44,11 +45,19 @@ def named_arch(job: Job) -> str | None:
 class Kind(NamedTuple):
     """A kind of suite: how its jobs are found in some folders, and how they are run."""
 
-    find: Callable[[Sequence[str]], list[Job]]
+    find: Callable[[Sequence[str], Plan], list[Job]]
     run: Callable[[Sequence[Job], Settings, threading.Event], Generator[Result, None, None]]
 
 
-KINDS = {"cases": Kind(find_cases, run_jobs)}
+def _find_rows(folders: Sequence[str], plan: Plan) -> list[Job]:
+    if not (folders and plan.board):
+        return []
+    from ptokit.blas.suite.jobs import find_row_jobs
+
+    return [*find_row_jobs(folders, plan.board.arch, max_elements=plan.limits.blas_elements)]
+
+
+KINDS = {"cases": Kind(lambda folders, _: find_cases(folders), run_jobs), "blas": Kind(_find_rows, run_jobs)}
 
 
 def confine(jobs: list[Job], tree: Path) -> list[Job]:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ptokit.blas.handle import Handle, Launch
 from ptokit.blas.recording import Recording
 from ptokit.blas.suite.bench import Bench, Verdict
+from ptokit.blas.suite.rows import target_of
 from ptokit.blas.suite.run import judge
 from ptokit.validate.execute import finding_json
 from ptokit.validate.files import Files
 from ptokit.validate.judge import Hearing
+from ptokit.validate.kernels import Choices
 from ptokit.validate.result import FAIL, INDEPENDENT, KERNEL, OK, SKIP, Result
 from ptokit.validate.trial import load_trial
 
@@ -83,8 +86,8 @@ class RowHearing(Hearing):
         call = self.recording.take()
         if self.handle.reason or not call.launches:
             return
-        stem = self.job.name.split("/")[1]
-        trial = load_trial(f"{stem}.json", self.settings.choices, Files(call.files(stem, arrays)))
+        stem = target_of(Path(self.job.path))
+        trial = load_trial(f"{stem}.json", Choices(), Files(call.files(stem, arrays)))
         if refusal := self.backend.refusal(trial):
             raise Verdict(SKIP, "select", refusal)
         self.runs: list[Trial] = []

@@ -36,7 +36,12 @@ _SYNONYMS = {
     "64F": "F64",
     "32I": "I32",
     # ACL has these types too, and no routine takes them.
-    **{"UINT8": "4", "INT16": "6", "INT64": "9", "COMPLEX128": "17", "FLOAT6_E3M2": "38", "FLOAT6_E2M3": "39"},
+    "UINT8": "4",
+    "INT16": "6",
+    "INT64": "9",
+    "COMPLEX128": "17",
+    "FLOAT6_E3M2": "38",
+    "FLOAT6_E2M3": "39",
 }
 _NO_MEMBER = 255  # what the word INVALID stands for
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}

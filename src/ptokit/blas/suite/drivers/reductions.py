@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ptokit.blas import reductions
@@ -14,7 +16,7 @@ from ptokit.board.numeric import Array
 _UNSET = -999
 _SPECIAL = ("extreme", "tiny", "mixed_magnitude", "normal_dist")
 # What a description may promise of x, and the test of it.
-_PROMISES = {
+_PROMISES: dict[str, Callable[[Array], object]] = {
     "contains NaN": lambda x: np.isnan(x).any(),
     "contains +Inf": lambda x: np.isposinf(x).any(),
     "contains -Inf": lambda x: np.isneginf(x).any(),

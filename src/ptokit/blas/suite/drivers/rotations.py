@@ -66,7 +66,7 @@ def rotm(bench: Bench) -> None:
     x, y = Vector(bench, "x", "RANDOM_2_2"), Vector(bench, "y", "RANDOM_2_2", nth=int(not row.has("mere_threshold")))
     flag, h11, h21, h12, h22 = param = [single(row, f"sparam{i}") for i in range(5)]
     bench.call(rotations.srotm, x.n, *x.arguments, *y.arguments, np.array(param, np.float32))
-    matrices = {-2.0: [1, 0, 0, 1], 0.0: [1, h21, h12, 1], 1.0: [h11, -1, 1, h22]}
+    matrices: dict[float, list[float]] = {-2.0: [1, 0, 0, 1], 0.0: [1, h21, h12, 1], 1.0: [h11, -1, 1, h22]}
     _expect_rotated(x, y, matrices.get(flag, param[1:]), _tolerance(bench))
 
 
