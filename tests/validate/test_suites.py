@@ -40,6 +40,7 @@ def test_each_case_gets_its_own_verdict(capfd, folder):
     write_case(folder, "broken", block_dim=0)
     write_case(folder, "excused", skip="waits for a fix")
     (folder / "bare.pto").write_text(UNSYNCED)
+    (folder / "several.pto").write_text("func.func @a() { return }\nfunc.func @b() { return }")
     (folder / "package.json").write_text('{"name": "not a case"}')
     status, text, found = validate(capfd, folder)
     assert {n: (r["status"], r["stage"], r["blame"] or r["evidence"], r["vacuous"]) for n, r in found.items()} == {
@@ -54,10 +55,11 @@ def test_each_case_gets_its_own_verdict(capfd, folder):
         "syntax": ("FAIL", "compile", "kernel", ""),
         "broken": ("FAIL", "load", "harness", ""),
         "excused": ("SKIP", "select", "", ""),
+        "several": ("SKIP", "select", "", ""),
         "bare": ("OK", "run", "ran-clean", "yes"),
     }
     assert "block_dim" in found["broken"]["info"] and found["excused"]["info"] == "waits for a fix"
-    assert status == 1 and "3 vacuous" in text and text.endswith("OK 6 / FAIL 5 / SKIP 1\n")
+    assert status == 1 and "3 vacuous" in text and text.endswith("OK 6 / FAIL 5 / SKIP 2\n")
 
 
 @pytest.mark.parametrize(

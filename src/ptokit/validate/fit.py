@@ -95,6 +95,7 @@ def _changes(bare: Bare, best: Fit) -> Iterator[Guess]:
         yield replace(guess, blocks=1)
     if bare.has_peers:
         yield from (replace(guess, ranks=ranks) for ranks in (4, 8) if ranks > guess.ranks)
+        yield from (replace(guess, rank_in=parameter.name) for parameter in scalars)
     for i in range(max(len(_SCALARS), len(_INDICES))):
         for group, values in (buffers, _INDICES), (scalars, _SCALARS):
             if group and i < len(values):

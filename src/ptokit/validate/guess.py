@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ptokit.validate.kernels import Kernel
 
 _RUNTIME = ("subblock_idx", "block_idx", "block_num", "comm_context", "null_pointer")
-_USUAL = {"dimension": 128, "count": 4, "offset": 0}  # by the first role that a scalar has
+_USUAL = {"dimension": 128, "count": 4, "offset": 0, "peer": 0}  # by the first role that a scalar has
 _WHOLE_VIEW_BYTES = 16 << 20  # a larger view gets only the bytes that the kernel can reach
 _UNBOUNDED_BYTES = 1 << 20
 _PERIOD = 65521  # a prime, so that no stride of a kernel lands on the same data again
@@ -43,7 +43,12 @@ class Guess:
     blocks: int = 1
     seed_outputs: bool = False  # so that a result of zero tells from no result
     ranks: int = 2  # for a kernel that has peers
+    rank_in: str = ""  # the scalar that takes the rank; by default, each that chooses a peer
     values: Mapping[str, int] = field(default_factory=dict)
+
+    def takes_rank(self, parameter: Parameter) -> bool:
+        chooses_peer = "peer" in parameter.roles and parameter.name not in self.values
+        return parameter.name == self.rank_in if self.rank_in else chooses_peer
 
     def scalar(self, parameter: Parameter) -> int:
         usual = next((value for role, value in _USUAL.items() if role in parameter.roles), 1)
@@ -51,6 +56,10 @@ class Guess:
 
     def highest(self, parameter: Parameter) -> int:
         return self.values.get(parameter.name, 64 if "awaited" in parameter.roles else 3)
+
+
+class Unlaunchable(InputError):
+    """A sound kernel that cannot be launched as it stands."""
 
 
 class Bare:
@@ -75,7 +84,7 @@ class Bare:
             if parameter.name in sizes:
                 self.given.setdefault(parameter.index, sizes[parameter.name])
             if not isinstance(parameter.value.type, PointerType | ScalarType):
-                raise InputError(f"{kernel.name}: the host cannot pass {parameter.value}, a {parameter.value.type}")
+                raise Unlaunchable(f"{kernel.name}: the host cannot pass {parameter.value}, a {parameter.value.type}")
             runtime = "comm_context" if "context" in parameter.roles else _runtime_by_name(parameter)
             if runtime:
                 self.given.setdefault(parameter.index, runtime)
@@ -138,7 +147,7 @@ class Bare:
                 trial.shapes[name] = shape if shape and prod(shape) == buffers[name].size else buffers[name].shape
         roles = {_buffer_name(p, rank, ranks): p.roles for p in self.survey.parameters for rank in range(ranks)}
         trial.written = [name for name in buffers if "written" in roles[name] and "workspace" not in roles[name]]
-        trial.assumed = self.kernel.assumed + self._assumed(trial, lists[0])
+        trial.assumed = self.kernel.assumed + self._assumed(trial, guess, lists[0])
         return trial
 
     def _bounds(self, guess: Guess, blocks: int, ranks: int) -> dict[int, Bounds]:
@@ -158,7 +167,7 @@ class Bare:
                 known[parameter.index] = _scalar(parameter, guess, 0), _scalar(parameter, guess, ranks - 1)
         return known
 
-    def _assumed(self, trial: Trial, arguments: list[Argument]) -> list[str]:
+    def _assumed(self, trial: Trial, guess: Guess, arguments: list[Argument]) -> list[str]:
         assumed = []
         if len(self.entries) > 1 and not self.request.entry:
             assumed.append(f"{' and '.join(trial.case.entry)} launch together")
@@ -172,7 +181,7 @@ class Bare:
                 content = "seeded" if trial.buffers[argument.buffer][:64].view(np.uint8).any() else "zeros"
                 assumed.append(f"{parameter.value} is {shape}x{parameter.element.name}, {content}")
             elif argument.guessed:
-                assumed.append(f"{parameter.value} = {'the rank' if 'peer' in parameter.roles else argument.scalar}")
+                assumed.append(f"{parameter.value} = {'the rank' if guess.takes_rank(parameter) else argument.scalar}")
         return assumed
 
 
@@ -188,7 +197,7 @@ def _find_entries(kernel: Kernel, names: Sequence[str]) -> list[Op]:
     try:
         return find_entries(translation, names or None)
     except ValueError as problem:
-        raise InputError(f"{kernel.name}: {str(problem).replace('entry=', '--entry')}") from None
+        raise Unlaunchable(f"{kernel.name}: {str(problem).replace('entry=', '--entry')}") from None
 
 
 def _assign(words: Sequence[str], parameters: list[Parameter]) -> dict[Parameter, str]:
@@ -237,7 +246,7 @@ def _buffer_name(parameter: Parameter, rank: int, ranks: int) -> str:
 def _scalar(parameter: Parameter, guess: Guess, rank: int) -> float:
     if parameter.element.is_float:
         return 0.75
-    if "peer" in parameter.roles and parameter.name not in guess.values:
+    if guess.takes_rank(parameter):
         return rank
     return min(guess.scalar(parameter), (1 << max(parameter.element.bits - 1, 1)) - 1)
 

@@ -24,7 +24,7 @@ from ptokit.validate.discover import is_case
 from ptokit.validate.execute import Outcome, execute
 from ptokit.validate.files import Files, InputError
 from ptokit.validate.fit import fit, take_goldens
-from ptokit.validate.guess import Bare
+from ptokit.validate.guess import Bare, Unlaunchable
 from ptokit.validate.inputs import Request
 from ptokit.validate.kernels import load_kernel
 from ptokit.validate.pool import NoDevice, Pool
@@ -72,12 +72,12 @@ class Hearing:
 
     def hear(self) -> Result:
         name, trial = self.job.name, self.load()
-        if isinstance(trial, str):
-            return Result(name, SKIP, "select", trial)
+        if isinstance(trial, Result):
+            return trial
         if self.backend.uses_devices and trial.case.expect:
-            return Result(name, SKIP, "select", f"it expects {trial.case.expect}, which only the virtual board reports")
+            return self.skipped(f"it expects {trial.case.expect}, which only the virtual board reports")
         if refusal := self.backend.refusal(trial):
-            return Result(name, SKIP, "select", refusal)
+            return self.skipped(refusal)
         self.enter("check")
         programs = {kernel.program: None for kernel in trial.kernels.values()}
         static = Report([finding for program in programs for finding in program.check().findings])
@@ -115,12 +115,12 @@ class Hearing:
         questions = Questions(events=0 if self.settings.pages == "none" else _TIMELINE_EVENTS)
         return Inspection(trial, questions, self.settings.max_steps)
 
-    def load(self) -> Trial | str:
-        """The trial, or the reason that its case gives for being skipped."""
+    def load(self) -> Trial | Result:
+        """A result, if there is nothing to run."""
         path, choices = self.job.path, self.settings.choices
         case = read_case(path, self.files) if is_case(path) else None
         if case and case.skip:
-            return case.skip
+            return self.skipped(case.skip)
         self.enter("compile")
         if case:
             kernels = compile_kernels(path, case, choices, self.files)
@@ -129,7 +129,13 @@ class Hearing:
         else:
             kernel = load_kernel(path, choices, files=self.files)
             self.enter("load")
-            trial = fit(Bare(kernel, Request()), self.settings.max_steps).before
+            try:
+                trial = fit(Bare(kernel, Request()), self.settings.max_steps).before
+            except Unlaunchable as problem:
+                if not (static := kernel.program.check()).ok:
+                    return verdicts.of_check(self.job.name, static)
+                why = str(problem).removeprefix(f"{path}: ").replace(" with --entry", ", in a case")
+                return self.skipped(f"compiled and checked, but not run: {why}")
         self.enter("compile")
         compiled = {}
         for key, kernel in trial.kernels.items():
@@ -140,6 +146,9 @@ class Hearing:
                 )
         trial.kernels = {key: compiled[id(kernel)] for key, kernel in trial.kernels.items()}
         return trial
+
+    def skipped(self, why: str) -> Result:
+        return Result(self.job.name, SKIP, "select", why)
 
     def built(self) -> Result:
         return Result(self.job.name, OK, "build", "built, not run", evidence=BUILT, vacuous=True)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from ptokit.validate.files import DISK, InputError
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, OK, SKIP, Result
 
+_MAX_REASONS = 10
 _MAX_BASELINE_BYTES = 256 << 20
 
 
@@ -49,7 +50,9 @@ class Summary:
             counted = ", ".join(f"{marks[mark]} {mark}" for mark in ("new", "known", "fixed"))
             notes.append(f"against the baseline: {counted}" + f" ({fixed})" * bool(fixed))
         skips = Counter(result.cause or result.info for result in self.results if result.status == SKIP)
-        notes += [f"skipped {count}: {why}" for why, count in skips.most_common()]
+        notes += [f"skipped {count}: {why}" for why, count in skips.most_common(_MAX_REASONS)]
+        if rest := sum(count for _, count in skips.most_common()[_MAX_REASONS:]):
+            notes.append(f"skipped {rest} for other reasons, which --results lists")
         notes += [f"note: {result.name}: {note}" for result in self.results for note in result.notes]
         if self.not_run:
             notes.append(f"PARTIAL: {self.not_run} of {len(self.results)} cases have not run")
