@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MAX_RUNS = 24
 _BLOCKS = 2
 _SCALARS = (0, 1, 2, 16, 128, 1024)
-_INDICES = (1, 1 << 12, 0, 200)
+_INDICES = (1, 200, 1 << 12, 0)
 _TOLERANCES = {"f64": 1e-9, "f32": 1e-4, "f16": 2e-3, "bf16": 1e-2}
 
 

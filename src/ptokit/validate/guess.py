@@ -14,6 +14,7 @@ from ptokit.board.launch import find_entries
 from ptokit.board.numeric import Array, dtype_of
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ir.types import PointerType, ScalarType
+from ptokit.ops.structure import kernel_kind
 from ptokit.validate.arrays import check_size, read_npy, typed
 from ptokit.validate.case import Argument, Case
 from ptokit.validate.files import InputError
@@ -103,8 +104,16 @@ class Bare:
         runtime = [value for value in self.given.values() if isinstance(value, str)]
         return "block_idx" in runtime or "pto.get_block_idx" in self.survey.names
 
+    @property
+    def _whole_chip(self) -> int | None:
+        """The blocks that a hard syncall waits for, in a kernel that can tell its blocks apart."""
+        if not (self.survey.has_hard_syncall and self.takes_block_index):
+            return None
+        only_vector = all(kernel_kind(entry) == "vector" for entry in self.entries)
+        return self.kernel.target.vector_cores if only_vector else self.kernel.target.cube_cores
+
     def trial(self, guess: Guess) -> Trial:
-        blocks, ranks = self.request.blocks or guess.blocks, guess.ranks if self.has_peers else 1
+        blocks, ranks = self.request.blocks or self._whole_chip or guess.blocks, guess.ranks if self.has_peers else 1
         sized = Survey(self.kernel, self.entries, self._bounds(guess, blocks, ranks), blocks).parameters
         short = {p.name: int(p.needed) for p in sized if p.needed > guess.scalar(p) and p.index not in self.given}
         if short:

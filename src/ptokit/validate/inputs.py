@@ -61,7 +61,7 @@ def guesses_behind(trial: Trial, finding: Finding) -> list[str]:
         if step.args is None or not (trial.case.guessed_blocks or any(argument.guessed for argument in step.args)):
             continue
         kernel = trial.kernels[key]
-        if finding.kind in _OF_ARGUMENTS or (finding.kind == "race" and kernel.program.check().ok):
+        if finding.kind in _OF_ARGUMENTS or (finding.kind == "race" and kernel.checked.ok):
             survey = Survey(kernel, find_entries(kernel.program._translation, step.entry), {})
             behind = {p.index for location in finding.locations for p in survey.depends.get(location, ())}
             pairs = zip(survey.parameters, step.args or ())

@@ -79,8 +79,9 @@ class Hearing:
         if refusal := self.backend.refusal(trial):
             return self.skipped(refusal)
         self.enter("check")
-        programs = {kernel.program: None for kernel in trial.kernels.values()}
-        static = Report([finding for program in programs for finding in program.check().findings])
+        static = Report(
+            list({finding: None for kernel in trial.kernels.values() for finding in kernel.checked.findings})
+        )
         if not (static.ok or trial.case.expect):
             return verdicts.of_check(name, static)
         if self.backend.uses_devices:
@@ -132,7 +133,7 @@ class Hearing:
             try:
                 trial = fit(Bare(kernel, Request()), self.settings.max_steps).before
             except Unlaunchable as problem:
-                if not (static := kernel.program.check()).ok:
+                if not (static := kernel.checked).ok:
                     return verdicts.of_check(self.job.name, static)
                 why = str(problem).removeprefix(f"{path}: ").replace(" with --entry", ", in a case")
                 return self.skipped(f"compiled and checked, but not run: {why}")

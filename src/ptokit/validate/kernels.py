@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from ptokit.ops.families.flags import TAIL_BARRIER
@@ -15,6 +16,7 @@ from ptokit.target import find_target
 from ptokit.validate.files import DISK, Files, InputError
 
 if TYPE_CHECKING:
+    from ptokit.analysis.check.report import CheckReport
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
@@ -46,6 +48,10 @@ class Kernel:
     def target(self) -> Target:
         return self.program._compiled.target
 
+    @cached_property
+    def checked(self) -> CheckReport:
+        return self.program.check()
+
     @property
     def warnings(self) -> list[str]:
         return [str(warning) for warning in self.program._compiled.warnings]
@@ -60,17 +66,26 @@ class Kernel:
 
 def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None, files: Files = DISK) -> Kernel:
     """`flags` are a case's. With none the kernel is bare, and what is not chosen is taken from its look."""
+    # Only a path that the user gives may run Python: a case, or a file of that very name, may be anyone's.
+    if flags is None and ".py::" in name and not files.exists(name):
+        return _load_python(name, choices, _options(choices, None), files)
+    if name.endswith(".py"):
+        raise InputError(f"say which kernel of {name}, as in {name}::NAME")
+    return _compile(name, files.read(name, MAX_SOURCE_CHARACTERS), choices, None if flags is None else tuple(flags))
+
+
+def _options(choices: Choices, flags: Sequence[str] | None) -> Options:
     options = Options(level=None) if flags is None else _options_of(flags)
     options.arch, options.level = choices.arch or options.arch, choices.level or options.level
     options.strict |= choices.strict
     if choices.insert_sync is not None:
         options.sync = "flags" if choices.insert_sync else "none"
-    # Only a path that the user gives may run Python: a case, or a file of that very name, may be anyone's.
-    if flags is None and ".py::" in name and not files.exists(name):
-        return _load_python(name, choices, options, files)
-    if name.endswith(".py"):
-        raise InputError(f"say which kernel of {name}, as in {name}::NAME")
-    source, assumed = files.read(name, MAX_SOURCE_CHARACTERS), []
+    return options
+
+
+@lru_cache(maxsize=2)  # neighbouring cases often share one large module
+def _compile(name: str, source: bytes, choices: Choices, flags: tuple[str, ...] | None) -> Kernel:
+    options, assumed = _options(choices, flags), []
 
     def decide_on_sync(step: str, module: Op) -> None:
         if step == "plan-memory":  # the last pass before sync, when every way of writing a flag has been lowered

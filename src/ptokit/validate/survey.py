@@ -87,6 +87,7 @@ class Survey:
         self.parameters = [Parameter(value, i) for i, value in enumerate(parameters(entries))]
         self.depends: dict[Location, set[Parameter]] = {}
         self.deciding: set[Parameter] = set()  # those that decide whether, and where, it writes to global memory
+        self.has_hard_syncall = False
         self.names: set[str] = set()  # of the ops that it reaches
         self._functions, self._target = functions(kernel.module), kernel.target
         self._known, self._blocks, self._budget = known, blocks, _MAX_OPS
@@ -131,6 +132,7 @@ class Survey:
         for op in ops:
             self._budget -= 1
             self.names.add(op.name)
+            self.has_hard_syncall |= op.name == "pto.syncall" and op.attr("mode") == "hard"
             for span in filter(None, map(self._spans.get, op.operands)):
                 span.root.used = True
             sources = self._from(op.operands)
