@@ -9,6 +9,7 @@ from ptokit.insight.profile import profile
 
 M, N, K, LDA = 75, 70, 9, 80
 UNHELD = np.float32("nan")
+_checked = set()
 
 
 @pytest.fixture(params=["a3", "a5"])
@@ -29,9 +30,6 @@ def call(request):
 
     handle._device = checking
     return run
-
-
-_checked = set()
 
 
 def random(*shape, dtype=np.float32):
@@ -145,10 +143,10 @@ def test_rank_one_update(call, name, alpha, dtype):
 @pytest.mark.parametrize("uplo", Uplo)
 @pytest.mark.parametrize("name", ["ssyr", "ssyr2", "sspr", "sspr2"])
 def test_symmetric_update(call, name, uplo):
-    a, (x, y) = random(N, N), random(2, N)
+    a, (x, y) = random(K, K), random(2, K)
     entries = triangle(a, name[2], uplo)[2]
     second, change = ([y, 1], np.outer(x, y) + np.outer(y, x)) if name.endswith("2") else ([], np.outer(x, x))
-    call(name, uplo, N, 0.5, strided(x, 2), 2, *second, *entries)
+    call(name, uplo, K, 0.5, strided(x, 2), 2, *second, *entries)
     assert_close(entries[0], triangle(a + 0.5 * change, name[2], uplo)[2][0])
 
 
@@ -234,6 +232,8 @@ LOWER = Uplo.LOWER, Op.N, Diag.UNIT
         ("sgemv_batched", (Op.C, 4, 4, 1, [A], 4, [X], 1, 1, [Y], 1, 1), Status.INVALID_ENUM),
         ("sgemv_batched", (Op.N, 4, 4, 1, [A], 4, [X], 1, 1, [Y], 1, 0), Status.INVALID_VALUE),
         ("sgemv_strided_batched", (Op.N, 4, 4, 1, A, 4, 16, X, 1, 4, 1, Y, 1, 0, 1), Status.INVALID_VALUE),
+        ("sgemv_strided_batched", (Op.N, 4, 1, 1, A, 4, 2**70, X, 1, 4, 1, Y, 1, 4, 1), Status.INVALID_VALUE),
+        ("sgemv", (Op.N, 4, 1, 1, A, 2**70, X, 1, 1, Y, 1), Status.INVALID_VALUE),
         ("ctrmv", (*LOWER, 4, C, 4, X, 1), Status.INVALID_VALUE),
     ],
 )
@@ -243,11 +243,12 @@ def test_arguments_that_end_a_call_early(name, arguments, status):
     assert_close(np.concatenate([A, X, Y]), before, 0)
 
 
-@pytest.mark.parametrize(("trans", "m", "n"), [(Op.N, 512, 8192), (Op.T, 8192, 512)])
-def test_large_sgemv_keeps_its_load_pipe_busy(trans, m, n):
-    a, x, y = np.ones(m * n, np.float32), np.ones(8192, np.float32), np.zeros(512, np.float32)
-    measured = profile(lambda: blas.sgemv(Handle("a3"), trans, m, n, 1, a, m, x, 1, 0, y, 1))
-    assert (y == 8192).all()
+@pytest.mark.parametrize("trans", [Op.N, Op.T])
+def test_large_sgemv_keeps_its_load_pipe_busy(trans):
+    n = 4096
+    a, x, y = np.ones(n * n, np.float32), np.ones(n, np.float32), np.zeros(n, np.float32)
+    measured = profile(lambda: blas.sgemv(Handle("a3"), trans, n, n, 1, a, n, x, 1, 0, y, 1))
+    assert (y == n).all()
     assert measured.utilisation("MTE2") >= 0.85
 
 

@@ -41,12 +41,12 @@ def _is_transposed(trans: int) -> bool:
     return member(Op, trans, "trans") is not Op.N
 
 
+def strided(array: Any, name: str, n: int, inc: int, type_: DataType = DataType.FP32) -> Array:
+    return buffer(array, name, span_of(name, n, inc), type_)
+
+
 def _vector(array: Any, name: str, n: int, inc: int) -> Vector:
-    return Vector.of(spaced(buffer(array, name, span_of(name, n, inc))), n, inc)
-
-
-def contiguous(handle: Handle, array: Any, name: str, n: int, inc: int, type_: DataType = DataType.FP32) -> Array:
-    return vectors.packed(handle, buffer(array, name, span_of(name, n, inc), type_), n, inc)
+    return Vector.of(spaced(strided(array, name, n, inc)), n, inc)
 
 
 def _held(array: Any, name: str, matrix: Columns) -> tuple[Array, Columns]:
@@ -293,8 +293,9 @@ def _update(
     handle: Handle, update: Any, alpha: Any, a: Any, matrix: Columns, x: Any, incx: int, y: Any, incy: int
 ) -> None:
     alpha, held = scalar(alpha, "alpha"), _held(a, "A", matrix)
-    x, y = contiguous(handle, x, "x", matrix.rows, incx), contiguous(handle, y, "y", matrix.cols, incy)
+    x, y = strided(x, "x", matrix.rows, incx), strided(y, "y", matrix.cols, incy)
     if alpha:
+        x, y = vectors.packed(handle, x, matrix.rows, incx), vectors.packed(handle, y, matrix.cols, incy)
         matvec.map_entries(handle, update, held, held, x, y, alpha)
 
 
@@ -325,4 +326,4 @@ def sdgmm(handle: Handle, mode: int, m: int, n: int, a: Any, lda: int, x: Any, i
     span_of("x", size, incx)
     if has_entries(m=m, n=n):
         matrices = _held(a, "A", source), _held(c, "C", target)
-        matvec.map_entries(handle, update, *matrices, contiguous(handle, x, "x", size, incx))
+        matvec.map_entries(handle, update, *matrices, vectors.packed(handle, strided(x, "x", size, incx), size, incx))

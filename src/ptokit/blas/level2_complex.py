@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,13 @@ from ptokit.blas.kernels.columns import Columns
 from ptokit.blas.kernels.complex_products import multiply_each
 from ptokit.blas.kernels.level2 import rank_one
 from ptokit.blas.kernels.vectors import CHUNK
-from ptokit.blas.level2 import at_least, has_entries, is_unit, is_upper, span_of
+from ptokit.blas.level2 import at_least, has_entries, is_unit, is_upper, strided
 from ptokit.blas.matvec import Vector, spaced
 from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
 
 _COMPLEX = DataType.COMPLEX64
-
-
-def _strided(array: Any, name: str, n: int, inc: int) -> Array:
-    return buffer(array, name, span_of(name, n, inc), _COMPLEX)
+_strided = partial(strided, type_=_COMPLEX)
 
 
 def _planes(handle: Handle, array: Array, n: int, inc: int = 1) -> list[Array]:

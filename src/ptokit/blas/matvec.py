@@ -41,7 +41,15 @@ class Vector:
 
 
 def blocks_for(handle: Handle, jobs: int) -> int:
-    return min(jobs, handle._target.vector_cores)
+    """The fewest that finish as soon as all the cores would."""
+    return int(cdiv(jobs, cdiv(jobs, handle._target.vector_cores)))
+
+
+def _share(handle: Handle, outputs: int) -> int:
+    """How much of a long y goes to one job, so that the cores all get the same number of jobs."""
+    cores = handle._target.vector_cores
+    rounds = cdiv(outputs, cores * kernels.OUTPUTS)
+    return int(cdiv(outputs, cores * rounds)) if rounds > 1 else kernels.OUTPUTS
 
 
 def multiply(
@@ -60,11 +68,13 @@ def multiply(
         alpha = 0.0
     if alpha == 0 and beta == 1:
         return
+    outputs = matrix.cols if transposed else matrix.rows
+    share = _share(handle, outputs)
     vectors = (item for vector in (x, y) for item in (*vector.batch, vector.first, vector.inc))
     handle._launch(
         kernels.multiply,
-        *(*a, *vectors, count, alpha, beta, *matrix),
-        blocks=blocks_for(handle, count * cdiv(matrix.cols if transposed else matrix.rows, kernels.OUTPUTS)),
+        *(*a, *vectors, count, share, alpha, beta, *matrix),
+        blocks=blocks_for(handle, count * cdiv(outputs, share)),
         transposed=transposed,
         whole=matrix.is_whole,
         even=not matrix.bend and matrix.stride >= min(matrix.rows, kernels.DEPTH),

@@ -12,7 +12,7 @@ from ptokit import lang
 from ptokit.blas.kernels.columns import Columns, clear_unheld, diagonals, gather, view
 from ptokit.lang import Pointer, kernel
 
-OUTPUTS = 64  # how many elements of y a core sums at a time
+OUTPUTS = 64  # the most elements of y that a core sums at a time
 DEPTH = 128  # and how many of x it takes in one step; half as many where it needs room for masks
 SOLVED = 64  # the order of the largest triangle that `substitute` takes
 
@@ -39,6 +39,7 @@ def multiply(
     y_first: int,
     incy: int,
     count: int,
+    share: int,
     alpha: float,
     beta: float,
     rows: int,
@@ -54,7 +55,7 @@ def multiply(
     even: bool,
     dense: bool,
 ) -> None:
-    """y = alpha op(A) x + beta y, for each of a batch. A factor of zero leaves its operands unread.
+    """y = alpha op(A) x + beta y for a batch, `share` elements to a job. A factor of 0 leaves its operands unread.
 
     `whole` says that A holds every entry, `even` that one load can take a panel, and `dense` that both increments
     are 1. Products are summed panel on panel, and reduced only at the end: two passes of the vector pipe for each
@@ -65,11 +66,12 @@ def multiply(
     offsets: Any = None if whole else diagonals(step, step)
     incx, incy = (1, 1) if dense else (incx, incy)
     outputs = cols if transposed else rows
-    pieces = lang.cdiv(outputs, OUTPUTS)
+    pieces = lang.cdiv(outputs, share)
     for job in range(lang.block_idx(), count * pieces, lang.block_num()):
-        item, first = job // pieces, job % pieces * OUTPUTS
-        size = _up_to(OUTPUTS, outputs - first)
+        item, first = job // pieces, job % pieces * share
+        size = _up_to(OUTPUTS, min(share, outputs - first))
         entries, factors = a[a_starts[item] :], x[x_starts[item] + x_first :]
+        target = y.view(size, incy, y_starts[item] + y_first + first * incy)
         low, high = matrix.rows_of(first, size) if transposed else matrix.cols_of(first, size)
         sums = lang.zeros((OUTPUTS, step) if transposed else (step, OUTPUTS))
         for inner in lang.range(low, high if alpha != 0 else low, step, buffers=2):
@@ -85,7 +87,6 @@ def multiply(
                 clear_unheld(panel, offsets, matrix, row, col)
             sums += panel
         result = sums.sum(axis=1 if transposed else 0)[:size] * alpha
-        target = y.view(size, incy, y_starts[item] + y_first + first * incy)
         if beta != 0:
             result += _wide(target) * beta
         target[:] = result
