@@ -140,6 +140,7 @@ def routine(
 
 def integer(value: Any, name: str) -> int:
     require(isinstance(value, Integral), f"{name} is {value!r}, not an integer")
+    require(int(value).bit_length() < 64, f"{name} does not fit in 64 bits")
     return value if isinstance(value, int) else int(value)
 
 
