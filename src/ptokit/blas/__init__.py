@@ -1,5 +1,6 @@
 """A BLAS written as tile kernels, with the vendor's interface and a NumPy one. See docs/blas.md."""
 
+from ptokit.blas.arrays.lapack import inv, lstsq, solve
 from ptokit.blas.arrays.level1 import asum, axpy, dot, nrm2, rot, scal
 from ptokit.blas.arrays.level2 import gemv, ger, trsv
 from ptokit.blas.arrays.level3 import gemm
@@ -15,6 +16,14 @@ from ptokit.blas.gemms import (
     sgemm_grouped_batched,
 )
 from ptokit.blas.handle import Handle
+from ptokit.blas.lapack import (
+    sgels_batched,
+    sgeqrf_batched,
+    sgetrf_batched,
+    sgetri_batched,
+    sgetrs_batched,
+    smatinv_batched,
+)
 from ptokit.blas.level1 import axpy_ex, caxpy, ccopy, cscal, csscal, cswap, saxpy, scalex, scopy, sscal, sswap
 from ptokit.blas.level2 import (
     sdgmm,
@@ -100,8 +109,10 @@ __all__ = [
     "hssgemv_batched",
     "hssgemv_strided_batched",
     "iamax",
+    "inv",
     "isamax",
     "isamin",
+    "lstsq",
     "nrm2",
     "rot",
     "rot_ex",
@@ -116,15 +127,22 @@ __all__ = [
     "set_stream",
     "set_workspace",
     "sgbmv",
+    "sgels_batched",
     "sgemm_batched",
     "sgemm_ex",
     "sgemm_grouped_batched",
     "sgemv",
     "sgemv_batched",
     "sgemv_strided_batched",
+    "sgeqrf_batched",
     "sger",
+    "sgetrf_batched",
+    "sgetri_batched",
+    "sgetrs_batched",
+    "smatinv_batched",
     "snrm2",
     "snrm2_ex",
+    "solve",
     "srot",
     "srotg",
     "srotm",

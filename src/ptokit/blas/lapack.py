@@ -15,7 +15,7 @@ from ptokit.board.numeric import Array
 MAX_RIGHT_HAND_SIDES = 256
 MAX_MATINV_ORDER = 32
 
-Batch = Sequence[Array] | None
+Batch = Sequence[Array] | Array | None
 
 
 @routine()

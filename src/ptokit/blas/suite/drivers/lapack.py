@@ -13,7 +13,7 @@ from ptokit.blas import lapack
 from ptokit.blas.constants import Op, Status
 from ptokit.blas.suite.bench import Bench, Verdict, driver
 from ptokit.blas.suite.fills import uniform
-from ptokit.blas.suite.tolerances import mere_mare
+from ptokit.blas.suite.tolerances import of_row
 from ptokit.board.numeric import Array
 
 _UNWRITTEN = -99
@@ -199,7 +199,7 @@ def matinv(bench: Bench) -> None:
     elif not batch.is_empty:
         _same("info", batch.info, batch.singular)
         if not all(batch.singular):
-            bench.notes.append("its thresholds are 0, for which the vendor's driver compares only info, not the inverse")
+            bench.notes.append("its thresholds are 0, so the vendor's driver compares only info")
 
 
 @driver("sgeqrf_batched")
@@ -214,7 +214,7 @@ def geqrf(bench: Bench) -> None:
     faults = {1: m < 0, 2: n < 0, 4: lda < max(1, m), 6: count < 0, 3: no_a and count > 0, 5: no_taus and has_work}
     routine = _with_info(lapack.sgeqrf_batched, np.array([1], np.int32), faults)
     bench.call(routine, m, n, None if no_a else a, lda, None if no_taus else taus, count)
-    tolerance = mere_mare(row.real("mere_threshold", default=0), row.real("mare_multiplier", default=0) or 10)
+    tolerance = of_row(row)
     for i in range(count * has_work):
         want = given[i].astype(float)
         _found(want, m, lda)[...], tau, *_ = reference_lapack.dgeqrf(_found(want, m, lda))
@@ -249,8 +249,12 @@ def gels(bench: Bench) -> None:
     systems = [_system(bench, *sizes, seed=seed + i) for i in range(count)]
     a, c = _laid_out([a for a, _ in systems], lda), _laid_out([c for _, c in systems], ldc)
     info = np.full(len(systems), _UNWRITTEN, np.int32)
-    passed = [None if f"{name}_null" in row.description else x for name, x in dict(aarray=a, carray=c, devinfo=info).items()]
-    bench.call(lapack.sgels_batched, trans, m, n, nrhs, passed[0], lda, passed[1], ldc, passed[2], count)
+
+    def given(name: str, value: Any) -> Any:
+        return None if f"{name}_null" in row.description else value
+
+    operands = given("aarray", a), lda, given("carray", c), ldc, given("devinfo", info)
+    bench.call(lapack.sgels_batched, trans, m, n, nrhs, *operands, count)
     if min(m, n, nrhs, count) > 0:
         matrices = [(a if trans == Op.N else a.T).astype(float) for a, _ in systems]
         _same("info", info, [_first_zero(np.linalg.qr(a if m >= n else a.T, "r")) for a, _ in systems])
