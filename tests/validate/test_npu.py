@@ -82,6 +82,12 @@ def test_steps_run_in_order_with_their_fills(npu, tmp_path):
     assert status == 0, text
 
 
+def test_a_pointer_starts_at_its_offset(npu, tmp_path):
+    x, *rest = arguments(1)
+    status, text, _, _ = npu(scale_case(tmp_path / "cases", FIRSTS + (FIRSTS > 0), args=[x | {"offset": 1}, *rest]))
+    assert status == 0, text
+
+
 def test_the_address_of_the_flag_table_comes_from_the_runtime(npu, tmp_path):
     text = SCALE.replace("%block32: i32", "%block32: i32, %ffts: !pto.ptr<i64>")
     text = text.replace("return", "pto.set_ffts %ffts : !pto.ptr<i64>\nreturn")

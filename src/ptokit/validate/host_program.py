@@ -81,7 +81,7 @@ class Launcher:
         type_ = parameter.type
         if isinstance(type_, PointerType) and (parameter in self.ffts_parameters or given.buffer is not None):
             source = "ffts" if parameter in self.ffts_parameters else f"b{self.buffers.index(given.buffer or '')}"
-            return f"({spelling.spell(type_)}) {source}"
+            return f"({spelling.spell(type_)}) {source}" + f" + {given.offset}" * bool(given.offset)
         if given.runtime:
             return _RUNTIME[given.runtime]
         if not isinstance(type_, ScalarType):  # the four counts of a merge sort
