@@ -43,7 +43,7 @@ def until(probe, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := probe()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return found
 
 
@@ -75,6 +75,8 @@ class Lab(Api):
         listener, url = listen("127.0.0.1", 0)
         super().__init__(url)
         self.service = Service(Config.model_validate(config | {"url": url}), data, cases, TOKEN)
+        for board in self.service.config.boards.values():
+            board.jobs = 1  # a worker takes longer to start than these cases do to run
         self.store, self.queue = self.service.store, self.service.queue
         if paused:
             self.take, self.queue.take = self.queue.take, lambda board: None

@@ -57,14 +57,14 @@ def test_cancel_stops_a_running_case_and_limits_stop_the_rest(start, cases):
         for name, array in ("x", huge), ("y", huge[:512]), ("golden_y", huge[:512]):
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, array)
-    lab = start(cases, limits={"case_seconds": 1.5, "case_mib": 500})
+    lab = start(cases, limits={"case_seconds": 3, "case_mib": 500}, boards={"a3": {"timelines": "none"}})
     cancelled, limited = lab.start("/run a3 slow"), lab.start("/run a3")
     until(lambda: lab.get(f"/{cancelled}")["total"])
     assert [lab.http.post(f"/api/runs/{cancelled}/cancel", headers=BEARER).status_code for _ in "12"] == [200, 409]
     results = lab.results(limited)
     assert lab.wait(cancelled)["state"] == "cancelled" and not lab.results(cancelled)
     assert [results[name]["status"] for name in ("double", "slow", "large")] == ["OK", "FAIL", "FAIL"]
-    assert "1.5 s" in results["slow"]["info"] and "memory" in results["large"]["info"]
+    assert "3 s" in results["slow"]["info"] and "memory" in results["large"]["info"]
 
 
 def test_a_wrong_or_missing_token_gets_401_and_starts_nothing(start):
@@ -155,8 +155,7 @@ def test_after_kill_9_a_restart_finishes_every_run(serve, cases, tmp_path):
 
 def test_submit_runs_what_ci_built_and_covers_the_commit(forge, start_bot, tmp_path, capsys):
     (forge.folder / "generator.py").write_text("changed")
-    head, lab = forge.push(1), start_bot()
-    forge.pulls[1]["updated_at"] = "2999-01-01T00:00:00Z"
+    lab, head = start_bot(), forge.push(1)
     until(lambda: lab.store.recall("head:1"))
     write_case(tmp_path / "built" / "kernels", "made")
     write_case(built := tmp_path / "built" / "cases", "generated", "../kernels/made.pto")

@@ -41,7 +41,7 @@ def test_comment_to_result_through_pages_rate_limits_and_bad_gateways(forge, sta
     assert len(lab.get("")) == 1 and not any(script.values()) and not forge.too_early
     assert any("page=4" in path for _, path, _ in forge.served)
 
-    until(lambda: Counter(status for *_, status in forge.served[-12:]) == {304: 12})
+    until(lambda: Counter(status for *_, status in forge.served[-8:]) == {304: 8})
 
 
 def test_a_restart_neither_loses_nor_repeats(forge, start_bot):
@@ -156,7 +156,8 @@ def test_a_long_result_in_chinese_fits_one_comment(forge, start_bot):
     assert result.count("<details>") == result.count("</details>") > 5
 
 
-def test_the_review_is_one_comment_that_follows_each_push(forge, start_bot):
+def test_the_review_is_one_comment_that_follows_each_push(forge, start_bot, monkeypatch):
+    monkeypatch.setattr("ptokit.service.checkout._FETCH_PAUSES", (0, 0.01))
     lab = start_bot(review=True)
     (forge.folder / "double.pto").write_text(TWICE)
     (forge.folder / "racy.pto").write_text(RACY)

@@ -27,7 +27,7 @@ def board(tmp_path, monkeypatch):
     monkeypatch.setenv("PTOKIT_LOCK_DIR", str(tmp_path / "locks"))
     (tmp_path / "runner.py").write_text(RUNNER % TOKEN)
     runner = f"{sys.executable} -S {tmp_path / 'runner.py'}"
-    return {"lab": {"arch": "a3", "backend": "command", "runner": runner, "daily": "19:00", "jobs": 1}}
+    return {"lab": {"arch": "a3", "backend": "command", "runner": runner, "daily": "19:00"}}
 
 
 def test_four_nights_open_update_and_close_one_issue(forge, start_bot, board, tmp_path):
