@@ -38,7 +38,7 @@ def run(program, n):
     return x, y, report.cycles
 
 
-def ring(count, ahead=0):
+def ring(count, ahead=0, work="pto.tadd ins(%a, %a) outs(%a)", result="%a", tiles=""):
     """y = 2 * x for n tiles, in place in rotating slots that are loaded `ahead` trips early."""
     type_ = f"!pto.multi_tile_buf<{T}, count={count}>"
     first = [
@@ -53,11 +53,11 @@ def ring(count, ahead=0):
         {load("%in", "%from")}
         %use = arith.remui %i, %c{count} : index
         %a = pto.multi_tile_get %ring[%use] : {type_} -> {T}
-        pto.tadd ins(%a, %a) outs(%a)
+        {work}
         %row = arith.muli %i, %c8 : index
-        {store("%a", "%row")}
+        {store(result, "%row")}
     }}"""
-    return kernel("\n".join([f"%ring = pto.alloc_multi_tile : {type_}", *first, body]), PARAMETERS)
+    return kernel("\n".join([tiles, f"%ring = pto.alloc_multi_tile : {type_}", *first, body]), PARAMETERS)
 
 
 CHAIN = kernel(
@@ -199,6 +199,18 @@ def test_a_called_function_keeps_clear_of_its_callers_flags_and_tiles(arch):
     }}"""
     x, y, _ = run(compile(helper + kernel(body, PARAMETERS), arch), 3)
     np.testing.assert_array_equal(y[:24], x[:24] + np.tile(x[120:], (3, 1)))
+
+
+@both_targets
+@pytest.mark.parametrize("count", [3, 5, 9])
+def test_a_long_ring_is_ordered_beside_a_short_one_that_is_filled_ahead(count, arch):
+    type_ = f"!pto.multi_tile_buf<{T}, count={count}>"
+    result = f"""%k = arith.remui %i, %c{count} : index
+        %sum = pto.multi_tile_get %sums[%k] : {type_} -> {T}
+        pto.tadd ins(%a, %a) outs(%sum)"""
+    text = ring(2, 1, result, "%sum", f"%sums = pto.alloc_multi_tile : {type_}")
+    x, y, _ = run(compile(text, arch), 12)
+    np.testing.assert_array_equal(y[:96], 2 * x[:96])
 
 
 def test_buffer_ids_order_the_pipes_on_a5_only():

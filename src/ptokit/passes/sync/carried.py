@@ -28,16 +28,19 @@ if TYPE_CHECKING:
 
 
 def find_period(loop: Node) -> int:
-    """Sets and returns the period of a loop's body; it is 0 unless some buffer's slots are used out of step."""
+    """Sets and returns the period of a loop's body; it is 0 unless some buffer's slots are used out of step.
+
+    It covers the buffers that are in step too, since the walks of one period are all that the loop then gets.
+    """
     body = loop.bodies[0]
     offsets: dict[object, set[int]] = {}
+    longest = 0
     for access in body.accesses:
         slot = access.footprint.slot
         if slot and loop.loop and loop.loop.advance(slot):
-            seen = offsets.setdefault((access.footprint.memory, access.low, slot.family), set())
-            seen.add(slot.form.const)
-            if len(seen) > 1:
-                body.period = max(body.period, slot.count)
+            offsets.setdefault((access.footprint.memory, access.low, slot.family), set()).add(slot.form.const)
+            longest = max(longest, slot.count)
+    body.period = longest if any(len(seen) > 1 for seen in offsets.values()) else 0
     return body.period
 
 
