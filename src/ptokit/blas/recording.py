@@ -19,6 +19,7 @@ from ptokit.board.arguments import Runtime, parameters
 from ptokit.board.launch import find_entries
 from ptokit.board.numeric import Array, dtype_of
 from ptokit.ops.rules import element
+from ptokit.output import write_output
 from ptokit.target import CACHE_LINE
 from ptokit.validate.arrays import pack_npz
 from ptokit.validate.case import Case
@@ -178,4 +179,4 @@ def export(path: str | os.PathLike[str], routine: Callable[..., Status], *argume
     arrays = [item for item in leaves(arguments) if isinstance(item, np.ndarray)]
     path.parent.mkdir(parents=True, exist_ok=True)
     for name, content in recording.take().files(path.name.removesuffix(".json"), arrays).items():
-        path.with_name(name).write_bytes(content)
+        write_output(path.with_name(name), content)

@@ -10,7 +10,8 @@ from typer import Argument, Option, Typer
 
 from ptokit.cli import suite
 from ptokit.cli.options import Json
-from ptokit.cli.streams import tell, write_output
+from ptokit.cli.streams import tell
+from ptokit.output import write_output
 from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:

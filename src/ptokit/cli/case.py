@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from ptokit.cli.options import Arch, Arguments, Blocks, Entry, InsertSync, Level, MaxSteps, Seed
-from ptokit.cli.streams import tell, write_output
+from ptokit.cli.streams import tell
+from ptokit.output import write_output
 from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ptokit.cli.streams import write_output
 from ptokit.ir.printer import print_module
+from ptokit.output import write_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from ptokit import __version__
-from ptokit.cli.streams import describe, read_input, run_and_exit, tell, write_output
+from ptokit.cli.streams import describe, read_input, run_and_exit, tell
+from ptokit.output import write_output
 from ptokit.passes.flags import SYNC_FLAGS, UsageError, help_text, options_from, parse_flags, refuse_out_of_scope
 
 TYPE_CHECKING = False

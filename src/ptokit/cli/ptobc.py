@@ -9,9 +9,10 @@ import re
 from ptokit import __version__
 from ptokit.bytecode.reader import read_module
 from ptokit.bytecode.writer import write_module
-from ptokit.cli.streams import read_input, run_and_exit, tell, write_output
+from ptokit.cli.streams import read_input, run_and_exit, tell
 from ptokit.ir.diagnostics import CompileError, suggestion
 from ptokit.ir.printer import print_module
+from ptokit.output import write_output
 from ptokit.passes.flags import UsageError
 from ptokit.passes.options import Options
 from ptokit.passes.verify import verify

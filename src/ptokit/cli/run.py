@@ -12,7 +12,8 @@ from typer import Argument, Option
 
 from ptokit.cli.options import Arch, Arguments, Blocks, Entry, InsertSync, Json, Level, MaxSteps, Seed, Strict
 from ptokit.cli.progress import Progress
-from ptokit.cli.streams import tell, write_output
+from ptokit.cli.streams import tell
+from ptokit.output import write_output
 
 if TYPE_CHECKING:
     from ptokit.validate.inspection import Inspection

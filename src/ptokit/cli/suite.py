@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from ptokit.cli.progress import Progress
-from ptokit.cli.streams import write_output
+from ptokit.output import write_output
 from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from ptokit.board.arguments import Runtime
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ops.rules import element
+from ptokit.output import write_output
 
 if TYPE_CHECKING:
     from ptokit.board.numeric import Array
@@ -58,6 +60,7 @@ def write_case(
         "outputs": [{"buffer": name, "atol": tolerance, "rtol": tolerance} for name in expected],
     }
     arrays: dict[str, Any] = {name: _flat(array) for name, array in (buffers | goldens).items()}
-    np.savez_compressed(f"{stem}.npz", **arrays)
-    Path(f"{stem}.pto").write_text(program.pto, "utf-8")
-    Path(f"{stem}.json").write_text(json.dumps(case, indent=2) + "\n", "utf-8")
+    np.savez_compressed(packed := io.BytesIO(), **arrays)
+    write_output(f"{stem}.npz", packed.getvalue())
+    write_output(f"{stem}.pto", program.pto)
+    write_output(f"{stem}.json", json.dumps(case, indent=2) + "\n")

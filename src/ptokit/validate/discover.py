@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ def is_case(path: str) -> bool:
 
 def beside(path: str, name: str) -> str:
     """The file that the case at `path` calls `name`. Cases written on Windows have backslashes."""
-    joined = os.path.join(os.path.dirname(path), name.replace("\\", "/").replace("\0", "?"))
+    joined = os.path.join(os.path.dirname(path), re.sub("[\0\ud800-\udfff]", "?", name.replace("\\", "/")))
     tidy = os.path.normpath(joined)
     return tidy if os.path.realpath(tidy) == os.path.realpath(joined) else joined
 
