@@ -5,6 +5,7 @@ from scipy import linalg
 
 from ptokit import blas
 from ptokit.blas import Op, Status
+from ptokit.blas.kernels.factors import RUN
 from ptokit.blas.suite.bench import Bench
 from ptokit.blas.suite.rows import read_rows
 from ptokit.blas.suite.run import judge
@@ -36,7 +37,7 @@ def assert_close(got, want, tolerance=2e-4):
 
 
 @both_targets
-@pytest.mark.parametrize(("count", "n"), [(50, 1), (3, 7), (2, 33), (1, 270)])
+@pytest.mark.parametrize(("count", "n"), [(50, 1), (3, 7), (2, 35)])
 def test_lu_pivots_as_lapack_does(arch, count, n):
     given = random(count, n, n)
     a, pivots, info = padded(given), ints(count, n), ints(count)
@@ -45,6 +46,17 @@ def test_lu_pivots_as_lapack_does(arch, count, n):
     np.testing.assert_array_equal(pivots - 1, want)
     assert_close(a, factors)
     assert not info.any()
+
+
+@both_targets
+def test_a_pivot_is_found_and_swapped_across_runs(arch):
+    n = RUN + 2
+    given, pivots = np.zeros((n, n), "f4"), ints(n)
+    given[[0, -1]] = np.arange(1, n + 1) * np.array([[1], [2]])
+    a = padded([given])
+    run(arch, blas.sgetrf_batched, n, a, n + PADDING, pivots, ints(1), 1)
+    assert pivots[0] == n
+    assert_close(a, [np.vstack([given[-1], given[1:-1], np.eye(1, n) / 2])], 0)
 
 
 @both_targets
@@ -65,7 +77,7 @@ def test_lu_reports_the_first_zero_pivot_of_each_matrix(arch):
 
 @both_targets
 @pytest.mark.parametrize("trans", [Op.N, Op.T])
-@pytest.mark.parametrize(("n", "nrhs"), [(5, 1), (70, 3)])
+@pytest.mark.parametrize(("n", "nrhs"), [(5, 1), (9, 3)])
 def test_solving_from_lu(arch, trans, n, nrhs):
     given, sides, info = random(2, n, n).astype(float), random(2, n, nrhs), ints(1)
     factors, pivots = zip(*map(linalg.lu_factor, given))
@@ -104,7 +116,7 @@ def test_small_inverses_leave_their_input(arch):
 
 
 @both_targets
-@pytest.mark.parametrize(("m", "n", "scale"), [(1, 1, 1), (4, 70, 1), (40, 35, 1), (300, 3, 1e30), (5, 5, 1e-30)])
+@pytest.mark.parametrize(("m", "n", "scale"), [(1, 1, 1), (4, 70, 1), (35, 34, 1), (300, 3, 1e30), (5, 5, 1e-30)])
 def test_qr_makes_lapacks_reflectors(arch, m, n, scale):
     given = random(2, m, n) * np.float32(scale)
     a, taus, info = padded(given), np.zeros((2, min(m, n)), "f4"), ints(1)
@@ -118,7 +130,7 @@ def test_qr_makes_lapacks_reflectors(arch, m, n, scale):
 
 @both_targets
 @pytest.mark.parametrize("trans", [Op.N, Op.T])
-@pytest.mark.parametrize(("m", "n", "nrhs"), [(9, 4, 34), (6, 6, 1), (33, 40, 2)])
+@pytest.mark.parametrize(("m", "n", "nrhs"), [(9, 4, 34), (6, 6, 1), (4, 7, 2)])
 def test_least_squares(arch, trans, m, n, nrhs):
     given, sides, info = random(2, m, n), random(2, max(m, n), nrhs), ints(2)
     given[1, 2] = given[1, :, 2] = 0

@@ -47,6 +47,11 @@ def invert_lu(handle: Handle, lu: Matrices, pivots: Array | None, inverse: Matri
         _substitute(handle, *regular)
 
 
+def invert_small(handle: Handle, a: Matrices, inverse: Matrices, info: Array) -> None:
+    """In one launch, for an order up to PANEL."""
+    _for_each(handle, kernels.invert, a, a.rows, *inverse.arguments, info)
+
+
 def find_singular(handle: Handle, triangle: Matrices, info: Array) -> None:
     _for_each(handle, kernels.find_zero, triangle, triangle.cols, info)
 
@@ -63,7 +68,7 @@ def least_squares(handle: Handle, a: Matrices, c: Matrices, info: Array) -> None
     """Overwrites the first rows of c with the shortest x that minimises |a x - c|, and a with its QR or LQ factors."""
     overdetermined = a.rows > a.cols or (a.rows == a.cols and not a.row_major)
     tall = a if overdetermined else a.T
-    qr = copied(handle, tall) if tall.row_major else tall
+    qr = _copied(handle, tall) if tall.row_major else tall
     taus = qr[:1, :].workspace(handle)
     factor_qr(handle, qr, taus.arrays)
     if qr is not tall:
@@ -82,7 +87,7 @@ def least_squares(handle: Handle, a: Matrices, c: Matrices, info: Array) -> None
         _reflect(handle, qr, taus.arrays, c, backwards=True)
 
 
-def copied(handle: Handle, a: Matrices) -> Matrices:
+def _copied(handle: Handle, a: Matrices) -> Matrices:
     """In new column-major matrices."""
     copy = replace(a, row_major=False).workspace(handle)
     blend(handle, 0, None, 1, a, copy)

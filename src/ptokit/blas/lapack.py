@@ -9,11 +9,12 @@ from typing import Any
 from ptokit.blas import factors
 from ptokit.blas.constants import DataType, Op, Status
 from ptokit.blas.handle import Handle, Refused, buffer, buffers, listed, member, require, routine
+from ptokit.blas.kernels.factors import PANEL
 from ptokit.blas.matrices import Matrices
 from ptokit.board.numeric import Array
 
 MAX_RIGHT_HAND_SIDES = 256
-MAX_MATINV_ORDER = 32
+MAX_MATINV_ORDER = PANEL
 
 Batch = Sequence[Array] | Array | None
 
@@ -105,16 +106,13 @@ def sgetri_batched(
 def smatinv_batched(
     handle: Handle, n: int, a: Batch, lda: int, a_inv: Batch, lda_inv: int, info: Array | None, batch_size: int
 ) -> None:
-    """The inverses of small matrices, which are left as they are. `info` is as in `sgetrf_batched`."""
+    """The inverses of small matrices. `info` is as in `sgetrf_batched`; where it is not 0, no inverse is written."""
     _counts(n=n, batch_size=batch_size)
     require(n <= MAX_MATINV_ORDER, f"n is {n}; past {MAX_MATINV_ORDER}, use sgetrf_batched and sgetri_batched")
     _leading(n, lda=lda, lda_inv=lda_inv)
     if n and batch_size:
         given, inverse = _matrices(a, "A", batch_size, n, n, lda), _matrices(a_inv, "Ainv", batch_size, n, n, lda_inv)
-        info, pivots = _info(info, batch_size), handle._workspace(n * batch_size, DataType.INT32)
-        lu = factors.copied(handle, given)
-        factors.factor_lu(handle, lu, pivots, info)
-        factors.invert_lu(handle, lu, pivots, inverse, info)
+        factors.invert_small(handle, given, inverse, _info(info, batch_size))
 
 
 @routine()

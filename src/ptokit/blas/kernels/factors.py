@@ -1,6 +1,6 @@
 """Kernels of the LU and QR factorisations. Operands are passed as in `products`, and are column-major.
 
-A matrix is seen as `columns[j, i]` and streams from global memory in runs, so no size is limited by the chip.
+A factorisation sees a matrix as `columns[j, i]` and streams it from global memory in runs, so the chip limits no size.
 Pivots and `info` count from 1.
 """
 
@@ -135,6 +135,34 @@ def identity(c: Pointer, c_table: Pointer, ldc: int, count: int, m: int, n: int)
             for i in range(len(part)):
                 tile[i, i] = 1.0
         part[...] = tile
+
+
+@kernel
+def invert(
+    a: Pointer, a_table: Pointer, lda: int, count: int, n: int, c: Pointer, c_table: Pointer, ldc: int, info: Pointer,
+) -> None:
+    """c = the inverse of a, for n up to PANEL. Gauss-Jordan elimination turns [a | I] into [I | c] on the chip."""
+    n = max(min(n, PANEL), 1)
+    for index in _own(count):
+        rows, unused, first_zero = lang.zeros((n, 2 * PANEL)), lang.full(n, 1.0), 0
+        rows[:, :n] = matrix(a, a_table, lda, index, n, n, by_rows=False)
+        for j in range(n):
+            rows[j, PANEL + j] = 1.0
+        for j in range(n):
+            column = rows[:, j].copy()
+            sizes = abs(column) * unused
+            p = sizes.argmax()
+            if sizes[p] == 0:
+                first_zero = j + 1
+                break
+            pivot, row = column[p], rows[p].copy()
+            if p != j:
+                rows[p], column[p] = rows[j], column[j]
+            rows -= (column / pivot)[:, None] * row
+            rows[j], unused[j] = row / pivot, 0.0
+        info[index] = first_zero
+        if not first_zero:
+            matrix(c, c_table, ldc, index, n, n, by_rows=False)[...] = rows[:, PANEL : PANEL + n]
 
 
 @kernel
