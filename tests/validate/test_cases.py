@@ -23,7 +23,7 @@ from ptokit.validate.compare import compare
         ({"kernel": "a\0b"}, "kernel: cannot read"),
         ({"arch": "a4"}, "arch: 'a4' is unknown"),
         ({"version": 2}, "version: must be 1"),
-        ({"block_dim": "2"}, "block_dim: must be a valid integer"),
+        ({"block_dim": 2.5}, "block_dim: must be a valid integer"),
         ({"block_dim": 1000}, "block_dim: blocks, for this kernel on A3, must be an integer from 1 to 48"),
         ({"launches": 10**9}, "launches: a case may have at most"),
         ({"entry": "other"}, "entry: there is no kernel 'other'"),
@@ -72,7 +72,7 @@ def test_an_array_is_not_taken_at_its_headers_word(capfd, tmp_path, count, messa
 
 def test_a_case_as_other_tools_save_it(capfd, tmp_path):
     arrays = {"x": np.asfortranarray(X.reshape(8, 64)).astype(">f4"), "y": np.zeros(512, np.uint32)}
-    path = write_case(tmp_path / "a b", arrays=arrays, kernel=".\\double.pto", note="注释")
+    path = write_case(tmp_path / "a b", arrays=arrays, kernel=".\\double.pto", note="注释", block_dim=1.0)
     path.write_text(
         json.dumps(json.loads(path.read_text()), indent="\t", ensure_ascii=False), "utf-8-sig", newline="\r\n"
     )

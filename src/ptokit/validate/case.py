@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from ptokit.analysis.findings import ERRORS, WARNINGS
 from ptokit.board.buffers import MAX_RANKS
@@ -18,11 +18,20 @@ MAX_LAUNCHES = 100_000
 _MAX_PROBLEMS = 5
 _ELEMENTS = SCALARS | {element.name: element for element in SCALARS.values()}
 
+
+def _number(value: Any) -> Any:
+    """128.0 is 128, so that it can go to an integer parameter."""
+    if not isinstance(value, int | float):
+        raise ValueError(f"must be a number, not {json.dumps(value)[:40]}")
+    return int(value) if isinstance(value, float) and value.is_integer() and repr(value) != "-0.0" else value
+
+
+Number = Annotated[Any, AfterValidator(_number)]
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class _Model(BaseModel):
-    model_config = ConfigDict(strict=True, defer_build=True)
+    model_config = ConfigDict(defer_build=True)
 
     def _need_one_of(self, *keys: str) -> None:
         given = [key for key in keys if getattr(self, key) is not None]
@@ -45,7 +54,7 @@ class Argument(_Model):
     buffer: str | None = None
     dtype: str | None = None
     offset: Annotated[int, Field(ge=0)] = 0
-    scalar: Any = None
+    scalar: Number = None
     runtime: Literal["block_idx", "block_num", "subblock_idx", "comm_context", "null_pointer"] | None = None
     guessed: bool = False
 
@@ -57,13 +66,6 @@ class Argument(_Model):
     @property
     def element(self) -> ScalarType:
         return _ELEMENTS[self.dtype or ""]
-
-    @field_validator("scalar")
-    @classmethod
-    def _number(cls, scalar: Any) -> Any:
-        if not isinstance(scalar, int | float | None):
-            raise ValueError(f"must be a number, not {json.dumps(scalar)[:40]}")
-        return scalar
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -100,7 +102,7 @@ class Step(_Launchable):
 
     rank: Annotated[int, Field(ge=0, lt=MAX_RANKS)] = 0
     fill: str | None = None
-    value: float = 0
+    value: Number = 0
     barrier: Literal[True] | None = None
 
     @model_validator(mode="after")
@@ -208,7 +210,11 @@ def read_case(path: str, files: Files = DISK) -> Case:
     try:
         return Case.model_validate(json.loads(data))
     except json.JSONDecodeError as problem:
-        raise InputError(f"{path}:{problem.lineno}:{problem.colno}: this is not JSON: {problem.msg}") from None
+        found = (
+            repr(problem.doc[problem.pos : problem.pos + 20]) if problem.doc[problem.pos :] else "the end of the file"
+        )
+        where = f"{path}:{problem.lineno}:{problem.colno}"
+        raise InputError(f"{where}: this is not JSON: {problem.msg}, at {found}") from None
     except ValidationError as problem:
         described = [_describe(item["loc"], item["type"], item["msg"]) for item in problem.errors()[:_MAX_PROBLEMS]]
         raise InputError(f"{path}: {'; '.join(described)}") from None

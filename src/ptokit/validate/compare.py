@@ -96,19 +96,19 @@ def ulps_between(a: Array, b: Array, element: ScalarType) -> Array:
     """How many values of the type lie from each of `a` to each of `b`. Infinite if either is NaN."""
     x, y = _numbers(a, element), _numbers(b, element)
     distance = np.abs(_ordinals(a, element) - _ordinals(b, element))
-    return np.where(np.isnan(x) | np.isnan(y), np.inf, distance)
+    return np.asarray(np.where(np.isnan(x) | np.isnan(y), np.inf, distance))
 
 
 def _ordinals(array: Array, element: ScalarType) -> Array:
     if element.name == "hif8":  # its codes are not in the order of their values
         scale = np.unique(_numbers(np.arange(256, dtype=np.uint8), element))
         return np.asarray(np.searchsorted(scale, _numbers(array, element)), np.longdouble)
-    bits = array.view(f"u{array.itemsize}")
+    bits: Array = array.view(f"u{array.itemsize}")
     if array.dtype.kind in "iu" or element.name == "f8E8M0":
         return np.asarray(array if array.dtype.kind == "i" else bits, np.longdouble)
     sign = 1 << 8 * array.itemsize - 1
     magnitude = (bits & sign - 1).astype(np.longdouble)
-    return np.where(bits >= sign, -magnitude, magnitude)
+    return np.asarray(np.where(bits >= sign, -magnitude, magnitude))
 
 
 def _numbers(array: Array, element: ScalarType) -> Array:
