@@ -39,7 +39,7 @@ def encode(numbers: Array, element: ScalarType, mode: str = "RINT", saturate: bo
     if not is_packed(element):
         return codes
     nibbles = codes.view(np.uint8) & 15
-    packed: Array = nibbles[..., 0::2]
+    packed: Array = nibbles[..., 0::2].copy()
     packed[..., : nibbles.shape[-1] // 2] |= nibbles[..., 1::2] << 4
     return packed
 

@@ -14,13 +14,22 @@ _EXTREMES = np.array([1, 0, -1, _LIMITS.max, _LIMITS.tiny, -_LIMITS.max, _LIMITS
 _PATTERNS = ("NORM", "UPPER", "LOWER", "DIAG", "ALTER", "EXTREME", "ILLCOND", "BANDED")
 
 
+def _words(count: int, seed: int) -> Array:
+    return np.random.RandomState(seed % 2**32 or DEFAULT_SEED).randint(0, 2**32, count, np.uint32)
+
+
 def uniform(count: int, low: float, high: float, seed: int) -> Array:
     """What libstdc++'s `uniform_real_distribution<float>` makes of MT19937."""
-    words = np.random.RandomState(seed % 2**32 or DEFAULT_SEED).randint(0, 2**32, count, np.uint32)
+    words = _words(count, seed)
     units = np.minimum(words.astype(np.float32) / np.float32(2**32), np.nextafter(np.float32(1), np.float32(0)))
     with np.errstate(all="ignore"):
         values: Array = units * (np.float32(high) - np.float32(low)) + np.float32(low)
     return values
+
+
+def whole_numbers(count: int, low: int, high: int, seed: int) -> Array:
+    """From `low` to `high`, as `uniform_int_distribution` makes them, save that it draws again once in millions."""
+    return low + (_words(count, seed).astype(np.int64) * (high - low + 1) >> 32)
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,20 @@ REQUIRED: Any = object()
 
 MAX_FILE_BYTES = 16 << 20
 _SEPARATORS = ",;\t"
-_PREFIXES = ("ACLBLASLT_", "ACLBLAS_", "ACL_", "STATUS_", "OP_", "SIDE_", "COMPUTE_", "GEMM_")
+_PREFIXES = ("ACLBLASLT_", "ACLBLAS_", "ACL_", "STATUS_", "OP_", "SIDE_", "COMPUTE_", "GEMM_", "ORDER_")
 _SYNONYMS = {
     "FLOAT": "FP32",
     "FLOAT16": "FP16",
     "DOUBLE": "FP64",
     "FP8_E4M3FN": "FP8_E4M3",
+    "MXFP8_E4M3FN": "FP8_E4M3",
+    "FLOAT8_E4M3FN": "FP8_E4M3",
+    "FLOAT8_E5M2": "FP8_E5M2",
+    "MXFP4_E2M1": "FP4_E2M1",
+    "FLOAT4_E2M1": "FP4_E2M1",
+    "E8M0": "FP8_E8M0",
+    "FP6": "39",  # which no routine takes
+    "FP6_E2M3": "39",
     "16F": "F16",
     "16F_PEDANTIC": "F16_PEDANTIC",
     "32F": "F32",

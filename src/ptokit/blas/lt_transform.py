@@ -1,0 +1,87 @@
+"""The Lt routine that adds two matrices while it changes their order and type."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ptokit.blas.constants import DataType, Op, Status
+from ptokit.blas.handle import Handle, integer, member, require, routine, scalar
+from ptokit.blas.layouts import FP4, FP8, INTEGERS, MatrixLayout, Operand, Order, described, require_shape, require_types
+
+_FLOATS = DataType.FP32, DataType.FP16, DataType.BF16
+_SHUFFLED = Order.COL4_4R2_8C, Order.COL32_2R_4R4
+
+
+@dataclass(frozen=True)
+class MatrixTransformDesc:
+    """`scale_type` is INT32 for integers and FP32 for floats. With fp4 it may also be BF16."""
+
+    scale_type: int = DataType.FP32
+    trans_a: int = Op.N
+    trans_b: int = Op.N
+
+
+# fmt: off
+@routine(no_handle=Status.NOT_INITIALIZED)
+def lt_matrix_transform(
+    handle: Handle, desc: Any, alpha: Any, a: Any, a_desc: Any, beta: Any, b: Any, b_desc: Any, c: Any, c_desc: Any,
+    stream: object = None,
+) -> None:
+    # fmt: on
+    """C = alpha op(A) + beta op(B). B is not looked at if beta is zero or null.
+
+    Integers are summed in int32. C may be A or B only if it has that one's layout and there is no transposition.
+    """
+    require(isinstance(desc, MatrixTransformDesc), "desc is not a MatrixTransformDesc")
+    scale_type = integer(desc.scale_type, "scale_type")
+    a_desc, c_desc = described(a_desc, "A"), described(c_desc, "C")
+    require(alpha is not None, "alpha is null")
+    if not (c_desc.rows and c_desc.cols):
+        return
+    _check_scale_type(scale_type, a_desc.type, c_desc.type)
+    inputs = {"A": (_factor(alpha, "alpha", scale_type), a, a_desc, integer(desc.trans_a, "trans_a"))}
+    if beta is not None and (beta := _factor(beta, "beta", scale_type)):
+        require(b is not None, "B is null, and beta is not zero")
+        inputs["B"] = beta, b, described(b_desc, "B"), integer(desc.trans_b, "trans_b")
+    require(a is not None and c is not None, "A or C is null")
+    for name, (_, _, layout, op) in inputs.items():
+        require_shape(layout, name, op, (c_desc.rows, c_desc.cols))
+    _check_mixture([c_desc, *(layout for _, _, layout, _ in inputs.values())])
+    terms = [
+        (factor, member(Op, op, f"the op of {name}", Status.NOT_SUPPORTED), Operand.checked(array, layout, name))
+        for name, (factor, array, layout, op) in inputs.items()
+    ]
+    out = Operand.checked(c, c_desc, "C")
+    for name, (_, op, x) in zip(inputs, terms):
+        in_place = op is Op.N and x.layout == c_desc and x.array.ctypes.data == out.array.ctypes.data
+        require(in_place or not np.may_share_memory(x.array, out.array), f"C overlaps {name}, and lies differently")
+    require_types(handle, out, *(x for _, _, x in terms))
+    out.write(handle, [(factor, x.read(handle, op)) for factor, op, x in terms])
+
+
+def _check_scale_type(scale_type: int, a_type: int, c_type: int) -> None:
+    require(a_type in (*_FLOATS, *INTEGERS, *FP8, FP4), f"A cannot have the type {a_type}", Status.NOT_SUPPORTED)
+    wanted = [DataType.INT32] if a_type in INTEGERS else [DataType.FP32, *[DataType.BF16] * (FP4 in (a_type, c_type))]
+    names = " or ".join(type_.name for type_ in wanted)
+    require(scale_type in wanted, f"scale_type is {scale_type}, and these types take {names}", Status.NOT_SUPPORTED)
+
+
+def _check_mixture(layouts: list[MatrixLayout]) -> None:
+    types = {layout.type for layout in layouts}
+    families = INTEGERS, (*_FLOATS, *FP8), (*_FLOATS, FP4)
+    reason = f"the types {sorted(types)} are not all integers, or all floats with at most one of fp8 and fp4"
+    require(any(types.issubset(family) for family in families), reason, Status.NOT_SUPPORTED)
+    is_shuffled = any(layout.order in _SHUFFLED for layout in layouts)
+    reason = "the orders COL4_4R2_8C and COL32_2R_4R4 need integers, fp8 or fp4"
+    require(not (is_shuffled and types.issubset(_FLOATS)), reason, Status.NOT_SUPPORTED)
+
+
+def _factor(value: Any, name: str, scale_type: int) -> float:
+    if scale_type != DataType.INT32:
+        return scalar(value, name)
+    number = integer(value.item() if isinstance(value, np.ndarray) and value.size == 1 else value, name)
+    require(-(2**31) <= number < 2**31, f"{name} is too large for int32")
+    return number
