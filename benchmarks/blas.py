@@ -47,8 +47,9 @@ CALLS = [
     ("cgemm_batched", C64, {"n": 512, "batch": 12}),
     ("sgetrf_batched sgetrs_batched sgetri_batched sgeqrf_batched sgels_batched", FP32, {"n": 256, "batch": 48}),
     ("smatinv_batched", FP32, {"n": 32, "batch": 144}),
+    ("lt_matmul lt_matrix_transform", FP32, {"n": 2048}),
 ]
-MATRICES, VECTORS = "a b c ap a_inv mat matx maty", "x y vec tau"
+MATRICES, VECTORS = "a b c d ap a_inv mat matx maty", "x y vec tau"
 
 
 def operand(size, type_, n):
@@ -77,6 +78,9 @@ def arguments(name, type_, n, k=None, batch=1):
     ]:
         values |= dict.fromkeys(names.split(), value)
     values |= {"uplo": Uplo.LOWER, "diag": Diag.UNIT, "compute_type": Compute.F32, "algo": Algo.DEFAULT}
+    values |= dict.fromkeys(("a_desc", "b_desc", "c_desc", "d_desc"), blas.MatrixLayout(type_, n, n))
+    values |= {"desc": blas.MatmulDesc() if name == "lt_matmul" else blas.MatrixTransformDesc()}
+    values |= {"workspace": None, "workspace_size": 0, "stream": None}
     if "grouped" in name:
         values |= {key: [values[key]] for key in "transa transb m n k alpha beta lda ldb ldc group_size".split()}
     sizes = dict.fromkeys(VECTORS.split(), n) | {"param": 5, "result": n * n if "m" in parameters else 1}

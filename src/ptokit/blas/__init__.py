@@ -24,6 +24,7 @@ from ptokit.blas.lapack import (
     sgetrs_batched,
     smatinv_batched,
 )
+from ptokit.blas.layouts import MatrixLayout, Order
 from ptokit.blas.level1 import axpy_ex, caxpy, ccopy, cscal, csscal, cswap, saxpy, scalex, scopy, sscal, sswap
 from ptokit.blas.level2 import (
     sdgmm,
@@ -60,6 +61,8 @@ from ptokit.blas.level2_batched import (
 )
 from ptokit.blas.level2_complex import cgemv, cgemv_batched, cgerc, colwise_mul, complex_mat_dot, ctrmv
 from ptokit.blas.level3 import ssymm, strmm, strsm
+from ptokit.blas.lt_product import MatmulDesc, lt_matmul
+from ptokit.blas.lt_transform import MatrixTransformDesc, lt_matrix_transform
 from ptokit.blas.recording import export
 from ptokit.blas.reductions import cdotc, cdotu, dot_ex, iamax, isamax, isamin, sasum, scnrm2, sdot, snrm2, snrm2_ex
 from ptokit.blas.rotations import csrot, rot_ex, srot, srotg, srotm, srotmg
@@ -70,7 +73,11 @@ __all__ = [
     "DataType",
     "Diag",
     "Handle",
+    "MatmulDesc",
+    "MatrixLayout",
+    "MatrixTransformDesc",
     "Op",
+    "Order",
     "Side",
     "Status",
     "Uplo",
@@ -113,6 +120,8 @@ __all__ = [
     "isamax",
     "isamin",
     "lstsq",
+    "lt_matmul",
+    "lt_matrix_transform",
     "nrm2",
     "rot",
     "rot_ex",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
+import numpy as np
+
 from ptokit.blas.constants import DataType, Op, Status
 from ptokit.blas.handle import Handle, MissingType, buffer, integer, matrix_span, member, require
 from ptokit.blas.kernels import layouts as kernels
@@ -87,7 +89,8 @@ class Operand:
         operand = Operand(array, layout)
         items = operand._run_items
         require(layout.ld >= items, f"the leading dimension of {name} is {layout.ld}, and must be at least {items}")
-        return Operand(buffer(array, name, matrix_span(items, operand._lines, layout.ld), operand.type_), layout)
+        span = matrix_span(items, operand._lines, layout.ld)
+        return Operand(buffer(array, name, span, operand.type_)[:span], layout)
 
     @property
     def type_(self) -> DataType:
@@ -98,6 +101,11 @@ class Operand:
         """Of an operand that lies by rows or by columns."""
         layout = self.layout
         return Matrices([self.array], layout.rows, layout.cols, layout.ld, self.type_, layout.order == Order.ROW)
+
+    def require_kept_by(self, out: Operand, name: str, op: Op = Op.N) -> None:
+        """Blocks may write over an input only if each element of the result goes where its own term was."""
+        in_place = op is Op.N and self.layout == out.layout and self.array.ctypes.data == out.array.ctypes.data
+        require(in_place or not np.may_share_memory(self.array, out.array), f"the result overlaps {name}")
 
     def read(self, handle: Handle, op: Op = Op.N) -> Matrices:
         """Its numbers by rows or by columns, one to an item: itself, or else a copy."""

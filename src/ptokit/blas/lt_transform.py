@@ -9,7 +9,17 @@ import numpy as np
 
 from ptokit.blas.constants import DataType, Op, Status
 from ptokit.blas.handle import Handle, integer, member, require, routine, scalar
-from ptokit.blas.layouts import FP4, FP8, INTEGERS, MatrixLayout, Operand, Order, described, require_shape, require_types
+from ptokit.blas.layouts import (
+    FP4,
+    FP8,
+    INTEGERS,
+    MatrixLayout,
+    Operand,
+    Order,
+    described,
+    require_shape,
+    require_types,
+)
 
 _FLOATS = DataType.FP32, DataType.FP16, DataType.BF16
 _SHUFFLED = Order.COL4_4R2_8C, Order.COL32_2R_4R4
@@ -56,8 +66,7 @@ def lt_matrix_transform(
     ]
     out = Operand.checked(c, c_desc, "C")
     for name, (_, op, x) in zip(inputs, terms):
-        in_place = op is Op.N and x.layout == c_desc and x.array.ctypes.data == out.array.ctypes.data
-        require(in_place or not np.may_share_memory(x.array, out.array), f"C overlaps {name}, and lies differently")
+        x.require_kept_by(out, name, op)
     require_types(handle, out, *(x for _, _, x in terms))
     out.write(handle, [(factor, x.read(handle, op)) for factor, op, x in terms])
 

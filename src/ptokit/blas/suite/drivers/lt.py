@@ -8,7 +8,7 @@ import numpy as np
 
 from ptokit.blas.constants import DataType, Op
 from ptokit.blas.layouts import FP4, FP8, INTEGERS, MatrixLayout, Order
-from ptokit.blas.lt_matmul import MatmulDesc, lt_matmul
+from ptokit.blas.lt_product import MatmulDesc, lt_matmul
 from ptokit.blas.lt_transform import MatrixTransformDesc, lt_matrix_transform
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
 from ptokit.blas.suite.fills import Fill, uniform, whole_numbers

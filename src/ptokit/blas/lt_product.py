@@ -60,8 +60,10 @@ def lt_matmul(
     require(not (is_scaled and k % GROUP), f"k is {k}, and block scales need a multiple of {GROUP}")
     _check_types(desc, a_desc.type, b_desc.type, {d_desc.type, c_desc.type} if beta else {d_desc.type})
     left, right = _operand(a, a_desc, "A", op_a, (m, k)), _operand(b, b_desc, "B", op_b, (k, n))
-    out = _operand(d, d_desc, "D", Op.N, (m, n)).matrices
-    addend = _operand(c, c_desc, "C", Op.N, (m, n)).matrices if beta else out
+    result = _operand(d, d_desc, "D", Op.N, (m, n))
+    term = _operand(c, c_desc, "C", Op.N, (m, n)) if beta else result
+    term.require_kept_by(result, "C")
+    addend, out = term.matrices, result.matrices
     if is_scaled:
         a_scale, b_scale = _scales(desc.a_scale, "a_scale", m, k), _scales(desc.b_scale, "b_scale", n, k)
     require_types(handle, left, right)
@@ -70,8 +72,9 @@ def lt_matmul(
         return
     x, y = left.read(handle, op_a), right.read(handle, op_b)
     if is_scaled:
-        sums = _scaled_product(handle, *((x, a_scale), (y.T, b_scale))[:: 1 if out.row_major else -1])
-        blend(handle, alpha, sums if out.row_major else sums.T, beta, addend, out)
+        first, second = (x, a_scale), (y.T, b_scale)
+        sums = _scaled_product(handle, first, second) if out.row_major else _scaled_product(handle, second, first).T
+        blend(handle, alpha, sums, beta, addend, out)
     else:
         multiply(handle, alpha, x, y, beta, addend, out)
 
