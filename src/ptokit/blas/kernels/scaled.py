@@ -38,15 +38,15 @@ def product(
 ) -> None:
     """c = a b, all in whole tiles. K is contiguous in both factors, and c is row-major."""
     # fmt: on
-    a, a_scales = a.view((m, k), (lda, 1)), a_scales.view((m, k // GROUP))
-    b, b_scales = b.view((k, n), (1, ldb)), b_scales.view((k // GROUP, n))
+    x, x_scales = a.view((m, k), (lda, 1)), a_scales.view((m, k // GROUP))
+    y, y_scales = b.view((k, n), (1, ldb)), b_scales.view((k // GROUP, n))
     for number in own_tiles(1, m, n, (SIDE, SIDE)):
         _, rows, cols = locate(number, m, n, (SIDE, SIDE))
         total = _tile((SIDE, SIDE), np.float32, "acc", "NZ", 1024)
         for p in range(0, k, DEPTH):
             depth, groups = slice(p, p + DEPTH), slice(p // GROUP, p // GROUP + DEPTH // GROUP)
-            left = _factor(a[rows, depth], a_scales[rows, groups], "left")
-            right = _factor(b[depth, cols], b_scales[groups, cols], "right")
+            left = _factor(x[rows, depth], x_scales[rows, groups], "left")
+            right = _factor(y[depth, cols], y_scales[groups, cols], "right")
             if p == 0:
                 lang.op("tmatmul.mx", *left, *right, total)
             else:

@@ -172,7 +172,7 @@ def _member(kind: type[IntEnum], text: str) -> int:
     for prefix in _PREFIXES:
         word = word.removeprefix(prefix)
     word = _SYNONYMS.get(word, word)
-    return kind[word] if word in kind.__members__ else _integer(text)
+    return kind[word] if word in kind.__members__ else _integer(word)
 
 
 def read_rows(path: Path) -> list[Row]:

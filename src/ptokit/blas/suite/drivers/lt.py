@@ -52,7 +52,8 @@ def _applied(op: int, matrix: Array) -> Array:
 
 def _size(bench: Bench, layout: MatrixLayout) -> int:
     """In numbers, with the padding of every line."""
-    lines = {Order.ROW: layout.rows, Order.COL: layout.cols}.get(layout.order, -(-layout.cols // 32))
+    plain: dict[int, int] = {Order.ROW: layout.rows, Order.COL: layout.cols}
+    lines = plain.get(layout.order, -(-layout.cols // 32))
     size = max(lines, 0) * max(layout.ld, 0) * (2 if layout.type == FP4 else 1)
     bench.reserve(size)
     return size
@@ -88,7 +89,8 @@ def _transform_input(bench: Bench, layout: MatrixLayout, seed: int) -> Array:
     elif type_ in (*FP8, FP4):
         values = _levels(type_, count, seed)
     else:
-        values = uniform(count, *((-1e-3, 1e-3) if "small" in words else (-2, 2)), seed)
+        reach = 1e-3 if "small" in words else 2
+        values = uniform(count, -reach, reach, seed)
     return stored(values, type_)
 
 
