@@ -81,6 +81,7 @@ def arguments(name, type_, n, k=None, batch=1):
     values |= dict.fromkeys(("a_desc", "b_desc", "c_desc", "d_desc"), blas.MatrixLayout(type_, n, n))
     values |= {"desc": blas.MatmulDesc() if name == "lt_matmul" else blas.MatrixTransformDesc()}
     values |= {"workspace": None, "workspace_size": 0, "stream": None}
+    values |= {"alpha": 0.5 + 0.25j} if type_ is C64 and name != "csscal" else {}
     if "grouped" in name:
         values |= {key: [values[key]] for key in "transa transb m n k alpha beta lda ldb ldc group_size".split()}
     sizes = dict.fromkeys(VECTORS.split(), n) | {"param": 5, "result": n * n if "m" in parameters else 1}

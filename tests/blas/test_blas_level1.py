@@ -275,6 +275,11 @@ def test_a_large_call_keeps_the_load_pipe_busy(call):
     assert used.utilisation("MTE2") >= 0.85
 
 
+def test_complex_numbers_are_paired_up_on_the_vector_pipe(handle):
+    x = vector(CHUNK, dtype=C64)
+    assert profile(lambda: blas.cscal(handle, CHUNK, 1j, x, 1)).busiest.pipe == "V"
+
+
 def test_a_lent_workspace_is_used_until_the_stream_changes():
     handle, x, result, lent, stream = blas.Handle(), vector(16, 2), one(), np.zeros(64, np.uint8), [None]
     assert blas.set_workspace(handle, lent, 64) == blas.sasum(handle, 16, x, 2, result) == Status.SUCCESS

@@ -45,6 +45,7 @@ EXPRESSIONS = [
     lambda m, x, y, j: x * x.sum() + y.max(keepdims=True),
     lambda m, x, y, j: x.argmax(axis=1) + y.argmin(axis=1) + x[0].argmax(),
     lambda m, x, y, j: x.argmax(axis=0),
+    lambda m, x, y, j: x - x.mean(axis=1, keepdims=True) + y.mean(0) + y.mean() + x[:, : min(j + 1, 8)].mean(),
     lambda m, x, y, j: x.T + 1,
     lambda m, x, y, j: x[j : j + 4, 8:24] * y[1:5, j : j + 16],
     lambda m, x, y, j: x[1, j : j + 9] + y[:, 5][2:11],

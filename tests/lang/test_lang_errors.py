@@ -21,7 +21,9 @@ MISTAKES = [
     ("return x  #!", "returns nothing"),
     ("total = 0\nx[0] = totl  #!", "did you mean 'total'"),
     ("x[0] = [1, 2][n]  #!", "known only at run time"),
-    ("x[0] = np.exp(x[0])  #!", "TypeError"),
+    ("x[0] = np.exp(x[0])  #!", "use pl.exp"),
+    ("x[0] = np.tanh(x[0])  #!", "NumPy's tanh cannot run on the chip"),
+    ("x[0] = x.load().summ(0)  #!", "(16, 64) has no 'summ'; did you mean 'sum'"),
     ("x[0] = 1 // 0  #!", "ZeroDivisionError"),
     ("assert x.ndim == 1, 'needs a vector'  #!", "needs a vector"),
     ("def f(a):\n  return f(a)  #!\nf(1)", "more than 32 deep"),
@@ -108,3 +110,19 @@ def test_a_finding_is_at_the_python_line():
 def test_outside_a_kernel():
     with pytest.raises(RuntimeError, match="inside a function that is decorated"):
         pl.zeros(4)
+
+
+def test_a_case_gets_its_folder_and_is_not_left_half_written(tmp_path, monkeypatch):
+    @pl.kernel
+    def fill(x):
+        x[...] = 1
+
+    def full_disk(*paths):
+        raise OSError(28, "No space left on device")
+
+    fill.save_case(tmp_path / "new" / "a.json", X, expected={"x": X + 1})
+    before = {path: path.read_bytes() for path in (tmp_path / "new").iterdir()}
+    monkeypatch.setattr("os.replace", full_disk)
+    with pytest.raises(OSError, match=r"cannot write .*a\.npz: No space"):
+        fill.save_case(tmp_path / "new" / "a.json", X, expected={"x": X + 2})
+    assert len(before) == 3 and before == {path: path.read_bytes() for path in (tmp_path / "new").iterdir()}

@@ -26,7 +26,7 @@ Force = Annotated[bool, Option("--force", help="Replace a case that is there.")]
 
 @app.command()
 def new(
-    kernel: Annotated[str, Argument(metavar="KERNEL", help="A .pto or .ptobc kernel.")],
+    kernel: Annotated[str, Argument(metavar="KERNEL", help="A kernel: .pto, .ptobc or FILE.py::NAME.")],
     arguments: Arguments = None,
     output: Destination = None,
     golden: Annotated[

@@ -22,6 +22,9 @@ MaxSteps = Annotated[
     int | None, Option(min=1, max=1 << 62, metavar="N", help="Report a loop as endless after this many steps.")
 ]
 
+KernelOrCase = Annotated[
+    str, Argument(metavar="KERNEL|CASE", help="A kernel (.pto, .ptobc or FILE.py::NAME) or a .json case.")
+]
 Arguments = Annotated[
     list[str] | None,
     Argument(

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument
-
-from ptokit.cli.options import Arch, Json, Level, Strict
+from ptokit.cli.options import Arch, Json, KernelOrCase, Level, Strict
 from ptokit.cli.streams import tell
 
 
 def plan(
-    path: Annotated[str, Argument(metavar="KERNEL|CASE", help="A .pto or .ptobc kernel, or a .json case.")],
+    path: KernelOrCase,
     arch: Arch = None,
     level: Level = None,
     strict: Strict = False,
     as_json: Json = False,
 ) -> None:
-    """Show where each on-chip buffer lies, from which line to which it is live, and each memory's peak."""
+    """Show where each on-chip buffer lies, from which line to which it is live, and each memory's peak.
+
+    Exit 0, or 2 for bad input.
+    """
     from ptokit.validate.inputs import open_kernels
     from ptokit.validate.kernels import Choices
     from ptokit.validate.plans import memory_maps

@@ -75,6 +75,8 @@ def _dispatch(words: list[str]) -> int:
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             raise KeyboardInterrupt from None
+        if isinstance(stop.__context__, BrokenPipeError):  # which typer turns into a silent 1
+            raise stop.__context__ from None
         return int(stop.code or (statuses and statuses[0]) or 0)
     return 0
 

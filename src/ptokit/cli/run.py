@@ -8,9 +8,21 @@ import sys
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from ptokit.cli.options import Arch, Arguments, Blocks, Entry, InsertSync, Json, Level, MaxSteps, Seed, Strict
+from ptokit.cli.options import (
+    Arch,
+    Arguments,
+    Blocks,
+    Entry,
+    InsertSync,
+    Json,
+    KernelOrCase,
+    Level,
+    MaxSteps,
+    Seed,
+    Strict,
+)
 from ptokit.cli.progress import Progress
 from ptokit.cli.streams import tell
 from ptokit.output import write_output
@@ -28,7 +40,7 @@ _Why = Annotated[list[str] | None, Option(metavar="'OUT[I, J]'", help="List the 
 
 
 def run(
-    path: Annotated[str, Argument(metavar="KERNEL|CASE", help="A .pto or .ptobc kernel, or a .json case.")],
+    path: KernelOrCase,
     arguments: Arguments = None,
     entry: Entry = None,
     blocks: Blocks = None,

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
+
+from ptokit.cli.options import Json
 
 
 def triage(
     log: Annotated[str, Argument(metavar="LOG", help="A log of upstream's board validation, or of one build or run.")],
-    as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
+    as_json: Json = False,
 ) -> int:
     """Put each failure in a log down to the kernel, the harness or the infrastructure.
 
-    Exit 0 if nothing failed, 1 for a failure, 2 for unusable input, 3 if only the infrastructure failed.
+    Exit 0 if nothing failed, 1 for a failure, 2 for bad input, 3 if only the infrastructure failed.
     """
     from ptokit.validate import reports
     from ptokit.validate.files import DISK, InputError

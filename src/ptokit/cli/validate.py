@@ -44,7 +44,7 @@ def validate(
 ) -> int:
     """Compile, check, run and compare many cases.
 
-    Exit 0 if clean, 1 for a failure, 2 for unusable input, 3 if only the infrastructure failed.
+    Exit 0 if clean, 1 for a failure, 2 for bad input, 3 if only the infrastructure failed.
     """
     from ptokit.validate import reports
     from ptokit.validate.jobs import find_jobs, read_manifest, select, split_names

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
-from ptokit.ir.types import ScalarType
+from ptokit.ir.types import F32, ScalarType
 from ptokit.lang import crossing, planes, vector
 from ptokit.lang.cube import Accumulator
 from ptokit.lang.elements import dtype_for, element_of
@@ -85,6 +86,11 @@ class Array:
     __eq__, __ne__ = _comparison("eq"), _comparison("ne")
     sum, prod, max, min = _reduction("sum"), _reduction("prod"), _reduction("max"), _reduction("min")
     argmax, argmin = _reduction("argmax"), _reduction("argmin")
+
+    def mean(self, axis: int | None = None, keepdims: bool = False) -> Any:
+        """In float32, whatever the type."""
+        total = (self if self._element is F32 else self.astype("f32")).sum(axis, keepdims)
+        return total / (prod(self._shape) if axis is None else self._shape[axis])
 
     def __neg__(self) -> Any:
         return unary("neg", self)

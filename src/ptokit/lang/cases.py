@@ -61,6 +61,7 @@ def write_case(
     }
     arrays: dict[str, Any] = {name: _flat(array) for name, array in (buffers | goldens).items()}
     np.savez_compressed(packed := io.BytesIO(), **arrays)
+    Path(stem).parent.mkdir(parents=True, exist_ok=True)
     write_output(f"{stem}.npz", packed.getvalue())
     write_output(f"{stem}.pto", program.pto)
     write_output(f"{stem}.json", json.dumps(case, indent=2) + "\n")

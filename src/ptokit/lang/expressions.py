@@ -73,6 +73,13 @@ def unsupported(node: ast.AST) -> Refusal:
     return Refusal(f"a kernel cannot hold '{_CONSTRUCTS.get(type(node), type(node).__name__)}'")
 
 
+def _attribute(owner: Any, name: str) -> Any:
+    if isinstance(owner, Array) and not hasattr(type(owner), name) and name not in vars(owner):
+        known = [each for each in dir(owner) if not each.startswith("_")]
+        raise Refusal(f"{owner!r} has no '{name}'{suggestion(name, known) or '; it has ' + ', '.join(known)}")
+    return getattr(owner, name)
+
+
 class Expressions:
     """One call of one function. `variables` are its own, and `outer` what it sees beyond them."""
 
@@ -106,7 +113,7 @@ class Expressions:
             case ast.Slice():
                 return slice(self.evaluate(node.lower), self.evaluate(node.upper), self.evaluate(node.step))
             case ast.Attribute():
-                return self._at(node, getattr, self.evaluate(node.value), node.attr)
+                return self._at(node, _attribute, self.evaluate(node.value), node.attr)
             case ast.Subscript():
                 return self._at(node, operator.getitem, self.evaluate(node.value), self.evaluate(node.slice))
             case ast.BinOp():

@@ -13,6 +13,8 @@ from operator import getitem
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ptokit.ir.diagnostics import Source
 from ptokit.ir.types import I1
 from ptokit.lang import functions, variables
@@ -99,6 +101,10 @@ class Frame(Expressions):
         if isinstance(function, FunctionType) and not _is_ours(function):
             if traced or any(map(_is_ours, function.__globals__.values())):
                 function = inlined(function) or function
+        elif isinstance(function, np.ufunc) and any(isinstance(x, Array) for x in arguments):
+            name = function.__name__
+            instead = f"use pl.{name}" if hasattr(functions, name) else "use an operator or a function of ptokit.lang"
+            raise Refusal(f"NumPy's {name} cannot run on the chip; {instead}")
         elif traced:
             function = next((ours for theirs, ours in BUILTINS.items() if function is theirs), function)
         return function(*arguments, **keywords)

@@ -141,7 +141,9 @@ def transpose(source: Plane, destination: Plane | None = None) -> Plane:
 def count(start: Size, cols: Size, descending: bool = False) -> Plane:
     """A row of int32 from `start`."""
     whole = new(1, round_up(most(cols), COLUMN_UNIT), I32)
-    emit("tci", S=to_value(0, I32), dst=whole)
+    # With no tmp the library counts in a scalar loop. A3 is given its own by the compiler, and A5 touches none.
+    tmp = new(1, COLUMN_UNIT, I32) if current().target.is_a5 else None
+    emit("tci", S=to_value(0, I32), tmp=tmp, dst=whole)
     if descending:
         emit("tneg", src=whole, dst=whole)
     if not same(start, 0):
