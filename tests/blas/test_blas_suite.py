@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from ptokit import blas
-from ptokit.blas import level1
 from ptokit.blas.handle import routine
 from ptokit.blas.pointers import pointers
+from ptokit.blas.routines import level1
 from ptokit.blas.suite.bench import Bench
 from ptokit.blas.suite.fills import Fill
 from ptokit.blas.suite.jobs import arch_of

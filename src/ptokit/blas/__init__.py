@@ -4,9 +4,12 @@ from ptokit.blas.arrays.lapack import inv, lstsq, solve
 from ptokit.blas.arrays.level1 import asum, axpy, dot, nrm2, rot, scal
 from ptokit.blas.arrays.level2 import gemv, ger, trsv
 from ptokit.blas.arrays.level3 import gemm
-from ptokit.blas.auxiliary import destroy, get_stream, get_version, set_stream, set_workspace
 from ptokit.blas.constants import Algo, Compute, DataType, Diag, Op, Side, Status, Uplo
-from ptokit.blas.gemms import (
+from ptokit.blas.handle import Handle
+from ptokit.blas.plans.layouts import MatrixLayout, Order
+from ptokit.blas.recording import export
+from ptokit.blas.routines.auxiliary import destroy, get_stream, get_version, set_stream, set_workspace
+from ptokit.blas.routines.gemms import (
     cgemm_batched,
     gemm_batched_ex,
     gemm_ex,
@@ -15,8 +18,7 @@ from ptokit.blas.gemms import (
     sgemm_ex,
     sgemm_grouped_batched,
 )
-from ptokit.blas.handle import Handle
-from ptokit.blas.lapack import (
+from ptokit.blas.routines.lapack import (
     sgels_batched,
     sgeqrf_batched,
     sgetrf_batched,
@@ -24,9 +26,8 @@ from ptokit.blas.lapack import (
     sgetrs_batched,
     smatinv_batched,
 )
-from ptokit.blas.layouts import MatrixLayout, Order
-from ptokit.blas.level1 import axpy_ex, caxpy, ccopy, cscal, csscal, cswap, saxpy, scalex, scopy, sscal, sswap
-from ptokit.blas.level2 import (
+from ptokit.blas.routines.level1 import axpy_ex, caxpy, ccopy, cscal, csscal, cswap, saxpy, scalex, scopy, sscal, sswap
+from ptokit.blas.routines.level2 import (
     sdgmm,
     sgbmv,
     sgemv,
@@ -47,7 +48,7 @@ from ptokit.blas.level2 import (
     strsv,
     strttp,
 )
-from ptokit.blas.level2_batched import (
+from ptokit.blas.routines.level2_batched import (
     hshgemv_batched,
     hshgemv_strided_batched,
     hssgemv_batched,
@@ -59,13 +60,24 @@ from ptokit.blas.level2_batched import (
     tstgemv_batched,
     tstgemv_strided_batched,
 )
-from ptokit.blas.level2_complex import cgemv, cgemv_batched, cgerc, colwise_mul, complex_mat_dot, ctrmv
-from ptokit.blas.level3 import ssymm, strmm, strsm
-from ptokit.blas.lt_product import MatmulDesc, lt_matmul
-from ptokit.blas.lt_transform import MatrixTransformDesc, lt_matrix_transform
-from ptokit.blas.recording import export
-from ptokit.blas.reductions import cdotc, cdotu, dot_ex, iamax, isamax, isamin, sasum, scnrm2, sdot, snrm2, snrm2_ex
-from ptokit.blas.rotations import csrot, rot_ex, srot, srotg, srotm, srotmg
+from ptokit.blas.routines.level2_complex import cgemv, cgemv_batched, cgerc, colwise_mul, complex_mat_dot, ctrmv
+from ptokit.blas.routines.level3 import ssymm, strmm, strsm
+from ptokit.blas.routines.lt_product import MatmulDesc, lt_matmul
+from ptokit.blas.routines.lt_transform import MatrixTransformDesc, lt_matrix_transform
+from ptokit.blas.routines.reductions import (
+    cdotc,
+    cdotu,
+    dot_ex,
+    iamax,
+    isamax,
+    isamin,
+    sasum,
+    scnrm2,
+    sdot,
+    snrm2,
+    snrm2_ex,
+)
+from ptokit.blas.routines.rotations import csrot, rot_ex, srot, srotg, srotm, srotmg
 
 __all__ = [
     "Algo",

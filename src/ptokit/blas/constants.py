@@ -87,6 +87,11 @@ class DataType(IntEnum):
         return np.dtype(np.complex64) if self is DataType.COMPLEX64 else dtype_of(SCALARS[ELEMENTS[self]])
 
 
+STORAGE_TYPES = DataType.FP32, DataType.FP16, DataType.BF16
+INTEGERS = DataType.INT8, DataType.INT32
+FP8 = DataType.FP8_E4M3, DataType.FP8_E5M2
+FP4 = DataType.FP4_E2M1
+
 ELEMENTS = {
     DataType.FP32: "f32",
     DataType.FP16: "f16",

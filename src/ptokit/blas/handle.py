@@ -2,45 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import wraps
 from inspect import signature
-from numbers import Complex, Integral
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import numpy as np
 
 from ptokit.analysis.findings import Finding, Report
-from ptokit.blas.constants import DataType, Status
+from ptokit.blas.checks import Refused, integer, require, require_apart_or_nested
+from ptokit.blas.constants import FP4, FP8, DataType, Status
 from ptokit.blas.pointers import Distances, with_tables
 from ptokit.board.host import Board
 from ptokit.board.numeric import Array
+from ptokit.lang import cdiv
 from ptokit.target import CACHE_LINE, find_target
 
 if TYPE_CHECKING:
     from ptokit.lang.kernels import Built, Kernel
 
 P = ParamSpec("P")
-E = TypeVar("E", bound=IntEnum)
 
 MAX_WORKSPACE_BYTES = 2 << 30
-
-
-class Refused(Exception):
-    """Ends a routine with a status. A routine makes all of its checks before it launches anything."""
-
-    def __init__(self, status: Status, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
-class MissingType(Refused):
-    """The call is valid, but this chip has no such type."""
-
-    def __init__(self, handle: Handle, type_: DataType) -> None:
-        super().__init__(Status.ARCH_MISMATCH, f"{handle.arch.upper()} has no {type_.name}")
 
 
 @dataclass(frozen=True)
@@ -80,12 +64,21 @@ class Handle:
         passed = [tables.get(id(value), value) for value in passed] + program._hidden(blocks, {})
         try:
             report = self._device(Launch(program, tuple(passed), blocks))
-        except ValueError as problem:  # arrays that partly overlap
+        except ValueError as problem:  # more arrays than a board holds, or a part of one that ends within another
             raise Refused(Status.INVALID_VALUE, str(problem)) from problem
         self.cycles += report.cycles
         self.findings += report.findings
         if error := next((finding for finding in report.findings if finding.severity == "error"), None):
             raise Refused(Status.EXECUTION_FAILED, str(error))
+
+    def _require_types(self, *types: DataType) -> None:
+        for type_ in types:
+            has_it = self._target.is_a5 or type_ not in (*FP8, FP4)
+            require(has_it, f"{self.arch.upper()} has no {type_.name}", Status.ARCH_MISMATCH)
+
+    def _blocks(self, jobs: int) -> int:
+        """The fewest vector cores that finish so many equal jobs as soon as all the cores would."""
+        return int(cdiv(jobs, cdiv(jobs, self._target.vector_cores)))
 
     def _workspace(self, size: int, type_: DataType = DataType.FP32) -> Array:
         """Zeroed device memory for the length of a call."""
@@ -127,6 +120,7 @@ def routine(
             try:
                 require(not handle._is_destroyed, "the handle has been destroyed", Status.NOT_INITIALIZED)
                 bound.arguments |= {name: integer(bound.arguments[name], name) for name in integers}
+                require_apart_or_nested(bound.args)
                 body(*bound.args, **bound.kwargs)
             except Refused as refusal:
                 handle.reason = str(refusal)
@@ -136,75 +130,3 @@ def routine(
         return call
 
     return decorate
-
-
-def integer(value: Any, name: str) -> int:
-    require(isinstance(value, Integral), f"{name} is {value!r}, not an integer")
-    require(int(value).bit_length() < 64, f"{name} does not fit in 64 bits")
-    return value if isinstance(value, int) else int(value)
-
-
-def require(holds: object, reason: str, status: Status = Status.INVALID_VALUE) -> None:
-    if not holds:
-        raise Refused(status, reason)
-
-
-def member(kind: type[E], value: int, name: str, status: Status = Status.INVALID_VALUE) -> E:
-    require(value in list(kind), f"{name} is {value!r}, which is no {kind.__name__}", status)
-    return kind(value)
-
-
-def scalar(value: Any, name: str) -> float:
-    """A real number, given as itself or as a one-item array, and rounded to fp32."""
-    number = complex_scalar(value, name)
-    require(not number.imag, f"{name} is {number}, not a real number")
-    return number.real
-
-
-def complex_scalar(value: Any, name: str) -> complex:
-    require(value is not None, f"{name} is null")
-    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
-        value = value.item()
-    require(isinstance(value, Complex), f"{name} is not a number or a one-item array")
-    require(not isinstance(value, int) or value.bit_length() <= 128, f"{name} is too large for fp32")
-    with np.errstate(over="ignore"):
-        return complex(np.complex64(complex(value)))
-
-
-def buffer(array: Any, name: str, size: int, type_: DataType = DataType.FP32) -> Array:
-    """A device pointer: an array of at least `size` items that are contiguous in memory, seen flat."""
-    require(isinstance(array, np.ndarray), f"{name} is {'null' if array is None else 'not an array'}")
-    require(array.dtype == type_.dtype, f"{name} holds {array.dtype}, not {type_.dtype}")
-    require(array.flags.c_contiguous or array.flags.f_contiguous, f"{name} is not contiguous")
-    require(array.flags.writeable, f"{name} is read-only, and device memory never is; pass a copy")
-    require(array.size >= size, f"{name} has {array.size} items, and the call reaches {size}")
-    flat: Array = array.reshape(-1, order="A")
-    return flat
-
-
-def buffers(arrays: Any, name: str, count: int, size: int, type_: DataType = DataType.FP32) -> list[Array]:
-    """The first `count` of an array of device pointers."""
-    return [buffer(array, f"{name}[{i}]", size, type_) for i, array in enumerate(listed(arrays, name, count))]
-
-
-def listed(items: Any, name: str, count: int) -> list[Any]:
-    """The first `count` items of an array on the host."""
-    require(items is not None, f"{name} is null")
-    require(isinstance(items, list | tuple) or (isinstance(items, np.ndarray) and items.ndim), f"{name} is not a list")
-    require(len(items) >= count, f"{name} has {len(items)} items, and the call reaches {count}")
-    return list(items[:count])
-
-
-def leaves(items: Any) -> Iterator[Any]:
-    """A call's arguments, with each array of pointers replaced by its items."""
-    for item in items:
-        yield from leaves(item) if isinstance(item, list | tuple) else [item]
-
-
-def vector_span(n: int, increment: int) -> int:
-    return (n - 1) * abs(increment) + 1 if n > 0 else 0
-
-
-def matrix_span(rows: int, cols: int, leading: int) -> int:
-    """Of a column-major matrix."""
-    return (cols - 1) * leading + rows if rows > 0 and cols > 0 else 0

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ptokit.blas.checks import leaves
 from ptokit.blas.constants import ELEMENTS, Status
-from ptokit.blas.handle import Handle, Launch, leaves
+from ptokit.blas.handle import Handle, Launch
 from ptokit.blas.pointers import Distances
 from ptokit.blas.suite.tolerances import MIXED
 from ptokit.board.arguments import Runtime, parameters

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas import lapack
 from ptokit.blas.arrays import call, operand
 from ptokit.blas.constants import Op
+from ptokit.blas.routines import lapack
 from ptokit.board.numeric import Array
 
 

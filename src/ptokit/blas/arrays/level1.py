@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas import level1, reductions, rotations
 from ptokit.blas.arrays import call, operand, single_type
 from ptokit.blas.constants import DataType
+from ptokit.blas.routines import level1, reductions, rotations
 from ptokit.board.numeric import Array
 
 

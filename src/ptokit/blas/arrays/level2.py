@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas import level2, level2_complex
 from ptokit.blas.arrays import call, operand, single_type
 from ptokit.blas.constants import DataType, Diag, Op, Uplo
+from ptokit.blas.routines import level2, level2_complex
 from ptokit.board.numeric import Array
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ptokit.blas.arrays import call, operand, single_type
 from ptokit.blas.constants import Compute, DataType, Op
-from ptokit.blas.gemms import cgemm_batched, gemm_ex
+from ptokit.blas.routines.gemms import cgemm_batched, gemm_ex
 from ptokit.board.numeric import Array
 
 

@@ -68,11 +68,10 @@ def _apply_reflector(column: Any, j: int, tau: float, targets: Any) -> None:
             targets[:, i : i + RUN] -= weights[:, None] * column[i : i + RUN]
 
 
-# fmt: off
 @kernel
 def eliminate(
     a: Pointer, a_table: Pointer, lda: int, count: int, n: int, start: int, pivots: Pointer, info: Pointer,
-) -> None:
+) -> None:  # fmt: skip
     """The LU factors of the panel from column `start`. Rows are swapped over their whole length."""
     for index in _own(count):
         columns = matrix(a, a_table, lda, index, n, n)
@@ -99,7 +98,7 @@ def eliminate(
 @kernel
 def interchange(
     b: Pointer, b_table: Pointer, ldb: int, count: int, n: int, m: int, pivots: Pointer, backwards: int,
-) -> None:
+) -> None:  # fmt: skip
     """Swaps each of the m rows with its pivot's, in turn. A pivot that names no row is passed over."""
     for number in own_tiles(count, n, 1, (RUN, 1)):
         index, cols, _ = locate(number, n, 1, (RUN, 1))
@@ -140,7 +139,7 @@ def identity(c: Pointer, c_table: Pointer, ldc: int, count: int, m: int, n: int)
 @kernel
 def invert(
     a: Pointer, a_table: Pointer, lda: int, count: int, n: int, c: Pointer, c_table: Pointer, ldc: int, info: Pointer,
-) -> None:
+) -> None:  # fmt: skip
     """c = the inverse of a, for n up to PANEL. Gauss-Jordan elimination turns [a | I] into [I | c] on the chip."""
     n = max(min(n, PANEL), 1)
     for index in _own(count):
@@ -168,7 +167,7 @@ def invert(
 @kernel
 def triangulate(
     a: Pointer, a_table: Pointer, lda: int, count: int, m: int, n: int, taus: Pointer, taus_table: Pointer,
-) -> None:
+) -> None:  # fmt: skip
     """The QR factors of a panel, by Householder reflections."""
     for index in _own(count):
         panel = matrix(a, a_table, lda, index, n, m)[:PANEL]
@@ -182,7 +181,7 @@ def triangulate(
 def reflect(
     c: Pointer, c_table: Pointer, ldc: int, count: int, n: int, m: int,
     a: Pointer, a_table: Pointer, lda: int, taus: Pointer, taus_table: Pointer, k: int, backwards: int,
-) -> None:
+) -> None:  # fmt: skip
     """c = Q' c, or `backwards` Q c, for the Q that the first k columns of a hold. c has m rows."""
     for number in own_tiles(count, n, 1, (PANEL, 1)):
         index, cols, _ = locate(number, n, 1, (PANEL, 1))
@@ -190,4 +189,3 @@ def reflect(
         for step in range(k):
             j = k - 1 - step if backwards else step
             _apply_reflector(reflectors[j], j, taus[taus_table[index] + j], targets)
-# fmt: on

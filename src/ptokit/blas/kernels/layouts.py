@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ptokit import lang
-from ptokit.blas.constants import DataType
-from ptokit.blas.kernels.products import locate, matrix, own_tiles
+from ptokit.blas.kernels.products import locate, matrix, own_tiles, store_saturated
+from ptokit.blas.kernels.vectors import widened
 from ptokit.lang import Pointer, kernel
 
 Shuffle = tuple[tuple[int, int, int], ...]
@@ -16,45 +16,29 @@ GROUP = 32  # the columns that a tiled order keeps together
 GROUP_ROWS = 64  # whole tiles of every order
 
 
-# fmt: off
-@kernel
-def combine(
-    out: Pointer, out_table: Pointer, ldo: int, count: int, m: int, n: int,
-    alpha: Any, x: Pointer, x_table: Pointer, ldx: int, beta: Any, y: Pointer, y_table: Pointer, ldy: int,
-    *, by_rows: tuple[bool, ...],
-) -> None:
-    """out = alpha x + beta y, in fp32 or int32. `by_rows` has an item for each term that is there."""
-    for number in own_tiles(count, m, n, TILE):
-        index, rows, cols = locate(number, m, n, TILE)
-        total = _widened(matrix(x, x_table, ldx, index, m, n, by_rows[0])[rows, cols]) * alpha
-        if y is not None:
-            total += _widened(matrix(y, y_table, ldy, index, m, n, by_rows[1])[rows, cols]) * beta
-        _store(matrix(out, out_table, ldo, index, m, n)[rows, cols], total)
-
-
 @kernel
 def regroup(
     x: Pointer, x_row: int, x_group: int, out: Pointer, out_row: int, out_group: int, groups: int, m: int,
     *, shuffle: Shuffle,
-) -> None:
+) -> None:  # fmt: skip
     """Copies groups of m rows, given the strides of a row and of a group. `shuffle` finds each element's source."""
     tile = GROUP_ROWS, GROUP
     sources = _shuffled(lang.arange(GROUP_ROWS)[:, None] * GROUP + lang.arange(GROUP), shuffle) if shuffle else None
     for number in own_tiles(groups, m, GROUP, tile):
         group, rows, _ = locate(number, m, GROUP, tile)
-        values = _widened(x.view((m, GROUP), (x_row, 1), group * x_group)[rows])
+        values = widened(x.view((m, GROUP), (x_row, 1), group * x_group)[rows])
         if sources is not None:
             shape = values.shape
             indices, scratch = sources[: shape[0]], lang.empty(shape, np.int32)
             values = lang.op("tgather", src=values, indices=indices, tmp=scratch, dst=lang.empty(shape, values.dtype))
-        _store(out.view((m, GROUP), (out_row, 1), group * out_group)[rows], values)
+        store_saturated(out.view((m, GROUP), (out_row, 1), group * out_group)[rows], values)
 
 
 @kernel
 def unpack(
     pairs: Pointer, pairs_table: Pointer, ldp: int, count: int, m: int, n: int,
     out: Pointer, out_table: Pointer, ldo: int,
-) -> None:
+) -> None:  # fmt: skip
     """From rows of n pairs of fp4 to rows of bf16."""
     for number in own_tiles(count, m, n, TILE):
         packed, wide = _both_ways(number, m, n, (pairs, pairs_table, ldp), (out, out_table, ldo))
@@ -65,12 +49,11 @@ def unpack(
 def pack(
     pairs: Pointer, pairs_table: Pointer, ldp: int, count: int, m: int, n: int,
     x: Pointer, x_table: Pointer, ldx: int,
-) -> None:
+) -> None:  # fmt: skip
     """The inverse of `unpack`, which rounds to the nearest and saturates."""
     for number in own_tiles(count, m, n, TILE):
         packed, wide = _both_ways(number, m, n, (pairs, pairs_table, ldp), (x, x_table, ldx))
         packed[...] = lang.op("tcvt", wide, lang.empty(packed.shape, packed.dtype), sat_mode="ON")
-# fmt: on
 
 
 def _both_ways(number: int, m: int, n: int, pairs: tuple[Any, Any, int], wide: tuple[Any, Any, int]) -> tuple[Any, Any]:
@@ -81,20 +64,6 @@ def _both_ways(number: int, m: int, n: int, pairs: tuple[Any, Any, int], wide: t
         packed.view(packed.shape, (pairs[2], 1), dtype="f4E2M1x2"),
         matrix(*wide, index, m, 2 * n)[rows, 2 * cols.start : 2 * cols.stop],
     )
-
-
-def _widened(x: Any) -> Any:
-    type_ = np.int32 if x.dtype in (np.int8, np.int32) else np.float32
-    return x.load() if x.dtype == type_ else x.astype(type_)
-
-
-def _store(out: Any, values: Any) -> None:
-    """The types that have no infinity saturate."""
-    if out.dtype == np.int8:
-        values = lang.minimum(lang.maximum(values, -128), 127)
-    elif out.dtype == DataType.FP8_E4M3.dtype:
-        values = lang.op("tcvt", values, lang.empty(values.shape, out.dtype), sat_mode="ON")
-    out[...] = values
 
 
 def _shuffled(index: Any, shuffle: Shuffle) -> Any:

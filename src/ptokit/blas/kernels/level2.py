@@ -6,10 +6,9 @@ Each takes a matrix as the seven numbers of its `Columns`. Element i of a vector
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ptokit import lang
 from ptokit.blas.kernels.columns import Columns, clear_unheld, diagonals, gather, view
+from ptokit.blas.kernels.vectors import widened
 from ptokit.lang import Pointer, kernel
 
 OUTPUTS = 64  # the most elements of y that a core sums at a time
@@ -22,39 +21,13 @@ def _up_to(most: int, left: int) -> int:
     return max(min(most, left), 1)
 
 
-def _wide(part: Any) -> Any:
-    return part.load() if part.dtype == np.float32 else part.astype(np.float32)
-
-
 @kernel
 def multiply(
-    a: Pointer,
-    a_starts: Pointer,
-    x: Pointer,
-    x_starts: Pointer,
-    x_first: int,
-    incx: int,
-    y: Pointer,
-    y_starts: Pointer,
-    y_first: int,
-    incy: int,
-    count: int,
-    share: int,
-    alpha: float,
-    beta: float,
-    rows: int,
-    cols: int,
-    origin: int,
-    stride: int,
-    bend: int,
-    below: int,
-    above: int,
-    *,
-    transposed: bool,
-    whole: bool,
-    even: bool,
-    dense: bool,
-) -> None:
+    a: Pointer, a_starts: Pointer, x: Pointer, x_starts: Pointer, x_first: int, incx: int,
+    y: Pointer, y_starts: Pointer, y_first: int, incy: int, count: int, share: int, alpha: float, beta: float,
+    rows: int, cols: int, origin: int, stride: int, bend: int, below: int, above: int,
+    *, transposed: bool, whole: bool, even: bool, dense: bool,
+) -> None:  # fmt: skip
     """y = alpha op(A) x + beta y for a batch, `share` elements to a job. A factor of 0 leaves its operands unread.
 
     `whole` says that A holds every entry, `even` that one load can take a panel, and `dense` that both increments
@@ -79,36 +52,24 @@ def multiply(
             row, height, col, width = (inner, depth, first, size) if transposed else (first, size, inner, depth)
             if not whole:  # the rows under a band's last column may lie past the array's end
                 height = _up_to(height, col + width + below - row)
-            factor = _wide(factors.view(depth, incx, inner * incx))
+            factor = widened(factors.view(depth, incx, inner * incx))
             place = entries, matrix, row, height, col, width
-            panel = _wide(view(*place)) if even else gather(*place)
+            panel = widened(view(*place)) if even else gather(*place)
             panel *= factor if transposed else factor[:, None]
             if not whole:
                 clear_unheld(panel, offsets, matrix, row, col)
             sums += panel
         result = sums.sum(axis=1 if transposed else 0)[:size] * alpha
         if beta != 0:
-            result += _wide(target) * beta
+            result += widened(target) * beta
         target[:] = result
 
 
 @kernel
 def substitute(
-    a: Pointer,
-    x: Pointer,
-    x_first: int,
-    incx: int,
-    transposed: bool,
-    forward: bool,
-    unit: bool,
-    rows: int,
-    cols: int,
-    origin: int,
-    stride: int,
-    bend: int,
-    below: int,
-    above: int,
-) -> None:
+    a: Pointer, x: Pointer, x_first: int, incx: int, transposed: bool, forward: bool, unit: bool,
+    rows: int, cols: int, origin: int, stride: int, bend: int, below: int, above: int,
+) -> None:  # fmt: skip
     """x = inverse(op(A)) x, on one core. `forward` says that op(A) is a lower triangle."""
     matrix = Columns(rows, cols, origin, stride, bend, below, above)
     n = _up_to(SOLVED, rows)
@@ -128,24 +89,10 @@ def substitute(
 
 @kernel
 def map_entries(
-    source: Pointer,
-    target: Pointer,
-    x: Pointer,
-    y: Pointer,
-    alpha: float,
-    target_stride: int,
-    target_bend: int,
-    rows: int,
-    cols: int,
-    origin: int,
-    stride: int,
-    bend: int,
-    below: int,
-    above: int,
-    *,
-    update: Callable[..., Any],
-    shape: tuple[int, int],
-) -> None:
+    source: Pointer, target: Pointer, x: Pointer, y: Pointer, alpha: float, target_stride: int, target_bend: int,
+    rows: int, cols: int, origin: int, stride: int, bend: int, below: int, above: int,
+    *, update: Callable[..., Any], shape: tuple[int, int],
+) -> None:  # fmt: skip
     """Stores what `update` makes of each panel of a matrix, given alpha, x, y and the panel's rows and columns.
 
     Nothing else may be written, so unless the matrix is whole, a panel of `shape` must be a single column.

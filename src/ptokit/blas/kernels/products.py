@@ -6,7 +6,11 @@ array and a table, and the leading dimension. Its matrices are row-major unless 
 
 from typing import Any
 
+import numpy as np
+
 from ptokit import lang
+from ptokit.blas.constants import DataType
+from ptokit.blas.kernels.vectors import widened
 from ptokit.lang import Pointer, kernel
 
 CUBE_TILE = 128, 256  # fills A3's accumulator
@@ -33,13 +37,12 @@ def locate(number: int, rows: int, cols: int, tile: tuple[int, int]) -> tuple[in
     return index, slice(i, i + tile[0]), slice(j, j + tile[1])
 
 
-# fmt: off
 @kernel
 def product(
     a: Pointer, a_table: Pointer, lda: int, b: Pointer, b_table: Pointer, ldb: int,
     c: Pointer, c_table: Pointer, ldc: int, count: int, m: int, n: int, k: int, height: int, width: int,
     *, a_by_rows: bool, b_by_rows: bool,
-) -> None:
+) -> None:  # fmt: skip
     """c = a b, in tiles of `height` by `width`."""
     tile = min(height, CUBE_TILE[0]), min(width, CUBE_TILE[1])
     depth = _DEPTH_BYTES // a.dtype.itemsize
@@ -56,26 +59,25 @@ def product(
 @kernel
 def blend(
     out: Pointer, out_table: Pointer, ldo: int, count: int, m: int, n: int,
-    alpha: float, x: Pointer, x_table: Pointer, ldx: int, beta: float, y: Pointer, y_table: Pointer, ldy: int,
-    *, y_by_rows: bool,
-) -> None:
-    """out = alpha x + beta y, in fp32. A term whose pointer is None is left out."""
-    terms = (alpha, (x, x_table, ldx), True), (beta, (y, y_table, ldy), y_by_rows)
+    alpha: Any, x: Pointer, x_table: Pointer, ldx: int, beta: Any, y: Pointer, y_table: Pointer, ldy: int,
+    *, by_rows: tuple[bool, ...],
+) -> None:  # fmt: skip
+    """out = alpha x + beta y, in fp32 or int32. `by_rows` has an item for each term that is there."""
+    terms = (alpha, (x, x_table, ldx)), (beta, (y, y_table, ldy))
     for number in own_tiles(count, m, n, VECTOR_TILE):
         index, rows, cols = locate(number, m, n, VECTOR_TILE)
         scaled = [
-            matrix(*operand, index, m, n, by_rows)[rows, cols].astype("f32") * factor
-            for factor, operand, by_rows in terms
-            if operand[0] is not None
+            widened(matrix(*operand, index, m, n, order)[rows, cols]) * factor
+            for (factor, operand), order in zip(terms, by_rows)
         ]
-        matrix(out, out_table, ldo, index, m, n)[rows, cols] = _total(scaled)
+        store_saturated(matrix(out, out_table, ldo, index, m, n)[rows, cols], _total(scaled))
 
 
 @kernel
 def split(
     planes: Pointer, planes_table: Pointer, ldp: int, count: int, m: int, n: int,
     x: Pointer, x_table: Pointer, ldx: int,
-) -> None:
+) -> None:  # fmt: skip
     """The real and the imaginary parts of complex matrix i become planes 2 i and 2 i + 1."""
     for number in own_tiles(count, m, n, COMPLEX_TILE):
         index, rows, cols = locate(number, m, n, COMPLEX_TILE)
@@ -90,7 +92,7 @@ def merge(
     c: Pointer, c_table: Pointer, ldc: int, count: int, m: int, n: int,
     planes: Pointer, planes_table: Pointer, ldp: int, a_sign: float, b_sign: float,
     alpha_real: float, alpha_imaginary: float, beta_real: float, beta_imaginary: float, *, reads_c: bool,
-) -> None:
+) -> None:  # fmt: skip
     """c = alpha a b + beta c, for complex matrices. A sign of -1 conjugates a factor.
 
     Planes 4 i to 4 i + 3 are the products of the factors' parts: real by real, real by imaginary, and so on.
@@ -107,7 +109,15 @@ def merge(
             terms += [_times(beta_real, beta_imaginary, *[_picked(pairs, mask, shape) for mask in _PARTS])]
         parts = zip(zip(*terms), _PARTS)
         result[...] = _total([_spread(_total(part), mask, result.shape) for part, mask in parts])
-# fmt: on
+
+
+def store_saturated(out: Any, values: Any) -> None:
+    """The types that have no infinity saturate."""
+    if out.dtype == np.int8:
+        values = lang.minimum(lang.maximum(values, -128), 127)
+    elif out.dtype == DataType.FP8_E4M3.dtype:
+        values = lang.op("tcvt", values, lang.empty(values.shape, out.dtype), sat_mode="ON")
+    out[...] = values
 
 
 def _total(terms: Any) -> Any:

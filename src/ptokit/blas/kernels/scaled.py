@@ -13,12 +13,11 @@ SIDE, DEPTH = 128, 256
 SCALE_TILE = 16, 128  # the lines of a box, and pairs of scales
 
 
-# fmt: off
 @kernel
 def box_scales(
     scales: Pointer, table: Pointer, leading: int, count: int, lines: int, pairs: int,
     groups: int, boxes: Pointer, across: int, *, by_rows: bool,
-) -> None:
+) -> None:  # fmt: skip
     """Lays scales out as the cube loads them: in boxes of 16 lines by one pair, `across` of them to a band of lines.
 
     A pair is an int16. If the groups are odd in number, the last half is no scale and might be NaN, so it is cleared.
@@ -37,7 +36,6 @@ def product(
     a: Pointer, lda: int, a_scales: Pointer, b: Pointer, ldb: int, b_scales: Pointer, c: Pointer, m: int, n: int, k: int
 ) -> None:
     """c = a b, all in whole tiles. K is contiguous in both factors, and c is row-major."""
-    # fmt: on
     x, x_scales = a.view((m, k), (lda, 1)), a_scales.view((m, k // GROUP))
     y, y_scales = b.view((k, n), (1, ldb)), b_scales.view((k // GROUP, n))
     for number in own_tiles(1, m, n, (SIDE, SIDE)):

@@ -17,12 +17,11 @@ def _beyond(shape: Any, offset: int, lower: bool) -> Any:
     return (cols[None, :] - rows[:, None] + offset) * (1.0 if lower else -1.0)
 
 
-# fmt: off
 @kernel
 def complete(
     out: Pointer, out_table: Pointer, ldo: int, count: int, m: int, n: int,
     a: Pointer, a_table: Pointer, lda: int, *, lower: bool, mirror: bool, unit: bool,
-) -> None:
+) -> None:  # fmt: skip
     """Copies a triangle, and fills the other half with its mirror image or with zeros."""
     for number in own_tiles(count, m, n, SQUARE_TILE):
         index, rows, cols = locate(number, m, n, SQUARE_TILE)
@@ -36,7 +35,7 @@ def complete(
 def substitute(
     b: Pointer, b_table: Pointer, ldb: int, count: int, m: int, n: int, a: Pointer, a_table: Pointer, lda: int,
     unit: int, *, lower: bool, a_by_rows: bool, b_by_rows: bool,
-) -> None:
+) -> None:  # fmt: skip
     """Solves a x = b in place, for m up to ORDER."""
     m = min(m, ORDER)
     for number in own_tiles(count, m, n, SOLVE_TILE):
@@ -51,4 +50,3 @@ def substitute(
             x[p] = row
             rest -= row[None, :] * multipliers[p][:, None]  # an infinity spoils only rows that are done with
         sides[...] = x
-# fmt: on

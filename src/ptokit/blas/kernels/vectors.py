@@ -19,9 +19,14 @@ def chunks(n: int, buffers: int = 2) -> Any:
     return lang.range(start, min(start + each, n), CHUNK, buffers=buffers)
 
 
+def widened(x: Any) -> Any:
+    """A tile in the type that arithmetic has."""
+    type_ = np.int32 if x.dtype in (np.int8, np.int32) else np.float32
+    return x.load() if x.dtype == type_ else x.astype(type_)
+
+
 def load(x: Any, i: int, n: int) -> Any:
-    part = x.view(n)[i : i + CHUNK]
-    return part.load() if x.dtype == np.float32 else part.astype(np.float32)
+    return widened(x.view(n)[i : i + CHUNK])
 
 
 def store(x: Any, i: int, n: int, tile: Any) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ptokit.analysis.findings import Finding
+from ptokit.blas.checks import leaves, matrix_span, vector_span
 from ptokit.blas.constants import ELEMENTS, DataType, Status
-from ptokit.blas.handle import Handle, leaves, matrix_span, vector_span
+from ptokit.blas.handle import Handle
 from ptokit.blas.suite.fills import Fill
 from ptokit.blas.suite.rows import REQUIRED, Row
 from ptokit.blas.suite.tolerances import Tolerance, breach, mixed

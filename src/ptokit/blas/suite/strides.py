@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.blas.constants import DataType
-from ptokit.blas.handle import vector_span
+from ptokit.blas.checks import vector_span
+from ptokit.blas.constants import STORAGE_TYPES, DataType
 from ptokit.blas.suite.bench import Bench, numbers
 from ptokit.blas.suite.rows import REQUIRED, Row
 from ptokit.blas.suite.tolerances import Tolerance, exact, mixed
-from ptokit.blas.vectors import STORAGE_TYPES
 from ptokit.board.numeric import Array
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas import gemms
-from ptokit.blas.constants import Algo, Compute, DataType, Op
-from ptokit.blas.handle import matrix_span
+from ptokit.blas.checks import matrix_span
+from ptokit.blas.constants import FP8, Algo, Compute, DataType, Op
+from ptokit.blas.routines import gemms
 from ptokit.blas.suite.bench import Bench, driver, numbers
 from ptokit.blas.suite.fills import DEFAULT_SEED, Fill
 from ptokit.blas.suite.rows import Row
@@ -23,7 +23,7 @@ from ptokit.board.numeric import Array
 Maker = Callable[[int, int, int, int, int], Array | None]
 
 _FP32 = (DataType.FP32,) * 3
-_STORABLE = (DataType.FP32, DataType.BF16, *gemms.FP8)
+_STORABLE = (DataType.FP32, DataType.BF16, *FP8)
 _IMAGINARY_SEED = 7919
 _FP16_MERE = 0.0012  # the vendor's drivers allow more than fp16's usual 2**-10
 _SHORT_K = 160
@@ -238,12 +238,12 @@ def gemm_grouped_batched_ex(bench: Bench) -> None:
 
     def make(nth: int, operand: int, rows: int, cols: int, leading: int) -> Array | None:
         type_ = types[operand]
-        if type_ not in gemms.FP8 or operand == 2:
+        if type_ not in FP8 or operand == 2:
             return bench.matrix(fills[operand], rows, cols, leading, nth + 1000 * operand, type_)
         words = generator.randint(0, 2**32, max(leading, 1) * max(cols, 1), np.uint32).astype(np.uint64)
         return (_FP8_CODES.start + (words * len(_FP8_CODES) >> 32)).astype(np.uint8).view(type_.dtype)
 
-    if types[0] in gemms.FP8:
+    if types[0] in FP8:
         bench.notes.append("the vendor's driver ignores the fills of fp8 operands, and draws only positive numbers")
     groups, lists = _groups(bench, make)
     lists |= dict(zip(("atype", "btype", "ctype"), named), group_count=row.integer("group_count"))

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import blas as reference
 from scipy.linalg import lapack as reference_lapack
 
-from ptokit.blas import lapack
 from ptokit.blas.constants import Op, Status
+from ptokit.blas.routines import lapack
 from ptokit.blas.suite.bench import Bench, Verdict, driver
 from ptokit.blas.suite.fills import uniform
 from ptokit.blas.suite.tolerances import of_row

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptokit.blas import level1
+from ptokit.blas.routines import level1
 from ptokit.blas.suite.bench import Bench, driver
 from ptokit.blas.suite.strides import Vector, single, type_in
 from ptokit.blas.suite.tolerances import exact

@@ -10,8 +10,8 @@ from scipy.linalg import blas as reference
 from scipy.sparse import dia_array
 
 from ptokit import blas
+from ptokit.blas.checks import vector_span
 from ptokit.blas.constants import DataType, Diag, Op, Uplo
-from ptokit.blas.handle import vector_span
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
 from ptokit.blas.suite.fills import Fill
 from ptokit.blas.suite.operands import (

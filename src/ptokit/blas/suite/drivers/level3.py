@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg.blas import dsymm, dtrmm, dtrsm
 
-from ptokit.blas import level3
 from ptokit.blas.constants import Diag, Op, Side, Status, Uplo
+from ptokit.blas.routines import level3
 from ptokit.blas.suite.bench import Bench, driver
 from ptokit.blas.suite.fills import Fill
 from ptokit.blas.suite.tolerances import of_row

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas.constants import DataType, Op
-from ptokit.blas.layouts import FP4, FP8, INTEGERS, MatrixLayout, Order
-from ptokit.blas.lt_product import MatmulDesc, lt_matmul
-from ptokit.blas.lt_transform import MatrixTransformDesc, lt_matrix_transform
+from ptokit.blas.constants import FP4, FP8, INTEGERS, DataType, Op
+from ptokit.blas.plans.layouts import MatrixLayout, Order
+from ptokit.blas.routines.lt_product import MatmulDesc, lt_matmul
+from ptokit.blas.routines.lt_transform import MatrixTransformDesc, lt_matrix_transform
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
 from ptokit.blas.suite.fills import Fill, uniform, whole_numbers
 from ptokit.blas.suite.tolerances import exact, mere_mare

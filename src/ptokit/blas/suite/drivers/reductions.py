@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ptokit.blas import reductions
 from ptokit.blas.constants import DataType
+from ptokit.blas.routines import reductions
 from ptokit.blas.suite.bench import Bench, driver, stored
 from ptokit.blas.suite.strides import Vector, type_in
 from ptokit.blas.suite.tolerances import exact, mixed

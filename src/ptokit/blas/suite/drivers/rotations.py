@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ptokit.blas import rotations
+from ptokit.blas.routines import rotations
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
 from ptokit.blas.suite.strides import Vector, single, type_in
 from ptokit.blas.suite.tolerances import Tolerance, exact, mere_mare, mixed, within

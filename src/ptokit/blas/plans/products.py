@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas.constants import DataType
+from ptokit.blas.constants import INTEGERS, DataType
 from ptokit.blas.handle import Handle
 from ptokit.blas.kernels import products as kernels
-from ptokit.blas.matrices import Matrices
+from ptokit.blas.plans.matrices import Matrices
 from ptokit.lang import Kernel, cdiv
 
 _LEAST_SIDE = 64  # below this a tile costs the cube more in loads than another core saves
@@ -26,22 +26,28 @@ def multiply(
     """out = alpha a b + beta c, where `out` is `c` unless it is given. A term whose factor is zero is not read."""
     out = out or c
     if not (alpha and a.cols):
-        blend(handle, 0, None, beta, c, out)
+        blend(handle, out, *term(beta, c))
     elif alpha == 1 and not beta and not _overlap(out, a, b):
         _product(handle, a, b, out)
     else:
         sums = out.workspace(handle)
         _product(handle, a, b, sums)
-        blend(handle, alpha, sums, beta, c, out)
+        blend(handle, out, (alpha, sums), *term(beta, c))
 
 
-def blend(handle: Handle, alpha: float, x: Matrices | None, beta: float, y: Matrices, out: Matrices) -> None:
-    """out = alpha x + beta y. `x` has the order of `out`."""
-    if x or beta != 1 or out is not y:
-        terms = alpha, *(x.arguments if x else _ABSENT), beta, *(y.arguments if beta else _ABSENT)
-        for_tiles(
-            handle, kernels.blend, kernels.VECTOR_TILE, out.by_rows, *terms, y_by_rows=y.row_major == out.row_major
-        )
+def blend(handle: Handle, out: Matrices, *terms: tuple[float, Matrices]) -> None:
+    """out = the sum of up to two matrices, each times its factor."""
+    if len(terms) == 1 and terms[0][0] == 1 and terms[0][1] is out:
+        return
+    number = int if out.type_ in INTEGERS else float
+    arguments = [item for factor, x in terms for item in (number(factor), *x.arguments)]
+    absent, by_rows = (0, *_ABSENT) * (2 - len(terms)), tuple(x.row_major == out.row_major for _, x in terms)
+    for_tiles(handle, kernels.blend, kernels.VECTOR_TILE, out.by_rows, *arguments, *absent, by_rows=by_rows)
+
+
+def term(factor: float, x: Matrices) -> list[tuple[float, Matrices]]:
+    """For `blend`. With a factor of zero there is none, so that x is not read."""
+    return [(factor, x)] if factor else []
 
 
 def multiply_complex(
@@ -84,7 +90,7 @@ def _product(handle: Handle, a: Matrices, b: Matrices, c: Matrices) -> None:
         a, b, c = b.T, a.T, c.T
     # A3 pads the depth of a transposed fp32 left factor to 16, and then multiplies as if it were padded to 8.
     if handle._target.is_a3 and a.type_ is DataType.FP32 and not a.row_major and 0 < a.cols % 16 <= 8:
-        a = _packed(handle, a)
+        a = copied(handle, a)
     if handle._target.is_a3 and max(a.leading, b.leading) > _A3_MAX_LEADING:
         _product_in_pieces(handle, a, b, c)
         return
@@ -105,14 +111,14 @@ def _product_in_pieces(handle: Handle, a: Matrices, b: Matrices, c: Matrices) ->
     sums = c.workspace(handle)
     pieces = [[slice(i, i + _PIECE) for i in range(0, size, _PIECE)] for size in (c.rows, c.cols, a.cols)]
     for rows, cols, depth in product(*pieces):
-        multiply(handle, 1, _packed(handle, a[rows, depth]), _packed(handle, b[depth, cols]), 1, sums[rows, cols])
-    blend(handle, 0, None, 1, sums, c)
+        multiply(handle, 1, copied(handle, a[rows, depth]), copied(handle, b[depth, cols]), 1, sums[rows, cols])
+    blend(handle, c, (1, sums))
 
 
-def _packed(handle: Handle, x: Matrices) -> Matrices:
-    """A row-major copy in fp32, with no gaps."""
-    copy = replace(x, row_major=True).workspace(handle)
-    blend(handle, 0, None, 1, x, copy)
+def copied(handle: Handle, x: Matrices, row_major: bool = True) -> Matrices:
+    """A copy in fp32, with no gaps."""
+    copy = replace(x, row_major=row_major).workspace(handle)
+    blend(handle, copy, (1, x))
     return copy
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ptokit.blas import vectors
+from ptokit.blas.checks import buffer, complex_scalar, has_entries, require, scalar, storage_type, strided, vector_span
 from ptokit.blas.constants import DataType
-from ptokit.blas.handle import Handle, buffer, complex_scalar, require, routine, scalar, vector_span
-from ptokit.blas.vectors import storage_type, strided
+from ptokit.blas.handle import Handle, routine
+from ptokit.blas.plans import vectors
 
 _COMPLEX = DataType.COMPLEX64
 
@@ -15,8 +15,7 @@ _COMPLEX = DataType.COMPLEX64
 @routine()
 def scopy(handle: Handle, n: int, x: Any, incx: int, y: Any, incy: int) -> None:
     """y = x."""
-    require(n >= 0, f"n is {n}")
-    if n:
+    if has_entries(n=n):
         vectors.restride(handle, n, strided(x, "x", n, incx), incx, strided(y, "y", n, incy), incy)
 
 
@@ -71,8 +70,7 @@ def scalex(
     handle: Handle, n: int, alpha: Any, alpha_type: int, x: Any, x_type: int, incx: int, execution_type: int
 ) -> None:
     """`sscal` for fp32, fp16 or bf16."""
-    require(n >= 0, f"n is {n}")
-    if n:
+    if has_entries(n=n):
         alpha = scalar(alpha, "alpha")
         require(x is not None, "x is null")
         _scal(handle, n, alpha, x, incx, storage_type([x_type], [alpha_type, execution_type]))
@@ -101,21 +99,11 @@ def caxpy(handle: Handle, n: int, alpha: Any, x: Any, incx: int, y: Any, incy: i
 
 @routine()
 def axpy_ex(
-    handle: Handle,
-    n: int,
-    alpha: Any,
-    alpha_type: int,
-    x: Any,
-    x_type: int,
-    incx: int,
-    y: Any,
-    y_type: int,
-    incy: int,
-    execution_type: int,
-) -> None:
+    handle: Handle, n: int, alpha: Any, alpha_type: int,
+    x: Any, x_type: int, incx: int, y: Any, y_type: int, incy: int, execution_type: int,
+) -> None:  # fmt: skip
     """`saxpy` for fp32, fp16 or bf16."""
-    require(n >= 0, f"n is {n}")
-    if n:
+    if has_entries(n=n):
         type_ = storage_type([x_type, y_type], [alpha_type, execution_type])
         _axpy(handle, n, scalar(alpha, "alpha"), x, incx, y, incy, type_)
 

@@ -7,21 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas.constants import DataType, Op, Status
-from ptokit.blas.handle import Handle, integer, member, require, routine, scalar
-from ptokit.blas.layouts import (
-    FP4,
-    FP8,
-    INTEGERS,
-    MatrixLayout,
-    Operand,
-    Order,
-    described,
-    require_shape,
-    require_types,
-)
+from ptokit.blas.checks import INT32_MAX, INT32_MIN, integer, member, require, scalar
+from ptokit.blas.constants import FP4, FP8, INTEGERS, STORAGE_TYPES, DataType, Op, Status
+from ptokit.blas.handle import Handle, routine
+from ptokit.blas.plans.layouts import MatrixLayout, Operand, Order, described, require_shape
 
-_FLOATS = DataType.FP32, DataType.FP16, DataType.BF16
 _SHUFFLED = Order.COL4_4R2_8C, Order.COL32_2R_4R4
 
 
@@ -34,13 +24,11 @@ class MatrixTransformDesc:
     trans_b: int = Op.N
 
 
-# fmt: off
 @routine(no_handle=Status.NOT_INITIALIZED)
 def lt_matrix_transform(
     handle: Handle, desc: Any, alpha: Any, a: Any, a_desc: Any, beta: Any, b: Any, b_desc: Any, c: Any, c_desc: Any,
     stream: object = None,
-) -> None:
-    # fmt: on
+) -> None:  # fmt: skip
     """C = alpha op(A) + beta op(B). B is not looked at if beta is zero or null.
 
     Integers are summed in int32. C may be A or B only if it has that one's layout and there is no transposition.
@@ -67,12 +55,12 @@ def lt_matrix_transform(
     out = Operand.checked(c, c_desc, "C")
     for name, (_, op, x) in zip(inputs, terms):
         x.require_kept_by(out, name, op)
-    require_types(handle, out, *(x for _, _, x in terms))
+    handle._require_types(out.type_, *(x.type_ for _, _, x in terms))
     out.write(handle, [(factor, x.read(handle, op)) for factor, op, x in terms])
 
 
 def _check_scale_type(scale_type: int, a_type: int, c_type: int) -> None:
-    require(a_type in (*_FLOATS, *INTEGERS, *FP8, FP4), f"A cannot have the type {a_type}", Status.NOT_SUPPORTED)
+    require(a_type in (*STORAGE_TYPES, *INTEGERS, *FP8, FP4), f"A cannot have the type {a_type}", Status.NOT_SUPPORTED)
     wanted = [DataType.INT32] if a_type in INTEGERS else [DataType.FP32, *[DataType.BF16] * (FP4 in (a_type, c_type))]
     names = " or ".join(type_.name for type_ in wanted)
     require(scale_type in wanted, f"scale_type is {scale_type}, and these types take {names}", Status.NOT_SUPPORTED)
@@ -80,17 +68,17 @@ def _check_scale_type(scale_type: int, a_type: int, c_type: int) -> None:
 
 def _check_mixture(layouts: list[MatrixLayout]) -> None:
     types = {layout.type for layout in layouts}
-    families = INTEGERS, (*_FLOATS, *FP8), (*_FLOATS, FP4)
+    families = INTEGERS, (*STORAGE_TYPES, *FP8), (*STORAGE_TYPES, FP4)
     reason = f"the types {sorted(types)} are not all integers, or all floats with at most one of fp8 and fp4"
     require(any(types.issubset(family) for family in families), reason, Status.NOT_SUPPORTED)
     is_shuffled = any(layout.order in _SHUFFLED for layout in layouts)
     reason = "the orders COL4_4R2_8C and COL32_2R_4R4 need integers, fp8 or fp4"
-    require(not (is_shuffled and types.issubset(_FLOATS)), reason, Status.NOT_SUPPORTED)
+    require(not (is_shuffled and types.issubset(STORAGE_TYPES)), reason, Status.NOT_SUPPORTED)
 
 
 def _factor(value: Any, name: str, scale_type: int) -> float:
     if scale_type != DataType.INT32:
         return scalar(value, name)
     number = integer(value.item() if isinstance(value, np.ndarray) and value.size == 1 else value, name)
-    require(-(2**31) <= number < 2**31, f"{name} is too large for int32")
+    require(INT32_MIN <= number <= INT32_MAX, f"{name} is too large for int32")
     return number

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ptokit.blas.constants import Diag, Op, Side, Status, Uplo
-from ptokit.blas.handle import Handle, member, require, routine, scalar
-from ptokit.blas.matrices import Matrices
-from ptokit.blas.products import blend, multiply
-from ptokit.blas.triangles import completed, solve
+from ptokit.blas.checks import has_entries, is_left, is_transposed, is_unit, is_upper, require, scalar
+from ptokit.blas.constants import Status
+from ptokit.blas.handle import Handle, routine
+from ptokit.blas.plans.matrices import Matrices
+from ptokit.blas.plans.products import blend, multiply, term
+from ptokit.blas.plans.triangles import completed, solve
 
 _MAX_SIZE = 2**32 - 1
-
-
-def _has_elements(m: int, n: int) -> bool:
-    require(m >= 0 and n >= 0, f"m and n are {m} and {n}; one is negative")
-    return m > 0 and n > 0
 
 
 def _column_major(array: Any, name: str, rows: int, cols: int, leading: int) -> Matrices:
@@ -27,26 +23,15 @@ def _row_major(array: Any, name: str, rows: int, cols: int, leading: int) -> Mat
     return _column_major(array, name, cols, rows, leading).T
 
 
-def _triangle(uplo: int, trans: int, diag: int) -> tuple[bool, bool, bool]:
-    """Whether it is stored in the lower half, is to be transposed, and has ones on its diagonal."""
-    return (
-        member(Uplo, uplo, "uplo") is Uplo.LOWER,
-        member(Op, trans, "trans") is not Op.N,
-        member(Diag, diag, "diag") is Diag.UNIT,
-    )
-
-
-# fmt: off
 @routine()
 def ssymm(
     handle: Handle, side: int, uplo: int, m: int, n: int,
     alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int,
-) -> None:
+) -> None:  # fmt: skip
     """C = alpha A B + beta C, or B A on the right side, where one triangle of `a` gives the symmetric A."""
-    if not _has_elements(m, n):
+    if not has_entries(m=m, n=n):
         return
-    left = member(Side, side, "side", Status.INVALID_ENUM) is Side.LEFT
-    lower = member(Uplo, uplo, "uplo", Status.INVALID_ENUM) is Uplo.LOWER
+    left, lower = is_left(side, Status.INVALID_ENUM), not is_upper(uplo, Status.INVALID_ENUM)
     alpha, beta, order = scalar(alpha, "alpha"), scalar(beta, "beta"), m if left else n
     a, b, c = _row_major(a, "A", order, order, lda), _row_major(b, "B", m, n, ldb), _row_major(c, "C", m, n, ldc)
     if alpha:
@@ -58,12 +43,11 @@ def ssymm(
 def strmm(
     handle: Handle, side: int, uplo: int, trans: int, diag: int, m: int, n: int,
     alpha: Any, a: Any, lda: int, b: Any, ldb: int, c: Any, ldc: int,
-) -> None:
+) -> None:  # fmt: skip
     """C = alpha op(A) B, or B op(A) on the right side, for a triangular A. C may be B."""
-    if not _has_elements(m, n):
+    if not has_entries(m=m, n=n):
         return
-    left = member(Side, side, "side") is Side.LEFT
-    lower, transposed, unit = _triangle(uplo, trans, diag)
+    left, lower, transposed, unit = is_left(side), not is_upper(uplo), is_transposed(trans), is_unit(diag)
     alpha, order = scalar(alpha, "alpha"), m if left else n
     a, b, c = _row_major(a, "A", order, order, lda), _row_major(b, "B", m, n, ldb), _row_major(c, "C", m, n, ldc)
     if alpha:
@@ -77,17 +61,15 @@ def strmm(
 def strsm(
     handle: Handle, side: int, uplo: int, trans: int, diag: int, m: int, n: int,
     alpha: Any, a: Any, lda: int, b: Any, ldb: int,
-) -> None:
+) -> None:  # fmt: skip
     """Overwrites B with the X for which op(A) X, or X op(A) on the right side, is alpha B, for a triangular A."""
-    left = member(Side, side, "side") is Side.LEFT
-    lower, transposed, unit = _triangle(uplo, trans, diag)
+    left, lower, transposed, unit = is_left(side), not is_upper(uplo), is_transposed(trans), is_unit(diag)
     alpha, order = scalar(alpha, "alpha"), m if left else n
-    if not _has_elements(m, n):
+    if not has_entries(m=m, n=n):
         return
     b = _column_major(b, "B", m, n, ldb)
     a = _column_major(a, "A", order, order if alpha else 0, lda)
-    blend(handle, 0, None, alpha, b, b)
+    blend(handle, b, *term(alpha, b))
     if alpha:
         flip = transposed == left  # X A = B is the transpose of a problem on the left side
         solve(handle, a.T if flip else a, b if left else b.T, lower=lower != flip, unit=unit)
-# fmt: on

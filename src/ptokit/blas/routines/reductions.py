@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ptokit.blas.checks import INT32_MAX, buffer, has_entries, require, span_of, storage_type, strided
 from ptokit.blas.constants import DataType, Status
-from ptokit.blas.handle import Handle, buffer, require, routine
+from ptokit.blas.handle import Handle, routine
 from ptokit.blas.kernels import reductions as kernels
-from ptokit.blas.vectors import blocks_for, floats, packed, storage_type, strided
+from ptokit.blas.plans.vectors import blocks_for, floats, packed
 from ptokit.board.numeric import Array
 
 if TYPE_CHECKING:
     from ptokit.lang import Kernel
 
 _COMPLEX = DataType.COMPLEX64
-_INT32 = np.iinfo(np.int32)
 
 
 def _reduce(handle: Handle, first: Kernel, then: Kernel, result: Array, n: int, *vectors: Array, **how: bool) -> None:
@@ -62,11 +62,10 @@ def scnrm2(handle: Handle, n: int, x: Any, incx: int, result: Any) -> None:
 @routine(Status.NOT_INITIALIZED)
 def snrm2_ex(handle: Handle, x_type: int, x: Any, n: int, incx: int, result: Any) -> None:
     """The norm, in fp32, of fp32 or fp16 elements. This one takes a negative increment."""
-    require(n >= 0, f"n is {n}")
-    if not n:
+    if not has_entries(n=n):
         _clear(result, DataType.FP32)
         return
-    require(incx and incx > _INT32.min, f"incx is {incx}")
+    span_of("x", n, incx)
     require(x_type in (DataType.FP32, DataType.FP16), "x must be fp32 or fp16")
     _size(handle, kernels.norm, n, x, abs(incx), result, DataType(x_type))
 
@@ -88,18 +87,9 @@ def sdot(handle: Handle, n: int, x: Any, incx: int, y: Any, incy: int, result: A
 
 @routine()
 def dot_ex(
-    handle: Handle,
-    n: int,
-    x: Any,
-    x_type: int,
-    incx: int,
-    y: Any,
-    y_type: int,
-    incy: int,
-    result: Any,
-    result_type: int,
-    execution_type: int,
-) -> None:
+    handle: Handle, n: int,
+    x: Any, x_type: int, incx: int, y: Any, y_type: int, incy: int, result: Any, result_type: int, execution_type: int,
+) -> None:  # fmt: skip
     """`sdot` for fp32, fp16 or bf16. The sum is made in fp32 and rounded once."""
     if not n:
         is_short = result_type in (DataType.FP16, DataType.BF16)
@@ -155,7 +145,7 @@ iamax = isamax  # the vendor's older name
 
 
 def _index(handle: Handle, n: int, x: Any, incx: int, result: Any, sign: float) -> None:
-    require(0 <= n <= _INT32.max, f"n is {n}")
+    require(0 <= n <= INT32_MAX, f"n is {n}")
     if not n or incx < 1:
         _clear(result, DataType.INT32)
         return

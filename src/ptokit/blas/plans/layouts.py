@@ -8,18 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas.constants import DataType, Op, Status
-from ptokit.blas.handle import Handle, MissingType, buffer, integer, matrix_span, member, require
+from ptokit.blas.checks import buffer, has_entries, integer, matrix_span, member, require
+from ptokit.blas.constants import FP4, INTEGERS, DataType, Op, Status
+from ptokit.blas.handle import Handle
 from ptokit.blas.kernels import layouts as kernels
 from ptokit.blas.kernels.layouts import GROUP
-from ptokit.blas.matrices import Matrices
-from ptokit.blas.products import for_tiles
+from ptokit.blas.plans.matrices import Matrices
+from ptokit.blas.plans.products import blend, for_tiles
 from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
-
-FP8 = DataType.FP8_E4M3, DataType.FP8_E5M2
-FP4 = DataType.FP4_E2M1
-INTEGERS = DataType.INT8, DataType.INT32
 
 
 class Order(IntEnum):
@@ -59,20 +56,13 @@ def described(layout: Any, name: str) -> MatrixLayout:
     """A caller's descriptor, with Python integers in it."""
     require(isinstance(layout, MatrixLayout), f"the layout of {name} is not a MatrixLayout")
     fields = {field: integer(value, f"{field} of {name}") for field, value in vars(layout).items()}
-    for field in "rows", "cols", "ld":
-        require(fields[field] >= 0, f"{field} of {name} is {fields[field]}, which is negative")
+    has_entries(**{f"{field} of {name}": fields[field] for field in ("rows", "cols", "ld")})
     return MatrixLayout(**fields | {"ld": fields["ld"] or fields["rows"]})
 
 
 def require_shape(layout: MatrixLayout, name: str, op: int, shape: tuple[int, int]) -> None:
     rows, cols = (layout.rows, layout.cols) if op == Op.N else (layout.cols, layout.rows)
     require((rows, cols) == shape, f"op({name}) is {rows} by {cols}, and must be {shape[0]} by {shape[1]}")
-
-
-def require_types(handle: Handle, *operands: Operand) -> None:
-    for operand in operands:
-        if operand.type_ in (*FP8, FP4) and not handle._target.is_a5:
-            raise MissingType(handle, operand.type_)
 
 
 @dataclass(frozen=True)
@@ -133,11 +123,7 @@ class Operand:
             undone = tuple((width, new, old) for width, old, new in _TILES[self.layout.order][1])
             self._regroup(handle, plain._plain_side, self._grouped_side, undone)
         else:
-            out = self.matrices
-            arguments = [item for factor, x in terms for item in (factor, *x.arguments)]
-            absent = (0, None, None, 0) * (2 - len(terms))
-            by_rows = tuple(x.row_major == out.row_major for _, x in terms)
-            for_tiles(handle, kernels.combine, kernels.TILE, out.by_rows, *arguments, *absent, by_rows=by_rows)
+            blend(handle, self.matrices, *terms)
 
     @property
     def _lines(self) -> int:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ptokit import __version__
+from ptokit.blas.checks import buffer, require
 from ptokit.blas.constants import DataType, Status
-from ptokit.blas.handle import Handle, buffer, require, routine
+from ptokit.blas.handle import Handle, routine
 
 
 @routine()

@@ -4,45 +4,27 @@ from __future__ import annotations
 
 from typing import Any
 
-from ptokit.blas import matvec, vectors
-from ptokit.blas.constants import DataType, Diag, Op, Side, Status, Uplo
-from ptokit.blas.handle import Handle, buffer, member, require, routine, scalar, vector_span
+from ptokit.blas.checks import (
+    at_least,
+    buffer,
+    has_entries,
+    is_left,
+    is_transposed,
+    is_unit,
+    is_upper,
+    require,
+    scalar,
+    span_of,
+    strided,
+)
+from ptokit.blas.constants import Status
+from ptokit.blas.handle import Handle, routine
 from ptokit.blas.kernels import columns
 from ptokit.blas.kernels import level2 as kernels
 from ptokit.blas.kernels.columns import Columns
-from ptokit.blas.matvec import Vector, spaced
+from ptokit.blas.plans import matvec, vectors
+from ptokit.blas.plans.matvec import Vector, spaced
 from ptokit.board.numeric import Array
-
-_INT32_MIN = -(2**31)
-
-
-def has_entries(**sizes: int) -> bool:
-    """Refuses a negative size."""
-    for name, size in sizes.items():
-        require(size >= 0, f"{name} is {size}")
-    return all(sizes.values())
-
-
-def at_least(name: str, leading: int, rows: int) -> int:
-    require(leading >= max(1, rows), f"{name} is {leading}, and must be at least {max(1, rows)}")
-    return leading
-
-
-def span_of(name: str, n: int, inc: int) -> int:
-    require(inc not in (0, _INT32_MIN), f"inc{name} is {inc}")
-    return vector_span(n, inc)
-
-
-def is_upper(uplo: int) -> bool:
-    return member(Uplo, uplo, "uplo") is Uplo.UPPER
-
-
-def _is_transposed(trans: int) -> bool:
-    return member(Op, trans, "trans") is not Op.N
-
-
-def strided(array: Any, name: str, n: int, inc: int, type_: DataType = DataType.FP32) -> Array:
-    return buffer(array, name, span_of(name, n, inc), type_)
 
 
 def _vector(array: Any, name: str, n: int, inc: int) -> Vector:
@@ -71,21 +53,11 @@ def _packed(uplo: int, n: int) -> Columns:
 
 @routine()
 def sgemv(
-    handle: Handle,
-    trans: int,
-    m: int,
-    n: int,
-    alpha: Any,
-    a: Any,
-    lda: int,
-    x: Any,
-    incx: int,
-    beta: Any,
-    y: Any,
-    incy: int,
-) -> None:
+    handle: Handle, trans: int, m: int, n: int,
+    alpha: Any, a: Any, lda: int, x: Any, incx: int, beta: Any, y: Any, incy: int,
+) -> None:  # fmt: skip
     """y = alpha op(A) x + beta y."""
-    matrix, transposed = columns.full(m, n, at_least("lda", lda, m)), _is_transposed(trans)
+    matrix, transposed = columns.full(m, n, at_least("lda", lda, m)), is_transposed(trans)
     if has_entries(m=m, n=n):
         _general(handle, transposed, alpha, a, matrix, x, incx, beta, y, incy)
         return
@@ -97,40 +69,20 @@ def sgemv(
 
 @routine()
 def sgbmv(
-    handle: Handle,
-    trans: int,
-    m: int,
-    n: int,
-    kl: int,
-    ku: int,
-    alpha: Any,
-    a: Any,
-    lda: int,
-    x: Any,
-    incx: int,
-    beta: Any,
-    y: Any,
-    incy: int,
-) -> None:
+    handle: Handle, trans: int, m: int, n: int, kl: int, ku: int,
+    alpha: Any, a: Any, lda: int, x: Any, incx: int, beta: Any, y: Any, incy: int,
+) -> None:  # fmt: skip
     """`sgemv` for a band of kl diagonals below the main one and ku above."""
     if has_entries(m=m, n=n):
         has_entries(kl=kl, ku=ku)
         matrix = columns.banded(m, n, at_least("lda", lda, kl + ku + 1), kl, ku)
-        _general(handle, _is_transposed(trans), alpha, a, matrix, x, incx, beta, y, incy)
+        _general(handle, is_transposed(trans), alpha, a, matrix, x, incx, beta, y, incy)
 
 
 def _general(
-    handle: Handle,
-    transposed: bool,
-    alpha: Any,
-    a: Any,
-    matrix: Columns,
-    x: Any,
-    incx: int,
-    beta: Any,
-    y: Any,
-    incy: int,
-) -> None:
+    handle: Handle, transposed: bool, alpha: Any, a: Any, matrix: Columns,
+    x: Any, incx: int, beta: Any, y: Any, incy: int,
+) -> None:  # fmt: skip
     x_size, y_size = (matrix.rows, matrix.cols) if transposed else (matrix.cols, matrix.rows)
     a, x, y = spaced(buffer(a, "A", matrix.span)), _vector(x, "x", x_size, incx), _vector(y, "y", y_size, incy)
     matvec.multiply(handle, transposed, scalar(alpha, "alpha"), a, matrix, x, scalar(beta, "beta"), y)
@@ -147,19 +99,9 @@ def ssymv(
 
 @routine()
 def ssbmv(
-    handle: Handle,
-    uplo: int,
-    n: int,
-    k: int,
-    alpha: Any,
-    a: Any,
-    lda: int,
-    x: Any,
-    incx: int,
-    beta: Any,
-    y: Any,
-    incy: int,
-) -> None:
+    handle: Handle, uplo: int, n: int, k: int,
+    alpha: Any, a: Any, lda: int, x: Any, incx: int, beta: Any, y: Any, incy: int,
+) -> None:  # fmt: skip
     """`ssymv` for a band of k diagonals on each side."""
     if has_entries(n=n):
         _symmetric(handle, alpha, a, _triangular_band(uplo, n, k, lda), x, incx, beta, y, incy)
@@ -207,12 +149,8 @@ def stpmv(handle: Handle, uplo: int, trans: int, diag: int, n: int, ap: Any, x: 
         _triangular(handle, trans, diag, ap, _packed(uplo, n), x, incx)
 
 
-def is_unit(diag: int) -> bool:
-    return member(Diag, diag, "diag") is Diag.UNIT
-
-
 def _triangular(handle: Handle, trans: int, diag: int, a: Any, matrix: Columns, x: Any, incx: int) -> None:
-    n, transposed, unit = matrix.rows, _is_transposed(trans), is_unit(diag)
+    n, transposed, unit = matrix.rows, is_transposed(trans), is_unit(diag)
     a, result, given = spaced(buffer(a, "A", matrix.span)), _vector(x, "x", n, incx), handle._workspace(n)
     vectors.restride(handle, n, result.batch[0], incx, given, 1)
     matrix = matrix.off_diagonal() if unit else matrix
@@ -232,7 +170,7 @@ def stbsv(
 ) -> None:
     """`strsv` for a band of k diagonals beside the main one. Its options are checked even if n is 0."""
     matrix = _triangular_band(uplo, n, k, lda)
-    _is_transposed(trans), is_unit(diag), span_of("x", n, incx)
+    is_transposed(trans), is_unit(diag), span_of("x", n, incx)
     if has_entries(n=n):
         _solve(handle, trans, diag, a, matrix, x, incx)
 
@@ -246,7 +184,7 @@ def stpsv(handle: Handle, uplo: int, trans: int, diag: int, n: int, ap: Any, x: 
 
 def _solve(handle: Handle, trans: int, diag: int, a: Any, matrix: Columns, x: Any, incx: int) -> None:
     x = _vector(x, "x", matrix.rows, incx)
-    matvec.solve(handle, _is_transposed(trans), is_unit(diag), *_held(a, "A", matrix), x)
+    matvec.solve(handle, is_transposed(trans), is_unit(diag), *_held(a, "A", matrix), x)
 
 
 # Rank updates
@@ -321,7 +259,7 @@ def strttp(handle: Handle, uplo: int, n: int, a: Any, lda: int, ap: Any) -> None
 @routine()
 def sdgmm(handle: Handle, mode: int, m: int, n: int, a: Any, lda: int, x: Any, incx: int, c: Any, ldc: int) -> None:
     """C = diag(x) A if `mode` is LEFT, or A diag(x)."""
-    size, update = (m, kernels.scale_rows) if member(Side, mode, "mode") is Side.LEFT else (n, kernels.scale_cols)
+    size, update = (m, kernels.scale_rows) if is_left(mode) else (n, kernels.scale_cols)
     source, target = (columns.full(m, n, at_least(name, leading, m)) for name, leading in (("lda", lda), ("ldc", ldc)))
     span_of("x", size, incx)
     if has_entries(m=m, n=n):

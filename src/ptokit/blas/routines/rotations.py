@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ptokit.blas.checks import buffer, require, scalar, storage_type, strided, vector_span
 from ptokit.blas.constants import DataType, Status
-from ptokit.blas.handle import Handle, buffer, require, routine, scalar, vector_span
+from ptokit.blas.handle import Handle, routine
 from ptokit.blas.kernels import rotations as kernels
 from ptokit.blas.kernels.vectors import rotate
-from ptokit.blas.vectors import blocks_for, floats, storage_type, strided, updated
+from ptokit.blas.plans.vectors import blocks_for, floats, updated
 
 _IDENTITY = -2  # the flag of a modified rotation that changes nothing
 
@@ -47,19 +48,9 @@ def csrot(handle: Handle, n: int, x: Any, incx: int, y: Any, incy: int, c: Any, 
 
 @routine()
 def rot_ex(
-    handle: Handle,
-    n: int,
-    x: Any,
-    x_type: int,
-    incx: int,
-    y: Any,
-    y_type: int,
-    incy: int,
-    c: Any,
-    s: Any,
-    cs_type: int,
-    execution_type: int,
-) -> None:
+    handle: Handle, n: int,
+    x: Any, x_type: int, incx: int, y: Any, y_type: int, incy: int, c: Any, s: Any, cs_type: int, execution_type: int,
+) -> None:  # fmt: skip
     """`srot` for fp32, fp16 or bf16."""
     require(n >= 0 and incx and incy, f"n is {n}, incx {incx} and incy {incy}")
     if n:

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ptokit.blas import factors
+from ptokit.blas.checks import Refused, at_least, buffer, buffers, has_entries, is_transposed, listed, require
 from ptokit.blas.constants import DataType, Op, Status
-from ptokit.blas.handle import Handle, Refused, buffer, buffers, listed, member, require, routine
+from ptokit.blas.handle import Handle, routine
 from ptokit.blas.kernels.factors import PANEL
-from ptokit.blas.matrices import Matrices
+from ptokit.blas.plans import factors
+from ptokit.blas.plans.matrices import Matrices
 from ptokit.board.numeric import Array
 
 MAX_RIGHT_HAND_SIDES = 256
@@ -27,9 +28,8 @@ def sgetrf_batched(
 
     `info[i]` is the first zero on U's diagonal, or 0. The pivots after that one are 0.
     """
-    _counts(n=n, batch_size=batch_size)
-    _leading(n, lda=lda)
-    if n and batch_size:
+    at_least("lda", lda, n)
+    if has_entries(n=n, batch_size=batch_size):
         lu = _matrices(a, "A", batch_size, n, n, lda)
         if pivots is None and info is None:
             info = handle._workspace(batch_size, DataType.INT32)
@@ -38,18 +38,9 @@ def sgetrf_batched(
 
 @routine()
 def sgetrs_batched(
-    handle: Handle,
-    trans: int,
-    n: int,
-    nrhs: int,
-    a: Batch,
-    lda: int,
-    pivots: Array | None,
-    b: Batch,
-    ldb: int,
-    info: Array | None,
-    batch_count: int,
-) -> None:
+    handle: Handle, trans: int, n: int, nrhs: int,
+    a: Batch, lda: int, pivots: Array | None, b: Batch, ldb: int, info: Array | None, batch_count: int,
+) -> None:  # fmt: skip
     """Solves op(A) x = b in place, from `sgetrf_batched`'s factors.
 
     `info`, if given, is one number: 0, or minus the place of a bad argument, where the handle's is 1.
@@ -57,23 +48,23 @@ def sgetrs_batched(
     verdict = None if info is None else _info(info, 1)
     count = batch_count if min(n, nrhs, batch_count) > 0 else 0
     with _argument(verdict, 2):
-        transposed = member(Op, trans, "trans", Status.INVALID_ENUM) is not Op.N
+        transposed = is_transposed(trans, Status.INVALID_ENUM)
     with _argument(verdict, 3):
-        _counts(n=n)
+        has_entries(n=n)
     with _argument(verdict, 4):
         require(0 <= nrhs <= MAX_RIGHT_HAND_SIDES, f"nrhs is {nrhs}, not from 0 to {MAX_RIGHT_HAND_SIDES}")
     with _argument(verdict, 5):
         lu = _matrices(a, "A", count, n, n, lda)
     with _argument(verdict, 6):
-        _leading(n, lda=lda)
+        at_least("lda", lda, n)
     with _argument(verdict, 7):
         pivots = _pivots(pivots, n, count)
     with _argument(verdict, 8):
         sides = _matrices(b, "B", count, n, nrhs, ldb)
     with _argument(verdict, 9):
-        _leading(n, ldb=ldb)
+        at_least("ldb", ldb, n)
     with _argument(verdict, 11):
-        _counts(batch_count=batch_count)
+        has_entries(batch_count=batch_count)
     if verdict is not None:
         verdict[0] = 0
     if count:
@@ -82,20 +73,12 @@ def sgetrs_batched(
 
 @routine()
 def sgetri_batched(
-    handle: Handle,
-    n: int,
-    a: Batch,
-    lda: int,
-    pivots: Array | None,
-    c: Batch,
-    ldc: int,
-    info: Array | None,
-    batch_size: int,
-) -> None:
+    handle: Handle, n: int,
+    a: Batch, lda: int, pivots: Array | None, c: Batch, ldc: int, info: Array | None, batch_size: int,
+) -> None:  # fmt: skip
     """c = the inverse, from `sgetrf_batched`'s factors. `info[i]` is the first zero on U's diagonal, or 0."""
-    _counts(n=n, batch_size=batch_size)
-    _leading(n, lda=lda, ldc=ldc)
-    if n and batch_size:
+    at_least("lda", lda, n), at_least("ldc", ldc, n)
+    if has_entries(n=n, batch_size=batch_size):
         lu, inverse = _matrices(a, "A", batch_size, n, n, lda), _matrices(c, "C", batch_size, n, n, ldc)
         pivots, info = _pivots(pivots, n, batch_size), _info(info, batch_size)
         factors.find_singular(handle, lu, info)
@@ -107,10 +90,9 @@ def smatinv_batched(
     handle: Handle, n: int, a: Batch, lda: int, a_inv: Batch, lda_inv: int, info: Array | None, batch_size: int
 ) -> None:
     """The inverses of small matrices. `info` is as in `sgetrf_batched`; where it is not 0, no inverse is written."""
-    _counts(n=n, batch_size=batch_size)
     require(n <= MAX_MATINV_ORDER, f"n is {n}; past {MAX_MATINV_ORDER}, use sgetrf_batched and sgetri_batched")
-    _leading(n, lda=lda, lda_inv=lda_inv)
-    if n and batch_size:
+    at_least("lda", lda, n), at_least("lda_inv", lda_inv, n)
+    if has_entries(n=n, batch_size=batch_size):
         given, inverse = _matrices(a, "A", batch_size, n, n, lda), _matrices(a_inv, "Ainv", batch_size, n, n, lda_inv)
         factors.invert_small(handle, given, inverse, _info(info, batch_size))
 
@@ -125,13 +107,13 @@ def sgeqrf_batched(
     """
     verdict = _info(info, 1)
     with _argument(verdict, 1):
-        _counts(m=m)
+        has_entries(m=m)
     with _argument(verdict, 2):
-        _counts(n=n)
+        has_entries(n=n)
     with _argument(verdict, 4):
-        _leading(m, lda=lda)
+        at_least("lda", lda, m)
     with _argument(verdict, 6):
-        _counts(batch_size=batch_size)
+        has_entries(batch_size=batch_size)
     with _argument(verdict, 3):
         qr = _matrices(a, "A", batch_size, m, n, lda)
     with _argument(verdict, 5):
@@ -143,41 +125,22 @@ def sgeqrf_batched(
 
 @routine()
 def sgels_batched(
-    handle: Handle,
-    trans: int,
-    m: int,
-    n: int,
-    nrhs: int,
-    a: Batch,
-    lda: int,
-    c: Batch,
-    ldc: int,
-    info: Array | None,
-    batch_size: int,
-) -> None:
+    handle: Handle, trans: int, m: int, n: int, nrhs: int,
+    a: Batch, lda: int, c: Batch, ldc: int, info: Array | None, batch_size: int,
+) -> None:  # fmt: skip
     """Overwrites the first rows of c with the shortest x that minimises |op(a) x - c|, and a with its factors.
 
     `info[i]` is the first zero on the triangular factor's diagonal, or 0. If there is one, `c[i]` is not changed.
     """
     require(trans in (Op.N, Op.T), f"trans is {trans}, not N or T", Status.INVALID_ENUM)
-    _counts(m=m, n=n, nrhs=nrhs, batch_size=batch_size)
-    _leading(m, lda=lda)
-    _leading(max(m, n), ldc=ldc)
+    has_work = has_entries(m=m, n=n, nrhs=nrhs, batch_size=batch_size)
+    at_least("lda", lda, m)
+    at_least("ldc", ldc, max(m, n))
     given = _matrices(a, "A", batch_size, m, n, lda)
     sides = _matrices(c, "C", batch_size, max(m, n) if m and n else 0, nrhs, ldc)
     info = _info(info, batch_size)
-    if m and n and nrhs and batch_size:
+    if has_work:
         factors.least_squares(handle, given if trans == Op.N else given.T, sides, info)
-
-
-def _counts(**counts: int) -> None:
-    for name, count in counts.items():
-        require(count >= 0, f"{name} is {count}, which is negative")
-
-
-def _leading(rows: int, **dimensions: int) -> None:
-    for name, leading in dimensions.items():
-        require(leading >= max(1, rows), f"{name} is {leading}, and must be at least {max(1, rows)}")
 
 
 def _matrices(arrays: Any, name: str, count: int, rows: int, cols: int, leading: int) -> Matrices:

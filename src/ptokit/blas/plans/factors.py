@@ -11,10 +11,10 @@ import numpy as np
 from ptokit.blas.handle import Handle
 from ptokit.blas.kernels import factors as kernels
 from ptokit.blas.kernels.factors import PANEL, RUN
-from ptokit.blas.matrices import Matrices
+from ptokit.blas.plans.matrices import Matrices
+from ptokit.blas.plans.products import blend, copied, for_tiles, multiply
+from ptokit.blas.plans.triangles import solve
 from ptokit.blas.pointers import pointers
-from ptokit.blas.products import blend, for_tiles, multiply
-from ptokit.blas.triangles import solve
 from ptokit.board.numeric import Array
 from ptokit.lang import Kernel
 
@@ -68,11 +68,11 @@ def least_squares(handle: Handle, a: Matrices, c: Matrices, info: Array) -> None
     """Overwrites the first rows of c with the shortest x that minimises |a x - c|, and a with its QR or LQ factors."""
     overdetermined = a.rows > a.cols or (a.rows == a.cols and not a.row_major)
     tall = a if overdetermined else a.T
-    qr = _copied(handle, tall) if tall.row_major else tall
+    qr = copied(handle, tall, row_major=False) if tall.row_major else tall
     taus = qr[:1, :].workspace(handle)
     factor_qr(handle, qr, taus.arrays)
     if qr is not tall:
-        blend(handle, 0, None, 1, qr, tall)
+        blend(handle, tall, (1, qr))
     find_singular(handle, qr, info)
     if not (regular := _regular(info, qr, taus, c)):
         return
@@ -83,15 +83,8 @@ def least_squares(handle: Handle, a: Matrices, c: Matrices, info: Array) -> None
     else:
         solve(handle, qr[:rank, :].T, c[:rank, :], lower=True, unit=False)
         if rank < c.rows:
-            blend(handle, 0, None, 0, c, c[rank:, :])
+            blend(handle, c[rank:, :])
         _reflect(handle, qr, taus.arrays, c, backwards=True)
-
-
-def _copied(handle: Handle, a: Matrices) -> Matrices:
-    """In new column-major matrices."""
-    copy = replace(a, row_major=False).workspace(handle)
-    blend(handle, 0, None, 1, a, copy)
-    return copy
 
 
 def _for_each(handle: Handle, kernel: Kernel, a: Matrices, *arguments: Any) -> None:
@@ -102,8 +95,8 @@ def _for_each(handle: Handle, kernel: Kernel, a: Matrices, *arguments: Any) -> N
 
 def _regular(info: Array, *batches: Matrices) -> list[Matrices]:
     """The batches without their singular problems, or nothing if no problem is left."""
-    kept = np.flatnonzero(info[: len(batches[0].arrays)] == 0)
-    return [replace(batch, arrays=[batch.arrays[i] for i in kept]) for batch in batches if kept.size]
+    kept = np.flatnonzero(info[: len(batches[0].arrays)] == 0).tolist()
+    return [replace(batch, arrays=[batch.arrays[i] for i in kept]) for batch in batches if kept]
 
 
 def _interchange(handle: Handle, b: Matrices, pivots: Array | None, *, backwards: bool) -> None:

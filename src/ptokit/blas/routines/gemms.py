@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from ptokit.blas.constants import Algo, Compute, DataType, Op, Status
-from ptokit.blas.handle import Handle, MissingType, complex_scalar, integer, listed, member, require, routine, scalar
-from ptokit.blas.matrices import Matrices
-from ptokit.blas.products import multiply, multiply_complex
+from ptokit.blas.checks import at_least, complex_scalar, has_entries, integer, listed, member, require, scalar
+from ptokit.blas.constants import FP8, Algo, Compute, DataType, Op, Status
+from ptokit.blas.handle import Handle, routine
+from ptokit.blas.plans.matrices import Matrices
+from ptokit.blas.plans.products import multiply, multiply_complex
 
 Types = tuple[DataType, DataType, DataType]
 
-FP8 = (DataType.FP8_E4M3, DataType.FP8_E5M2)
 _HALF: Types = (DataType.FP16,) * 3
 _SINGLE: Types = (DataType.FP32,) * 3
 _COMPLEX: Types = (DataType.COMPLEX64,) * 3
@@ -47,11 +47,11 @@ class _Shape:
     is_complex: bool = False
 
     def __post_init__(self) -> None:
-        require(min(self.m, self.n, self.k) >= 0, f"m, n and k are {self.m}, {self.n} and {self.k}; one is negative")
+        has_entries(m=self.m, n=self.n, k=self.k)
         member(Op, self.transa, "transa")
         member(Op, self.transb, "transb")
         for name, (rows, _, leading) in zip(("lda", "ldb", "ldc"), self._layouts()):
-            require(leading >= max(rows, 1), f"{name} is {leading}, less than {max(rows, 1)}")
+            at_least(name, leading, rows)
         number = complex_scalar if self.is_complex else scalar
         self.alpha, self.beta = number(self.alpha, "alpha"), number(self.beta, "beta")
 
@@ -99,8 +99,7 @@ def _run(handle: Handle, batches: Sequence[tuple[_Shape, int]], lists: Sequence[
     for shape, count in batches:
         work.append((shape, shape.operands([items[start : start + count] for items in lists], types)))
         start += count
-    if types[0] in FP8 and handle._target.is_a3:
-        raise MissingType(handle, types[0])
+    handle._require_types(*types)
     for shape, operands in work:
         shape.run(handle, operands)
 
@@ -113,14 +112,9 @@ def _run_one(handle: Handle, shape: _Shape, a: Any, b: Any, c: Any, types: Types
         require(a is not None and b is not None, "A or B is null")
 
 
-def _count(count: int, name: str) -> int:
-    require(count >= 0, f"{name} is {count}, which is negative")
-    return count
-
-
 def _groups(count: int, sizes: Any, ops: tuple[Op, ...], status: Status, *lists: Any) -> list[tuple[_Shape, int]]:
     """`lists` has a list for each field of a shape. A transposition that is not in `ops` gives `status`."""
-    if not _count(count, "group_count"):
+    if not has_entries(group_count=count):
         return []
     names = [*list(_Shape.__annotations__)[: len(lists)], "group_size"]
     groups = []
@@ -129,18 +123,17 @@ def _groups(count: int, sizes: Any, ops: tuple[Op, ...], status: Status, *lists:
         fields |= {name: integer(x, name) for name, x in fields.items() if name not in ("alpha", "beta")}
         for name in "transa", "transb":
             require(fields[name] in ops, f"{name} is {fields[name]}, not {' or '.join(op.name for op in ops)}", status)
-        size = _count(fields.pop("group_size"), "group_size")
+        has_entries(group_size=(size := fields.pop("group_size")))
         groups.append((_Shape(**fields), size))
     return groups
 
 
-# fmt: off
 @routine()
 def gemm_ex(
     handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
     alpha: Any, a: Any, atype: int, lda: int, b: Any, btype: int, ldb: int,
     beta: Any, c: Any, ctype: int, ldc: int, compute_type: int, algo: int = Algo.DEFAULT,
-) -> None:
+) -> None:  # fmt: skip
     shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
     _require_default(algo)
     _run_one(handle, shape, a, b, c, _types(atype, btype, ctype, compute_type, single_too=True))
@@ -150,7 +143,7 @@ def gemm_ex(
 def sgemm_ex(
     handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
     alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, algo: int = Algo.DEFAULT,
-) -> None:
+) -> None:  # fmt: skip
     if m and n:
         shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
         _require_default(algo)
@@ -162,35 +155,38 @@ def gemm_batched_ex(
     handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
     alpha: Any, a: Any, atype: int, lda: int, b: Any, btype: int, ldb: int,
     beta: Any, c: Any, ctype: int, ldc: int, batch_count: int, compute_type: int, algo: int = Algo.DEFAULT,
-) -> None:
-    batch = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc), _count(batch_count, "batch_count")
+) -> None:  # fmt: skip
+    shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
+    has_entries(batch_count=batch_count)
     _require_default(algo)
-    _run(handle, [batch], (a, b, c), _types(atype, btype, ctype, compute_type))
+    _run(handle, [(shape, batch_count)], (a, b, c), _types(atype, btype, ctype, compute_type))
 
 
 @routine()
 def sgemm_batched(
     handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
     alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, batch_count: int,
-) -> None:
+) -> None:  # fmt: skip
     shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
-    _run(handle, [(shape, _count(batch_count, "batch_count"))], (a, b, c), _SINGLE)
+    if has_entries(batch_count=batch_count):
+        _run(handle, [(shape, batch_count)], (a, b, c), _SINGLE)
 
 
 @routine()
 def cgemm_batched(
     handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
     alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, batch_count: int,
-) -> None:
+) -> None:  # fmt: skip
     shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc, is_complex=True)
-    _run(handle, [(shape, _count(batch_count, "batch_count"))], (a, b, c), _COMPLEX)
+    if has_entries(batch_count=batch_count):
+        _run(handle, [(shape, batch_count)], (a, b, c), _COMPLEX)
 
 
 @routine()
 def sgemm_grouped_batched(
     handle: Handle, group_count: int, transa: Any, transb: Any, m: Any, n: Any, k: Any,
     alpha: Any, a: Any, lda: Any, b: Any, ldb: Any, beta: Any, c: Any, ldc: Any, group_size: Any,
-) -> None:
+) -> None:  # fmt: skip
     """`a`, `b` and `c` list the matrices of all groups in turn. The other lists have an item for each group."""
     fields = transa, transb, m, n, k, alpha, lda, ldb, beta, ldc
     _run(handle, _groups(group_count, group_size, (Op.N, Op.T), Status.INVALID_ENUM, *fields), (a, b, c), _SINGLE)
@@ -201,8 +197,7 @@ def gemm_grouped_batched_ex(
     handle: Handle, transa: Any, transb: Any, m: Any, n: Any, k: Any,
     alpha: Any, a: Any, atype: int, lda: Any, b: Any, btype: int, ldb: Any,
     beta: Any, c: Any, ctype: int, ldc: Any, group_count: int, group_size: Any, compute_type: int,
-) -> None:
+) -> None:  # fmt: skip
     types = _types(atype, btype, ctype, compute_type)
     fields = transa, transb, m, n, k, alpha, lda, ldb, beta, ldc
     _run(handle, _groups(group_count, group_size, tuple(Op), Status.INVALID_VALUE, *fields), (a, b, c), types)
-# fmt: on

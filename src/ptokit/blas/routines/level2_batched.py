@@ -6,31 +6,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ptokit.blas import matvec
+from ptokit.blas.checks import at_least, buffer, buffers, has_entries, is_transposed, require, scalar, span_of
 from ptokit.blas.constants import DataType, Op, Status
-from ptokit.blas.handle import Handle, buffer, buffers, member, require, routine, scalar
+from ptokit.blas.handle import Handle, routine
 from ptokit.blas.kernels import columns
-from ptokit.blas.level2 import at_least, has_entries, span_of
-from ptokit.blas.matvec import Batch, Vector, spaced
+from ptokit.blas.plans import matvec
+from ptokit.blas.plans.matvec import Batch, Vector, spaced
 from ptokit.blas.pointers import pointers
 
 
 def _both_forms(prefix: str, given: DataType, result: DataType) -> list[Callable[..., Status]]:
     def batched(
-        handle: Handle,
-        trans: int,
-        m: int,
-        n: int,
-        alpha: Any,
-        a: Any,
-        lda: int,
-        x: Any,
-        incx: int,
-        beta: Any,
-        y: Any,
-        incy: int,
-        batch_count: int,
-    ) -> None:
+        handle: Handle, trans: int, m: int, n: int, alpha: Any, a: Any, lda: int,
+        x: Any, incx: int, beta: Any, y: Any, incy: int, batch_count: int,
+    ) -> None:  # fmt: skip
         """y[i] = alpha op(A[i]) x[i] + beta y[i], for lists of arrays. As the vendor's, it refuses a size of 0."""
         require(has_entries(m=m, n=n, batch_count=batch_count), "m, n or batch_count is 0")
         matrix, alpha, beta = columns.full(m, n, at_least("lda", lda, m)), scalar(alpha, "alpha"), scalar(beta, "beta")
@@ -45,27 +34,13 @@ def _both_forms(prefix: str, given: DataType, result: DataType) -> list[Callable
         matvec.multiply(handle, trans != Op.N, alpha, a, matrix, x, beta, y, batch_count)
 
     def strided_batched(
-        handle: Handle,
-        trans: int,
-        m: int,
-        n: int,
-        alpha: Any,
-        a: Any,
-        lda: int,
-        stride_a: int,
-        x: Any,
-        incx: int,
-        stride_x: int,
-        beta: Any,
-        y: Any,
-        incy: int,
-        stride_y: int,
-        batch_count: int,
-    ) -> None:
+        handle: Handle, trans: int, m: int, n: int, alpha: Any, a: Any, lda: int, stride_a: int,
+        x: Any, incx: int, stride_x: int, beta: Any, y: Any, incy: int, stride_y: int, batch_count: int,
+    ) -> None:  # fmt: skip
         """y[i] = alpha op(A[i]) x[i] + beta y[i], for operands that lie a stride apart."""
         if not has_entries(m=m, n=n, batch_count=batch_count):
             return
-        transposed = member(Op, trans, "trans", Status.INVALID_ENUM) is not Op.N
+        transposed = is_transposed(trans, Status.INVALID_ENUM)
         matrix, alpha, beta = columns.full(m, n, at_least("lda", lda, m)), scalar(alpha, "alpha"), scalar(beta, "beta")
         x_size, y_size = (m, n) if transposed else (n, m)
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ptokit.blas.checks import buffer, matrix_span
 from ptokit.blas.constants import DataType
-from ptokit.blas.handle import Handle, buffer, matrix_span
+from ptokit.blas.handle import Handle
 from ptokit.blas.pointers import pointers
 from ptokit.board.numeric import Array
 

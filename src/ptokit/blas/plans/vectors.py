@@ -2,36 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from ptokit.blas.constants import DataType, Status
-from ptokit.blas.handle import Handle, buffer, require, vector_span
+from ptokit.blas.constants import DataType
+from ptokit.blas.handle import Handle
 from ptokit.blas.kernels import vectors as kernels
 from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
 
-STORAGE_TYPES = (DataType.FP32, DataType.FP16, DataType.BF16)
-
-
-def storage_type(stored: Sequence[int], computed: Sequence[int]) -> DataType:
-    """The one type of an `_ex` routine's arrays."""
-    agree = len(set(stored)) == 1 and stored[0] in STORAGE_TYPES
-    require(agree, "the arrays must all be fp32, all fp16 or all bf16", Status.NOT_SUPPORTED)
-    require(set(computed) == {DataType.FP32}, "alpha and the arithmetic must be fp32", Status.NOT_SUPPORTED)
-    return DataType(stored[0])
-
-
-def strided(array: Any, name: str, n: int, increment: int, type_: DataType = DataType.FP32) -> Array:
-    require(increment, f"inc{name} is 0")
-    return buffer(array, name, vector_span(n, increment), type_)
-
 
 def blocks_for(handle: Handle, n: int) -> int:
     """As many as can each have a part of n elements."""
-    count = cdiv(n, kernels.CHUNK)
-    return int(cdiv(count, cdiv(count, handle._target.vector_cores)))
+    return handle._blocks(cdiv(n, kernels.CHUNK))
 
 
 def floats(n: int, x: Array) -> int:

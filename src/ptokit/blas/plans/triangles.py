@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ptokit.blas.handle import Handle
 from ptokit.blas.kernels.triangles import ORDER, SOLVE_TILE, SQUARE_TILE, complete, substitute
-from ptokit.blas.matrices import Matrices
-from ptokit.blas.products import for_tiles, multiply
+from ptokit.blas.plans.matrices import Matrices
+from ptokit.blas.plans.products import for_tiles, multiply
 from ptokit.lang import cdiv
 
 

@@ -40,11 +40,6 @@ class Vector:
         return replace(self, first=self.first + skipped * self.inc)
 
 
-def blocks_for(handle: Handle, jobs: int) -> int:
-    """The fewest that finish as soon as all the cores would."""
-    return int(cdiv(jobs, cdiv(jobs, handle._target.vector_cores)))
-
-
 def _share(handle: Handle, outputs: int) -> int:
     """How much of a long y goes to one job, so that the cores all get the same number of jobs."""
     cores = handle._target.vector_cores
@@ -53,16 +48,9 @@ def _share(handle: Handle, outputs: int) -> int:
 
 
 def multiply(
-    handle: Handle,
-    transposed: bool,
-    alpha: float,
-    a: Batch,
-    matrix: Columns,
-    x: Vector,
-    beta: float,
-    y: Vector,
-    count: int = 1,
-) -> None:
+    handle: Handle, transposed: bool, alpha: float, a: Batch, matrix: Columns,
+    x: Vector, beta: float, y: Vector, count: int = 1,
+) -> None:  # fmt: skip
     """y = alpha op(A) x + beta y."""
     if matrix.below + matrix.above < 0:
         alpha = 0.0
@@ -74,7 +62,7 @@ def multiply(
     handle._launch(
         kernels.multiply,
         *(*a, *vectors, count, share, alpha, beta, *matrix),
-        blocks=blocks_for(handle, count * cdiv(outputs, share)),
+        blocks=handle._blocks(count * cdiv(outputs, share)),
         transposed=transposed,
         whole=matrix.is_whole,
         even=not matrix.bend and matrix.stride >= min(matrix.rows, kernels.DEPTH),
@@ -109,6 +97,6 @@ def map_entries(
     """`update` is one of the kernel's. The two matrices hold the same entries, and x and y are contiguous."""
     (a, matrix), (b, result) = source, target
     shape = _WHOLE_PANEL if matrix.is_whole else _ONE_COLUMN
-    blocks = blocks_for(handle, cdiv(matrix.rows * matrix.cols, shape[0] * shape[1]))
+    blocks = handle._blocks(cdiv(matrix.rows * matrix.cols, shape[0] * shape[1]))
     arguments = a, b, x, y, alpha, result.stride, result.bend, *matrix
     handle._launch(kernels.map_entries, *arguments, blocks=blocks, update=update, shape=shape)

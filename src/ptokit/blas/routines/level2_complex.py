@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas import matvec, vectors
+from ptokit.blas.checks import at_least, buffer, complex_scalar, has_entries, is_unit, is_upper, member, strided
 from ptokit.blas.constants import DataType, Op
-from ptokit.blas.handle import Handle, buffer, complex_scalar, member, routine
+from ptokit.blas.handle import Handle, routine
 from ptokit.blas.kernels import columns
 from ptokit.blas.kernels.columns import Columns
 from ptokit.blas.kernels.complex_products import multiply_each
 from ptokit.blas.kernels.level2 import rank_one
 from ptokit.blas.kernels.vectors import CHUNK
-from ptokit.blas.level2 import at_least, has_entries, is_unit, is_upper, strided
-from ptokit.blas.matvec import Vector, spaced
+from ptokit.blas.plans import matvec, vectors
+from ptokit.blas.plans.matvec import Vector, spaced
 from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
 
@@ -37,18 +37,9 @@ def _parts(array: Array, n: int, inc: int, count: int) -> tuple[Vector, Vector]:
 
 
 def _multiply(
-    handle: Handle,
-    trans: int,
-    alpha: Any,
-    a: Any,
-    matrix: Columns,
-    x: Any,
-    incx: int,
-    beta: Any,
-    y: Any,
-    incy: int,
-    count: int = 1,
-) -> None:
+    handle: Handle, trans: int, alpha: Any, a: Any, matrix: Columns,
+    x: Any, incx: int, beta: Any, y: Any, incy: int, count: int = 1,
+) -> None:  # fmt: skip
     """y = alpha op(A) x + beta y, by four real products. y may be x."""
     op, alpha, beta = member(Op, trans, "trans"), complex_scalar(alpha, "alpha"), complex_scalar(beta, "beta")
     x_size, y_size = (matrix.cols, matrix.rows) if op is Op.N else (matrix.rows, matrix.cols)
@@ -77,19 +68,9 @@ def _multiply(
 
 @routine()
 def cgemv(
-    handle: Handle,
-    trans: int,
-    m: int,
-    n: int,
-    alpha: Any,
-    a: Any,
-    lda: int,
-    x: Any,
-    incx: int,
-    beta: Any,
-    y: Any,
-    incy: int,
-) -> None:
+    handle: Handle, trans: int, m: int, n: int,
+    alpha: Any, a: Any, lda: int, x: Any, incx: int, beta: Any, y: Any, incy: int,
+) -> None:  # fmt: skip
     """y = alpha op(A) x + beta y."""
     if has_entries(m=m, n=n):
         _multiply(handle, trans, alpha, a, columns.full(m, n, at_least("lda", lda, m)), x, incx, beta, y, incy)
@@ -97,20 +78,9 @@ def cgemv(
 
 @routine()
 def cgemv_batched(
-    handle: Handle,
-    trans: int,
-    m: int,
-    n: int,
-    alpha: Any,
-    a: Any,
-    lda: int,
-    x: Any,
-    incx: int,
-    beta: Any,
-    y: Any,
-    incy: int,
-    batch_count: int,
-) -> None:
+    handle: Handle, trans: int, m: int, n: int, alpha: Any, a: Any, lda: int,
+    x: Any, incx: int, beta: Any, y: Any, incy: int, batch_count: int,
+) -> None:  # fmt: skip
     """`cgemv` for a batch, whose matrices are `lda * n` apart and whose vectors their length times |inc|."""
     if has_entries(m=m, n=n, batch_count=batch_count):
         matrix = columns.full(m, n, at_least("lda", lda, m))
@@ -157,5 +127,5 @@ def complex_mat_dot(handle: Handle, m: int, n: int, matx: Any, maty: Any, result
 
 def _multiply_each(handle: Handle, rows: int, cols: int, a: Any, b: Array, result: Any, by_row: bool) -> None:
     a, result = buffer(a, "the matrix", rows * cols, _COMPLEX), buffer(result, "result", rows * cols, _COMPLEX)
-    blocks = matvec.blocks_for(handle, rows * cdiv(2 * cols, CHUNK))
+    blocks = handle._blocks(rows * cdiv(2 * cols, CHUNK))
     handle._launch(multiply_each, a, b, result, rows, 2 * cols, by_row=by_row, blocks=blocks)

@@ -1,0 +1,1 @@
+"""What the routines share: each plan chooses tiles and blocks, and launches kernels on checked operands."""
