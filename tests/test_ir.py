@@ -235,3 +235,9 @@ def test_aliases_cannot_grow_without_end(first, next_, limit):
 
 def test_a_huge_tile_is_refused():
     assert "limit of 64 MiB" in error_of(kernel(f"%a = pto.alloc_tile : {tile(1 << 40, 8)}"))
+
+
+def test_a_file_past_the_limit_is_refused_even_if_it_has_few_characters(tmp_path):
+    (path := tmp_path / "k.pto").write_text("// " + "注" * (11 << 20) + "\n" + kernel(""), encoding="utf-8")
+    with pytest.raises(ptokit.CompileError, match="larger than the limit of 32 MiB"):
+        ptokit.load(path)

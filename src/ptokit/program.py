@@ -79,6 +79,8 @@ class Program:
 
 def parse_source(source: str | bytes, name: str, options: Options) -> tuple[Op, Target]:
     """Text or bytecode to ops that are not yet verified."""
+    if len(source) > MAX_SOURCE_CHARACTERS:
+        raise error(None, f"{name} is larger than the limit of {MAX_SOURCE_CHARACTERS >> 20} MiB")
     if isinstance(source, bytes) and source.startswith(b"PTOBC\0"):
         from ptokit.bytecode.reader import read_module
 

@@ -10,6 +10,7 @@ def test_a_board_runs_the_rows_of_a_blas_suite_beside_its_cases(start, cases):
     (cases / "csv").mkdir()
     (cases / "csv" / "sasum_test.csv").write_text(ROWS)
     lab = start(cases, boards={"a3": {"suites": [".", {"kind": "blas", "path": "csv"}]}}, limits={"blas_elements": 100})
-    assert lab.wait(run := lab.start("/run a3"))["state"] == "done"
+    run = lab.start("/run a3")
+    assert lab.wait(run)["state"] == "done"
     statuses = {name.removeprefix("csv/sasum_test/"): result["status"] for name, result in lab.results(run).items()}
     assert statuses == {"double": "OK", "small": "OK", "large": "SKIP", "typo": "FAIL"}

@@ -12,13 +12,6 @@ dictionaries are MLIR text, numbered from 1. Values are numbered within a functi
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ptokit.ir.nodes import Value
-    from ptokit.ops.declaration import Decl
-
 MAGIC = b"PTOBC\0"
 STRINGS, TYPES, ATTRIBUTES, CONSTANTS, MODULE, DEBUG, EXTRA = 1, 2, 3, 4, 6, 7, 0x7F
 INTEGER, FLOAT_BITS, INDEX_LIST, INTEGER_BITS = 1, 2, 3, 4  # the kinds of constant
@@ -89,17 +82,3 @@ def _records() -> dict[int, list[Record]]:
 
 
 RECORDS = _records()
-
-
-def implied_sizes(decl: Decl, operands: Sequence[Value]) -> list[int]:
-    """How many operands each slot has when a record does not say: an optional one takes the next if its type fits."""
-    spare, taken, sizes = len(operands) - len(decl.required_operands), 0, []
-    for slot in decl.operands.values():
-        if slot.variadic:
-            size = max(spare, 0)
-        else:
-            size = int(not slot.optional or (spare > 0 and slot.accepts(operands[taken].type)))
-        spare -= size if slot.optional or slot.variadic else 0
-        taken += size
-        sizes.append(size)
-    return sizes

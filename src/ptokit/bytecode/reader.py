@@ -295,14 +295,7 @@ class BytecodeReader(Cursor):
 
     def _assign_roles(self, op: Op, fixed_sizes: list[int] | None) -> None:
         stated = op.attrs.pop(SEGMENTS, None)
-        sizes = fixed_sizes or (stated.value if stated else bc.implied_sizes(op.decl, op.operands))
-        slots = op.decl.operands.values()
-        if isinstance(sizes, list) and len(sizes) == len(slots):
-            for slot, size in zip(slots, sizes):
-                if type(size) is int and size <= (len(op.operands) if slot.variadic else 1):
-                    op.roles += [slot.name] * size
-        if len(op.roles) != len(op.operands):
-            raise op.error(f"has {len(op.operands)} operands, which do not match ({', '.join(op.decl.operands)})")
+        op.assign_roles(fixed_sizes or (stated.value if stated else None))
 
     def _debug_info(self) -> None:
         files = []

@@ -174,7 +174,7 @@ class _Writer:
         operands, sizes = [value for group in groups for value in group], [len(group) for group in groups]
         results = self._define(op.results)
         attrs = dict(op.attrs)
-        if op.decl.segmented or sizes != bc.implied_sizes(op.decl, operands):
+        if op.decl.segmented or sizes != op.decl.implied_sizes(operands):
             attrs[SEGMENTS] = Attr(f"array<i32: {', '.join(map(str, sizes))}>", sizes)
         record = next((record for record in self.records.get(op.name, ()) if _fits(record, op, sizes)), None)
         if record and (immediates := self._immediates(op, attrs)) is not None:

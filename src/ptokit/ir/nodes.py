@@ -72,6 +72,19 @@ class Op:
         self.operands.append(value)
         self.roles.append(role)
 
+    def assign_roles(self, sizes: object) -> None:
+        """Share the operands out among the slots. `sizes` is what a file says each one has, or None."""
+        slots = self.decl.operands
+        sizes = self.decl.implied_sizes(self.operands) if sizes is None else sizes
+        if (
+            not isinstance(sizes, list)
+            or len(sizes) != len(slots)
+            or any(type(n) is not int or n < 0 or (n > 1 and not s.variadic) for n, s in zip(sizes, slots.values()))
+            or sum(sizes) != len(self.operands)
+        ):
+            raise self.error(f"has {len(self.operands)} operands, which do not match ({', '.join(slots)})")
+        self.roles = [name for name, size in zip(slots, sizes) for _ in range(size)]
+
     def tile(self, role: str) -> TileType:
         type_ = self[role].type
         assert isinstance(type_, TileType)

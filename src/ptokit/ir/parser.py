@@ -249,32 +249,9 @@ class Parser(Reader):
         self.attribute_dict(op)
         results = self.signature_of(op)
         segments = op.attrs.pop(SEGMENTS, None) or op.attrs.pop("operand_segment_sizes", None)
-        op.roles = _roles(op, segments.value if segments else _infer_segments(op))
+        op.assign_roles(segments.value if segments else None)
         return results
 
 
 def _unknown(word: str) -> str:
     return "unknown" if word[0] == "#" else word
-
-
-def _infer_segments(op: Op) -> list[int]:
-    """With no sizes given, the spare operands go to the first slots that can take them."""
-    spare = len(op.operands) - len(op.decl.required_operands)
-    sizes = []
-    for slot in op.decl.operands.values():
-        extra = max(0, spare if slot.variadic else min(spare, slot.optional))
-        sizes.append(extra if slot.optional or slot.variadic else 1)
-        spare -= extra
-    return sizes
-
-
-def _roles(op: Op, sizes: object) -> list[str]:
-    slots = op.decl.operands.values()
-    if (
-        not isinstance(sizes, list)
-        or len(sizes) != len(slots)
-        or any(type(n) is not int or n < 0 or (n > 1 and not slot.variadic) for n, slot in zip(sizes, slots))
-        or sum(sizes) != len(op.operands)
-    ):
-        raise op.error(f"has {len(op.operands)} operands, which do not match ({', '.join(op.decl.operands)})")
-    return [slot.name for slot, size in zip(slots, sizes) for _ in range(size)]

@@ -10,9 +10,10 @@ from ptokit.ir.types import ScalarType, Type, ViewType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Mapping, Sequence
 
     from ptokit.ir.attributes import Spec
+    from ptokit.ir.nodes import Value
 
 # What an operand may be: its description in messages, and the test. Any type's own text is a kind too.
 KINDS: dict[str, tuple[str, Callable[[Type], bool]]] = {
@@ -108,3 +109,16 @@ class Signature:
         syntax = Format(self._syntax) if isinstance(self._syntax, str) else self._syntax
         syntax.bind(self)
         return syntax
+
+    def implied_sizes(self, operands: Sequence[Value]) -> list[int]:
+        """How many operands each slot has when nothing says: an optional one takes the next if its type fits."""
+        spare, taken, sizes = len(operands) - len(self.required_operands), 0, []
+        for slot in self.operands.values():
+            if slot.variadic:
+                size = max(spare, 0)
+            else:
+                size = int(not slot.optional or (spare > 0 and slot.accepts(operands[taken].type)))
+            spare -= size if slot.optional or slot.variadic else 0
+            taken += size
+            sizes.append(size)
+        return sizes

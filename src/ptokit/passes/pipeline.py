@@ -46,8 +46,6 @@ class Compiled:
 
 
 def parse(text: str, name: str, options: Options) -> tuple[Op, Target]:
-    if len(text) > MAX_SOURCE_CHARACTERS:
-        raise error(None, f"{name} is larger than the limit of {MAX_SOURCE_CHARACTERS >> 20} MiB")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     target = choose_target(text, options)
     return Parser(Source(text, name), lookup, target.left_layout).module(), target

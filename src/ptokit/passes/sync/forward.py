@@ -81,12 +81,8 @@ class Forward:
         if edge.cause[0].footprint.slot and edge.sink.parent.loop and not edge.distance:
             edge.slot = usable_slot(self.graph, *edge.cause, edge.origin)
         for other in edge.sink.waits:
-            if (other.source, other.destination, other.distance, edge.distance) == (
-                edge.source,
-                edge.destination,
-                0,
-                0,
-            ):
+            same_pipes = (other.source, other.destination) == (edge.source, edge.destination)
+            if same_pipes and not (other.distance or edge.distance):
                 if edge.origin.end > other.origin.end:
                     other.origin, other.cause, other.slot = edge.origin, edge.cause, edge.slot
                 return
