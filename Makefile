@@ -1,4 +1,5 @@
 PYTHON ?= python3
+CONFORMANCE = ../shared/tools/conformance
 
 # Without cached bytecode every ptoas call would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -19,6 +20,11 @@ lint: .venv/ready
 
 bench: .venv/ready
 	.venv/bin/python benchmarks/run.py
+	.venv/bin/python benchmarks/service.py
+ifneq ($(wildcard $(CONFORMANCE)),)
+	.venv/bin/python $(CONFORMANCE) speed
+	.venv/bin/python $(CONFORMANCE) cycles
+endif
 
 # The op index and docs/ops.md, from the declarations.
 generate: .venv/ready

@@ -4,11 +4,11 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads
 
+import gc
 import subprocess
 import sys
 import time
 import tracemalloc
-from itertools import pairwise
 from pathlib import Path
 
 import all_reduce
@@ -19,6 +19,7 @@ import ptokit
 from ptokit.passes.options import Options
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+SMALL_CASE = EXAMPLES.parent / "tests" / "samples" / "scaled_rows.json"
 BIN = Path(sys.executable).parent
 
 
@@ -32,14 +33,16 @@ def seconds(job, runs=3):
 
 
 def process_ms(*words):
-    def once():
-        _, status, usage = os.wait4(
-            subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0
-        )
-        assert status == 0, words
-        return (usage.ru_utime + usage.ru_stime) * 1000
+    """CPU time and time on the clock."""
 
-    return min(once() for _ in range(7))
+    def once():
+        start, child = time.perf_counter(), subprocess.Popen(words, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0, words
+        return usage.ru_utime + usage.ru_stime, time.perf_counter() - start
+
+    cpu, clock = (1000 * min(times) for times in zip(*(once() for _ in range(7))))
+    return f"{cpu:.0f} ms, {clock:.0f} ms on the clock"
 
 
 def peak_mib(job):
@@ -55,37 +58,62 @@ def show(what, figure):
 
 
 def start_up():
-    kernel = EXAMPLES / "rms_norm.pto"
-    show("Python doing nothing", f"{process_ms(sys.executable, '-c', 'pass'):.0f} ms")
-    show("ptoas on rms_norm.pto, with sync", f"{process_ms(BIN / 'ptoas', kernel, '--enable-insert-sync'):.0f} ms")
-    show("pto run on rms_norm.pto", f"{process_ms(BIN / 'pto', 'run', kernel):.0f} ms")
+    show("Python doing nothing", process_ms(sys.executable, "-c", "pass"))
+    show(
+        "ptoas on rms_norm.pto, with sync", process_ms(BIN / "ptoas", EXAMPLES / "rms_norm.pto", "--enable-insert-sync")
+    )
+    show("pto run on a small case", process_ms(BIN / "pto", "run", SMALL_CASE))
+    first_call = "import softmax, timeit; print(timeit.timeit(softmax.main, number=1))"
+    times = [float(subprocess.check_output([sys.executable, "-c", first_call], cwd=EXAMPLES)) for _ in range(5)]
+    show("softmax.py, from its first call to values", f"{1000 * min(times):.0f} ms on the clock")
 
 
-def stage_seconds(text):
-    marks = [("", time.process_time())]
-    options = Options(sync="flags", after_pass=lambda name, _: marks.append((name, time.process_time())))
+def stages(text, reading):
+    """What `reading` gives at the end of each stage. It is called once more before the first."""
+    reading()
+    marks = {}
+    options = Options(sync="flags", after_pass=lambda name, _: marks.update({name: reading()}))
     program = ptokit.Program(text, "kernel", options)
     for name, job in ("emit", lambda: program.cpp), ("check", program.check):
         job()
-        marks.append((name, time.process_time()))
-    return {name: end - start for (_, start), (name, end) in pairwise(marks)}
+        marks[name] = reading()
+    return marks
+
+
+def stage_seconds(text):
+    marks = [0]
+
+    def lap():
+        marks.append(time.process_time())
+        return marks[-1] - marks[-2]
+
+    gc.collect()
+    gc.disable()  # as in ptoas
+    runs = [stages(text, lap) for _ in range(3)]
+    gc.enable()
+    return {stage: min(run[stage] for run in runs) for stage in runs[0]}
+
+
+def stage_mib(text):
+    def peak():
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.reset_peak()
+        return most / 2**20
+
+    tracemalloc.start()
+    found = stages(text, peak)
+    tracemalloc.stop()
+    return found
 
 
 def compiler():
     for shape, depth in ("straight", 0), ("nested 5 deep", 5):
         texts = [unrolled(size, depth) for size in (1000, 10_000)]
-        runs = [[stage_seconds(text) for _ in range(3)] for text in texts]
-        small, large = ({stage: min(run[stage] for run in found) for stage in found[0]} for found in runs)
+        (short, long), (small, large) = map(stage_seconds, texts), map(stage_mib, texts)
         for stage in "parse", "plan-memory", "insert-sync", "emit", "check":
-            figure = f"{large[stage]:.2f} s, {large[stage] / small[stage]:.1f} times that of 1,000"
-            show(f"{stage}, 10,000 tile ops, {shape}", figure)
-        rate = 10_000 / (sum(large.values()) - large["check"])
-        show(f"text to C++, {shape}", f"{rate:,.0f} tile ops a second")
-        memory = [peak_mib(lambda text=text: stage_seconds(text)) for text in texts]
-        show(
-            f"peak memory of all those, {shape}",
-            f"{memory[1]:.0f} MiB, {memory[1] / memory[0]:.1f} times that of 1,000",
-        )
+            growth = f"{long[stage] / short[stage]:.1f} and {large[stage] / small[stage]:.1f} times those of 1,000"
+            show(f"{stage}, 10,000 tile ops, {shape}", f"{long[stage]:.2f} s and {large[stage]:.0f} MiB, {growth}")
+        show(f"text to C++, {shape}", f"{10_000 / (sum(long.values()) - long['check']):,.0f} tile ops a second")
 
 
 def board():
@@ -98,7 +126,8 @@ def board():
     short, long = (seconds(lambda trips=trips: run(trips)) for trips in (2000, 20_000))
     assert (y == 2).all()
     show("board, 8x64 tile ops, all checks on", f"{80_000 / long:,.0f} a second")
-    show("board, ten times the trips", f"{long / short:.1f} times as long")
+    small, large = (peak_mib(lambda trips=trips: run(trips)) for trips in (2000, 20_000))
+    show("board, ten times the trips", f"{long / short:.1f} times as long, {large / small:.1f} times the memory")
 
     program, size = ptokit.load(EXAMPLES / "matmul.pto", insert_sync=True), 2048
     a, b = np.random.default_rng(0).standard_normal((2, size, size)).astype(np.float16)
