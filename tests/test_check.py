@@ -159,6 +159,16 @@ def test_a_race_with_no_witness_is_not_proved_and_no_error():
     assert report.summary == "0 errors, 0 proved, 1 not proved, 0 not checked"
 
 
+@pytest.mark.parametrize("step", ["muli {0}, {0}", "muli {0}, %c1000000007", "xori {0}, {0}", "remui {0}, {0}"])
+@pytest.mark.parametrize("start", ["addi %n, %c3 : index", "select %odd, %c2, %c3 : index"])
+def test_a_long_chain_of_arithmetic_is_followed_only_so_far(start, step):
+    chain = "; ".join(f"%h{i + 1} = arith.{step.format(f'%h{i}')} : index" for i in range(64))
+    body = f"""%odd = arith.cmpi ne, %n, %c0 : index; %h0 = arith.{start}; {chain}
+    %to = view %y[%h64, %c0] 8x64 of 64x64
+    {LOAD}; <<|pass MTE2 V>>; {ADD}; pass V MTE3; pto.tstore ins(%b) outs(%to)"""
+    assert [kinds(check(source(body, wrong))) for wrong in (True, False)] == [["race"], []]
+
+
 def test_a_wait_for_another_core_is_not_checked():
     text = source("pto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<aiv_only>")
     report = check(text)

@@ -132,6 +132,8 @@ def test_calls_that_multiply_stop_at_the_step_budget():
     assert "step budget of 1000" in board.run().findings[0].message
 
 
-def test_calls_that_nest_too_deep_are_refused():
-    with pytest.raises(ptokit.CompileError, match="nest deeper than the board's limit"):
-        call_chain(100, 1).run()
+def test_calls_nest_up_to_the_limit_and_are_refused_past_it():
+    program = call_chain(127, 1)
+    assert program.run().ok and program.check().complete
+    with pytest.raises(ptokit.CompileError, match="nest deeper than the limit of 128"):
+        call_chain(128, 1)

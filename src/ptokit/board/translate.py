@@ -14,7 +14,7 @@ from ptokit.board.meaning import meaning_of
 from ptokit.board.memory import Tile
 from ptokit.board.site import Site, report
 from ptokit.ir.types import EventArrayType, TileType
-from ptokit.ops.structure import callees_first, calls, functions, has_body, kernel_kind
+from ptokit.ops.structure import functions, has_body, kernel_kind
 from ptokit.target import PIPES
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _MAX_DEPTH = 12  # Python allows 20 nested loops; a deeper region becomes a function of its own
-_MAX_CALL_DEPTH = 64
 _COPIES: dict[type, str] = {TileType: "Tile({}.at), ", EventArrayType: "dict({}), "}
 _TRIP = " if core.trip({0}, {1}, {2}): yield core.backlog({0})"
 
@@ -36,10 +35,6 @@ class Translation:
         self.target = target
         self.globals: dict[str, Any] = {"Fault": Fault, "Tile": Tile, "failed": _failed}
         self.translated: dict[Op, str] = {}
-        self.call_depths: dict[Op, int] = {}
-        for function in callees_first(module):
-            callees = [self.functions[call.attr("callee")] for call in calls(function)]
-            self.call_depths[function] = 1 + max(map(self.call_depths.__getitem__, callees), default=0)
 
     def function(self, op: Op) -> Callable[..., Waiting]:
         """A generator function of the core and the kernel's arguments."""
@@ -50,8 +45,6 @@ class Translation:
         if function not in self.translated:
             if not has_body(function):
                 raise function.error("has no body, so the board cannot run it")
-            if self.call_depths[function] > _MAX_CALL_DEPTH:
-                raise function.error(f"has calls that nest deeper than the board's limit of {_MAX_CALL_DEPTH}")
             body, coder = function.blocks[0], Coder(self)
             if (kind := kernel_kind(function)) and not body.ops[-1].operands:
                 coder.line(f"if core.kind != {self.bind(kind)}: return")

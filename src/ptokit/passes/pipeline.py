@@ -82,8 +82,8 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     check_addresses(functions, target, planned)  # before unused tiles are dropped
     lower_pipes(module, target)
     done("lower-pipes")
+    assign_sections(functions, target)
     for function in functions:
-        assign_sections(function, target)
         simplify(function)
     done("simplify")
     for function in functions:

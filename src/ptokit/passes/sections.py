@@ -20,11 +20,15 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 
-def assign_sections(function: Op, target: Target) -> None:
-    module = function.parent
-    assert module
-    if kernel_kind(function) or not _may_be_mixed(module):
-        return
+def assign_sections(functions: list[Op], target: Target) -> None:
+    unassigned = [function for function in functions if not kernel_kind(function)]
+    mixed = {module: _may_be_mixed(module) for module in {function.parent for function in unassigned} if module}
+    for function in unassigned:
+        if function.parent and mixed[function.parent]:
+            _assign(function, function.parent, target)
+
+
+def _assign(function: Op, module: Op, target: Target) -> None:
     body = function.blocks[0]
     work = {op: _uncovered_work(op, target) for op in body.ops}
     kinds = {kind for found in work.values() for kind in found}

@@ -6,6 +6,7 @@ Reports the first broken rule of every op, so one run shows all that is wrong.
 from __future__ import annotations
 
 from ptokit.ir.diagnostics import CompileError
+from ptokit.ir.reader import MAX_NESTING
 from ptokit.ir.types import FunctionType, TileType, dims
 from ptokit.ops.layouts import storage
 from ptokit.ops.structure import callees_first, function_type, incoming
@@ -28,7 +29,22 @@ def verify(module: Op, target: Target) -> None:
     _report([(op, _broken_rule(op, target)) for op in ops if op.decl.flow in ("", "exit", "call", "section")])
     _report([(op, _mixed_pitches(op)) for op in ops if op.blocks or op.decl.algebra == "select"])
     _report(_symbol_problems(ops))
-    callees_first(module)
+    _limit_calls(callees_first(module))
+
+
+def _limit_calls(functions: list[Op]) -> None:
+    """Later stages follow calls, so the limit on nested regions holds through them too."""
+    depths: dict[str, int] = {}
+
+    def depth(op: Op) -> int:
+        if op.decl.flow == "call":
+            return depths[op.attr("callee")]
+        return bool(op.blocks) + max([depth(inner) for block in op.blocks for inner in block.ops], default=0)
+
+    for function in functions if len(functions) > 1 else ():
+        depths[function.attr("sym_name")] = found = depth(function)
+        if found > MAX_NESTING:
+            raise function.error(f"has calls and regions that nest deeper than the limit of {MAX_NESTING}")
 
 
 def _report(problems: list[tuple[Op, str | None]]) -> None:

@@ -64,8 +64,8 @@ class _Checker:
         extractor = Extractor(self.by_name, kind, self.target)
         try:
             skeleton = extractor.skeleton(kernel)
-        except (TooLarge, RecursionError):
-            reason = f"its calls nest too deeply, or come to more than {MAX_OPS} ops"
+        except TooLarge:
+            reason = f"with its calls it comes to more than {MAX_OPS} ops"
             self.report.not_proved.append(Claim(f"{subject}: {reason}", [kernel.location]))
             return
         self.unchecked |= extractor.unchecked

@@ -17,6 +17,7 @@ from ptokit.analysis.check.terms import (
     meet,
     primitive,
     scaled,
+    tamed,
     term,
     variables_of,
 )
@@ -207,7 +208,7 @@ class Facts:
         for variable, x in values.items():
             if x and variable not in steps and variable in self.relevance.last_use:
                 form, x = term(variable).form, self.resolve(x)
-                ranges[form] = meet(self.range(x), variable.range)
+                ranges[form] = meet(tamed(self.range(x)), variable.range)
                 if form in moduli and (known := self.remainder(x, moduli[form])) is not None:
                     remainders[form] = known
         return Facts(self.relevance, ranges, remainders)

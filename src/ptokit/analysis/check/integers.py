@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from math import inf
 
-from ptokit.analysis.check.terms import ANYTHING, ONE, ZERO, Function, Term, floor_div, hull, term
+from ptokit.analysis.check.terms import ANYTHING, ONE, OVERFLOWED, ZERO, Function, Term, floor_div, hull, term
 from ptokit.ir.types import I1, ScalarType
 
 TYPE_CHECKING = False
@@ -30,6 +30,12 @@ def range_of_type(type_: Type) -> Range:
 
 def _is_wide(type_: Type) -> bool:
     return isinstance(type_, ScalarType) and type_.bits >= _WIDE
+
+
+def _multiply(a: int, b: int) -> int:
+    if abs(a * b) >= OVERFLOWED:
+        raise OverflowError
+    return a * b
 
 
 def _divide(a: int, b: int) -> int:
@@ -83,7 +89,7 @@ class Integers:
             return a * b.const if a.form else b * a.const
         corners = [x * y if x and y else 0 for x in a.range() for y in b.range()]
         natural = a.is_natural() and b.is_natural()
-        return self._function("mul", [a, b], operator.mul, (min(corners), max(corners)), natural)
+        return self._function("mul", [a, b], _multiply, (min(corners), max(corners)), natural)
 
     def modulo(self, x: Term, by: int) -> Term:
         """For an `x` that is not negative."""

@@ -9,7 +9,7 @@ from ptokit.analysis.check.faults import Fault, Party, flag_name
 from ptokit.analysis.check.machine import Machine, OverBudget
 from ptokit.analysis.check.order import Order
 from ptokit.analysis.check.skeleton import Assign, Branch, Loop, Read, Synchronise, Touch, Write
-from ptokit.analysis.check.terms import Function, Term, Variable
+from ptokit.analysis.check.terms import OVERFLOWED, Function, Term, Variable
 from ptokit.analysis.check.windows import Window
 from ptokit.target import PIPES
 
@@ -45,6 +45,8 @@ class Values:
             if atom not in self.computed:
                 self.computed[atom] = self._compute(atom)
             total += factor * self.computed[atom]
+        if abs(total) >= OVERFLOWED:
+            raise Stop
         return total
 
     def _compute(self, atom: Atom) -> int:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
     from ptokit.target import Target
 
-_MAX_TERM = 24  # a deeper or longer term is kept in a variable
+_MAX_TERM, _MAX_TREE = 24, 256  # a deeper, longer or bushier term is kept in a variable
 _CORE_NUMBERS: dict[str, Range] = {
     "block_idx": (0, inf),
     "block_num": (1, inf),
@@ -73,8 +73,13 @@ class Scalars(Placer):
         return Variable(name, range_, self.depth)
 
     def _result(self, op: Op, result: Value, parts: Sequence[Term]) -> Handle:
-        kept = [self._stored(str(result), x) if max(x.height, len(x.form)) > _MAX_TERM else x for x in parts]
+        kept = [self._manageable(str(result), x) for x in parts]
         return self.of[op.operands[1]].holding(kept) if op.decl.algebra == "select" else Handle(result.type, kept)
+
+    def _manageable(self, name: str, x: Term) -> Term:
+        if x.overflows:
+            return self._read(self.variable(name))
+        return self._stored(name, x) if max(x.height, len(x.form)) > _MAX_TERM or x.size > _MAX_TREE else x
 
     def _stored(self, name: str, x: Term) -> Term:
         variable = self.variable(name, x.range())

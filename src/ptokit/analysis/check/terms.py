@@ -13,18 +13,19 @@ if TYPE_CHECKING:
     Form = tuple[tuple["Atom", int], ...]  # atoms and their factors, oldest first
 
 ANYTHING = -inf, inf
+OVERFLOWED = 1 << 64  # no integer type reaches this, so the check stops following a number there
 _numbers = count()
 
 
 class Atom:
-    """`natural` says that it cannot be negative unless an input is."""
+    """`natural` says that it cannot be negative unless an input is. `height` and `size` measure it as a tree."""
 
     def __init__(self, range_: Range, natural: bool) -> None:
         self.number = next(_numbers)
-        self.range = range_
+        self.range = tamed(range_)
         self.natural = natural or range_[0] >= 0
         self.variables: frozenset[Variable] = frozenset()
-        self.height = 0
+        self.height, self.size = 0, 1
 
 
 class Variable(Atom):
@@ -50,6 +51,7 @@ class Function(Atom):
         self.kind, self.operands, self.compute = kind, operands, compute
         self.variables = frozenset().union(*[operand.variables for operand in operands])
         self.height = 1 + max(operand.height for operand in operands)
+        self.size = 1 + sum(operand.size for operand in operands)
 
 
 class Term:
@@ -90,6 +92,14 @@ class Term:
     @property
     def height(self) -> int:
         return max([atom.height for atom, _ in self.form], default=0)
+
+    @property
+    def size(self) -> int:
+        return sum([atom.size for atom, _ in self.form])
+
+    @property
+    def overflows(self) -> bool:
+        return abs(self.const) >= OVERFLOWED or any(abs(factor) >= OVERFLOWED for _, factor in self.form)
 
     @property
     def stride(self) -> int:
@@ -146,6 +156,12 @@ def primitive(x: Term) -> tuple[Form, int]:
 
 def scaled(range_: Range, by: int) -> Range:
     return (range_[0] * by, range_[1] * by) if by > 0 else (range_[1] * by, range_[0] * by)
+
+
+def tamed(range_: Range) -> Range:
+    """Bounds that are multiplied again and again would grow without end."""
+    low, high = range_
+    return min(low, OVERFLOWED) if low > -OVERFLOWED else -inf, max(high, -OVERFLOWED) if high < OVERFLOWED else inf
 
 
 def meet(a: Range, b: Range) -> Range:
