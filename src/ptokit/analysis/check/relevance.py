@@ -37,29 +37,48 @@ class Relevance:
         self.dependent: set[Variable] = set()
         self._loops: list[Loop] = []
         self._at = 0
-        before = None
-        while (now := (dict(self.cases), dict(self.moduli), len(self.last_use), len(self.dependent))) != before:
+        before: object = None
+        while (count := len(self.dependent)) != before:
+            before = count
+            self._spread(skeleton.body, False)
+        while (now := (dict(self.cases), dict(self.moduli), len(self.last_use))) != before:
             before = now
-            self._visit(skeleton.body, False)
+            self._visit(skeleton.body)
         self.expiries = {*self.last_remainder.values(), *[self.last_use[v] for v, n in self.cases.items() if n]}
 
     def depends_on_inputs(self, x: Term) -> bool:
         return any(variable.input or variable in self.dependent for variable in x.variables)
 
-    def _visit(self, body: list[Instruction], steered: bool) -> None:
-        """Backwards, so that most needs are known before the assignments that serve them. An input has `steered`."""
+    def _spread(self, body: list[Instruction], steered: bool) -> None:
+        """Forwards, from the inputs to what they decide. `steered` says that one decides whether `body` runs."""
+        for instruction in body:
+            if isinstance(instruction, Loop):
+                for inner in instruction.bodies:
+                    self._spread(inner, self.depends_on_inputs(instruction.again))
+            elif isinstance(instruction, Branch):
+                for inner in instruction.bodies:
+                    self._spread(inner, steered or self.depends_on_inputs(instruction.condition))
+            elif isinstance(instruction, Read):
+                self.dependent.add(instruction.variable)
+            elif isinstance(instruction, Assign):
+                for variable, value in instruction.values.items():
+                    if self.depends_on_inputs(value) or (steered and (value.form or not variable.counter)):
+                        self.dependent.add(variable)
+
+    def _visit(self, body: list[Instruction]) -> None:
+        """Backwards, so that most needs are known before the assignments that serve them."""
         for instruction in reversed(body):
             if isinstance(instruction, Loop):
                 self._loops.append(instruction)
                 for inner in instruction.bodies[::-1]:
-                    self._visit(inner, self.depends_on_inputs(instruction.again))
+                    self._visit(inner)
                 self._at = instruction.end + 1
                 self._need(instruction.again, 0)
                 self._need(instruction.invariant, 0)
                 self._loops.pop()
             elif isinstance(instruction, Branch):
                 for inner in instruction.bodies[::-1]:
-                    self._visit(inner, steered or self.depends_on_inputs(instruction.condition))
+                    self._visit(inner)
                 self._at = instruction.start
                 inside = self.skeleton.inside(instruction)
                 guards = any(isinstance(each, Synchronise) and each.kind != "barrier" for each in inside)
@@ -67,9 +86,9 @@ class Relevance:
                 self._need(instruction.condition, 0 if enters_loop else _CONDITION_CASES, guards and not enters_loop)
             else:
                 self._at = instruction.start
-                self._visit_leaf(instruction, steered)
+                self._visit_leaf(instruction)
 
-    def _visit_leaf(self, instruction: Instruction, steered: bool) -> None:
+    def _visit_leaf(self, instruction: Instruction) -> None:
         if isinstance(instruction, Touch):
             for x in instruction.places:
                 self._need(x, _PLACE_CASES if x in instruction.choices else 0)
@@ -77,15 +96,11 @@ class Relevance:
                 self._need(x, _CONDITION_CASES)
         elif isinstance(instruction, Synchronise):
             self._need(instruction.event, _PLACE_CASES)
-        elif isinstance(instruction, Read):
-            self.dependent.add(instruction.variable)
         elif isinstance(instruction, Congruent) and instruction.other.form in self.moduli:
             if self.last_remainder[instruction.other.form] > self._at:
                 self._need_remainder(instruction.known, self.moduli[instruction.other.form])
         elif isinstance(instruction, Assign):
             for variable, value in instruction.values.items():
-                if self.depends_on_inputs(value) or (steered and (value.form or not variable.counter)):
-                    self.dependent.add(variable)
                 if variable in self.last_use:
                     self._need(value, self.cases[variable])
                 if modulus := self.moduli.get(term(variable).form):
