@@ -33,5 +33,5 @@ generate: .venv/ready
 .venv/ready: EXTRAS = [test,lint]
 .venv/ready .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --editable '.$(EXTRAS)'
+	$(@D)/bin/pip install --quiet --no-compile --editable '.$(EXTRAS)'
 	touch $@

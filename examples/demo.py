@@ -26,7 +26,7 @@ def show(title, program, report, got, want):
     np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
     print(
         f"{title}: {len(program.cpp.splitlines())} lines of C++, {report.cycles:,} modelled cycles, "
-        f"within {abs(got - want).max():.0e} of NumPy"
+        f"largest difference from NumPy {abs(got - want).max():.1g}"
     )
 
 
