@@ -104,6 +104,14 @@ TWINS = {
         pto.comm.tput(%out, %in, buf(%a) : {"!pto.partition_tensor_view<8x64xf32>, " * 2}{TILE})
         wait MTE2 MTE3 <<0|2>>""",
     ),
+    "taken silently, only for a copy in chunks": (
+        "flag-misuse",
+        f"""%from = view %x[%c0, %c0] <<64|8>>x64 of 64x64; %to = view %y[%c0, %c0] <<64|8>>x64 of 64x64
+        set MTE2 MTE3 1
+        pto.comm.tput(%to, %from, buf(%a) : {"!pto.partition_tensor_view< <<64|8>>x64xf32>, " * 2}{TILE})
+        wait MTE2 MTE3 1""",
+    ),
+    "a print waits for every pipe": ("race", f"{LOAD}; <<|pto.tprint ins(%a)>>; {ADD}"),
     "past the end": (
         "out-of-bounds",
         f"""scf.for %i = %c0 to <<%c5|%c3>> step %c1 {{; %w = arith.index_cast %i : index to i64

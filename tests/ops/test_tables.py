@@ -144,3 +144,12 @@ def test_modes_are_template_arguments(op, rows, call):
 )
 def test_rules(op, options, complaint):
     assert complaint in error_of(program(op, 8, **options))
+
+
+@pytest.mark.parametrize("op", [GATHER.format(modes("elem")), SCATTER.format(modes("row"))])
+@pytest.mark.parametrize(("arch", "expected"), [("a3", []), ("a5", ["race"])])
+def test_the_check_and_the_board_both_know_the_waits_inside_a3s_library(op, arch, expected):
+    rows = 1 if "elem" in op else 8
+    unsynchronised = compile(program(op, rows), arch, sync=False)
+    report = unsynchronised.run(TABLE.copy(), np.zeros((2, 8), np.int32), TABLE[:rows].copy())
+    assert kinds(unsynchronised.check()) == [kind for kind in kinds(report) if kind == "race"] == expected

@@ -68,9 +68,12 @@ class Step:
 
     An op orders its own steps, with event id 0 between consecutive pipes. A last step with no uses says that
     the op ends by making that pipe wait. `events` lists other (source, destination, id) that it takes silently.
+
+    The library itself makes the step wait for the pipes in `awaits`, and those in `releases` wait for the step.
+    The check and the board count on that; the inserter does not.
     """
 
-    __slots__ = ("pipe", "reads", "writes", "events")
+    __slots__ = ("pipe", "reads", "writes", "events", "awaits", "releases")
 
     def __init__(
         self,
@@ -78,8 +81,10 @@ class Step:
         reads: Sequence[Use | str] = (),
         writes: Sequence[Use | str] = (),
         events: Sequence[tuple[str, str, int]] = (),
+        awaits: Sequence[str] = (),
+        releases: Sequence[str] = (),
     ) -> None:
-        self.pipe = pipe
+        self.pipe, self.awaits, self.releases = pipe, awaits, releases
         self.reads = tuple(Use(use) if isinstance(use, str) else use for use in reads)
         self.writes = tuple(Use(use) if isinstance(use, str) else use for use in writes)
         self.events = tuple(events)

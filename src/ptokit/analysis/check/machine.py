@@ -63,6 +63,8 @@ class Machine:
         for step, accesses in zip(touch.steps, steps):
             if previous:
                 order.learn(step.pipe, self._finished(order, previous))
+            for pipe in step.awaits:
+                order.learn(step.pipe, self._finished(order, pipe))
             previous = step.pipe
             pending = order.pending(step.pipe)
             if step.pipe in self.target.ordered_pipes:
@@ -78,6 +80,8 @@ class Machine:
             for now in accesses:
                 now.moment = self.moment
             order.record(added & ~(dropped & ~self.ledger.writes), dropped)
+            for pipe in step.releases:
+                order.learn(pipe, self._finished(order, step.pipe))
 
     def next_trip(self, order: Order, loop: Loop) -> None:
         """The rule for long vector ops does not reach from one trip into another."""

@@ -113,15 +113,12 @@ def _windows(core: Core, steps: Sequence[Step], operands: dict[str, Tile | View]
 def _indexed(move: Callable[[Op, Entries, Window], None], op: Op, target: Target) -> Function:
     steps = op.decl.steps(op, target)
     last = steps[-1]
-    # The library's own flags order it with other pipes, on the way in and on the way out.
-    awaited = [source for source, destination, _ in last.events if destination == "S"]
-    released = [destination for source, destination, _ in last.events if source == last.pipe]
     is_atomic = op.attr("scatterAtomicOp") in _ATOMICS
     entry = Use("mem", mode="atomic" if is_atomic else "plain")
 
     def run(core: Core, *values: Tile | View | None) -> Waiting:
-        yield from core.drain(op, awaited)
-        yield from core.unblocked(op, [*(step.pipe for step in steps), *released])
+        yield from core.drain(op, steps[0].awaits)
+        yield from core.unblocked(op, [*(step.pipe for step in steps), *last.releases])
         operands = {role: value for role, value in zip(op.decl.operands, values) if value is not None}
         windows, table = _windows(core, steps, operands), operands["mem"]
         data = windows[data_role(op)]
@@ -148,7 +145,7 @@ def _indexed(move: Callable[[Op, Entries, Window], None], op: Op, target: Target
             reads = touches([use for use in step.reads if not (is_atomic and use.role == "mem")])
             pipe.submit(op, Work(op, step.pipe, reads, touches(step.writes), action if step is last else None))
             previous = pipe
-        for name in released:
+        for name in last.releases:
             core.pipes[name].learn(core.pipes[last.pipe].token())
 
     return run

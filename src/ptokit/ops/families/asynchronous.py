@@ -77,7 +77,7 @@ def _sync_id(op: Op) -> int:
 def _transfer_steps(op: Op, target: Target) -> list[Step]:
     back = ("MTE3", "MTE2", _sync_id(op))
     if not is_synchronous(op, target):
-        return [Step("S", ["src"], ["dst", _SCRATCH], [back])]
+        return [Step("S", ["src"], ["dst", _SCRATCH], [back], awaits=PIPES)]
     events = [("MTE2", "MTE3", _sync_id(op)), back]
     return [Step("MTE2", ["src"], [_SCRATCH], events), Step("MTE3", [_SCRATCH], ["dst"]), Step("MTE2")]
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from math import inf, prod
+
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import ViewType
 from ptokit.ops.declaration import Decl, Sync, isa
 from ptokit.ops.families.transfer import ATOMIC
-from ptokit.ops.layouts import view_layout
+from ptokit.ops.layouts import constant, view_layout
 from ptokit.ops.rules import element, in_space, same, same_element, same_shape, same_type
 from ptokit.ops.steps import Step, Use
 from ptokit.target import PIPES
@@ -47,12 +49,26 @@ def same_layout(roles: str) -> Rule:
     return same(roles, "layout", view_layout)
 
 
+def _fits_at_once(op: Op) -> bool:
+    """Whether the source is known to fit the valid region of the ping tile, so that the copy is not cut up."""
+    ping, shape = op["ping"], op.view("src").shape
+    alloc, valid = ping.owner, op.tile("ping").valid
+    if alloc.decl.place == "alloc" and "valid_row" in alloc.roles and "valid_col" in alloc.roles and op.parent:
+        ops = next(block.ops for block in op.parent.blocks if op in block.ops)
+        between = ops[ops.index(alloc) : ops.index(op)] if alloc in ops else []
+        if between and not any(each.blocks or each.decl.place == "resize" for each in between):
+            valid = constant(alloc["valid_row"]), constant(alloc["valid_col"])
+    sizes = [size or inf for size in shape]
+    return prod(sizes[:-1]) <= (valid[0] or 0) and sizes[-1] <= (valid[1] or 0)
+
+
 def staged(source: str, destination: str) -> Callable[[Op, Target], list[Step]]:
     """The steps of a copy through the ping and pong tiles. It ends with MTE2 waiting, so S can run ahead of it."""
 
     def steps(op: Op, target: Target) -> list[Step]:
         staging = [Use("ping", mode="scratch"), Use("pong", mode="scratch")]
-        halved = "group" not in op.roles and op.tile("ping").rows % 2 == 0  # its halves may serve as ping and pong
+        # In a copy of several chunks, the halves of one tile may serve as ping and pong.
+        halved = "group" not in op.roles and op.tile("ping").rows % 2 == 0 and not _fits_at_once(op)
         events = [("MTE2", "MTE3", 1), ("MTE3", "MTE2", 1)] * ("pong" in op.roles or halved)
         mode = "atomic" if "atomicType" in op.decl.attrs and op.attr("atomicType") == "atomic_add" else "plain"
         return [

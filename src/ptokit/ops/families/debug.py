@@ -38,8 +38,8 @@ def _tprint_steps(op: Op, target: Target) -> list[Step]:
     """The scalar pipe reads what it prints. A tile that it cannot reach is stored to `tmp` first."""
     space = op.tile("src").space if _prints_a_tile(op) else "gm"
     if space in ("vec", "gm"):
-        return [Step("S", reads=["src"])]
-    return [Step("FIX" if space == "acc" else "MTE3", ["src"], [TMP]), Step("S")]
+        return [Step("S", reads=["src"], awaits=PIPES)]
+    return [Step("FIX" if space == "acc" else "MTE3", ["src"], [TMP], awaits=PIPES), Step("S")]
 
 
 def _tprint_template(op: Op, writer: Writer) -> list[str]:

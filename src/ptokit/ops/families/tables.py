@@ -88,14 +88,19 @@ def _is_one_element(op: Op) -> bool:
     return not by_rows(op) and op.tile(data_role(op)).valid == (1, 1)
 
 
-def _flags(pairs: str) -> list[tuple[str, str, int]]:
-    return [(source, destination, 0) for source, destination in (pair.split(">") for pair in pairs.split())]
+def _fenced(pairs: str, *steps: Step) -> list[Step]:
+    """A3's library opens by making the scalar pipe wait for others, and closes by making others wait for it."""
+    flags = [(source, destination, 0) for source, destination in (pair.split(">") for pair in pairs.split())]
+    first, last = steps[0], steps[-1]
+    first.awaits = [source for source, destination, _ in flags if destination == "S"]
+    last.releases = [destination for source, destination, _ in flags if source == last.pipe]
+    last.events = tuple(flags)
+    return list(steps)
 
 
-# A3's library opens by making the scalar pipe wait for the others, and closes by making them wait for it.
-_ROW_GATHER_FLAGS = _flags("V>S MTE3>S MTE2>V MTE2>MTE3 S>V S>MTE3")
-_ELEMENT_FLAGS = _flags("V>S MTE2>S MTE3>S S>V S>MTE2 S>MTE3")
-_ROW_SCATTER_FLAGS = _flags("V>S MTE2>S MTE3>S S>V S>MTE2 MTE3>V MTE3>MTE2")
+_ROW_GATHER_FLAGS = "V>S MTE3>S MTE2>V MTE2>MTE3 S>V S>MTE3"
+_ELEMENT_FLAGS = "V>S MTE2>S MTE3>S S>V S>MTE2 S>MTE3"
+_ROW_SCATTER_FLAGS = "V>S MTE2>S MTE3>S S>V S>MTE2 MTE3>V MTE3>MTE2"
 
 
 def _into_mat(op: Op, target: Target) -> bool:
@@ -110,9 +115,9 @@ def _gather_steps(op: Op, target: Target) -> list[Step]:
     if _into_mat(op, target):
         return [Step("S", [idx]), Step("MTE2", [_TABLE], ["dst"])]
     if target.is_a3 and by_rows(op):
-        return [Step("S", [idx]), Step("MTE2", [_TABLE], ["dst"], _ROW_GATHER_FLAGS)]
+        return _fenced(_ROW_GATHER_FLAGS, Step("S", [idx]), Step("MTE2", [_TABLE], ["dst"]))
     if target.is_a3:
-        return [Step("S", [idx, _TABLE], ["dst"], _ELEMENT_FLAGS)]
+        return _fenced(_ELEMENT_FLAGS, Step("S", [idx, _TABLE], ["dst"]))
     if _is_one_element(op):
         return [Step("V", [idx]), Step("S", [_TABLE], ["dst"], SCALAR_LOOP)]
     return [Step("V", [idx, _TABLE], ["dst"])]
@@ -123,7 +128,7 @@ def _scatter_steps(op: Op, target: Target) -> list[Step]:
     if target.is_a5:
         return [Step("V", [idx, "src", *combined], [_TABLE], SCALAR_LOOP if _is_one_element(op) else ())]
     flags = _ROW_SCATTER_FLAGS if by_rows(op) else _ELEMENT_FLAGS
-    return [Step("S", [idx]), Step("MTE3", ["src", *combined], [_TABLE], flags)]
+    return _fenced(flags, Step("S", [idx]), Step("MTE3", ["src", *combined], [_TABLE]))
 
 
 def _modes(op: Op, writer: Writer) -> list[str]:
