@@ -1,10 +1,11 @@
 """`pto case new`, and the guesses behind it."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
-from suites import EXAMPLES, RACY, UNSYNCED, pto, validate
+from suites import EXAMPLES, FLAGS, RACY, UNSYNCED, pto, validate
 
 # Each block copies one row of x to the row of y that its entry of the table names.
 SCATTER = """
@@ -88,6 +89,35 @@ def test_the_users_golden(new, tmp_path, body, status, said):
     found, out = new(UNSYNCED, "--golden", reference)
     assert found == status and said in out
     assert status == 2 or json.loads((tmp_path / "cases/k.json").read_text())["golden"] == "independent"
+
+
+def test_a_race_on_a_path_that_the_run_does_not_take_is_told(new):
+    store = next(line for line in RACY.splitlines() if "pto.tstore" in line)
+    guarded = f"scf.if %safe {{\n{FLAGS}}}\n{store}"
+    status, out = new(RACY.replace("%y: !pto.ptr<f32>", "%y: !pto.ptr<f32>, %safe: i1").replace(store, guarded))
+    assert status == 1 and "race" in out
+
+
+def test_a_python_kernels_case_runs_without_python(capfd, tmp_path):
+    assert pto(capfd, "case", "new", f"{EXAMPLES}/softmax.py::softmax", "-o", tmp_path / "cases")[0] == 0
+    assert validate(capfd, tmp_path / "cases")[1].endswith("0 vacuous\nOK 1 / FAIL 0 / SKIP 0\n")
+
+
+def test_a_kernel_whose_name_has_a_lone_surrogate(capfd, tmp_path):
+    (kernel := tmp_path / "k\udcff.pto").write_text(UNSYNCED)
+    assert pto(capfd, "case", "new", kernel, "-o", tmp_path / "cases")[0] == 0
+    assert validate(capfd, tmp_path / "cases", "--junit", tmp_path / "junit")[2]["k "]["status"] == "OK"
+
+
+def test_a_case_is_written_whole_and_over_nothing(new, tmp_path, monkeypatch):
+    (folder := tmp_path / "cases").mkdir()
+    (arrays := folder / "k.npz").write_text("mine")
+    assert "k.npz is there already" in new(UNSYNCED)[1]
+    write, full = Path.write_bytes, Path("/dev/full")
+    monkeypatch.setattr(Path, "write_bytes", lambda p, data: write(full if p.suffix == ".json" else p, data))
+    status, out = new(UNSYNCED, "--force")
+    assert status == 2 and "k.json: No space left" in out
+    assert list(folder.iterdir()) == [arrays] and arrays.read_text() == "mine"
 
 
 def test_a_kernel_with_peers_gets_ranks_and_windows(new, tmp_path):

@@ -21,6 +21,7 @@ from ptokit.validate.compare import compare
         ({"without": ["args"]}, "exactly one of the keys args, ranks, steps"),
         ({"kernel": "absent.pto"}, "kernel: cannot read"),
         ({"kernel": "a\0b"}, "kernel: cannot read"),
+        ({"kernel": "a\ud800b"}, "kernel: cannot read"),
         ({"arch": "a4"}, "arch: 'a4' is unknown"),
         ({"version": 2}, "version: must be 1"),
         ({"block_dim": 2.5}, "block_dim: must be a valid integer"),
@@ -60,10 +61,18 @@ def test_a_file_that_is_no_case(capfd, tmp_path, content, message):
     assert status == 2 and message in text
 
 
-@pytest.mark.parametrize(("count", "message"), [(1 << 40, "past the limit"), (1 << 20, "shorter than its header")])
-def test_an_array_is_not_taken_at_its_headers_word(capfd, tmp_path, count, message):
+@pytest.mark.parametrize(
+    ("descr", "count", "message"),
+    [
+        ("<f4", 1 << 40, "past the limit"),
+        ("<f4", 1 << 20, "shorter than its header"),
+        ("<f4", False, "x: this is not a sound NumPy file"),
+        ((), 1, "x: this is not a sound NumPy file"),
+    ],
+)
+def test_an_array_is_not_taken_at_its_headers_word(capfd, tmp_path, descr, count, message):
     path, header = write_case(tmp_path), io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": (count,)})
+    np.lib.format.write_array_header_1_0(header, {"descr": descr, "fortran_order": False, "shape": (count,)})
     with zipfile.ZipFile(path.with_suffix(".npz"), "w") as archive:
         archive.writestr("x.npy", header.getvalue())
     status, text = pto(capfd, "run", path)

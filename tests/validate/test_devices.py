@@ -84,6 +84,12 @@ def test_the_virtual_board_explains_a_devices_failure(on_devices, folder):
     assert status == 1 and "507035" in text and "outside %x, which has 400 bytes" in text
 
 
+def test_a_devices_verdict_stands_when_the_virtual_board_is_too_slow(on_devices, folder):
+    write_case(folder, "a", launches=100_000)
+    status, text, rows = on_devices("echo failed: 507014; exit 1", "--timeout", 1.5, "--reruns", 0)
+    assert (status, rows["a"]["blame"], rows["a"]["code"]) == (1, "kernel", "507014") and "ran out of time" in text
+
+
 def test_a_device_is_checked_and_held_by_one_case_at_a_time(on_devices, tmp_path, folder):
     for name in "abcdef":
         write_case(folder, name)

@@ -103,6 +103,38 @@ def test_baseline_and_alike_failures(capfd, tmp_path, folder):
     assert status == 1 and "2 new, 1 known, 1 fixed" in text and "FAIL new1, new2 (check, kernel, new, 2 alike)" in text
 
 
+def test_a_baseline_excuses_only_the_kernels_that_it_knows(capfd, tmp_path, folder):
+    for name in "a", "S/a", "S/b", "S/c":
+        write_case(folder, name, RACY)
+    table = 'Nightly\n\nTestcase\tStatus\tinfo\tblame\na\tfail \t"odd\n\t\nb\tFAIL\nS/c\tFAIL\t\tinfrastructure\n'
+    (baseline := tmp_path / "old.tsv").write_text(table, "utf-8-sig", newline="\r\n")
+    marks = {name: row["baseline"] for name, row in validate(capfd, folder, "--baseline", baseline)[2].items()}
+    assert marks == {"a": "known", "S/a": "new", "S/b": "known", "S/c": "new"}
+
+
+@pytest.mark.parametrize(
+    ("option", "content", "message"),
+    [
+        ("--baseline", b"testcase,status\na,FAIL", "tab-separated"),
+        ("--baseline", b"testcase\tstatus\na\tbroken", ":2: the status must be OK, FAIL or SKIP"),
+        ("--manifest", "double".encode("utf-16"), "not UTF-8"),
+        ("--manifest", b"# none yet", "lists no case"),
+    ],
+)
+def test_an_unusable_list_is_refused(capfd, tmp_path, folder, option, content, message):
+    write_case(folder)
+    (tmp_path / "list").write_bytes(content)
+    status, text, found = validate(capfd, folder, option, tmp_path / "list")
+    assert (status, found) == (2, {}) and message in text
+
+
+def test_a_missed_expectation_is_told_even_if_a_report_cannot_be_written(folder):
+    write_case(folder, "a", RACY, expect="deadlock")
+    run = subprocess.run([*PTO, "validate", folder, "--markdown", "/dev/full"], capture_output=True, text=True)
+    assert run.returncode == 2 and "No space left" in run.stderr
+    assert "expected a finding of the kind deadlock" in run.stdout
+
+
 def test_text_stays_text_in_every_report(capfd, tmp_path, folder):
     name = '=1\t<img src=x>\n"```\x1b@all'
     write_case(folder, name, RACY.replace("outs(%sum : !tile)", "outs(%sum : !tile) // ``` <img>"))
@@ -142,6 +174,7 @@ def test_the_time_limit_fails_one_case(capfd, folder):
     write_case(folder, "b")
     _, _, found = validate(capfd, folder, "--timeout", 2, "-j", 1)
     assert found["a_slow"]["info"].startswith("timeout") and found["b"]["status"] == "OK"
+    assert "limit of 0.1 s" in validate(capfd, folder, "--timeout", 0.1, "--resume")[2]["a_slow"]["info"]
 
 
 def test_a_worker_is_bounded_and_replaced():

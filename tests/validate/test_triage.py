@@ -68,6 +68,27 @@ def test_a_dead_device_is_shown_once(capfd, tmp_path):
     assert status == 3 and text.count("the device would not open") == 1 and "45 infrastructure" in text
 
 
+def test_a_kernels_failure_is_explained_and_can_be_known(capfd, tmp_path):
+    log = case("k", "[ERROR] aclrtSynchronizeStream(stream) failed: 507014", 1) + SUMMARY
+    (tmp_path / "old.tsv").write_text("testcase\tstatus\nk\tFAIL\n")
+    status, text = triaged(capfd, tmp_path, log, "--baseline", tmp_path / "old.tsv")
+    assert status == 0 and "1 known" in text and "a wait that nothing signals" in text
+
+
+@pytest.mark.parametrize(
+    ("log", "status", "words"),
+    [
+        (case("a") + f"{SUMMARY}{STAMP}MISSING: S/b\n{STAMP}MISSING: ... (+2 more)\n", 1, "FAIL S/b (select"),
+        (case("a") + f"{SUMMARY}{STAMP}ERROR: duplicate testcase results detected: 1\n", 1, "duplicate"),
+        (f"{STAMP}ERROR: /dev/davinci0 not found\n", 3, "there is no device"),
+    ],
+    ids=["missing", "duplicate", "no device"],
+)
+def test_a_failure_of_the_job_itself(capfd, tmp_path, log, status, words):
+    found, text = triaged(capfd, tmp_path, log)
+    assert found == status and words in text and "FAIL 1 /" in text
+
+
 def test_a_killed_job_is_partial(capfd, tmp_path):
     status, text = triaged(capfd, tmp_path, case("a") + f"{STAMP}=== CASE: /work/b-pto.cpp ===\nexit=137\n")
     assert status == 3 and "FAIL b" in text and "killed" in text and "PARTIAL" in text

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from ptokit.cli.options import Arch, Arguments, Blocks, Entry, InsertSync, Level, MaxSteps, Seed
 from ptokit.cli.streams import tell
-from ptokit.output import write_output
-from ptokit.validate.files import InputError
-
-if TYPE_CHECKING:
-    from ptokit.validate.trial import Trial
 
 app = Typer(help="Write case files.", no_args_is_help=True)
 
@@ -50,9 +45,10 @@ def new(
     from io import StringIO
 
     from ptokit.validate.author import write_up
-    from ptokit.validate.guess import Bare
+    from ptokit.validate.bare import Bare
     from ptokit.validate.inputs import Request
     from ptokit.validate.kernels import Choices, load_kernel
+    from ptokit.validate.saving import destination, save_case
 
     path = destination(output, kernel, force)
     request = Request(arguments or (), entry or (), blocks, seed)
@@ -60,7 +56,7 @@ def new(
     with redirect_stdout(StringIO()):  # what the kernel prints, once for each guess
         trial, problems = write_up(bare, golden, max_steps)
     tell([f"assumed: {phrase}" for phrase in trial.assumed])
-    save(trial, path)
+    save_case(trial, path)
     source = "your function" if golden else "the virtual board, so it is no independent reference"
     print(*problems, f"wrote {path}" + f"; its golden is from {source}" * bool(trial.goldens), sep="\n")
     return 1 if problems else 0
@@ -86,33 +82,14 @@ def import_(
 
     from ptokit.validate.importer import import_folder, kernel_in
     from ptokit.validate.kernels import Choices, load_kernel
+    from ptokit.validate.saving import destination, save_case
     from ptokit.validate.verdicts import vacuity
 
     path = destination(output, os.path.abspath(folder), force)
     loaded = load_kernel(kernel or kernel_in(Path(folder)), Choices(arch, level, insert_sync))
     trial = import_folder(Path(folder), loaded, entry or (), blocks)
     tell([f"assumed: {phrase}" for phrase in loaded.assumed + trial.assumed])
-    save(trial, path)
+    save_case(trial, path)
     problem = vacuity(trial)
     print(f"wrote {path}" + f", but it is vacuous: {problem}" * bool(problem))
     return 1 if problem else 0
-
-
-def destination(output: str | None, source: str, force: bool) -> str:
-    name = os.path.splitext(os.path.basename(source.rstrip("/")))[0] if "::" not in source else source.split("::")[-1]
-    path = output if output and output.lower().endswith(".json") else os.path.join(output or "", f"{name}.json")
-    if os.path.exists(path) and not force:
-        raise InputError(f"{path} is there already; --force replaces it")
-    return path
-
-
-def save(trial: Trial, path: str) -> None:
-    """The kernel stays where it is, and the case refers to it."""
-    from ptokit.validate.arrays import pack_npz
-    from ptokit.validate.trial import arrays_path
-
-    os.makedirs(folder := os.path.dirname(path) or ".", exist_ok=True)
-    kernel = os.path.relpath(os.path.realpath(trial.case.kernel or ""), os.path.realpath(folder))
-    arrays = trial.buffers | {f"golden_{name}": golden for name, golden in trial.goldens.items()}
-    write_output(arrays_path(path), pack_npz(arrays | {f"mask_{name}": mask for name, mask in trial.masks.items()}))
-    write_output(path, trial.case.model_copy(update={"kernel": kernel}).to_json())

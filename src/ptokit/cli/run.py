@@ -99,21 +99,20 @@ def _save(inspection: Inspection, folder: str) -> list[str]:
     from urllib.parse import quote
 
     from ptokit.validate.arrays import pack_npy
+    from ptokit.validate.saving import write_together
 
-    os.makedirs(folder, exist_ok=True)
     trial = inspection.trial
     names = trial.written or [output.buffer for output in trial.case.outputs] or list(trial.buffers)
     arrays = {name: trial.buffers[name].reshape(trial.shapes.get(name, -1)) for name in names}
     sightings = [sighting for watch in inspection.watches.values() for sighting in watch.sightings]
     arrays |= {f"watch.{i}.{sighting.name.lstrip('%')}": sighting.values for i, sighting in enumerate(sightings)}
-    paths = [os.path.join(folder, quote(name, safe="") + ".npy") for name in arrays]
-    for path, array in zip(paths, arrays.values()):
-        write_output(path, pack_npy(array))
-    return paths
+    files = {os.path.join(folder, quote(name, safe="") + ".npy"): pack_npy(array) for name, array in arrays.items()}
+    write_together(folder, files)
+    return list(files)
 
 
 def _text(inspection: Inspection, saved: list[str]) -> str:
-    from ptokit.validate.inputs import guesses_behind
+    from ptokit.validate.suspects import guesses_behind
 
     trial, outcome, ok = inspection.trial, inspection.outcome, inspection.ok
     report, lines = outcome.report, []

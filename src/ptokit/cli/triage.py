@@ -7,10 +7,12 @@ from typing import Annotated
 from typer import Argument
 
 from ptokit.cli.options import Json
+from ptokit.cli.suite import Baseline
 
 
 def triage(
     log: Annotated[str, Argument(metavar="LOG", help="A log of upstream's board validation, or of one build or run.")],
+    baseline: Baseline = None,
     as_json: Json = False,
 ) -> int:
     """Put each failure in a log down to the kernel, the harness or the infrastructure.
@@ -18,6 +20,7 @@ def triage(
     Exit 0 if nothing failed, 1 for a failure, 2 for bad input, 3 if only the infrastructure failed.
     """
     from ptokit.validate import reports
+    from ptokit.validate.baseline import read_baseline
     from ptokit.validate.files import DISK, InputError
     from ptokit.validate.summary import Summary
     from ptokit.validate.triage import MAX_LOG_BYTES, triage
@@ -25,6 +28,6 @@ def triage(
     results = triage(DISK.read(log, MAX_LOG_BYTES).decode("utf-8-sig", errors="replace"))
     if not results:
         raise InputError(f"{log} has no case of upstream's board validation in it, and no failure")
-    summary = Summary(results)
+    summary = Summary(results, read_baseline(baseline) if baseline else None)
     print((reports.as_json if as_json else reports.text)(summary), end="")
     return summary.exit_status

@@ -5,11 +5,9 @@ from __future__ import annotations
 import io
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import prod
-from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -55,8 +53,10 @@ def read_npz(path: str, names: Sequence[str], files: Files = DISK) -> dict[str, 
 def _explained(what: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError, SyntaxError, TokenError) as e:
-        raise InputError(f"{what}: this is not a sound NumPy file: {str(e)[:120]}") from None
+    except (InputError, MemoryError):
+        raise
+    except Exception as problem:  # for damaged bytes, NumPy, zipfile and its codecs raise a dozen kinds
+        raise InputError(f"{what}: this is not a sound NumPy file: {str(problem)[:120]}") from None
 
 
 def _read(file: IO[bytes], what: str, available: int) -> Array:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.validate.execute import Outcome
 from ptokit.validate.files import InputError
 from ptokit.validate.fit import fit, take_goldens, usual_rule
+from ptokit.validate.outcome import Outcome, errors_of
 from ptokit.validate.verdicts import vacuity
 
 if TYPE_CHECKING:
-    from ptokit.validate.guess import Bare
+    from ptokit.validate.bare import Bare
     from ptokit.validate.trial import Trial
 
 
@@ -25,8 +25,10 @@ def write_up(bare: Bare, golden: str | None, max_steps: int | None) -> tuple[Tri
     """The trial to save, and what keeps it from being a clean case that could fail."""
     function = _load_function(golden) if golden else None
     found = fit(bare, max_steps)
-    trial, errors = found.before, [finding for finding in found.report.findings if finding.severity == "error"]
+    trial, errors = found.before, errors_of(found.report)
     problems = [str(finding) for finding in found.kernel_faults or errors[:1]]
+    if not found.kernel_faults:  # `pto validate` checks every path, and this run took only one
+        problems += map(str, errors_of(bare.kernel.checked))
     if function and golden:
         _take_reference(trial, function, golden)
         found.after.goldens = trial.goldens

@@ -39,15 +39,18 @@ _PATIENCE_SECONDS = 30  # for a worker to turn up, when there is none
 _dask: Any = distributed  # it has few annotations
 
 
+def connect(settings: Settings) -> Any:
+    try:
+        return _dask.Client(settings.cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as problem:
+        raise InputError(f"--cluster: there is no Dask scheduler at {settings.cluster}: {problem}") from None
+
+
 def run_on_cluster(
     jobs: list[Job], settings: Settings, cancel: threading.Event | None
 ) -> Generator[Result, None, None]:
     """It returns early when no usable worker is left. Dask itself reruns what a dead worker held."""
-    try:
-        client = _dask.Client(settings.cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as problem:
-        raise InputError(f"--cluster: there is no Dask scheduler at {settings.cluster}: {problem}") from None
-    with client, suppress(OSError):  # the scheduler itself can go away
+    with connect(settings) as client, suppress(OSError):  # the scheduler itself can go away
         yield from _Dispatcher(client, jobs, settings).results(cancel or threading.Event())
 
 

@@ -12,6 +12,7 @@ from ptokit.validate.files import DISK, InputError
 
 KERNEL_SUFFIXES = (".pto", ".ptobc")
 MAX_CASE_BYTES = 16 << 20
+_IN_NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # the other surrogates stand for a file name's raw bytes
 
 
 def is_case(path: str) -> bool:
@@ -20,7 +21,7 @@ def is_case(path: str) -> bool:
 
 def beside(path: str, name: str) -> str:
     """The file that the case at `path` calls `name`. Cases written on Windows have backslashes."""
-    joined = os.path.join(os.path.dirname(path), re.sub("[\0\ud800-\udfff]", "?", name.replace("\\", "/")))
+    joined = os.path.join(os.path.dirname(path), _IN_NO_PATH.sub("?", name.replace("\\", "/")))
     tidy = os.path.normpath(joined)
     return tidy if os.path.realpath(tidy) == os.path.realpath(joined) else joined
 
@@ -44,13 +45,17 @@ def find_inputs(roots: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def _walk(root: str) -> Iterator[str]:
-    for folder, folders, names in os.walk(root):
+    for folder, folders, names in os.walk(root, onerror=_unreadable):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             path = os.path.join(folder, name)
             wanted = (is_case(name) or name.lower().endswith(KERNEL_SUFFIXES)) and not name.startswith(".")
             if wanted and (os.path.isfile(path) or not os.path.exists(path)):
                 yield path
+
+
+def _unreadable(problem: OSError) -> None:
+    raise InputError(f"cannot read {problem.filename}: {problem.strerror}")
 
 
 def peek(path: str) -> dict[str, Any] | None:

@@ -1,9 +1,8 @@
-"""Runs a trial on the virtual board, and holds what came of it against what its case asks."""
+"""Runs a trial on the virtual board."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ptokit.board.arguments import Runtime
@@ -13,8 +12,7 @@ from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding, Report
-    from ptokit.validate.case import Argument, Case
-    from ptokit.validate.compare import Comparison
+    from ptokit.validate.case import Argument
     from ptokit.validate.trial import Trial
 
 Progress = Callable[[int, int, int], object]
@@ -73,43 +71,6 @@ def _value(argument: Argument, trial: Trial) -> Any:
     if argument.runtime:
         return None if argument.runtime == "null_pointer" else Runtime(argument.runtime)
     return argument.scalar
-
-
-@dataclass
-class Outcome:
-    """A run's findings and outputs. A case that expects a finding has no outputs worth comparing."""
-
-    case: Case
-    report: Report
-    comparisons: list[Comparison]
-
-    @staticmethod
-    def of(trial: Trial, report: Report) -> Outcome:
-        return Outcome(trial.case, report, [] if trial.case.expect else trial.compare())
-
-    @property
-    def unwanted(self) -> list[Finding]:
-        """The findings that fail the case, errors first."""
-        if self.case.expect:
-            return []
-        findings = sorted(self.report.findings, key=lambda finding: finding.severity)
-        return [finding for finding in findings if finding.severity == "error" or self.case.forbids_warnings]
-
-    @property
-    def missed(self) -> str | None:
-        """Why the expectation of a finding is not met."""
-        kinds = sorted({finding.kind for finding in self.report.findings})
-        if self.case.expect and self.case.expect not in kinds:
-            return f"expected a finding of the kind {self.case.expect}, but found {', '.join(kinds) or 'none'}"
-        return None
-
-    @property
-    def mismatches(self) -> list[Comparison]:
-        return [comparison for comparison in self.comparisons if not comparison.ok]
-
-    @property
-    def passed(self) -> bool:
-        return not (self.unwanted or self.missed or self.mismatches)
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:

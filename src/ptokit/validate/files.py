@@ -40,5 +40,11 @@ class Files:
             raise InputError(f"{path} is larger than the limit of {limit >> 20} MiB")
         return data
 
+    def read_text(self, path: str, limit: int) -> str:
+        try:
+            return self.read(path, limit).decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
+
 
 DISK = Files()

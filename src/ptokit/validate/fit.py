@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ptokit.validate.bare import Bare
 from ptokit.validate.case import Output
 from ptokit.validate.execute import execute
 from ptokit.validate.files import InputError
-from ptokit.validate.guess import Bare, Guess
-from ptokit.validate.inputs import guesses_behind
+from ptokit.validate.guess import Guess
+from ptokit.validate.outcome import errors_of
+from ptokit.validate.suspects import guesses_behind
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding, Report
@@ -42,7 +44,7 @@ class Fit:
     @property
     def flaws(self) -> tuple[int, ...]:
         """Fewer is better, and all zeros cannot be bettered."""
-        errors = sum(finding.severity == "error" for finding in self.report.findings)
+        errors = len(errors_of(self.report))
         return errors, errors - len(self.kernel_faults), self.idle
 
 
@@ -66,7 +68,7 @@ def fit(bare: Bare, max_steps: int | None = None) -> Fit:
         other = _try(bare, replace(best.guess, blocks=_BLOCKS), max_steps)
         if not any(other.flaws):
             return other
-        kinds = dict.fromkeys(finding.kind for finding in other.report.findings if finding.severity == "error")
+        kinds = dict.fromkeys(finding.kind for finding in errors_of(other.report))
         best.before.assumed.append(f"no second block, which gives {' and '.join(kinds)}")
     return best
 
@@ -75,7 +77,7 @@ def _try(bare: Bare, guess: Guess, max_steps: int | None) -> Fit:
     before = bare.trial(guess)
     after = before.copy()
     report = execute(after, max_steps)
-    blamed = [(finding, guesses_behind(after, finding)) for finding in report.findings if finding.severity == "error"]
+    blamed = [(finding, guesses_behind(after, finding)) for finding in errors_of(report)]
     suspects = list(dict.fromkeys(name for _, names in blamed for name in names))
     idle = bool(before.written) and not changed(before, after)
     if idle and not blamed:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.launch import find_entries, survey
+from ptokit.board.launch import survey
 from ptokit.emit import spelling
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import PointerType, ScalarType
@@ -43,7 +43,7 @@ class Launcher:
     def __init__(self, number: int, step: Step, kernel: Kernel, buffers: list[str]) -> None:
         self.name, self.step, self.kernel, self.buffers = f"launch_{number}", step, kernel, buffers
         translation = kernel.program._translation
-        self.entries = {entry: survey(translation, entry) for entry in find_entries(translation, step.entry)}
+        self.entries = {entry: survey(translation, entry) for entry in kernel.entries(step.entry)}
         self.cores = {core for _, cores in self.entries.values() for core in cores}
         ops = [op for ops, _ in self.entries.values() for op in ops]
         self.ffts_parameters = {op.operands[0] for op in ops if op.name == "pto.set_ffts"}

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.board.arguments import parameters
-from ptokit.board.launch import find_entries
 from ptokit.board.numeric import Array, dtype_of
 from ptokit.ir.types import PointerType, ScalarType
 from ptokit.validate.arrays import check_size
 from ptokit.validate.case import Argument, Case, Output
 from ptokit.validate.files import DISK, InputError
+from ptokit.validate.given import choose_entries
 from ptokit.validate.trial import Trial
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ def kernel_in(folder: Path) -> str:
 
 
 def import_folder(folder: Path, kernel: Kernel, entry: Sequence[str], blocks: int | None) -> Trial:
+    entries = choose_entries(kernel, entry)
     try:
-        entries = find_entries(kernel.program._translation, list(entry) or None)
         wanted = parameters(entries)
     except ValueError as problem:
-        raise InputError(str(problem).replace("entry=", "--entry")) from None
+        raise InputError(f"{kernel.name}: {problem}") from None
     check_size(f"the arrays of {folder}", sum(path.stat().st_size for path in folder.glob("*.bin")))
     host, launcher = (_text(folder / name) for name in ("main.cpp", "launch.cpp"))
     launched = re.search(r"<<<\s*(\d{1,4})\s*,", launcher)

@@ -11,10 +11,7 @@ from ptokit.validate.files import DISK, Files, InputError
 from ptokit.validate.kernels import Choices, Kernel, load_kernel
 
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import Finding
     from ptokit.validate.trial import Trial
-
-_OF_ARGUMENTS = ("out-of-bounds", "invalid-shape", "misaligned", "trap", "deadlock", "shared-line", "invalid-async")
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,8 @@ def open_kernels(path: str, choices: Choices) -> list[Kernel]:
 
 def open_trial(path: str, choices: Choices, request: Request, files: Files = DISK) -> Trial:
     if not is_case(path):
-        from ptokit.validate.guess import Bare, Guess
+        from ptokit.validate.bare import Bare
+        from ptokit.validate.guess import Guess
 
         return Bare(load_kernel(path, choices, files=files), request).trial(Guess())
     from ptokit.validate.trial import load_trial
@@ -49,22 +47,3 @@ def open_trial(path: str, choices: Choices, request: Request, files: Files = DIS
     trial.case.block_dim = request.blocks or trial.case.block_dim
     trial.case.entry = list(request.entry) or trial.case.entry
     return trial
-
-
-def guesses_behind(trial: Trial, finding: Finding) -> list[str]:
-    """The guessed parameters, and `--blocks` if that was a guess, that an error may come of."""
-    from ptokit.board.launch import find_entries
-    from ptokit.validate.survey import Survey
-
-    names: dict[str, None] = {}
-    for key, step in trial.case.program.items():
-        if step.args is None or not (trial.case.guessed_blocks or any(argument.guessed for argument in step.args)):
-            continue
-        kernel = trial.kernels[key]
-        if finding.kind in _OF_ARGUMENTS or (finding.kind == "race" and kernel.checked.ok):
-            survey = Survey(kernel, find_entries(kernel.program._translation, step.entry), {})
-            behind = {p.index for location in finding.locations for p in survey.depends.get(location, ())}
-            pairs = zip(survey.parameters, step.args or ())
-            names |= {str(p.value): None for p, argument in pairs if argument.guessed and p.index in behind}
-            names |= {"--blocks": None} if trial.case.guessed_blocks else {}
-    return list(names)

@@ -17,9 +17,10 @@ from ptokit.insight.recording import Recording
 from ptokit.insight.watch import Filter, Watch, find_spots, parse_trip
 from ptokit.insight.wording import counted
 from ptokit.insight.writers import Writers
-from ptokit.validate.execute import Outcome, execute
+from ptokit.validate.execute import execute
 from ptokit.validate.files import InputError
 from ptokit.validate.mismatch import Mismatch
+from ptokit.validate.outcome import Outcome
 from ptokit.validate.replay import Replay, Verdict
 
 if TYPE_CHECKING:

@@ -114,8 +114,10 @@ def split_names(*texts: str) -> list[str]:
 
 def read_manifest(path: str) -> list[str]:
     """An id on each line. `#` starts a comment."""
-    lines = DISK.read(path, MAX_CASE_BYTES).decode("utf-8-sig", errors="replace").splitlines()
-    return [name for line in lines if (name := line.partition("#")[0].strip())]
+    lines = DISK.read_text(path, MAX_CASE_BYTES).replace("\\", "/").splitlines()
+    if not (names := [name for line in lines if (name := line.partition("#")[0].strip())]):
+        raise InputError(f"{path}: the manifest lists no case")
+    return names
 
 
 def _failed(name: str, info: str) -> Result:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ptokit.validate.result import INFRASTRUCTURE, NOT_RUN, Result
+from ptokit.output import write_output
+from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, Result
 
 if TYPE_CHECKING:
     from ptokit.validate.jobs import Job
@@ -18,10 +19,13 @@ if TYPE_CHECKING:
 
 
 class Journal:
-    """A result is reused only if its case's files, and the settings that bear on it, are as they were."""
+    """A result is reused only if its case's files, and the settings that bear on it, are as they were.
+
+    A failure may come of a limit, so it is reused only under the same limits too.
+    """
 
     def __init__(self, path: str, jobs: Sequence[Job], settings: Settings, resume: bool) -> None:
-        self.path = path
+        self.path, self.limits = path, f" {settings.timeout:g} {settings.memory}"
         bearing = (
             settings.backend,
             settings.choices,
@@ -32,14 +36,21 @@ class Journal:
         )
         self.stamps = {job.name: _stamp(job, bearing) for job in jobs if not job.settled}
         self.earlier = self._read() if resume and os.path.exists(path) else {}
-        with open(path, "a" if resume else "w") as file:
-            file.write("\n" * resume)  # a killed run may have left half a line
+
+    def start(self) -> None:
+        write_output(self.path, "".join(map(self._line, self.earlier.values())))
 
     def add(self, result: Result) -> None:
         """What the infrastructure spoiled is not kept, so that it runs again."""
         if result.name in self.stamps and result.stage != NOT_RUN and result.blame != INFRASTRUCTURE:
-            with open(self.path, "a") as file:
-                print(json.dumps([self.stamps[result.name], vars(replace(result, incidents={}))]), file=file)
+            with suppress(OSError), open(self.path, "a") as file:  # what is not noted only runs again
+                file.write(self._line(result))
+
+    def _stamp_of(self, result: Result) -> str:
+        return self.stamps[result.name] + self.limits * (result.status == FAIL)
+
+    def _line(self, result: Result) -> str:
+        return json.dumps([self._stamp_of(result), vars(replace(result, incidents={}))]) + "\n"
 
     def _read(self) -> dict[str, Result]:
         results = {}
@@ -47,8 +58,8 @@ class Journal:
             for line in file:
                 with suppress(ValueError, TypeError, KeyError, RecursionError):
                     stamp, fields = json.loads(line)
-                    if self.stamps[fields["name"]] == stamp:
-                        results[fields["name"]] = Result(**fields)
+                    if self._stamp_of(result := Result(**fields)) == stamp:
+                        results[result.name] = result
         return results
 
 

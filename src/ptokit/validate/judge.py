@@ -7,10 +7,9 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from math import inf
 from time import monotonic
 from traceback import format_exc
 from typing import TYPE_CHECKING
@@ -18,20 +17,21 @@ from typing import TYPE_CHECKING
 from ptokit.analysis.findings import Report
 from ptokit.ir.diagnostics import CompileError
 from ptokit.validate import verdicts
+from ptokit.validate.attempts import SLACK_SECONDS, Attempts
 from ptokit.validate.backends import Backend, make_backend
+from ptokit.validate.bare import Bare
 from ptokit.validate.case import read_case
 from ptokit.validate.discover import is_case
-from ptokit.validate.execute import Outcome, execute
+from ptokit.validate.execute import execute
 from ptokit.validate.files import Files, InputError
 from ptokit.validate.fit import fit, take_goldens
-from ptokit.validate.guess import Bare, Unlaunchable
+from ptokit.validate.given import Unlaunchable
 from ptokit.validate.inputs import Request
 from ptokit.validate.kernels import load_kernel
-from ptokit.validate.pool import NoDevice, Pool
+from ptokit.validate.outcome import Outcome
 from ptokit.validate.processes import Failure
-from ptokit.validate.result import BUILT, FAIL, HARNESS, INFRASTRUCTURE, KERNEL, OK, SKIP, Result, not_run
-from ptokit.validate.sandbox import announce
-from ptokit.validate.signatures import KILLED
+from ptokit.validate.result import BUILT, FAIL, HARNESS, INFRASTRUCTURE, KERNEL, OK, SKIP, Result
+from ptokit.validate.sandbox import announce, settle_for
 from ptokit.validate.trial import Trial, compile_kernels, with_arrays
 
 if TYPE_CHECKING:
@@ -40,7 +40,6 @@ if TYPE_CHECKING:
     from ptokit.validate.settings import Settings
 
 _TIMELINE_EVENTS = 50_000
-_SLACK_SECONDS = 10  # a command is stopped at its own limit, and the worker should outlast that
 
 
 def judge(job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None) -> Result:
@@ -51,7 +50,7 @@ def judge(job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | N
     except Exception as problem:
         result = hearing.failed(problem)
     result.seconds = round(monotonic() - start, 3)
-    result.incidents = hearing.pool.incidents if hearing.pool else {}
+    result.incidents = hearing.incidents
     return result
 
 
@@ -59,16 +58,28 @@ class Hearing:
     def __init__(self, job: Job, settings: Settings, state: str, files: Files) -> None:
         self.job, self.settings, self.state, self.files = job, settings, state, files
         self.stage = "load"
-        self.pool: Pool | None = None
-        self.was_killed = False
+        self.attempts: Attempts | None = None
 
     @cached_property
     def backend(self) -> Backend:
         return make_backend(self.settings)
 
+    @property
+    def incidents(self) -> dict[str, str]:
+        return self.attempts.pool.incidents if self.attempts else {}
+
     def enter(self, stage: str, seconds: float | None = None) -> None:
         self.stage = stage
         announce(stage, seconds)
+
+    @contextmanager
+    def explaining(self, result: Result) -> Iterator[None]:
+        """Further runs get a fresh time limit, and if they meet a limit the result stands without them."""
+        settle_for(replace(result, incidents=self.incidents))
+        self.enter(result.stage, self.settings.timeout)
+        with suppress(MemoryError):
+            yield
+        settle_for(None)
 
     def hear(self) -> Result:
         name, trial = self.job.name, self.load()
@@ -99,11 +110,10 @@ class Hearing:
         wrong = result.status == FAIL and result.stage == "compare"
         # Watching a run slows it down, so only a case that has failed is run again to see why.
         if not inspection and (wrong or (result.status == FAIL and pages == "failures")):
-            self.enter(result.stage, self.settings.timeout)
-            again = self.load()
-            assert isinstance(again, Trial)
-            self.enter(result.stage)
-            inspection = self.inspect(again)
+            with self.explaining(result):
+                again = self.load()
+                assert isinstance(again, Trial)
+                inspection = self.inspect(again)
         if inspection and wrong:
             result.diagnosis = "\n\n".join([*map(str, outcome.report.findings), *inspection.outputs()])
         if inspection and pages != "none":
@@ -138,15 +148,15 @@ class Hearing:
                 why = str(problem).removeprefix(f"{path}: ").replace(" with --entry", ", in a case")
                 return self.skipped(f"compiled and checked, but not run: {why}")
         self.enter("compile")
-        compiled = {}
-        for key, kernel in trial.kernels.items():
-            if id(kernel) not in compiled:
-                own = trial.case.program[key].flags if choices.insert_sync is None and not choices.level else None
-                compiled[id(kernel)] = self.backend.compile(
-                    kernel, _with_target(own or kernel.flags, kernel.target.name)
-                )
-        trial.kernels = {key: compiled[id(kernel)] for key, kernel in trial.kernels.items()}
+        trial.change_kernels(lambda key, kernel: self.backend.compile(kernel, self.flags(trial, key)))
         return trial
+
+    def flags(self, trial: Trial, key: str) -> list[str]:
+        """For another compiler: a launch's own, unless the user has chosen otherwise."""
+        kernel, choices = trial.kernels[key], self.settings.choices
+        own = trial.case.program[key].flags if choices.insert_sync is None and not choices.level else None
+        rest = [flag for flag in own or kernel.flags if not flag.lstrip("-").startswith("pto-arch=")]
+        return [f"--pto-arch={kernel.target.name}", *rest]
 
     def skipped(self, why: str) -> Result:
         return Result(self.job.name, SKIP, "select", why)
@@ -163,49 +173,16 @@ class Hearing:
                 return verdicts.of_run(self.job.name, after, outcome, None)
             take_goldens(trial, after)
         with self.folder() as folder:
-            self.enter("build", self.settings.timeout + _SLACK_SECONDS)
+            self.enter("build", self.settings.timeout + SLACK_SECONDS)
             self.backend.build(trial, folder)
             if self.settings.stage == "build":
                 return self.built()
-            self.pool = Pool(self.settings.devices, self.state, self.backend.check_health)
-            tried: list[str] = []
-            attempts: list[Result] = []
-            try:
-                while len(attempts) <= self.settings.reruns and not (attempts and attempts[-1].status == OK):
-                    attempts.append(self.attempt(trial, folder, self.pool, tried))
-            except NoDevice:
-                if not attempts:
-                    return not_run(self.job.name, "no device is left", INFRASTRUCTURE)
-        first, last = attempts[0], attempts[-1]
-        # A kernel that is wrong only now and then is still wrong.
-        result = last if first.blame == INFRASTRUCTURE else first
-        result.flaky, result.attempts = first.status != last.status, len(tried)
+            self.attempts = self.attempts or Attempts(self)
+            result = self.attempts.run(trial, folder)
         if result.status == FAIL:
-            self.enter("run", self.settings.timeout)
-            verdicts.add_second_opinion(result, trial, self.settings.max_steps)
+            with self.explaining(result):
+                verdicts.add_second_opinion(result, trial, self.settings.max_steps)
         return result
-
-    def attempt(self, trial: Trial, folder: str, pool: Pool, tried: list[str]) -> Result:
-        """One run on a device that works. Those that do not are set aside on the way."""
-        while True:
-            self.enter("run", inf)  # the wait for a device is not the case's fault
-            with pool.take(avoid=tried) as device:
-                self.enter("run", self.settings.timeout + _SLACK_SECONDS)
-                tried.append(device)
-                after = trial.copy()
-                try:
-                    report = self.backend.run(after, folder, device)
-                except Failure as failure:
-                    # A case that is killed on one device after another must not take the whole pool with it.
-                    again = failure.signature is KILLED and self.was_killed
-                    if failure.signature.spoils_device and not again:
-                        self.was_killed |= failure.signature is KILLED
-                        pool.set_aside(device, str(failure))
-                        continue
-                    pool.doubt(device)
-                    return replace(self.failed(failure), device=device)
-            self.enter("compare", self.settings.timeout)
-            return replace(self.verdict(trial, after, report), device=device, cycles=None)
 
     def verdict(self, before: Trial, after: Trial, report: Report) -> Result:
         """Of a run on a device."""
@@ -243,7 +220,3 @@ class Hearing:
             case _:
                 result.info, result.diagnosis = f"a bug in ptokit: {problem!r}", format_exc()
         return result
-
-
-def _with_target(flags: list[str], arch: str) -> list[str]:
-    return [f"--pto-arch={arch}", *(flag for flag in flags if not flag.lstrip("-").startswith("pto-arch="))]

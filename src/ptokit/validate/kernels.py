@@ -48,6 +48,12 @@ class Kernel:
     def target(self) -> Target:
         return self.program._compiled.target
 
+    def entries(self, names: str | Sequence[str] | None) -> list[Op]:
+        """The function to launch, or the pair. Raises ValueError."""
+        from ptokit.board.launch import find_entries
+
+        return find_entries(self.program._translation, names)
+
     @cached_property
     def checked(self) -> CheckReport:
         return self.program.check()
@@ -64,10 +70,14 @@ class Kernel:
         return flags + sync[:1]
 
 
+def is_python(name: str, files: Files = DISK) -> bool:
+    return ".py::" in name and not files.exists(name)
+
+
 def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None, files: Files = DISK) -> Kernel:
     """`flags` are a case's. With none the kernel is bare, and what is not chosen is taken from its look."""
     # Only a path that the user gives may run Python: a case, or a file of that very name, may be anyone's.
-    if flags is None and ".py::" in name and not files.exists(name):
+    if flags is None and is_python(name, files):
         return _load_python(name, choices, _options(choices, None), files)
     if name.endswith(".py"):
         raise InputError(f"say which kernel of {name}, as in {name}::NAME")

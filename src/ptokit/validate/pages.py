@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ptokit.insight.recording import Recording
-    from ptokit.validate.execute import Outcome
+    from ptokit.validate.outcome import Outcome
     from ptokit.validate.trial import Trial
 
 

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptokit.insight.sequential import sequential
-from ptokit.validate.execute import Outcome, execute
+from ptokit.validate.execute import execute
+from ptokit.validate.outcome import Outcome
 
 if TYPE_CHECKING:
     from ptokit.validate.compare import Comparison
@@ -82,9 +83,7 @@ class Replay:
 
     def _sequential(self, apart: bool) -> Outcome:
         trial = self.fresh()
-        distinct = {id(kernel): kernel for kernel in trial.kernels.values()}
-        plain = {key: _plain(kernel, apart) for key, kernel in distinct.items()}
-        trial.kernels = {key: plain[id(kernel)] for key, kernel in trial.kernels.items()}
+        trial.change_kernels(lambda _, kernel: _plain(kernel, apart))
         return self.run(trial)
 
 

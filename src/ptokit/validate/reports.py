@@ -107,7 +107,8 @@ def _title(group: Sequence[Result]) -> str:
 
 def _story(result: Result, most: int | None = None) -> str:
     """A finding's or a compiler's own text begins with what `info` says, so that is not repeated."""
-    repeated = result.diagnosis and not result.device and result.blame == "kernel"
+    of_findings = tuple(f"{finding['kind']}: " for finding in result.findings)
+    repeated = result.info in result.diagnosis or result.info.startswith(of_findings)
     lines = f"{result.info * (not repeated)}\n{result.diagnosis}".strip().splitlines()
     if most and len(lines) > most:
         lines[most // 2 : -most // 2] = [f"... {len(lines) - most} more lines ..."]

@@ -8,6 +8,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import takewhile
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from ptokit.validate.backends import make_backend
@@ -18,6 +19,16 @@ from ptokit.validate.sandbox import Lost, Sandbox, spread
 if TYPE_CHECKING:
     from ptokit.validate.jobs import Job
     from ptokit.validate.settings import Settings
+
+
+def check_settings(settings: Settings) -> None:
+    """Raises InputError if no case could run with them."""
+    if settings.cluster:
+        from ptokit.validate.cluster import connect
+
+        connect(settings).close()
+    else:
+        make_backend(settings)
 
 
 def run_jobs(
@@ -66,12 +77,19 @@ def run_one(
     sandbox: Sandbox, job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None
 ) -> Result:
     """A case whose worker dies gets a second chance, since the cause is often outside it."""
+    start = monotonic()
     for attempt in 1, 2:
         try:
             return sandbox.call(judge, job, settings, state, parcel, timeout=settings.timeout, memory=settings.memory)
         except Lost as lost:
-            if lost.status is None:
-                info = f"timeout: it took more than the limit of {settings.timeout:g} s (--timeout)"
-                return Result(job.name, FAIL, lost.stage, info, HARNESS, attempts=attempt, seconds=settings.timeout)
             result = Result(job.name, FAIL, lost.stage, str(lost), INFRASTRUCTURE, attempts=attempt)
+            if lost.fallback:
+                result = lost.fallback
+                result.diagnosis = f"{result.diagnosis}\n\nThe run that was to explain it was lost: {lost}.".strip()
+                break
+            if lost.status is None:
+                result.info = f"timeout: it took more than the limit of {settings.timeout:g} s (--timeout)"
+                result.blame = HARNESS
+                break
+    result.seconds = round(monotonic() - start, 3)
     return result

@@ -20,6 +20,8 @@ from multiprocessing.connection import Connection, Pipe
 from time import monotonic, sleep
 from typing import Any, TypeVar
 
+from ptokit.validate.processes import shell_status
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -30,17 +32,26 @@ _to_parent: Connection | None = None
 
 
 class Lost(Exception):
-    """A call that did not return. `status` is its worker's exit status, or None if the time ran out."""
+    """A call that did not return. `status` is its worker's exit status, or None if the time ran out.
 
-    def __init__(self, stage: str, status: int | None) -> None:
+    `fallback` is what it last gave to `settle_for`.
+    """
+
+    def __init__(self, stage: str, status: int | None, fallback: Any = None) -> None:
         super().__init__("it ran out of time" if status is None else f"its worker process died (exit={status})")
-        self.stage, self.status = stage, status
+        self.stage, self.status, self.fallback = stage, status, fallback
 
 
 def announce(stage: str, seconds: float | None = None) -> None:
     """From within a call: say what it is doing now and, if the limit is to change, how long it has from here."""
     if _to_parent:
         _to_parent.send(("stage", (stage, seconds)))
+
+
+def settle_for(value: object) -> None:
+    """From within a call: leave this behind, should the call be lost."""
+    if _to_parent:
+        _to_parent.send(("fallback", value))
 
 
 class _Worker:
@@ -61,6 +72,7 @@ class _Worker:
 
     def call(self, request: tuple[Any, ...], timeout: float) -> tuple[str, Any]:
         stage, deadline = "load", monotonic() + max(timeout, 60)  # until it has started, and imported the function
+        fallback = None
         try:
             self.connection.send(request)
             while self.connection.poll(max(0, min(deadline - monotonic(), 86400))):
@@ -69,12 +81,13 @@ class _Worker:
                     deadline = monotonic() + timeout
                 elif kind == "stage":
                     stage, deadline = content[0], deadline if content[1] is None else monotonic() + content[1]
+                elif kind == "fallback":
+                    fallback = content
                 else:
                     return kind, content
         except (EOFError, OSError):
-            status = self.process.wait()
-            raise Lost(stage, 128 - status if status < 0 else status) from None
-        raise Lost(stage, None)
+            raise Lost(stage, shell_status(self.process.wait()), fallback) from None
+        raise Lost(stage, None, fallback)
 
     def stop(self) -> None:
         """Gently first, so that it can end the command that it may be running."""

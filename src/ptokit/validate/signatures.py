@@ -46,6 +46,8 @@ SIGNATURES = [
     _coded(507899, "the driver failed", INFRASTRUCTURE, spoils_device=True),
     _coded(107001, "there is no device of that id", INFRASTRUCTURE, spoils_device=True),
     _coded(207004, "there is no device", INFRASTRUCTURE, spoils_device=True),
+    Signature("there is no device", INFRASTRUCTURE, r"/dev/davinci\d+ not found|no access to /dev/davinci"),
+    Signature("CANN is not installed", INFRASTRUCTURE, "ASCEND_HOME_PATH is not set"),
     _coded(207001, "the device has no room for the buffers", HARNESS),
     _coded(507014, "AI core timeout: a wait that nothing signals, or too few blocks", KERNEL),
     _coded(507034, "vector core timeout: a wait that nothing signals", KERNEL),

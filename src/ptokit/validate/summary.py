@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import csv
-import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from ptokit.validate.files import DISK, InputError
+from ptokit.validate.baseline import mark_against
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, OK, SKIP, Result
 
 _MAX_REASONS = 10
-_MAX_BASELINE_BYTES = 256 << 20
 
 
 class Summary:
@@ -19,11 +16,8 @@ class Summary:
 
     def __init__(self, results: Iterable[Result], baseline: Mapping[str, str] | None = None) -> None:
         self.results = list(results)
-        for result in self.results if baseline is not None else ():
-            parts = result.name.split("/")  # upstream's ids are shorter than ours
-            tails = ("/".join(parts[i:]) for i in range(len(parts)))
-            failed = baseline and next((baseline[tail] for tail in tails if tail in baseline), None) == FAIL
-            result.baseline = {FAIL: "known" if failed else "new", OK: "fixed" if failed else ""}.get(result.status, "")
+        if baseline is not None:
+            mark_against(baseline, self.results)
         self.counts = Counter(result.status for result in self.results)
         self.evidence = Counter(result.evidence for result in self.results if result.status == OK)
         self.vacuous = sum(result.vacuous for result in self.results)
@@ -73,17 +67,3 @@ class Summary:
         """A failure that the baseline knows does not count."""
         blame = {result.blame for result in self.results if result.status == FAIL and result.baseline != "known"}
         return 1 if blame - {INFRASTRUCTURE} else 3 if blame or self.not_run else 0
-
-
-def read_baseline(path: str) -> dict[str, str]:
-    """From a results TSV, ours or upstream's, or from a JSON report."""
-    text = DISK.read(path, _MAX_BASELINE_BYTES).decode("utf-8-sig", errors="replace")
-    try:
-        if text.lstrip().startswith("{"):
-            return {row["name"]: row["status"] for row in json.loads(text)["results"]}
-        rows = csv.DictReader(text.splitlines(), delimiter="\t")
-        if {"testcase", "status"} <= set(rows.fieldnames or ()):
-            return {row["testcase"].removeprefix("'"): row["status"] for row in rows}
-    except (KeyError, TypeError, AttributeError, ValueError, RecursionError, csv.Error):
-        pass
-    raise InputError(f"{path}: a baseline is a JSON report, or a results TSV with the columns testcase and status")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ptokit.validate.processes import Failure
-from ptokit.validate.result import CLEAN, FAIL, OK, SKIP, Result, not_run
+from ptokit.validate.result import CLEAN, FAIL, HARNESS, OK, SKIP, Result, not_run
 from ptokit.validate.signatures import UNKNOWN
 
 MAX_LOG_BYTES = 256 << 20
@@ -16,6 +16,8 @@ _EVENT = re.compile(
       | ERROR:[ ](?P<step>testcase|generate_testcase)[ ]failed[ ]\(exit[ ](?P<status>\d{1,3})\):[ ](?P<failed>\S+)
       | (?P<how>OK|DETERMINISM_ONLY):[ ](?P<passed>\S+)
       | SKIP:[ ](?P<skipped>\S+)[ ]\((?P<why>.*)\)
+      | MISSING:[ ](?P<missing>\S+)\s*?$
+      | ERROR:[ ](?P<miscount>(?:duplicate[ ]testcase|expected[ ]manifest/count|board[ ]validation[ ]observed)[^\r\n]*)
       | (?P<end>===[ ]SUMMARY[ ]===)
     )""",
     re.VERBOSE | re.MULTILINE,
@@ -39,6 +41,10 @@ def triage(log: str) -> list[Result]:
             results.append(Result(event["passed"], OK, "run", evidence=evidence, vacuous=evidence == CLEAN))
         elif event["skipped"]:
             results.append(Result(event["skipped"], SKIP, "select", event["why"]))
+        elif event["missing"]:
+            results.append(Result(event["missing"], FAIL, "select", "missing: the manifest lists it", HARNESS))
+        elif event["miscount"]:
+            results.append(Result("the job", FAIL, "select", event["miscount"], HARNESS))
         position, finished = event.end(), finished or bool(event["end"])
         running *= bool(event["start"])
     if finished:

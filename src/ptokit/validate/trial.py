@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ptokit.board.numeric import Array
@@ -32,6 +33,14 @@ class Trial:
     def copy(self) -> Trial:
         """One that can be run without changing this one."""
         return replace(self, buffers={name: array.copy() for name, array in self.buffers.items()})
+
+    def change_kernels(self, change: Callable[[str, Kernel], Kernel]) -> None:
+        """`change` is called once for each kernel, with the key of its first launch."""
+        changed: dict[int, Kernel] = {}
+        for key, kernel in self.kernels.items():
+            if id(kernel) not in changed:
+                changed[id(kernel)] = change(key, kernel)
+        self.kernels = {key: changed[id(kernel)] for key, kernel in self.kernels.items()}
 
     def compare(self) -> list[Comparison]:
         """The outputs, as they are now, against their goldens."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.validate.execute import Outcome, execute, finding_json
-from ptokit.validate.inputs import guesses_behind
+from ptokit.validate.execute import execute, finding_json
+from ptokit.validate.outcome import Outcome, errors_of
 from ptokit.validate.result import AGREES, CLEAN, EXPECTED, FAIL, HARNESS, INDEPENDENT, KERNEL, OK, Result
+from ptokit.validate.suspects import guesses_behind
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding, Report
@@ -24,7 +25,7 @@ def vacuity(trial: Trial) -> str | None:
 
 
 def of_check(name: str, report: Report) -> Result:
-    errors = [finding for finding in report.findings if finding.severity == "error"]
+    errors = errors_of(report)
     result = Result(name, FAIL, "check", _headline(errors[0]), KERNEL, code=errors[0].code, cause=_cause(errors[0]))
     result.diagnosis = "\n\n".join(map(str, report.findings))
     result.findings = [finding_json(finding) for finding in report.findings]

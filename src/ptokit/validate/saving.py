@@ -1,0 +1,56 @@
+"""Writes a case's files, or a run's arrays: all of them or none."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from ptokit.validate.arrays import pack_npz
+from ptokit.validate.files import InputError
+from ptokit.validate.kernels import is_python
+from ptokit.validate.trial import arrays_path
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ptokit.validate.trial import Trial
+
+
+def destination(output: str | None, source: str, force: bool) -> str:
+    """The case file for the kernel or folder `source`."""
+    name = source.rpartition("::")[2] if is_python(source) else Path(source).stem
+    path = output if output and output.lower().endswith(".json") else os.path.join(output or "", f"{name}.json")
+    for file in path, arrays_path(path), *[_text_path(path)] * is_python(source):
+        if os.path.exists(file) and not force:
+            raise InputError(f"{file} is there already; --force replaces it")
+    return path
+
+
+def save_case(trial: Trial, path: str) -> None:
+    """The case refers to its kernel where that is. A case may not run Python, so such a kernel's text is saved too."""
+    kernel, folder = next(iter(trial.kernels.values())), os.path.dirname(path) or "."
+    files = {_text_path(path): kernel.source} if is_python(kernel.name) else {}
+    relative = os.path.relpath(os.path.realpath(next(iter(files), kernel.name)), os.path.realpath(folder))
+    files[arrays_path(path)] = pack_npz(trial.buffers | {f"golden_{name}": a for name, a in trial.goldens.items()})
+    files[path] = trial.case.model_copy(update={"kernel": relative}).to_json().encode()
+    write_together(folder, files)
+
+
+def write_together(folder: str, files: Mapping[str, bytes]) -> None:
+    """`files` has the contents by path, all in `folder`. None takes its place until the last is written."""
+    path = folder
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with TemporaryDirectory(dir=folder, prefix=".ptokit-") as drafts:
+            for path, content in files.items():
+                Path(drafts, os.path.basename(path)).write_bytes(content)
+            for path in files:
+                os.replace(Path(drafts, os.path.basename(path)), path)
+    except OSError as problem:
+        raise InputError(f"cannot write {path}: {problem.strerror}") from None
+
+
+def _text_path(path: str) -> str:
+    return os.path.splitext(path)[0] + ".pto"
