@@ -41,7 +41,10 @@ def check(
     form: Annotated[Literal["text", "json", "github"], Option("--format", help="github writes annotations.")] = "text",
     as_json: Json = False,
 ) -> int:
-    """Check sync for every trip count and branch, with no inputs. Exit 0 if clean, 1 for an error, 2 for bad input."""
+    """Check sync for every trip count and branch, with no inputs.
+
+    Exit 0 if clean, 1 for an error, 2 for bad input.
+    """
     from ptokit.validate.discover import find_inputs
     from ptokit.validate.kernels import Choices
 

@@ -101,7 +101,7 @@ def _application(names: list[str]) -> Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return app
 
 
