@@ -25,8 +25,9 @@ def serve(
     config: Annotated[str | None, Option(metavar="FILE", help="Boards, schedule and GitHub, in TOML.")] = None,
 ) -> None:
     """Start the board bot: a queue for each board, an API, a dashboard and, if configured, GitHub."""
-    from ptokit.service.app import listen, make_server, start_log
+    from ptokit.service.app import listen, make_server
     from ptokit.service.config import read_config
+    from ptokit.service.redaction import start_log
     from ptokit.service.service import Service
 
     service = Service(read_config(config), data, cases, token)

@@ -1,4 +1,4 @@
-"""The routes under /api. `app.Guard` has checked the token of every POST."""
+"""The routes under /api. `guard.Guard` has checked the token of every POST."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 
-from ptokit.service.checkout import check_upload
 from ptokit.service.commands import CancelCommand, Refusal, parse
-from ptokit.service.records import CaseResult, Order, Run, State
+from ptokit.service.records import COMMIT_PATTERN, CaseResult, Order, Run, State
 from ptokit.service.service import Service
+from ptokit.service.uploads import check_upload
 from ptokit.validate.files import InputError
 from ptokit.validate.reports import tsv_line
 
@@ -110,7 +110,7 @@ def get_log(run: TheRun, service: TheService) -> bytes:
 async def submit_cases(
     request: Request,
     service: TheService,
-    commit: Annotated[str, Query(pattern="^[0-9a-f]{40}([0-9a-f]{24})?$")],
+    commit: Annotated[str, Query(pattern=COMMIT_PATTERN)],
     board: Annotated[list[str], Query()],
     pull: Number = None,
     mainline: bool = False,

@@ -64,7 +64,7 @@ class Comments:
             requester=run.requester and code(run.requester),
         )
         head = [f"### {self.heading(run)}", facts, *(block(text) for text in (run.error, run.incident) if text)]
-        if run.state == "done" and not tests_change(run, results):
+        if run.state == "done" and not run.is_tested_by(results):
             head.append(self.say("not_covered" if run.base else "none_ran"))
         parts = []
         for novelty in get_args(Novelty):
@@ -125,8 +125,3 @@ class Comments:
         return (
             f"| {cell(change.kernel)} | {self.say(change.unit, cell(change.of))} | {base} | {change.head:,} | {ratio} |"
         )
-
-
-def tests_change(run: Run, results: Sequence[CaseResult]) -> bool:
-    """Whether any case ran and, if the run is of a change, had to do with it."""
-    return any(result.status != "SKIP" and (result.covers_change or not run.base) for result in results)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ptokit.service.commands import Refusal
-from ptokit.service.comments import Comments, tests_change
+from ptokit.service.comments import Comments
 from ptokit.service.config import REVIEWS, Config
 from ptokit.service.issues import track_failures
 from ptokit.service.markdown import clip
@@ -119,4 +119,4 @@ def _verdict(run: Run, results: Sequence[CaseResult]) -> Verdict:
         return "failed"
     if any(result.status != "OK" and result.blame == "infrastructure" for result in results):
         return "infrastructure"
-    return "passed" if tests_change(run, results) else "untested"
+    return "passed" if run.is_tested_by(results) else "untested"

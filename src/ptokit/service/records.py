@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+
+COMMIT_PATTERN = "^[0-9a-f]{40}([0-9a-f]{24})?$"
 
 State = Literal["queued", "running", "done", "cancelled", "error"]
 Trigger = Literal["api", "comment", "merge", "daily", "submit", "review"]
@@ -66,6 +69,10 @@ class Run(Order):
     @property
     def counts(self) -> str:
         return f"OK {self.ok} / FAIL {self.fail} / SKIP {self.skip}"
+
+    def is_tested_by(self, results: Sequence[CaseResult]) -> bool:
+        """Whether any case ran and, if the run is of a change, had to do with it."""
+        return any(result.status != "SKIP" and (result.covers_change or not self.base) for result in results)
 
 
 class CaseResult(BaseModel):

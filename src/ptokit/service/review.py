@@ -12,10 +12,11 @@ from typing import get_args
 
 from ptokit.ir.diagnostics import CompileError, Location
 from ptokit.ops.structure import functions
+from ptokit.service.data import is_kernel
 from ptokit.service.plan import Plan
 from ptokit.service.records import Change, Rank, Remark, Review
 from ptokit.service.suites import confine, files_in, find_cases
-from ptokit.validate.discover import KERNEL_SUFFIXES, is_case
+from ptokit.validate.discover import is_case
 from ptokit.validate.files import InputError
 from ptokit.validate.inputs import open_kernels
 from ptokit.validate.jobs import Job
@@ -48,7 +49,7 @@ class _Look:
 def review(plan: Plan, cancel: threading.Event) -> Review:
     head, base = plan.tree, plan.base_tree
     assert head and base
-    changed = sorted(path for path in plan.changed if path.endswith(KERNEL_SUFFIXES) and (head / path).is_file())
+    changed = sorted(path for path in plan.changed if is_kernel(path) and (head / path).is_file())
     kernels, settings = changed[:MAX_KERNELS], Settings(timeout=plan.limits.case_seconds, memory=plan.limits.case_mib)
     task = partial(_take, settings=settings, state=str(plan.scratch))
     looks = list(spread(task, [*_looks(head, kernels), *_looks(base, kernels)], cancel=cancel))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import re
 import threading
 import time
 from collections.abc import Callable
@@ -12,13 +11,14 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from ptokit.service.checkout import Mirror
 from ptokit.service.commands import Refusal
 from ptokit.service.config import Config
 from ptokit.service.courier import Courier
 from ptokit.service.folders import Folders
+from ptokit.service.mirror import Mirror
 from ptokit.service.queue import Queue
 from ptokit.service.records import Order, Run
+from ptokit.service.redaction import redactor
 from ptokit.service.store import Store
 from ptokit.service.worker import Worker
 from ptokit.validate.files import InputError
@@ -38,7 +38,7 @@ class Service:
             raise InputError(f"GitHub needs a token in the environment variable {config.github.token_variable}")
         self.config, self.folders = config, Folders(data)
         self.token = token or self.folders.own_token()
-        self._secrets = _secrets_pattern(self.token, github_token)
+        self.redact = redactor(self.token, github_token)
         self.store = Store(self.folders.database)
         self.queue = Queue(self.store, config)
         self._stop = threading.Event()
@@ -49,9 +49,6 @@ class Service:
         for board in self.queue.arrivals:
             jobs.append(Worker(board, self.queue, self.folders, cases, mirror, self.redact, self._stop).work)
         self._threads = [threading.Thread(target=self._keep_up, args=[job], daemon=True) for job in jobs]
-
-    def redact(self, text: str) -> str:
-        return self._secrets.sub("***", text)
 
     def start(self) -> None:
         self.queue.recover()
@@ -101,9 +98,3 @@ class Service:
                         origin = f"daily:{name}:{due:%Y-%m-%dT%H:%M}"
                         runs.append(self.queue.add(Order(board=name, trigger="daily", origin=origin, mainline=True)))
         return runs
-
-
-def _secrets_pattern(*tokens: str | None) -> re.Pattern[str]:
-    """The tokens, and a password in a URL. A short token counts only as a whole word, or it would garble all text."""
-    known = [re.escape(t) if len(t) >= 12 else rf"(?<![\w/.-]){re.escape(t)}(?![\w/.-])" for t in tokens if t]
-    return re.compile("|".join([*known, r"(?<=://)[^/\s@\"]+(?=@)"]))

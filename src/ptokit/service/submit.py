@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
-import zipfile
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
 import httpx2
 
-from ptokit.service.checkout import DATA_SUFFIXES, is_data
-from ptokit.service.records import Run
+from ptokit.service.records import COMMIT_PATTERN, Run
 from ptokit.service.suites import named_arch
+from ptokit.service.uploads import pack_upload
 from ptokit.validate.files import InputError
 from ptokit.validate.jobs import find_jobs
 
@@ -46,14 +44,14 @@ class Remote:
         return response.json()
 
     def submit(self, folder: str, boards: list[str], commit: str, pull: int | None, mainline: bool) -> list[Run]:
-        if not re.fullmatch("[0-9a-f]{40}([0-9a-f]{24})?", commit := commit.lower()):
+        if not re.fullmatch(COMMIT_PATTERN, commit := commit.lower()):
             raise InputError("--commit needs the commit's whole hash, as `git rev-parse HEAD` prints it")
+        jobs = find_jobs([folder])
+        boards = boards or sorted({named_arch(job) or "a3" for job in jobs})
+        query = {"commit": commit, "board": boards, "mainline": mainline} | ({"pull": pull} if pull else {})
         with TemporaryFile() as archive:
-            archs = _pack(folder, archive)
+            pack_upload(folder, jobs, archive)
             archive.seek(0)
-            query = {"commit": commit, "board": boards or archs, "mainline": mainline} | (
-                {"pull": pull} if pull else {}
-            )
             return [Run(**run) for run in self._call("POST", "/api/submissions", params=query, content=archive)]
 
     def wait(self, run: Run) -> Run:
@@ -61,16 +59,3 @@ class Remote:
             time.sleep(_POLL_SECONDS)
             run = Run(**self._call("GET", f"/api/runs/{run.id}", _OUTAGE_SECONDS))
         return run
-
-
-def _pack(folder: str, archive: IO[bytes]) -> list[str]:
-    """Zip the cases with the files that they name, which may lie outside the folder. Returns their architectures."""
-    jobs = find_jobs([folder])
-    files = sorted({os.path.abspath(path) for job in jobs for path in job.files})
-    root = os.path.commonpath([os.path.abspath(folder), *map(os.path.dirname, files)])
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as packed:
-        for path in files:
-            if not is_data(name := os.path.relpath(path, root)):
-                raise InputError(f"{path} cannot be submitted: the service takes only {', '.join(DATA_SUFFIXES)}")
-            packed.write(path, name)
-    return sorted({named_arch(job) or "a3" for job in jobs})

@@ -9,10 +9,10 @@ from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ptokit.service.checkout import is_data
+from ptokit.service.data import is_kernel
 from ptokit.service.plan import Plan
 from ptokit.validate.case import read_case
-from ptokit.validate.discover import KERNEL_SUFFIXES, beside, is_case
+from ptokit.validate.discover import beside, is_case
 from ptokit.validate.files import InputError
 from ptokit.validate.jobs import Job, find_jobs
 from ptokit.validate.result import FAIL, HARNESS, Result
@@ -66,7 +66,7 @@ def confine(jobs: list[Job], tree: Path) -> list[Job]:
         try:
             for step in read_case(job.path).program.values() if is_case(job.path) else ():
                 path = os.path.relpath(beside(job.path, step.kernel or ""), tree)
-                if step.kernel is not None and not (is_data(path) and path.endswith(KERNEL_SUFFIXES)):
+                if step.kernel is not None and not is_kernel(path):
                     raise InputError(f"{job.path}: kernel: {step.kernel[:80]!r} is outside the checkout, or not a .pto")
         except InputError as problem:
             job.settled = Result(job.name, FAIL, "load", str(problem), HARNESS)

@@ -11,18 +11,20 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ptokit.service.checkout import Mirror, unpack_upload
 from ptokit.service.folders import Folders
+from ptokit.service.mirror import Mirror
 from ptokit.service.plan import Plan
 from ptokit.service.queue import Queue
 from ptokit.service.records import CaseResult, Run
+from ptokit.service.redaction import Redact
+from ptokit.service.uploads import unpack_upload
 from ptokit.validate.files import InputError
 
 _log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ class Worker:
     folders: Folders
     cases: Path | None
     mirror: Mirror | None
-    redact: Callable[[str], str]
+    redact: Redact
     stop: threading.Event
     _current: Run | None = None  # it outlasts a break of `work`, as when the store's disk is full
 

@@ -1,42 +1,19 @@
-"""Data from a commit or an upload, as plain files in a new folder. Scripts and links never reach the disk."""
+"""The repository's commits, each as a folder of data."""
 
 from __future__ import annotations
 
 import base64
 import os
-import shutil
 import subprocess
 import threading
 import time
-import zipfile
-import zlib
 from pathlib import Path
 
-from ptokit.validate.discover import KERNEL_SUFFIXES
+from ptokit.service.data import check_size, is_data, place
 from ptokit.validate.files import InputError
 
-DATA_SUFFIXES = (*KERNEL_SUFFIXES, ".json", ".npz", ".csv")
-MAX_FILES = 100_000
 _GIT_SECONDS = 900
 _FETCH_PAUSES = (0, 1, 5)
-
-
-def is_data(path: str) -> bool:
-    """Whether it is of a kind that the service takes, and stays inside the folder that it is joined to."""
-    strays = {"", ".", "..", ".git"}.intersection(path.split("/")) or "\\" in path
-    names_code = "::" in path  # as in `file.py::kernel`
-    return path.lower().endswith(DATA_SUFFIXES) and path.isprintable() and not (strays or names_code)
-
-
-def _check_size(what: str, sizes: list[int], limit_mib: int) -> None:
-    if len(sizes) > MAX_FILES or sum(sizes) > limit_mib << 20:
-        found = f"{len(sizes)} files and {sum(sizes) >> 20} MiB"
-        raise InputError(f"{what} unpacks to {found}; the limits are {MAX_FILES} and {limit_mib} MiB")
-
-
-def _place(folder: Path, path: str) -> Path:
-    (folder / path).parent.mkdir(parents=True, exist_ok=True)
-    return folder / path
 
 
 class Mirror:
@@ -92,7 +69,7 @@ class Mirror:
             mode, _, blob, size = description.split()
             if mode.startswith("100") and is_data(path):
                 blobs[path] = blob, int(size)
-        _check_size(f"commit {commit[:12]}", [size for _, size in blobs.values()], self._limit_mib)
+        check_size(f"commit {commit[:12]}", [size for _, size in blobs.values()], self._limit_mib)
         folder.mkdir(parents=True, exist_ok=True)
         pipe = subprocess.PIPE
         with subprocess.Popen(["git", "cat-file", "--batch"], env=self._environment, stdin=pipe, stdout=pipe) as git:
@@ -101,34 +78,7 @@ class Mirror:
                 git.stdin.write(f"{blob}\n".encode())
                 git.stdin.flush()
                 git.stdout.readline()
-                with _place(folder, path).open("wb") as file:
+                with place(folder, path).open("wb") as file:
                     for start in range(0, length, 1 << 20):
                         file.write(git.stdout.read(min(1 << 20, length - start)))
                 git.stdout.readline()
-
-
-def check_upload(archive: Path, limit_mib: int) -> None:
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            members = [member for member in opened.infolist() if not member.is_dir()]
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        raise InputError("the upload is not a zip file") from None
-    if not members:
-        raise InputError("the upload is empty")
-    _check_size("the upload", [member.file_size for member in members], limit_mib)
-    for member in members:
-        if not is_data(member.filename):
-            kinds = ", ".join(DATA_SUFFIXES)
-            raise InputError(f"the upload holds {member.filename[:80]!r}; it may hold only {kinds}, by relative paths")
-
-
-def unpack_upload(archive: Path, folder: Path) -> None:
-    """Of an archive that `check_upload` has passed. zipfile reads no more than a member's stated size."""
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            for member in opened.infolist():
-                if not member.is_dir():
-                    with opened.open(member) as source, _place(folder, member.filename).open("wb") as target:
-                        shutil.copyfileobj(source, target)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as problem:
-        raise InputError(f"cannot unpack the upload: {problem}") from None
