@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from lab import RACY, write_case
+from lab import PATIENCE, RACY, write_case
 
 from ptokit.service.records import CaseResult, Order
 
@@ -18,7 +18,9 @@ def page():
         pytest.skip("Debian's chromium is not installed")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        yield browser.new_page(viewport={"width": 1280, "height": 800})
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.set_default_timeout(1000 * PATIENCE)
+        yield page
         browser.close()
 
 
@@ -31,8 +33,10 @@ def test_the_dashboard_follows_a_run_and_shows_a_cases_past(page, start, cases):
     write_case(cases, "racy", RACY, flags=[])
     write_case(cases, "spoiled", factor=3)
     write_case(cases, "empty", scale=0)
-    lab = start(cases, boards={"lab": {"arch": "a3", "backend": "npu", "devices": [0, 1], "daily": "19:00"}})
-    take, lab.queue.take = lab.queue.take, lambda board: take(board) if board == "a5" else None
+    lab = start(
+        cases, paused=True, boards={"lab": {"arch": "a3", "backend": "npu", "devices": [0, 1], "daily": "19:00"}}
+    )
+    take = lab.take
     lab.store.note("devices:lab", {"0": "", "1": "507033: the device would not open"})
     with lab.store.transaction():
         for night, cycles in enumerate([900, 905, 1400, 1390, 980, 960]):
@@ -46,7 +50,8 @@ def test_the_dashboard_follows_a_run_and_shows_a_cases_past(page, start, cases):
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
 
-    page.goto(lab.url)
+    page.goto(f"{lab.url}/#board-a5")
+    page.focus("#board-a5 h2 a")
     board = page.locator("#board-lab")
     assert "idle" in board.inner_text() and "would not open" in board.locator(".devices").inner_text()
     for title in "Tile the softmax by rows", MARKUP:
@@ -55,6 +60,7 @@ def test_the_dashboard_follows_a_run_and_shows_a_cases_past(page, start, cases):
     lab.queue.record(run, CaseResult(name=MARKUP, status="FAIL", info=MARKUP, diagnosis=MARKUP))
     board.get_by_text("1 of 4").wait_for()
     assert "Stage run" in board.inner_text() and MARKUP in board.locator(".queue").inner_text()
+    assert page.locator("#board-a5:target a:focus").count() == 1
 
     lab.queue.take = lambda board: take(board) if board == "a3" else None
     number = lab.start("/run a3")

@@ -1,13 +1,23 @@
-// Fetches the page again and again, and swaps it in when it has changed. What the reader has opened stays open.
+// Fetches the page again and again, and swaps in what has changed. The reader's focus, scrolling and open folds stay.
 const PERIOD_MS = 1500;
 let shown = null;
+
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  const children = [...fresh.childNodes];
+  if (old.cloneNode().isEqualNode(fresh.cloneNode()) && old.childNodes.length === children.length) {
+    [...old.childNodes].forEach((child, i) => patch(child, children[i]));
+  } else {
+    old.replaceWith(fresh);
+  }
+}
 
 function swap(text) {
   const fresh = new DOMParser().parseFromString(text, "text/html").querySelector("main");
   for (const details of fresh.querySelectorAll("details")) {
     details.open = document.getElementById(details.id)?.open ?? details.open;
   }
-  document.querySelector("main").replaceWith(fresh);
+  patch(document.querySelector("main"), fresh);
   shown = text;
 }
 
