@@ -31,8 +31,8 @@ def forge(tmp_path, monkeypatch):
 
 @pytest.fixture
 def start_bot(forge, start):
-    def start_bot(review=False, **config):
-        github = {"repo": "team/kernels", "api": forge.url, "poll_seconds": 0.1, "write_seconds": 0, "review": review}
+    def start_bot(review=False, repo="team/kernels", **config):
+        github = {"repo": repo, "api": forge.url, "poll_seconds": 0.1, "write_seconds": 0, "review": review}
         return start(github=github, repository={"url": str(forge.folder)}, **config)
 
     return start_bot

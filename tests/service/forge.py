@@ -157,6 +157,11 @@ class Handler(BaseHTTPRequestHandler):
         forge, path, query = self.forge, re.sub("^/repos/team/kernels", "", url.path), dict(parse_qsl(url.query))
         if self.headers.get("authorization") != f"token {TOKEN}":
             return 401, {"message": "Bad credentials"}, {}
+        if self.headers.get("x-github-api-version") != "2022-11-28":
+            return 400, {"message": "The stand-in speaks only one version"}, {}
+        if "/old-name/" in path:
+            moved = {"location": forge.url + self.path.replace("/old-name/", "/kernels/")}
+            return 301 if self.command == "GET" else 307, {"message": "Moved Permanently"}, moved
         forge.too_early += time.time() < forge.closed_until
         mischief = forge.mischief(self.command, path)
         if mischief == "limit":

@@ -13,6 +13,7 @@ from ptokit.service.app import listen, make_server
 from ptokit.service.config import Config
 from ptokit.service.service import Service
 
+PATIENCE = 120  # seconds; only a failing test waits so long
 TOKEN = "the-service-token"
 BEARER = {"authorization": f"Bearer {TOKEN}"}
 COMMIT = "c0ffee" + "0" * 34
@@ -39,8 +40,8 @@ def write_case(folder, name, kernel=DOUBLE, factor=2, scale=1, **keys):
     (folder / f"{name}.json").write_text(json.dumps(case | keys))
 
 
-def until(probe, seconds=60):
-    deadline = time.monotonic() + seconds
+def until(probe):
+    deadline = time.monotonic() + PATIENCE
     while not (found := probe()):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.05)
@@ -80,7 +81,7 @@ class Lab(Api):
         self.store, self.queue = self.service.store, self.service.queue
         if paused:
             self.take, self.queue.take = self.queue.take, lambda board: None
-        self.clock = datetime.now(UTC)
+        self.clock = datetime(2999, 1, 1, tzinfo=UTC)  # so that the real clock starts no night
         self.service.start_daily_runs(self.clock)
         self.server = make_server(self.service)
         self.thread = threading.Thread(target=self.server.run, args=[[listener]])
@@ -92,11 +93,14 @@ class Lab(Api):
         self.server.should_exit = True
         self.thread.join()
 
-    def night(self):
+    def start_night(self):
         self.clock += timedelta(days=1)
         (run,) = self.service.start_daily_runs(self.clock)
         assert self.service.start_daily_runs(self.clock) == []
-        run = self.wait(run.id)
+        return run
+
+    def night(self):
+        run = self.wait(self.start_night().id)
         self.settle()
         return run
 

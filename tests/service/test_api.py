@@ -2,17 +2,20 @@
 
 import io
 import os
-import signal
 import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
+import httpx2
 import numpy as np
 import pytest
 from lab import BEARER, COMMIT, DOUBLE, TOKEN, Api, until, write_case
 
 from ptokit.cli import pto
+from ptokit.service.submit import Remote
 
 # It takes minutes on the board.
 SLOW = DOUBLE.replace(
@@ -49,7 +52,7 @@ def test_a_run_takes_its_boards_cases_and_the_names_asked_for(start, cases):
     assert {lab.http.get(f"/api/runs/{number}").status_code for number in ("9", "x", "9" * 30)} == {404}
 
 
-def test_cancel_stops_a_running_case_and_limits_stop_the_rest(start, cases):
+def test_cancel_stops_a_running_case_and_the_memory_limit_another(start, cases):
     write_case(cases, "slow", SLOW)
     write_case(cases, "large")
     huge = np.broadcast_to(np.float32(0), 1 << 27)
@@ -57,14 +60,21 @@ def test_cancel_stops_a_running_case_and_limits_stop_the_rest(start, cases):
         for name, array in ("x", huge), ("y", huge[:512]), ("golden_y", huge[:512]):
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, array)
-    lab = start(cases, limits={"case_seconds": 3, "case_mib": 500}, boards={"a3": {"timelines": "none"}})
-    cancelled, limited = lab.start("/run a3 slow"), lab.start("/run a3")
+    lab = start(cases, limits={"case_mib": 500})
+    cancelled, limited = lab.start("/run a3 slow"), lab.start("/run a3 large double")
     until(lambda: lab.get(f"/{cancelled}")["total"])
     assert [lab.http.post(f"/api/runs/{cancelled}/cancel", headers=BEARER).status_code for _ in "12"] == [200, 409]
     results = lab.results(limited)
     assert lab.wait(cancelled)["state"] == "cancelled" and not lab.results(cancelled)
-    assert [results[name]["status"] for name in ("double", "slow", "large")] == ["OK", "FAIL", "FAIL"]
-    assert "3 s" in results["slow"]["info"] and "memory" in results["large"]["info"]
+    assert [results[name]["status"] for name in ("double", "large")] == ["OK", "FAIL"]
+    assert "memory" in results["large"]["info"]
+
+
+def test_a_case_has_a_time_limit(start, cases):
+    write_case(cases, "slow", SLOW)
+    lab = start(cases, limits={"case_seconds": 0.2})
+    (result,) = lab.results(lab.start("/run a3 slow")).values()
+    assert result["status"] == "FAIL" and "0.2 s" in result["info"]
 
 
 def test_a_wrong_or_missing_token_gets_401_and_starts_nothing(start):
@@ -86,6 +96,7 @@ def test_bad_requests_get_a_clear_refusal(start):
         (lab.ask("/run a3 " + "x" * 70_000), 413, "65,536 bytes"),
         (lab.http.post("/api/runs", content=iter([b" " * 70_000]), headers=BEARER), 413, "65,536 bytes"),
         (lab.http.post("/api/runs", json={"command": 3}, headers=BEARER), 422, "command"),
+        (lab.http.post("/api/runs", content='{"command": "/run a3"}', headers=BEARER), 422, "application/json"),
         (upload(lab, bytes(30 << 20)), 413, "1,048,576 bytes"),
         (upload(lab, iter([bytes(1 << 20)] * 2)), 413, "1,048,576 bytes"),
         (upload(lab, zipped("a.npz", content=bytes(3 << 20))), 400, "3 MiB"),
@@ -128,6 +139,14 @@ def serve(tmp_path, cases):
         process.wait()
 
 
+def is_named_by_a_process(path):
+    for command in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if bytes(path) in command.read_bytes():
+                return True
+    return False
+
+
 def test_after_kill_9_a_restart_finishes_every_run(serve, cases, tmp_path):
     write_case(cases, "slow", SLOW)
     process, api = serve()
@@ -135,9 +154,10 @@ def test_after_kill_9_a_restart_finishes_every_run(serve, cases, tmp_path):
     numbers = [api.start(command) for command in ("/run a3", "/run a3 double")]
     until(lambda: api.get("/1")["ok"])
     assert [api.get(f"/{number}")["state"] for number in numbers] == ["running", "queued"]
-    process.send_signal(signal.SIGKILL)
+    assert is_named_by_a_process(tmp_path / "data" / "scratch")
+    process.kill()
     process.wait()
-    until(lambda: str(tmp_path / "data") not in subprocess.getoutput("ps -A -ww -o args"), seconds=15)
+    until(lambda: not is_named_by_a_process(tmp_path / "data"))
 
     write_case(cases, "slow")
     process, api = serve()
@@ -147,6 +167,8 @@ def test_after_kill_9_a_restart_finishes_every_run(serve, cases, tmp_path):
     ]
     assert api.http.get("/api/runs/1/log").text.count("OK double") == 1
 
+    with pytest.raises(ZeroDivisionError):  # an upload that breaks off
+        upload(api, (bytes(1 // n) for n in (1, 0)))
     api.http.get(f"/api/runs?token={TOKEN}")
     process.terminate()
     process.wait()
@@ -155,7 +177,7 @@ def test_after_kill_9_a_restart_finishes_every_run(serve, cases, tmp_path):
 
 def test_submit_runs_what_ci_built_and_covers_the_commit(forge, start_bot, tmp_path, capsys):
     (forge.folder / "generator.py").write_text("changed")
-    lab, head = start_bot(), forge.push(1)
+    lab, head = start_bot(boards={"lab": {"arch": "a3"}}), forge.push(1)
     until(lambda: lab.store.recall("head:1"))
     write_case(tmp_path / "built" / "kernels", "made")
     write_case(built := tmp_path / "built" / "cases", "generated", "../kernels/made.pto")
@@ -164,11 +186,27 @@ def test_submit_runs_what_ci_built_and_covers_the_commit(forge, start_bot, tmp_p
 
     assert pto.run([*words, "wrong"]) == 2 and "401" in capsys.readouterr().err and lab.get("") == []
     assert pto.run([*words, TOKEN]) == 0 and "passed: OK 1 / FAIL 0 / SKIP 0" in capsys.readouterr().out
-    forge.comment(1, "/run a3")
+    forge.comment(1, "/run lab")
     assert "board test passed" in until(lambda: forge.replies("OK 2 / FAIL 0"))[0]
     lab.settle()
     assert len(forge.replies("Trigger: submit")) == 1
-    assert forge.states(head, "ptokit/a3/submitted")[-1] == forge.states(head, "ptokit/a3")[-1] == "success"
+    assert forge.states(head, "ptokit/a3/submitted")[-1] == forge.states(head, "ptokit/lab")[-1] == "success"
+
+
+@pytest.mark.parametrize("server", ["localhost:8080", "http://127.0.0.1:port"])
+def test_submit_names_a_wrong_server(server, capsys):
+    assert pto.run(["submit", ".", "--commit", COMMIT, "--token", TOKEN, "--server", server]) == 2
+    assert "--server" in capsys.readouterr().err
+
+
+def test_a_wait_outlasts_a_proxys_bad_gateway(start, monkeypatch):
+    lab = start(paused=True)
+    run = lab.store.run(lab.start("/run a3"))
+    lab.queue.finish(run.id, "cancelled")
+    outage, request = [httpx2.Response(502)], httpx2.Client.request
+    monkeypatch.setattr(httpx2.Client, "request", lambda *words: outage.pop() if outage else request(*words))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert Remote(lab.url, TOKEN).wait(run).state == "cancelled" and not outage
 
 
 @pytest.mark.parametrize("words", [["serve"], ["submit", ".", "--commit", COMMIT]])

@@ -9,6 +9,12 @@ from lab import DOUBLE, RACY, until, write_case
 from ptokit.service.records import CaseResult
 
 TWICE = DOUBLE.replace("  pto.tstore", "  pto.tmax ins(%sum, %sum : !tile, !tile) outs(%sum : !tile)\n  pto.tstore")
+ROWS = """\
+case_name,n,x,incx,expect_result
+small,9,INDEX,1,SUCCESS
+large,101,INDEX,1,SUCCESS
+typo,nine,INDEX,1,SUCCESS
+"""
 
 
 def test_comment_to_result_through_pages_rate_limits_and_bad_gateways(forge, start_bot):
@@ -18,7 +24,7 @@ def test_comment_to_result_through_pages_rate_limits_and_bad_gateways(forge, sta
         "GET /issues/comments": ["502", "limit"],
         "GET /collaborators/maintainer/permission": ["502"],
         "POST /issues/1/comments": ["lost", "502", "slow down", "lost"],
-        f"POST /statuses/{head}": ["lost", "502"],
+        f"POST /statuses/{head}": ["502", "lost"],
     }
     lab = start_bot()
     with forge.lock:
@@ -87,6 +93,19 @@ def test_green_only_if_the_change_was_tested(forge, start_bot, changed, state):
     assert forge.states(head, "ptokit/a3")[-1] == state
 
 
+def test_a_blas_suite_and_a_kernel_outside_the_suites_cover_their_changes(forge, start_bot):
+    (forge.folder / "csv").mkdir()
+    (forge.folder / "csv" / "sasum_test.csv").write_text(ROWS)
+    (forge.folder / "loose.pto").write_text(DOUBLE)
+    forge.push(1)
+    lab = start_bot(boards={"a3": {"suites": [{"kind": "blas", "path": "csv"}]}}, limits={"blas_elements": 100})
+    forge.comment(1, "/run a3 csv ./loose.pto")
+    until(forge.replies)
+    results = {name.removeprefix("csv/sasum_test/"): result for name, result in lab.results(1).items()}
+    statuses = {name: result["status"] for name, result in results.items() if result["covers_change"]}
+    assert statuses == {"loose.pto": "OK", "small": "OK", "large": "SKIP", "typo": "FAIL"}
+
+
 def test_only_data_is_taken_from_a_pull_request(forge, start_bot, tmp_path):
     outside, ran = tmp_path / "outside.pto", tmp_path / "ran"
     outside.write_text(DOUBLE)
@@ -97,14 +116,23 @@ def test_only_data_is_taken_from_a_pull_request(forge, start_bot, tmp_path):
     paths["code"] = "numpy.py::k.pto"
     for name, path in paths.items():
         write_case(forge.folder, name, path)
+    steps = [{"kernel": "double.pto", "args": [{"buffer": buffer, "dtype": "f32"} for buffer in "xy"]}]
+    write_case(forge.folder, "unused", str(outside), args=None, steps=steps)
     forge.push(1)
     lab = start_bot()
     forge.comment(1, "/run a3")
     until(forge.replies)
     results = lab.results(1)
-    assert {name for name, result in results.items() if result["status"] == "FAIL"} == set(paths)
-    assert all("outside" in results[name]["info"] for name in ("absolute", "climbing", "code"))
+    assert {name for name, result in results.items() if result["status"] == "FAIL"} == {*paths, "unused"}
+    assert all("outside" in results[name]["info"] for name in ("absolute", "climbing", "code", "unused"))
     assert str(lab.service.folders.scratch) not in str(results) and not ran.exists()
+
+
+def test_a_renamed_repository_is_followed(forge, start_bot):
+    forge.push(1)
+    start_bot(paused=True, repo="team/old-name")
+    forge.comment(1, "/run a3")
+    assert "Received" in until(forge.replies)[0]
 
 
 def test_cancel(forge, start_bot):
@@ -178,7 +206,9 @@ def test_the_review_is_one_comment_that_follows_each_push(forge, start_bot, monk
     head = forge.push(1)
     assert "nothing was checked" in until(lambda: forge.replies(head[:12]))[0]
 
-    forge.comments.clear()  # somebody deletes it
+    lab.settle()
+    forge.comments.clear()  # somebody deletes it, and GitHub's reply to the next one is lost
+    forge.mischief = lambda method, path: "lost" if method == "POST" else None
     lost = forge.push(1, head="f" * 40)
     assert "could not run" in until(lambda: forge.replies(lost[:12]))[0]
     lab.settle()

@@ -1,7 +1,6 @@
 """The daily run on the `command` back end, and the issues that it keeps."""
 
 import sys
-from datetime import UTC, datetime
 
 import pytest
 from lab import TOKEN, until, write_case
@@ -66,8 +65,8 @@ def test_a_dead_device_is_one_issue(forge, start_bot, board, tmp_path):
     assert "would not open" in lab.http.get("/").text
 
 
-def night_of(lab, day, **statuses):
-    lab.service.start_daily_runs(datetime(2999, 1, day, 19, tzinfo=UTC))
+def night_of(lab, **statuses):
+    lab.start_night()
     run = lab.take("a3")
     for name, status in statuses.items():
         lab.queue.record(run, CaseResult(name=name, status=status, flaky=name == "flaky", diagnosis=f"about {name}"))
@@ -78,8 +77,8 @@ def test_another_forge_gets_the_reports_as_text(start, tmp_path):
     script = f'{{ echo "$PTOKIT_ACTION $PTOKIT_TITLE"; grep about; }} >> {tmp_path}/reports'
     lab = start(paused=True, boards={"a3": {"daily": "19:00"}}, report_command=["sh", "-c", script])
     name = "$(echo x); y"
-    for day, status in enumerate(["FAIL", "SKIP", "FAIL", "OK"], 1):
-        night_of(lab, day, fine="OK", flaky="FAIL", **{name: status})
+    for status in "FAIL", "SKIP", "FAIL", "OK":
+        night_of(lab, fine="OK", flaky="FAIL", **{name: status})
     lab.settle()
     expected = [f"{action} Daily run on a3: {name} fails\nabout {name}\n" for action in ("open", "update", "close")]
     assert (tmp_path / "reports").read_text() == "".join(expected)
@@ -87,8 +86,8 @@ def test_another_forge_gets_the_reports_as_text(start, tmp_path):
 
 def test_a_bad_night_does_not_flood_the_tracker(forge, start_bot):
     lab = start_bot(paused=True, boards={"a3": {"daily": "03:00+08:00"}})
-    for day, count in (1, MAX_NEW_ISSUES), (2, 12):
-        night_of(lab, day, **{f"case{n}": "FAIL" for n in range(12)})
+    for count in MAX_NEW_ISSUES, 12:
+        night_of(lab, **{f"case{n}": "FAIL" for n in range(12)})
         until(lambda: not lab.store.posts_due(1e12))
         assert len(forge.issues) == count
     assert all(f"about {issue['title'].split()[-2]}\n" in issue["body"] for issue in forge.issues)

@@ -25,7 +25,8 @@ ORDER = Order(board="a3", trigger="api")
     [
         ("/run a3", RunCommand("a3", [], [])),
         (" /RUN A5 abs,Sync/add  abs\r\n/run a3", RunCommand("a5", ["abs", "Sync/add"], [])),
-        ("/run a3 x/k.pto --pto-level level3", RunCommand("a3", ["x/k.pto"], ["--pto-level=level3"])),
+        ("/run a3 x/k.pto --PTO-level level3", RunCommand("a3", ["x/k.pto"], ["--pto-level=level3"])),
+        ("\ufeff/run\u00a0\uff41\uff13 a\u200b\uff0cb\u3001./c.pto", RunCommand("a3", ["a", "b", "c.pto"], [])),
         ("/cancel", CancelCommand(None)),
         ("/cancel #12", CancelCommand(12)),
     ],
@@ -43,6 +44,7 @@ def test_commands(text, command):
         ("/run abs", "bad_board"),
         ("/run a3 -o=x", "bad_flag"),
         ("/run a3 --pto-level=level4", "bad_flag"),
+        ("/run a3 --no-insert-sync --strict --enable-insert-sync", "clashing_flag"),
         ("/run a3 $(date)", "bad_case"),
         ("/run a3 a;b", "bad_case"),
         ("/run a3 a/../../b", "bad_case"),
@@ -93,13 +95,17 @@ def test_real_boards_stand_beside_the_virtual_ones(tmp_path):
     ("text", "message"),
     [
         ("[boards", "this is not TOML"),
-        ("langauge = 'en'", "langauge: there is no such key"),
+        ("langauge = 'en'", "no key 'langauge'; did you mean 'language'"),
+        ("[github]\nrepo = 'team/kernels.git'", 'github.repo: must be like "owner/name"'),
+        ("[github]\nrepo = 'a/b'\ntoken_variable = 'ghp_0'", "not the token$"),
+        ("[boards.A3]\narch = 'a3'", "boards.A3: must be like lab-1, in lower case"),
+        ("[limits]\ncase_seconds = inf", "limits.case_seconds: must be a finite number"),
         ("boards = 3", "each must be a table"),
         ("[boards.lab]", "boards.lab.arch"),
         ("[boards.review]", "reserved"),
         ("[boards.a3]\nbackend = 'command'", "needs a runner"),
         ("[boards.a3]\nsuites = ['../x']", "must be relative"),
-        ("[boards.a3]\ndaily = 'night'", "boards.a3.daily"),
+        ("[boards.a3]\ndaily = 19", 'boards.a3.daily: must be like "19:00"'),
     ],
 )
 def test_a_wrong_config_names_the_key(tmp_path, text, message):

@@ -21,7 +21,12 @@ from ptokit.service.uploads import check_upload
 from ptokit.validate.files import InputError
 from ptokit.validate.reports import tsv_line
 
-router = APIRouter(prefix="/api")
+
+class Refused(BaseModel):
+    detail: str
+
+
+router = APIRouter(prefix="/api", responses={"4XX": {"model": Refused}})
 _WITH_TOKEN = [Depends(HTTPBearer(auto_error=False))]
 _TSV_COLUMNS = "name status stage info blame evidence vacuous flaky novelty cycles seconds device".split()
 _ZIP_BODY = {"requestBody": {"required": True, "content": {"application/zip": {}}}}

@@ -12,6 +12,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
 
 from ptokit import __version__
 from ptokit.service import api, dashboard
@@ -45,7 +46,13 @@ def make_app(service: Service) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     def explain(_: Request, problem: RequestValidationError) -> Response:
-        return refusal(422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in problem.errors()))
+        if any(error["loc"][0] == "body" for error in problem.errors()):
+            return refusal(422, 'the body must be like {"command": "/run a3"}, with Content-Type: application/json')
+        return refusal(422, "; ".join(f"{error['loc'][-1]}: {error['msg']}" for error in problem.errors()))
+
+    @app.exception_handler(ClientDisconnect)
+    def drop(_: Request, __: ClientDisconnect) -> Response:
+        return refusal(400, "the upload broke off")
 
     return app
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     "--strict": {"strict": True},
 }
 MAX_CASES = 200
+_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
 _CASE = re.compile(r"[\w*][\w.+*/@:=-]{0,199}")
 
 
@@ -38,7 +40,9 @@ class CancelCommand:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\s,，、]+", next(iter(text.strip().splitlines()), ""))  # noqa: RUF001
+    """As they look: pasting brings invisible characters, and a Chinese input method types wide ones."""
+    line = next(iter(_INVISIBLE.sub("", text).strip().splitlines()), "")
+    return re.findall(r"[^\s,、]+", unicodedata.normalize("NFKC", line))
 
 
 def is_command(text: str) -> bool:
@@ -58,8 +62,11 @@ def parse(text: str, boards: Collection[str]) -> RunCommand | CancelCommand:
     if (board := words[0].lower()) not in boards:
         raise Refusal("bad_board", words[0])
     command = RunCommand(board, [], [])
-    for word in dict.fromkeys(re.sub(r"(?<=--pto-level) ", "=", " ".join(words[1:])).split()):
+    rest = " ".join(word.lower() if word.startswith("-") else word.removeprefix("./") or word for word in words[1:])
+    for word in dict.fromkeys(rest.replace("--pto-level ", "--pto-level=").split()):
         if word in FLAGS:
+            if any(FLAGS[flag].keys() == FLAGS[word].keys() for flag in command.flags):
+                raise Refusal("clashing_flag", word)
             command.flags.append(word)
         elif word.startswith("-"):
             raise Refusal("bad_flag", word)

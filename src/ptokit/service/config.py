@@ -3,12 +3,25 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from datetime import time
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
 
+from ptokit.ir.diagnostics import suggestion
 from ptokit.validate.files import DISK, InputError
 
 REVIEWS = "review"  # the queue that reviews wait in, beside the boards' own
@@ -16,12 +29,39 @@ REVIEWS = "review"  # the queue that reviews wait in, beside the boards' own
 Language = Literal["en", "zh"]
 
 
+def _like(pattern: str, example: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"must be like {example}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _time_of_day(value: object) -> time:
+    """Pydantic would take the number 19 for so many seconds past midnight."""
+    if not re.fullmatch(r"\d\d:\d\d(:\d\d)?(Z|[+-]\d\d:\d\d)?", str(value)):
+        raise ValueError('must be like "19:00", which is in UTC, or "03:00+08:00"')
+    return time.fromisoformat(str(value))
+
+
+_Url = Annotated[str, _like(r"https?://[^\s()<>]+", '"https://example.org"')]
+
+
 class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, keys: Any) -> Any:
+        for key in keys if isinstance(keys, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"there is no key {key!r}{suggestion(key, [*cls.model_fields])}")
+        return keys
 
 
 class Suite(_Table):
-    """A folder in the repository or under `--cases`. `kind` is a key of `suites.KINDS`."""
+    """A folder in the repository or under `--cases`."""
 
     kind: Literal["cases", "blas"] = "cases"
     path: str = "."
@@ -49,7 +89,7 @@ class Board(_Table):
     timelines: Literal["all", "failures", "none"] = "all"
     suites: Annotated[list[Suite], Field(min_length=1)] = [Suite()]
     on_merge: bool = True
-    daily: time | None = None
+    daily: Annotated[time, BeforeValidator(_time_of_day)] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -60,16 +100,22 @@ class Board(_Table):
 
 class Repository(_Table):
     url: str | None = None
-    branch: Annotated[str, Field(pattern=r"^\w[\w./-]*$")] = "main"
+    branch: Annotated[str, _like(r"\w[\w./-]*", '"main"')] = "main"
 
 
 class GitHub(_Table):
-    repo: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")]
-    api: Annotated[str, Field(pattern=r"^https?://")] = "https://api.github.com"
-    token_variable: str = "GITHUB_TOKEN"
+    repo: Annotated[str, _like(r"[\w.-]+/[\w.-]+(?<!\.git)", '"owner/name"')]
+    api: _Url = "https://api.github.com"
+    token_variable: Annotated[
+        str, _like(r"(?!gh[opsu]_|github_pat_)\w+", "GITHUB_TOKEN: a variable's name, not the token")
+    ] = "GITHUB_TOKEN"
     poll_seconds: PositiveFloat = 20
     write_seconds: Annotated[float, Field(ge=0)] = 1  # the pause between writes that GitHub asks for
     review: bool = True
+
+    @property
+    def site(self) -> str:
+        return self.api.rstrip("/").removesuffix("/api/v3").replace("://api.", "://")
 
 
 class Limits(_Table):
@@ -84,13 +130,13 @@ class Limits(_Table):
 
 
 class Config(_Table):
-    url: Annotated[str, Field(pattern=r"^https?://[^\s()<>]+$")] | None = None
+    url: _Url | None = None
     language: Language = "en"
     report_command: list[str] = []
     repository: Repository = Repository()
     github: GitHub | None = None
     limits: Limits = Limits()
-    boards: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,31}$")], Board] = {}
+    boards: dict[Annotated[str, _like("[a-z0-9][a-z0-9_-]{0,31}", "lab-1, in lower case")], Board] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -107,8 +153,7 @@ class Config(_Table):
     @model_validator(mode="after")
     def _repository_of_github(self) -> Self:
         if self.github and not self.repository.url:
-            site = self.github.api.rstrip("/").removesuffix("/api/v3").replace("://api.", "://")
-            self.repository.url = f"{site}/{self.github.repo}.git"
+            self.repository.url = f"{self.github.site}/{self.github.repo}.git"
         return self
 
     def link(self, path: str) -> str:
@@ -118,12 +163,16 @@ class Config(_Table):
 def read_config(path: str | None) -> Config:
     try:
         return Config.model_validate(tomllib.loads(DISK.read(path, 1 << 20).decode("utf-8-sig")) if path else {})
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as problem:
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
+    except tomllib.TOMLDecodeError as problem:
         raise InputError(f"{path}: this is not TOML: {problem}") from None
     except ValidationError as problem:
-        described = [
-            ": ".join(filter(None, [".".join(map(str, item["loc"])), item["msg"].removeprefix("Value error, ")]))
-            for item in problem.errors()
-        ]
-        text = "; ".join(described).replace("Extra inputs are not permitted", "there is no such key")
-        raise InputError(f"{path}: {text}") from None
+        raise InputError(f"{path}: {'; '.join(map(_describe, problem.errors()))}") from None
+
+
+def _describe(error: ErrorDetails) -> str:
+    key = ".".join(map(str, error["loc"])).removesuffix(".[key]")
+    known = {"missing": "this key is required", "model_type": "must be a table", "list_type": "must be a list, in [ ]"}
+    message = known.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return f"{key}: {message}" if key else message

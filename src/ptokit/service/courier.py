@@ -9,10 +9,9 @@ import subprocess
 import threading
 import time
 
-import httpx2
 from gidgethub import BadRequest
 
-from ptokit.service.github import FAILURES, Client, pause_for
+from ptokit.service.github import FAILURES, Client, connect, pause_for
 from ptokit.service.poller import Poller
 from ptokit.service.queue import Queue
 from ptokit.service.records import Post
@@ -36,19 +35,22 @@ class Courier:
         asyncio.run(self._work())
 
     async def _work(self) -> None:
-        async with httpx2.AsyncClient(timeout=30) as http:
+        async with connect() as http:
             if self._config.github and self._token:
                 self._client = Client(http, self._config.github, self._token)
             poller = Poller(self._queue, self._client) if self._client else None
             self._store.note("troubles", self._troubles)
+            limited = 0
             while not self._stop.is_set():
                 pause = self._period
                 try:
                     await self._round(poller)
                     self._tell("rate limit")
+                    limited = 0
                 except FAILURES as problem:
                     self._tell("rate limit", problem)
-                    pause += pause_for(problem) or 0
+                    pause += pause_for(problem, limited) or 0
+                    limited += 1
                 await asyncio.to_thread(self._stop.wait, pause)
 
     async def _round(self, poller: Poller | None) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -21,16 +22,19 @@ Json = dict[str, Any]
 
 # ValueError: a proxy's page that claims to be JSON, or a status code that HTTP does not define.
 FAILURES = (HTTPException, httpx2.HTTPError, ValueError)
+_API_VERSION = "2022-11-28"  # the next one has no `merge_commit_sha`
 _MAX_CACHED = 500
-_GONE = (404, 410)
 
 
 def seconds(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
 
 
-def pause_for(problem: Exception) -> float | None:
-    """How long a rate limit forbids any request, by GitHub's rules; None if the problem is another."""
+def pause_for(problem: Exception, earlier: int = 0) -> float | None:
+    """How long a rate limit forbids any request, by GitHub's rules; None if the problem is another.
+
+    `earlier` is the number of rate limits in a row before this one.
+    """
     if not isinstance(problem, HTTPException) or problem.status_code not in (403, 429):
         return None
     headers = problem.headers
@@ -38,7 +42,21 @@ def pause_for(problem: Exception) -> float | None:
         return float(headers["retry-after"])
     if headers.get("x-ratelimit-remaining") == "0":
         return max(0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
-    return 60 if problem.status_code == 429 or "rate limit" in str(problem).lower() else None
+    return 60 << min(earlier, 6) if problem.status_code == 429 or "rate limit" in str(problem).lower() else None
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except BadRequest as problem:
+        if problem.status_code not in (404, 410):
+            raise
+
+
+def connect() -> httpx2.AsyncClient:
+    """GitHub answers with a redirect for a repository that was renamed or moved."""
+    return httpx2.AsyncClient(timeout=30, follow_redirects=True, headers={"x-github-api-version": _API_VERSION})
 
 
 class Client:
@@ -56,13 +74,10 @@ class Client:
         return self._api.getiter(f"{self._repo}{path}?{urlencode(query | {'per_page': 100})}")
 
     async def _get(self, path: str, **variables: str) -> Json | None:
-        try:
+        with _unless_gone():
             found: Json = await self._api.getitem(self._repo + path, variables)
-        except BadRequest as problem:
-            if problem.status_code not in _GONE:
-                raise
-            return None
-        return found
+            return found
+        return None
 
     async def _write(self, method: str, path: str, data: Json) -> Json:
         await asyncio.sleep(self._last_write + self._write_seconds - time.monotonic())
@@ -105,21 +120,23 @@ class Client:
             create, edit, identity = f"/issues/{data.pop('pull')}/comments", "/issues/comments", "id"
         else:
             create, edit, identity = "/issues", "/issues", "number"
-        remote = post.remote
-        if remote is None and post.tried and (found := await self._find(create, marker)):
-            remote = found[identity]
-        if remote is not None:
-            try:
-                await self._write("patch", f"{edit}/{remote}", data)
-                return remote
-            except BadRequest as problem:  # if somebody has deleted it, it is made again
-                if problem.status_code not in _GONE:
-                    raise
+        if post.remote is not None and await self._edit(f"{edit}/{post.remote}", data):
+            return post.remote
+        if post.tried and (found := await self._find(create, marker)):
+            await self._write("patch", f"{edit}/{found[identity]}", data)
+            return int(found[identity])
         state = data.pop("state", None)
         remote = int((await self._write("post", create, data))[identity])
         if state == "closed":
             await self._write("patch", f"{edit}/{remote}", {"state": state})
         return remote
+
+    async def _edit(self, path: str, data: Json) -> bool:
+        """False if somebody has deleted it."""
+        with _unless_gone():
+            await self._write("patch", path, data)
+            return True
+        return False
 
     async def _find(self, path: str, marker: str) -> Json | None:
         login = (await self._api.getitem("/user"))["login"]

@@ -13,6 +13,7 @@ PHRASES = {
     "no_board": ("Name a board.", "请指定板卡。"),
     "bad_board": ("There is no board {}.", "没有名为 {} 的板卡。"),
     "bad_flag": ("The flag {} is not allowed.", "不允许使用参数 {}。"),
+    "clashing_flag": ("The flag {} contradicts one before it.", "参数 {} 与前面的参数冲突。"),
     "bad_case": ("{} cannot be the name of a case.", "{} 不是合法的用例名。"),
     "bad_run": ("{} is not the number of a run.", "{} 不是任务编号。"),
     "many_cases": ("A command may name at most {} cases.", "一条指令最多指定 {} 个用例。"),

@@ -19,7 +19,7 @@ class Plan(BaseModel):
     limits: Limits
     scratch: Path
     pages: Path
-    finished: list[str]  # the cases that got their results before a restart
+    finished: set[str]  # the cases that got their results before a restart
     tree: Path | None = None
     trusted: bool = False  # the tree is the operator's own, so its cases may name files outside it
     base_tree: Path | None = None

@@ -72,8 +72,11 @@ class Poller:
             self._queue.comment(origin, pull["number"], self._queue.comments.refusal(refusal))
 
     def _add(self, order: Order) -> None:
-        for submission in self._store.runs(1, commit=order.commit, board=order.board, trigger="submit"):
-            order.upload = submission.upload
+        """With the latest upload for the commit, on any board of the same architecture."""
+        boards = self._config.boards
+        alike = {name for name, board in boards.items() if board.arch == boards[order.board].arch}
+        submissions = self._store.runs(commit=order.commit, trigger="submit")
+        order.upload = next((run.upload for run in submissions if run.board in alike), None)
         self._queue.add(order)
 
     async def _see_comment(self, comment: Json) -> None:

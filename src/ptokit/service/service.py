@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from pathlib import Path
 
 from ptokit.service.commands import Refusal
@@ -33,18 +34,22 @@ class Service:
     def __init__(self, config: Config, data: Path, cases: Path | None = None, token: str | None = None) -> None:
         if cases and not cases.is_dir():
             raise InputError(f"--cases: {cases} is not a folder")
+        if any(board.cluster for board in config.boards.values()):
+            import_module("distributed")  # a missing extra is named now, and not by each run
         github_token = os.environ.get(config.github.token_variable, "").strip() if config.github else None
         if config.github and not github_token:
             raise InputError(f"GitHub needs a token in the environment variable {config.github.token_variable}")
         self.config, self.folders = config, Folders(data)
-        self.token = token or self.folders.own_token()
+        self.token = (token or "").strip() or self.folders.own_token()
         self.redact = redactor(self.token, github_token)
         self.store = Store(self.folders.database)
         self.queue = Queue(self.store, config)
         self._stop = threading.Event()
 
         url, cases = config.repository.url, cases and cases.absolute()
-        mirror = Mirror(self.folders.mirror, url, github_token, config.limits.unpacked_mib) if url else None
+        on_github = config.github and url and url.startswith(f"{config.github.site}/")
+        git_token = github_token if on_github else None
+        mirror = Mirror(self.folders.mirror, url, git_token, config.limits.unpacked_mib) if url else None
         jobs = [Courier(self.queue, github_token, self._stop).work, self._keep_time]
         for board in self.queue.arrivals:
             jobs.append(Worker(board, self.queue, self.folders, cases, mirror, self.redact, self._stop).work)

@@ -23,20 +23,26 @@ class Remote:
     def __init__(self, url: str, token: str | None) -> None:
         if not (token and token.isascii() and token.strip().isprintable()):
             raise InputError("give the service's token with --token, or in PTOKIT_TOKEN")
-        if not re.match("https?://", url):
+        try:
+            self._http = httpx2.Client(base_url=url, headers={"authorization": f"Bearer {token.strip()}"}, timeout=120)
+        except httpx2.InvalidURL as problem:
+            raise InputError(f"--server: {problem}") from None
+        if self._http.base_url.scheme not in ("http", "https"):
             raise InputError("--server must start with http:// or https://")
-        self._http = httpx2.Client(base_url=url, headers={"authorization": f"Bearer {token.strip()}"}, timeout=120)
 
     def _call(self, method: str, path: str, patience: float = 0, **options: Any) -> Any:
         deadline = time.monotonic() + patience
         while True:
             try:
                 response = self._http.request(method, path, **options)
-                break
+                if not response.is_server_error:  # which is how a proxy says that the service is down
+                    break
+                trouble = f"{response.status_code} {response.reason_phrase}"
             except httpx2.HTTPError as problem:
-                if time.monotonic() >= deadline:
-                    raise InputError(f"cannot reach the service at {self._http.base_url}: {problem}") from None
-                time.sleep(_POLL_SECONDS)
+                trouble = str(problem)
+            if time.monotonic() >= deadline:
+                raise InputError(f"cannot reach the service at {self._http.base_url}: {trouble}")
+            time.sleep(_POLL_SECONDS)
         if "json" not in response.headers.get("content-type", ""):
             raise InputError(f"{self._http.base_url} answered {response.status_code}, and not as pto serve does")
         if not response.is_success:

@@ -90,7 +90,7 @@ class Worker:
             limits=config.limits,
             scratch=scratch,
             pages=self.folders.pages(run.id),
-            finished=[result.name for result in store.results(run.id)],
+            finished={result.name for result in store.results(run.id)},
         )
         if run.upload:
             if not (archive := self.folders.upload(run.upload)).exists():
