@@ -3,6 +3,7 @@
 Given the names of routines, it only prints their rows.
 """
 
+import gc
 import inspect
 import sys
 from pathlib import Path
@@ -29,25 +30,29 @@ FP32, FP16, BF16, C64 = DataType.FP32, DataType.FP16, DataType.BF16, DataType.CO
 
 # The routines, the type of their inputs, and their sizes. m and k are n unless they are given.
 CALLS = [
-    ("sasum saxpy scopy sdot snrm2 srot srotm sscal sswap isamax isamin", FP32, {"n": 1 << 22}),
-    ("axpy_ex dot_ex rot_ex scalex snrm2_ex", FP16, {"n": 1 << 22}),
-    ("caxpy ccopy cdotc cdotu cscal csrot csscal cswap scnrm2", C64, {"n": 1 << 21}),
+    ("saxpy sdot", FP32, {"n": 1 << 22}),
+    ("sasum scopy snrm2 srot srotm sscal sswap isamax isamin", FP32, {"n": 1 << 21}),
+    ("axpy_ex dot_ex rot_ex scalex snrm2_ex", FP16, {"n": 1 << 21}),
+    ("caxpy ccopy cdotc cdotu cscal csrot csscal cswap scnrm2", C64, {"n": 1 << 20}),
     ("srotg srotmg", FP32, {"n": 1}),
-    ("sgemv sger ssymv ssyr ssyr2 strmv strsv sspmv sspr sspr2 stpmv stpsv stpttr strttp sdgmm", FP32, {"n": 4096}),
-    ("sgbmv ssbmv stbmv stbsv", FP32, {"n": 4096, "k": 256}),
-    ("cgemv cgerc ctrmv colwise_mul complex_mat_dot", C64, {"n": 2048}),
-    ("sgemv_batched sgemv_strided_batched", FP32, {"n": 512, "batch": 48}),
-    ("hshgemv_batched hssgemv_batched hshgemv_strided_batched hssgemv_strided_batched", FP16, {"n": 512, "batch": 48}),
-    ("tstgemv_batched tssgemv_batched tstgemv_strided_batched tssgemv_strided_batched", BF16, {"n": 512, "batch": 48}),
-    ("cgemv_batched", C64, {"n": 512, "batch": 48}),
+    ("sgemv", FP32, {"n": 4096}),
+    ("sger ssymv strmv strsv sdgmm", FP32, {"n": 2048}),
+    ("ssyr ssyr2 sspmv sspr sspr2 stpmv stpsv stpttr strttp", FP32, {"n": 1024}),
+    ("sgbmv ssbmv stbmv stbsv", FP32, {"n": 4096, "k": 64}),
+    ("cgemv cgerc ctrmv colwise_mul complex_mat_dot", C64, {"n": 1024}),
+    ("sgemv_batched sgemv_strided_batched", FP32, {"n": 256, "batch": 48}),
+    ("hshgemv_batched hssgemv_batched hshgemv_strided_batched hssgemv_strided_batched", FP16, {"n": 256, "batch": 48}),
+    ("tstgemv_batched tssgemv_batched tstgemv_strided_batched tssgemv_strided_batched", BF16, {"n": 256, "batch": 48}),
+    ("cgemv_batched", C64, {"n": 256, "batch": 48}),
     ("gemm_ex", FP16, {"n": 4096}),
-    ("sgemm_ex ssymm strmm strsm", FP32, {"n": 2048}),
+    ("sgemm_ex ssymm strmm strsm", FP32, {"n": 1024}),
     ("sgemm_batched sgemm_grouped_batched", FP32, {"n": 512, "batch": 24}),
     ("gemm_batched_ex gemm_grouped_batched_ex", FP16, {"n": 512, "batch": 24}),
     ("cgemm_batched", C64, {"n": 512, "batch": 12}),
-    ("sgetrf_batched sgetrs_batched sgetri_batched sgeqrf_batched sgels_batched", FP32, {"n": 256, "batch": 48}),
-    ("smatinv_batched", FP32, {"n": 32, "batch": 144}),
-    ("lt_matmul lt_matrix_transform", FP32, {"n": 2048}),
+    ("sgetrf_batched sgetrs_batched sgetri_batched sgeqrf_batched", FP32, {"n": 128, "batch": 4}),
+    ("sgels_batched", FP32, {"n": 64, "batch": 1}),
+    ("smatinv_batched", FP32, {"n": 32, "batch": 48}),
+    ("lt_matmul lt_matrix_transform", FP32, {"n": 1024}),
 ]
 MATRICES, VECTORS = "a b c d ap a_inv mat matx maty", "x y vec tau"
 
@@ -119,6 +124,7 @@ def rows(wanted):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # at the default, collecting takes up to half of the time
     table = "".join(rows(sys.argv[1:]))
     if not sys.argv[1:]:
         PAGE.write_text(HEAD + table)
