@@ -196,6 +196,11 @@ def test_the_numpy_face(arch, stack):
     np.testing.assert_allclose(blas.lstsq(wide, a, arch=arch), np.linalg.pinv(wide) @ a, atol=1e-4)
 
 
+@pytest.mark.parametrize("function", [blas.solve, blas.lstsq])
+def test_a_vector_on_the_right_gives_a_vector(function):
+    np.testing.assert_allclose(function([[2, 0], [1, 1]], [4, 5]), [2, 3], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("function", "operands", "message"),
     [

@@ -1,4 +1,7 @@
-"""Inverses and linear systems. Each operand is a matrix, or a stack of matrices along its first axis."""
+"""Inverses and linear systems. Each operand is a matrix, or a stack of matrices along its first axis.
+
+With one matrix, b may be a vector.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,7 @@ def solve(a: Any, b: Any, *, arch: str = "a3") -> Array:
     for start in range(0, nrhs, step):
         part, leading = x[:, start : start + step], max(n, 1)
         call(arch, lapack.sgetrs_batched, Op.N, n, part.shape[1], lu, leading, pivots, part, leading, None, count)
-    return _result(x, a)
+    return _result(x, b)
 
 
 def lstsq(a: Any, b: Any, *, arch: str = "a3") -> Array:
@@ -38,7 +41,7 @@ def lstsq(a: Any, b: Any, *, arch: str = "a3") -> Array:
     x, info = np.pad(sides, ((0, 0), (0, 0), (0, max(n - m, 0)))), np.zeros(count, np.int32)
     call(arch, lapack.sgels_batched, Op.N, m, n, nrhs, factors, max(m, 1), x, max(m, n, 1), info, count)
     _require_full_rank(info)
-    return _result(x[..., :n], a)
+    return _result(x[..., :n], b)
 
 
 def _stack(array: Any, name: str) -> Array:
@@ -47,14 +50,15 @@ def _stack(array: Any, name: str) -> Array:
     return np.ascontiguousarray(given.swapaxes(1, 2))
 
 
-def _result(stack: Array, a: Any) -> Array:
-    return stack.swapaxes(1, 2) if np.ndim(a) > 2 else np.transpose(stack[0])
+def _result(stack: Array, like: Any) -> Array:
+    return stack.swapaxes(1, 2)[{1: np.s_[0, :, 0], 2: 0, 3: ...}[np.ndim(like)]]
 
 
 def _sides(b: Any, a: Any) -> Array:
-    if np.shape(b)[:-1] != np.shape(a)[:-1]:
+    columns = np.reshape(b, (-1, 1)) if np.ndim(b) == 1 else b
+    if np.shape(columns)[:-1] != np.shape(a)[:-1]:
         raise ValueError(f"the shapes of a and b, {np.shape(a)} and {np.shape(b)}, may differ only in their columns")
-    return _stack(b, "b")
+    return _stack(columns, "b")
 
 
 def _factored(a: Any, arch: str) -> tuple[Array, Array]:
