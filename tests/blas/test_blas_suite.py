@@ -135,6 +135,37 @@ def test_a_doubtful_integer_is_refused(tmp_path, cell):
         row.integer("n")
 
 
+GEMV = "trans=N m=5 n=4 lda=5 alpha=1 a=RANDOM x=RANDOM incx=1 beta=1 y=RANDOM incy=1"
+GROUPS = "group_count=3 transa=N transb=N m=4 n=4 k=4 alpha=1 beta=0 a_fill= b_fill= c_fill= group_size=1"
+SYMM = "side=LEFT uplo=LOWER m=4 n=4 alpha=1 beta=0 lda=4 ldb=4 ldc=4 expect_result=INVALID_VALUE"
+
+
+@pytest.mark.parametrize(
+    ("target", "cells", "outcome"),
+    [
+        ("sgemv", f"{GEMV} trans= lda= alpha= a= incx= beta=", "OK: 5 elements"),
+        ("sgemv", f"{GEMV} trans=ACLBLAS_OP_H", "OK: 4 elements"),
+        ("sgemv", f"{GEMV} alpha=0 a=VALUE_NAN", "OK: 5 elements"),
+        ("sgemv", f"{GEMV} n=", "column 'n' is empty"),
+        ("sgemv", GEMV.replace("incy", "inky"), "column 'incy' is missing"),
+        ("sgemv", f"{GEMV} incx=-2147483648 expect_result=INVALID_VALUE", "OK: .*incx is -2147483648"),
+        ("ssymm", f"{SYMM} m=1 lda=4294967296", "OK: .*lda is 4294967296"),
+        ("ssymm", f"{SYMM} lda=5000", "SKIP: .*more than 4000 elements"),
+        ("gemm_grouped_batched", f"{GROUPS} lda=4;5;6", "OK: 48 elements"),
+        ("gemm_grouped_batched", f"{GROUPS} lda=4;5", r"column 'lda': '4;5;\?' is not an integer"),
+    ],
+)
+def test_empty_cells_other_spellings_and_sizes_that_no_memory_holds(tmp_path, target, cells, outcome):
+    cells = dict(cell.split("=") for cell in f"case_name=row expect_result= {cells}".split())
+    (row,) = read_rows(write(tmp_path, f"{','.join(cells)}\n{','.join(cells.values())}\n", f"{target}_test.csv"))
+    try:
+        verdict = judge(Bench(row, blas.Handle(), 4000))
+        found = f"{verdict.status}: {verdict.info}"
+    except BadInput as problem:
+        found = str(problem)
+    assert re.search(outcome, found)
+
+
 @pytest.mark.parametrize(
     ("pattern", "values"),
     [

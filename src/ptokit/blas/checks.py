@@ -15,6 +15,7 @@ from ptokit.board.numeric import Array
 E = TypeVar("E", bound=IntEnum)
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+TOO_SHORT = "items, and the call reaches"
 
 
 class Refused(Exception):
@@ -100,7 +101,8 @@ def buffer(array: Any, name: str, size: int, type_: DataType = DataType.FP32) ->
     require(array.dtype == type_.dtype, f"{name} holds {array.dtype}, not {type_.dtype}")
     require(array.flags.c_contiguous or array.flags.f_contiguous, f"{name} is not contiguous")
     require(array.flags.writeable, f"{name} is read-only, and device memory never is; pass a copy")
-    require(array.size >= size, f"{name} has {array.size} items, and the call reaches {size}")
+    require(size * array.itemsize < 2**63, f"{name} would have {size} items, which no address space holds")
+    require(array.size >= size, f"{name} has {array.size} {TOO_SHORT} {size}")
     flat: Array = array.reshape(-1, order="A")
     return flat
 
@@ -123,7 +125,7 @@ def listed(items: Any, name: str, count: int) -> list[Any]:
     """The first `count` items of an array on the host."""
     require(items is not None, f"{name} is null")
     require(isinstance(items, list | tuple) or (isinstance(items, np.ndarray) and items.ndim), f"{name} is not a list")
-    require(len(items) >= count, f"{name} has {len(items)} items, and the call reaches {count}")
+    require(len(items) >= count, f"{name} has {len(items)} {TOO_SHORT} {count}")
     return list(items[:count])
 
 

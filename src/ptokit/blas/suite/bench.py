@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ptokit.analysis.findings import Finding
-from ptokit.blas.checks import leaves, matrix_span, vector_span
+from ptokit.blas.checks import TOO_SHORT, leaves, vector_span
 from ptokit.blas.constants import ELEMENTS, DataType, Status
 from ptokit.blas.handle import Handle
-from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.fills import PATTERNS, Fill
 from ptokit.blas.suite.rows import REQUIRED, Row
 from ptokit.blas.suite.tolerances import Tolerance, breach, mixed
 from ptokit.board.formats import decode, encode
@@ -22,7 +22,7 @@ from ptokit.validate.compare import ulps_between
 Driver = Callable[["Bench"], None]
 DRIVERS: dict[str, Driver] = {}
 _WORST_SHOWN = 3
-_TAKEN_FOR_INDEX = ("ZEROS", "ONES", "ALTER", "EXTREME")
+_TAKEN_FOR_INDEX = ("ZEROS", "ONES", "INF", "NAN", *PATTERNS)
 
 
 def driver(*targets: str) -> Callable[[Driver], Driver]:
@@ -53,7 +53,7 @@ class Bench:
         self.expected = row.enum(Status, "expect_result")
         self.seed = row.integer("random_seed", default=0)
         self.notes: list[str] = []
-        self.compared = self.cycles = 0
+        self.compared = self.cycles = self._largest_unmade = 0
         self.findings: list[Finding] = []
         self.unbounded = False
         self.after_call: Callable[[list[Array]], object] = lambda arrays: None
@@ -75,17 +75,21 @@ class Bench:
 
     def vector(self, fill: Fill, n: int, increment: int, nth: int = 0, type_: DataType = DataType.FP32) -> Array | None:
         """`nth` is added to the seed."""
-        return self._made(fill, vector_span(n, increment), type_, lambda: fill.strided(n, increment, self.seed + nth))
+        return self.made(fill, vector_span(n, increment), lambda: fill.strided(n, increment, self.seed + nth), type_)
 
     def matrix(
         self, fill: Fill, rows: int, cols: int, leading: int, nth: int = 0, type_: DataType = DataType.FP32
     ) -> Array | None:
-        size = matrix_span(rows, cols, max(leading, rows))
-        return self._made(fill, size, type_, lambda: fill.matrix(rows, cols, leading, self.seed + nth))
+        size = max(leading, rows, 0) * max(cols, 1)
+        return self.made(fill, size, lambda: fill.matrix(rows, cols, leading, self.seed + nth), type_)
 
-    def _made(self, fill: Fill, size: int, type_: DataType, make: Callable[[], Array]) -> Array | None:
+    def made(self, fill: Fill, size: int, make: Callable[[], Array], type_: DataType = DataType.FP32) -> Array | None:
+        """A call that is to be refused may name sizes that no memory holds. It gets one item in their place."""
         if fill.method == "NULLPTR":
             return None
+        if size > self.max_elements and self.expected != Status.SUCCESS:
+            self._largest_unmade = max(self._largest_unmade, size)
+            return np.zeros(1, type_.dtype)
         self.reserve(size)
         return stored(make(), type_)
 
@@ -105,13 +109,15 @@ class Bench:
             self.findings += self.handle.findings
         if status == Status.ARCH_MISMATCH and self.expected == Status.SUCCESS:
             raise Verdict("SKIP", "type", self.handle.reason)
+        if TOO_SHORT in self.handle.reason:  # which is not the refusal that the row is about
+            self.reserve(self._largest_unmade)
         if status != self.expected:
             expected = Status(self.expected).name if self.expected in list(Status) else self.expected
             raise Verdict("FAIL", "status", f"returned {status.name}, not {expected}. {self.handle.reason}".strip())
         if before != [array.tobytes() for array in guarded]:
             raise Verdict("FAIL", "status", f"returned {status.name}, but changed an array")
         if status != Status.SUCCESS:
-            raise Verdict("OK", "status", f"returned {status.name}")
+            raise Verdict("OK", "status", f"returned {status.name}: {self.handle.reason or 'the handle is null'}")
 
     def compare(
         self, name: str, got: Array, want: Any, type_: DataType = DataType.FP32, tolerance: Tolerance = mixed

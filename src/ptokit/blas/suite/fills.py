@@ -11,7 +11,7 @@ from ptokit.board.numeric import Array
 DEFAULT_SEED = 42
 _LIMITS = np.finfo(np.float32)
 _EXTREMES = np.array([1, 0, -1, _LIMITS.max, _LIMITS.tiny, -_LIMITS.max, _LIMITS.smallest_subnormal], np.float32)
-_PATTERNS = ("NORM", "UPPER", "LOWER", "DIAG", "ALTER", "EXTREME", "ILLCOND", "BANDED")
+PATTERNS = ("NORM", "UPPER", "LOWER", "DIAG", "ALTER", "EXTREME", "ILLCOND", "BANDED")
 
 
 def _words(count: int, seed: int) -> Array:
@@ -48,24 +48,23 @@ class Fill:
             return Fill(method, first=float(words[1]))
         if method not in ("NULLPTR", "INDEX", "VALUE", "RANDOM"):
             raise ValueError(text)
-        pattern = words.pop(0) if words and words[0] in _PATTERNS else "NORM"
+        pattern = words.pop(0) if words and words[0] in PATTERNS else "NORM"
         numbers = [_number(word) for word in words[2 * (pattern == "BANDED") :]] or [float(method != "VALUE")]
         if len(numbers) > 2:
             raise ValueError(text)
         return Fill(method, pattern, numbers[0], numbers[-1])
 
     def values(self, count: int, seed: int) -> Array:
-        index: Array = np.arange(count, dtype=np.float32)
         if self.pattern == "ALTER":
-            return np.where(np.arange(count) % 2, -index - 1, index + 1)
+            return Fill("INDEX").values(count, seed) * np.resize(np.array([1, -1], np.float32), count)
         if self.pattern == "EXTREME":
             return np.resize(_EXTREMES, count)
         if self.method == "INDEX":
-            return (np.float32(abs(self.first)) + index) * np.float32(-1 if self.first < 0 else 1)
+            return (np.arange(count, dtype=np.float32) + abs(self.first)) * np.float32(-1 if self.first < 0 else 1)
         if self.method == "VALUE":
             return np.full(count, self.first, np.float32)
         if self.method == "MIXED":
-            return np.where(index < count // 2, uniform(count, -1, 1, seed), np.float32(self.first))
+            return np.where(np.arange(count) < count // 2, uniform(count, -1, 1, seed), np.float32(self.first))
         low, high = (float(_LIMITS.max) if bound < 0 else bound for bound in (self.first, self.second))
         return uniform(count, -low, high, seed)
 

@@ -1,100 +1,147 @@
-"""The vectors and matrices that a level 2 row describes."""
+"""The vectors and matrices that a row describes."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ptokit import blas
-from ptokit.blas.constants import DataType, Uplo
+from ptokit.blas.checks import vector_span
+from ptokit.blas.constants import STORAGE_TYPES, DataType, Op, Uplo
 from ptokit.blas.suite.bench import Bench, numbers
 from ptokit.blas.suite.fills import Fill
-from ptokit.blas.suite.strides import single
+from ptokit.blas.suite.rows import REQUIRED, Row, file_id
 from ptokit.blas.suite.tolerances import Tolerance, exact, mixed
 from ptokit.board.numeric import Array
 
+LEAST_DIAGONAL = 5
 
-@dataclass(frozen=True)
-class Operand:
-    """A vector, or a batch of them `stride` apart, with a copy of what it held before the call."""
 
+@dataclass
+class Vector:
+    """A strided vector, or a batch of them `stride` apart. `named_type` is the type that the call is told."""
+
+    bench: Bench
+    name: str
     data: Any
-    before: Any
     n: int
     inc: int
-    type_: DataType = DataType.FP32
+    named_type: int = DataType.FP32
     count: int = 1
     stride: int = 0
 
-    @property
-    def places(self) -> Array:
-        steps = np.arange(self.n)[:: 1 if self.inc > 0 else -1] * abs(self.inc)
+    def __post_init__(self) -> None:
+        self.type, self._before = _storable(self.named_type), copy_of(self.data)
+        self.arguments, self.typed = (self.data, self.inc), (self.data, self.named_type, self.inc)
+
+    @cached_property
+    def _places(self) -> Array:
+        if self.data is None or self.n <= 0:
+            return np.zeros(0, int)
+        steps = np.arange(vector_span(self.n, self.inc))[:: self.inc or 1]
         return (np.arange(self.count)[:, None] * self.stride + steps).ravel()
 
     @property
     def values(self) -> Array:
-        return numbers(self.before[self.places], self.type_)
+        """Its elements before the call, as float64. With an increment of 0 there is one."""
+        return numbers(self._before[self._places], self.type) if self._places.size else np.zeros(0)
 
-    def expect(self, bench: Bench, want: Array, tolerance: Tolerance = mixed) -> None:
-        places = self.places
-        bench.compare("the result", self.data[places], want, self.type_, tolerance)
-        expect_untouched(bench, self.data, self.before, places, self.type_)
+    def expect(self, want: Array, tolerance: Tolerance = mixed) -> None:
+        """The elements must now be `want`, and what lies between them as it was."""
+        if self._places.size:
+            self.bench.compare(self.name, self.data[self._places], want, self.type, tolerance)
+            expect_untouched(self.bench, self.name, self.data, self._before, self._places, self.type)
+
+
+def vector_in(
+    bench: Bench, name: str, n: int, nth: int = 0, default: str = REQUIRED, *, dense: bool = False, lead: int = 0
+) -> Vector:
+    """From the columns `NAME` or `NAME_fill`, `incNAME` and `NAME_type`.
+
+    A `dense` fill covers the gaps between the elements too, and `lead` more items before the first.
+    """
+    inc, type_ = bench.row.integer(f"inc{name}"), type_in(bench.row, f"{name}_type")
+    size, step = (vector_span(n, inc) + lead, 1) if dense else (n, inc)
+    whole = bench.vector(bench.fill(name, f"{name}_fill", default=default), size, step, nth, _storable(type_))
+    return Vector(bench, name, None if whole is None else whole[lead:], n, inc, type_)
+
+
+def pair_in(bench: Bench, dense: bool = False) -> list[Vector]:
+    """x and y of a level 1 row, which share a seed."""
+    return [vector_in(bench, name, bench.row.integer("n"), dense=dense) for name in "xy"]
+
+
+def _storable(type_: int) -> DataType:
+    """A call that names any other type is to be refused."""
+    return DataType(type_) if type_ in STORAGE_TYPES else DataType.FP32
 
 
 def expect_untouched(
-    bench: Bench, after: Array, before: Array, written: Array, type_: DataType = DataType.FP32
+    bench: Bench, name: str, after: Array, before: Array, written: Array, type_: DataType = DataType.FP32
 ) -> None:
     rest = numbers(np.delete(before, written), type_)
-    bench.compare("what lies between the results", np.delete(after, written), rest, type_, exact)
+    bench.compare(f"the gaps of {name}", np.delete(after, written), rest, type_, exact)
 
 
 def copy_of(data: Array | None) -> Any:
     return None if data is None else data.copy()
 
 
-def layout_step(inc: int) -> int:
-    """An increment to lay data out by. The most negative one is only ever refused."""
-    return 1 if inc == -(2**31) else inc
-
-
-def vector_in(bench: Bench, name: str, n: int, nth: int, default: str = "RANDOM") -> Operand:
-    inc = bench.row.integer(f"inc{name}")
-    data = bench.vector(bench.fill(name, f"{name}_fill", default=default), n, layout_step(inc), nth)
-    return Operand(data, copy_of(data), n, inc)
-
-
 def array_of(bench: Bench, fill: Fill, size: int, nth: int = 0) -> Any:
     return bench.vector(fill, size, 1, nth)
 
 
-def packed_in(bench: Bench, n: int, *columns: str) -> Any:
-    fill = bench.fill(*columns, default="RANDOM")
+def packed_in(bench: Bench, n: int, *columns: str, default: str = REQUIRED) -> Any:
+    """As in the vendor's drivers, the fill loses its pattern."""
+    fill = bench.fill(*columns, default=default)
+    if fill.pattern in ("EXTREME", "ALTER"):
+        bench.notes.append(f"the vendor's driver drops the pattern {fill.pattern} from a packed operand")
     return array_of(bench, Fill(fill.method, "NORM", fill.first, fill.second), triangle_size(n))
 
 
 def band_of(bench: Bench, fill: Fill, m: int, n: int, below: int, above: int, lda: int) -> Any:
-    bench.reserve(lda * n)
-    return None if fill.method == "NULLPTR" else fill.banded(m, n, below, above, lda, bench.seed)
+    return bench.made(fill, lda * max(n, 1), lambda: fill.banded(m, n, below, above, lda, bench.seed))
 
 
 def triangle_size(n: int) -> int:
     return max(n, 0) * (n + 1) // 2
 
 
-def as_matrix(flat: Array, rows: int, cols: int, lda: int) -> Array:
-    return flat[: cols * lda].reshape(cols, lda).T[:rows]
+def as_matrix(flat: Any, rows: int, cols: int, leading: int) -> Array:
+    """A view of a column-major matrix."""
+    matrix: Array = flat[: cols * leading].reshape(cols, leading).T[:rows]
+    return matrix
 
 
-def widened(flat: Array, rows: int, cols: int, lda: int) -> Array:
-    return as_matrix(flat, rows, cols, lda).astype(float)
+def widened(flat: Array, rows: int, cols: int, leading: int) -> Array:
+    return as_matrix(flat, rows, cols, leading).astype(float)
+
+
+def applied(op: int, matrix: Any) -> Any:
+    return matrix if op == Op.N else matrix.T if op == Op.T else matrix.T.conj()
+
+
+def push_from_zero(diagonal: Array, order: int = 0) -> None:
+    """What the vendor's drivers do to the diagonal of a triangle that is to be solved for."""
+    diagonal += np.where(diagonal >= 0, 1, -1).astype(np.float32) * max(LEAST_DIAGONAL, order)
 
 
 def triangle_places(uplo: int, n: int, lda: int) -> Array:
     """Where a full matrix keeps a triangle, in packed order."""
     j, i = np.ogrid[:n, :lda]
     return np.flatnonzero((i < n) & (i <= j if uplo == Uplo.UPPER else i >= j))
+
+
+def type_in(row: Row, column: str) -> int:
+    return row.enum(DataType, column, default=DataType.FP32)
+
+
+def single(row: Row, column: str, default: float = REQUIRED) -> float:
+    """A number, as the fp32 that the routine gets."""
+    return float(np.float32(row.real(column, default=default)))
 
 
 def factors_in(bench: Bench) -> list[Any]:
@@ -107,13 +154,19 @@ def factor_in(bench: Bench, column: str, pointer: str) -> Any:
     return None if is_null else single(bench.row, column)
 
 
-def integers_in(bench: Bench, columns: str) -> list[int]:
-    return [bench.row.integer(column) for column in columns.split()]
+def leading_in(row: Row, column: str, least: int) -> int:
+    return row.integer(column, default=max(least, 1))
+
+
+def shape_in(row: Row, rows: str = "m") -> tuple[int, int, int]:
+    """The rows, columns and leading dimension of A."""
+    m = row.integer(rows)
+    return m, row.integer("n"), leading_in(row, "lda", m)
 
 
 def is_for_a3(bench: Bench) -> bool:
     """The vendor's drivers for A3 differ from those for A5, and only the folder tells their files apart."""
-    return bench.row.path.parent.name == "arch22"
+    return file_id(bench.row.path).startswith("arch22/")
 
 
 def routine_of(bench: Bench) -> Any:

@@ -22,34 +22,55 @@ MAX_FILE_BYTES = 16 << 20
 _SEPARATORS = ",;\t"
 _PREFIXES = ("ACLBLASLT_", "ACLBLAS_", "ACL_", "STATUS_", "OP_", "SIDE_", "COMPUTE_", "GEMM_", "ORDER_")
 _SYNONYMS = {
-    "FLOAT": "FP32",
-    "FLOAT16": "FP16",
-    "DOUBLE": "FP64",
-    "FP8_E4M3FN": "FP8_E4M3",
-    "MXFP8_E4M3FN": "FP8_E4M3",
-    "FLOAT8_E4M3FN": "FP8_E4M3",
-    "FLOAT8_E5M2": "FP8_E5M2",
-    "MXFP4_E2M1": "FP4_E2M1",
-    "FLOAT4_E2M1": "FP4_E2M1",
-    "E8M0": "FP8_E8M0",
-    "FP6": "39",  # which no routine takes
-    "FP6_E2M3": "39",
-    "16F": "F16",
-    "16F_PEDANTIC": "F16_PEDANTIC",
-    "32F": "F32",
-    "32F_PEDANTIC": "F32_PEDANTIC",
-    "32F_FAST_16F": "F32_FAST_F16",
-    "32F_FAST_16BF": "F32_FAST_BF16",
-    "32F_FAST_TF32": "F32_FAST_TF32",
-    "64F": "F64",
-    "32I": "I32",
-    # ACL has these types too, and no routine takes them.
-    "UINT8": "4",
-    "INT16": "6",
-    "INT64": "9",
-    "COMPLEX128": "17",
-    "FLOAT6_E3M2": "38",
-    "FLOAT6_E2M3": "39",
+    spelling: name
+    for name, spellings in {
+        "C": "H",
+        "FP32": "FLOAT",
+        "FP16": "FLOAT16",
+        "FP64": "DOUBLE",
+        "COMPLEX64": "C64",
+        "FP8_E4M3": "FP8 FP8_E4M3FN FP8_E4M3_FN MXFP8_E4M3FN FLOAT8_E4M3FN",
+        "FP8_E5M2": "FP8_E5M2_FN FLOAT8_E5M2",
+        "FP8_E8M0": "E8M0 FLOAT8_E8M0",
+        "FP4_E2M1": "MXFP4_E2M1 FLOAT4_E2M1",
+        "FP4_E1M2": "FLOAT4_E1M2",
+        "F16": "16F",
+        "F16_PEDANTIC": "16F_PEDANTIC",
+        "F32": "32F",
+        "F32_PEDANTIC": "32F_PEDANTIC",
+        "F32_FAST_F16": "32F_FAST_16F",
+        "F32_FAST_BF16": "32F_FAST_16BF",
+        "F32_FAST_TF32": "32F_FAST_TF32",
+        "F64": "64F",
+        "F64_PEDANTIC": "64F_PEDANTIC",
+        "I32": "32I",
+        "I32_PEDANTIC": "32I_PEDANTIC",
+        # ACL has these types too, and no routine takes them.
+        "4": "UINT8",
+        "6": "INT16",
+        "9": "INT64",
+        "17": "COMPLEX128 C128",
+        "38": "FLOAT6_E3M2",
+        "39": "FP6 FP6_E2M3 FLOAT6_E2M3",
+    }.items()
+    for spelling in spellings.split()
+}
+# What an empty cell stands for, by `_key`. A size has no default, since with the vendor's 0 a row tests nothing.
+_WHEN_EMPTY = {
+    key: text
+    for text, keys in {
+        "SUCCESS": "expectresult",
+        "1": "incx incy alpha alphavalue alphaarray batchcount batchsize groupcount groupsize groupsizearray",
+        "0": "beta betaarray",
+        "N": "trans transa transb transaarray transbarray",
+        "NON_UNIT": "diag",
+        "LEFT": "side mode",
+        "FP16": "atype btype ctype",
+        "32F": "computetype",
+        "RANDOM": "x y a b ap apacked xfill yfill afill bfill",
+        "VALUE_0": "cfill",
+    }.items()
+    for key in keys.split()
 }
 _NO_MEMBER = 255  # what the word INVALID stands for
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
@@ -61,7 +82,10 @@ class BadInput(InputError):
 
 @dataclass(frozen=True)
 class Row:
-    """Each getter takes a column's synonyms. An empty or absent cell is the `default`, or else an error."""
+    """Each getter takes a column's synonyms. An empty or absent cell is the `default`.
+
+    With none, only an empty cell can have a value: an absent column may be a misspelt one.
+    """
 
     path: Path
     line: int
@@ -92,11 +116,13 @@ class Row:
         if self.flaw:
             raise BadInput(f"{self.path}:{self.line}: {self.flaw}")
         column = next((column for column in columns if self.has(column)), None)
-        if column is None:
-            if default is REQUIRED:
-                raise BadInput(f"{self.path}:{self.line}: column '{columns[0]}' is missing or empty")
+        if column is None and default is not REQUIRED:
             return default
-        text = self.cells[_key(column)]
+        column = column or next((column for column in columns if _key(column) in self.cells), None)
+        if column is None:
+            raise BadInput(f"{self.path}:{self.line}: column '{columns[0]}' is missing")
+        if not (text := self.cells[_key(column)] or _WHEN_EMPTY.get(_key(column))):
+            raise BadInput(f"{self.path}:{self.line}: column '{column}' is empty")
         try:
             return parse(text)
         except (ValueError, KeyError, OverflowError):
@@ -131,12 +157,13 @@ class Row:
         return self.read(lambda text: _member(kind, text), wanted, *columns, default=default)
 
     def split(self, index: int) -> Row:
-        """The row of one group: of each cell that lists values with `;`, the one at `index`."""
-        parts = {key: text.split(";") for key, text in self.cells.items()}
-        cells = {
-            key: items[0] if len(items) == 1 else "".join(items[index : index + 1]) for key, items in parts.items()
-        }
-        return Row(self.path, self.line, {key: text.strip() for key, text in cells.items()}, self.decimal_comma)
+        """The row of one group: of each cell that lists values with `;`, the one at `index`, or else `?`."""
+
+        def item(text: str) -> str:
+            items = [part.strip() for part in text.split(";") if part.strip()]
+            return items[index] if index < len(items) else items[0] if len(items) == 1 else text and f"{text};?"
+
+        return replace(self, cells={key: item(text) for key, text in self.cells.items()})
 
     def with_cells(self, cells: dict[str, str]) -> Row:
         return replace(self, cells=self.cells | {_key(column): text for column, text in cells.items()})

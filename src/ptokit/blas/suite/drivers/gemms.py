@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas.checks import matrix_span
 from ptokit.blas.constants import FP8, Algo, Compute, DataType, Op
 from ptokit.blas.routines import gemms
 from ptokit.blas.suite.bench import Bench, driver, numbers
 from ptokit.blas.suite.fills import DEFAULT_SEED, Fill
+from ptokit.blas.suite.operands import applied, as_matrix
 from ptokit.blas.suite.rows import Row
 from ptokit.blas.suite.tolerances import Tolerance, mere_mare, mixed, of_row
 from ptokit.board.numeric import Array
@@ -70,7 +70,7 @@ class Group:
         return [(*a, self.lda), (*b, self.ldb), (self.m, self.n, self.ldc)]
 
     def make(self, bench: Bench, count: int, make: Maker, first: int = 0) -> None:
-        bench.reserve(max(first + count, *(matrix_span(*layout) for layout in self.layouts)))
+        bench.reserve(first + count)
         for nth in range(first, first + count):
             a, b, c = (make(nth, operand, *layout) for operand, layout in enumerate(self.layouts))
             self.problems.append([a, b, c, None if c is None else c.copy()])
@@ -83,24 +83,15 @@ class Group:
 
     def _reference(self, a: Array, b: Array, c: Array, types: tuple[DataType, ...]) -> Array:
         whole = numbers(c, types[2])
-        result = _matrix(whole, *self.layouts[2])
+        result = as_matrix(whole, *self.layouts[2])
         alpha, beta = (
             np.asarray(x, np.complex64 if np.iscomplexobj(x) else np.float32) for x in (self.alpha, self.beta)
         )
-        with np.errstate(all="ignore"):
-            result[...] = beta * result if beta else 0
-            if alpha and self.k:
-                left, right = (_matrix(numbers(x, t), *at) for x, t, at in zip((a, b), types, self.layouts))
-                result += alpha * (_applied(self.transa, left) @ _applied(self.transb, right))
+        result[...] = beta * result if beta else 0
+        if alpha and self.k:
+            left, right = (as_matrix(numbers(x, t), *at) for x, t, at in zip((a, b), types, self.layouts))
+            result += alpha * (applied(self.transa, left) @ applied(self.transb, right))
         return whole
-
-
-def _matrix(flat: Array, rows: int, cols: int, leading: int) -> Array:
-    return flat[: cols * leading].reshape(cols, leading).T[:rows]
-
-
-def _applied(op: int, matrix: Array) -> Array:
-    return matrix if op == Op.N else matrix.T if op == Op.T else matrix.T.conj()
 
 
 def _types(row: Row) -> tuple[list[int], tuple[DataType, ...]]:
@@ -240,7 +231,8 @@ def gemm_grouped_batched_ex(bench: Bench) -> None:
         type_ = types[operand]
         if type_ not in FP8 or operand == 2:
             return bench.matrix(fills[operand], rows, cols, leading, nth + 1000 * operand, type_)
-        words = generator.randint(0, 2**32, max(leading, 1) * max(cols, 1), np.uint32).astype(np.uint64)
+        bench.reserve(size := max(leading, 1) * max(cols, 1))
+        words = generator.randint(0, 2**32, size, np.uint32).astype(np.uint64)
         return (_FP8_CODES.start + (words * len(_FP8_CODES) >> 32)).astype(np.uint8).view(type_.dtype)
 
     if types[0] in FP8:

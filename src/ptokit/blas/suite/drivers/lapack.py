@@ -12,7 +12,8 @@ from scipy.linalg import lapack as reference_lapack
 from ptokit.blas.constants import Op, Status
 from ptokit.blas.routines import lapack
 from ptokit.blas.suite.bench import Bench, Verdict, driver
-from ptokit.blas.suite.fills import uniform
+from ptokit.blas.suite.fills import DEFAULT_SEED, uniform
+from ptokit.blas.suite.operands import as_matrix, leading_in, shape_in
 from ptokit.blas.suite.tolerances import of_row
 from ptokit.board.numeric import Array
 
@@ -59,12 +60,14 @@ def _laid_out(matrices: Sequence[Array], leading: int) -> list[Array]:
     return [np.pad(a.T.astype(np.float32), ((0, 0), (0, max(leading - len(a), 0)))).ravel() for a in matrices]
 
 
-def _found(array: Array, rows: int, leading: int) -> Array:
-    return array.reshape(-1, leading)[:, :rows].T
+def _lu(a: Array, pivoting: bool, is_regular: bool) -> tuple[Array, Array]:
+    """The factors and the pivots.
 
-
-def _lu(a: Array, pivoting: bool) -> tuple[Array, Array, int]:
-    """The factors, the pivots and `info`. It divides by each pivot, so that dependent rows cancel exactly."""
+    LAPACK always pivots, and it multiplies by a pivot's inverse, so that dependent rows do not cancel exactly.
+    """
+    if pivoting and is_regular and a.size:
+        lu, pivots, _ = reference_lapack.dgetrf(a)
+        return lu, pivots + 1
     lu, pivots = a.astype(float), np.arange(1, len(a) + 1, dtype=np.int32)
     for j in range(len(a)):
         if pivoting:
@@ -73,7 +76,7 @@ def _lu(a: Array, pivoting: bool) -> tuple[Array, Array, int]:
         if lu[j, j]:
             lu[j + 1 :, j] /= lu[j, j]
             lu[j + 1 :, j + 1 :] -= np.outer(lu[j + 1 :, j], lu[j, j + 1 :])
-    return lu, pivots, _first_zero(lu)
+    return lu, pivots
 
 
 def _first_zero(triangle: Array) -> int:
@@ -114,13 +117,14 @@ class _Squares:
 
     def __init__(self, bench: Bench) -> None:
         row, self.kind = bench.row, _choice(bench, "matrix_type", _MATRIX_TYPES)
-        self.n, self.lda, self.count = row.integer("n"), row.integer("lda"), row.integer("batch_size", "batch_count")
-        self.pivoting = _choice(bench, "pivot_mode", ("PIVOT", "NO_PIVOT")) == "PIVOT"
+        (_, self.n, self.lda), self.count = shape_in(row, "n"), row.integer("batch_size", "batch_count")
+        self.pivoting = _choice(bench, "pivot_mode", ("PIVOT", "NO_PIVOT", "NULLPTR", "NULL")) == "PIVOT"
         self.order, self.seeds = max(self.n, 0), [bench.seed + 1000 * i for i in range(self.count)]
         bench.reserve(self.count * self.order * max(self.lda, self.n))
         self.matrices = [_square(self.kind, self.order, seed, i) for i, seed in enumerate(self.seeds)]
-        factored = [_lu(a, self.pivoting) for a in self.matrices]
-        self.factors, self.pivots, self.singular = ([parts[i] for parts in factored] for i in range(3))
+        factored = [_lu(a, self.pivoting, self.kind not in _SINGULAR) for a in self.matrices]
+        self.factors, self.pivots = [lu for lu, _ in factored], [pivots for _, pivots in factored]
+        self.singular = [_first_zero(lu) for lu in self.factors]
         self.info = np.full(len(self.seeds), _UNWRITTEN, np.int32)
         self.is_empty = self.n <= 0 or self.count <= 0
 
@@ -144,7 +148,7 @@ class _Squares:
         if not self.is_empty:
             _same("info", self.info, self.singular)
             for i in np.flatnonzero(self.info == 0):
-                bench.compare(f"{name}[{i}]", _found(arrays[i], self.n, leading), want(int(i)))
+                bench.compare(f"{name}[{i}]", as_matrix(arrays[i], self.n, self.n, leading), want(int(i)))
 
 
 @driver("sgetrf_batched")
@@ -154,7 +158,7 @@ def getrf(bench: Bench) -> None:
     pivots = None if want is None else np.full_like(want, _UNWRITTEN)
     bench.call(lapack.sgetrf_batched, batch.n, a, batch.lda, pivots, batch.given_info(), batch.count)
     batch.compare(bench, "A", a, batch.lda, batch.factors.__getitem__)
-    if pivots is not None and not batch.is_empty:
+    if want is not None and pivots is not None and not batch.is_empty:
         reached = np.arange(batch.n) < np.array([[info or batch.n] for info in batch.singular])
         _same("pivots", pivots, want * reached.ravel())
 
@@ -162,7 +166,7 @@ def getrf(bench: Bench) -> None:
 @driver("getrs_batched", "sgetrs_batched")
 def getrs(bench: Bench) -> None:
     row, batch = bench.row, _Squares(bench)
-    trans, n, nrhs, ldb = row.enum(Op, "trans"), batch.n, row.integer("nrhs"), row.integer("ldb")
+    trans, n, nrhs, ldb = row.enum(Op, "trans"), batch.n, row.integer("nrhs"), leading_in(row, "ldb", batch.n)
     bench.reserve(batch.count * max(ldb, n, 0) * nrhs)
     sides = [_random(batch.order, max(nrhs, 0), -1, 1, seed + 500) for seed in batch.seeds]
     a, b = batch.given(batch.factors), batch.unless_null(_laid_out(sides, ldb), "BARRAY")
@@ -174,12 +178,13 @@ def getrs(bench: Bench) -> None:
     bench.call(routine, trans, n, nrhs, a, batch.lda, batch.given_pivots(), b, ldb, batch.count)
     for i in range(batch.count * has_work):
         want = _solved(batch.factors[i], batch.pivots[i], sides[i], trans != Op.N)
-        bench.compare(f"B[{i}]", _found(b[i], n, ldb), want)
+        bench.compare(f"B[{i}]", as_matrix(b[i], n, nrhs, ldb), want)
 
 
 @driver("sgetri_batched")
 def getri(bench: Bench) -> None:
-    batch, ldc = _Squares(bench), bench.row.integer("ldc")
+    batch = _Squares(bench)
+    ldc = leading_in(bench.row, "ldc", batch.n)
     bench.reserve(batch.count * batch.order * ldc)
     a, c = batch.given(batch.factors), batch.unless_null(batch.blank(ldc), "CARRAY")
     pivots, info = batch.given_pivots(), batch.given_info()
@@ -190,7 +195,7 @@ def getri(bench: Bench) -> None:
 @driver("matinv_batched", "smatinv_batched")
 def matinv(bench: Bench) -> None:
     row, batch = bench.row, _Squares(bench)
-    leading = row.integer("lda_inv")
+    leading = leading_in(row, "lda_inv", batch.n)
     bench.reserve(batch.count * batch.order * leading)
     a, inverses = batch.given(batch.matrices), batch.unless_null(batch.blank(leading), "AINV")
     bench.call(lapack.smatinv_batched, batch.n, a, batch.lda, inverses, leading, batch.given_info(), batch.count)
@@ -205,8 +210,7 @@ def matinv(bench: Bench) -> None:
 @driver("sgeqrf_batched")
 def geqrf(bench: Bench) -> None:
     row, fill = bench.row, bench.fill("a_fill", default="RANDOM")
-    m, n, count = row.integer("m"), row.integer("n"), row.integer("batch_size", default=1)
-    lda = row.integer("lda", default=max(1, m))
+    (m, n, lda), count = shape_in(row), row.integer("batch_size", default=1)
     bench.reserve(max(count, 0) * max(lda, m) * n)
     given = [fill.matrix(m, n, lda, 42 + 100 * i) for i in range(count)]
     a, taus = [array.copy() for array in given], [np.zeros(max(min(m, n), 0), np.float32) for _ in given]
@@ -217,7 +221,7 @@ def geqrf(bench: Bench) -> None:
     tolerance = of_row(row)
     for i in range(count * has_work):
         want = given[i].astype(float)
-        _found(want, m, lda)[...], tau, *_ = reference_lapack.dgeqrf(_found(want, m, lda))
+        as_matrix(want, m, n, lda)[...], tau, *_ = reference_lapack.dgeqrf(as_matrix(want, m, n, lda))
         bench.compare(f"A[{i}]", a[i], want, tolerance=tolerance)
         bench.compare(f"Tau[{i}]", taus[i], tau, tolerance=tolerance)
 
@@ -242,23 +246,23 @@ def _system(bench: Bench, m: int, n: int, nrhs: int, seed: int) -> tuple[Array, 
 @driver("sgels_batched")
 def gels(bench: Bench) -> None:
     row, trans = bench.row, bench.row.enum(Op, "trans")
-    m, n, nrhs, count = (row.integer(column) for column in ("m", "n", "nrhs", "batch_size"))
-    lda, ldc = row.integer("lda", default=max(1, m)), row.integer("ldc", default=max(1, m, n))
+    (m, n, lda), nrhs, count = shape_in(row), row.integer("nrhs"), row.integer("batch_size")
+    ldc = leading_in(row, "ldc", max(m, n))
     bench.reserve(max(count, 0) * max(max(lda, m) * n, max(ldc, m, n) * nrhs))
-    sizes, seed = [max(size, 0) for size in (m, n, nrhs)], 31 * (bench.seed or 42) + 1
-    systems = [_system(bench, *sizes, seed=seed + i) for i in range(count)]
+    seed = 31 * (bench.seed or DEFAULT_SEED) + 1
+    systems = [_system(bench, max(m, 0), max(n, 0), max(nrhs, 0), seed + i) for i in range(count)]
     a, c = _laid_out([a for a, _ in systems], lda), _laid_out([c for _, c in systems], ldc)
     info = np.full(len(systems), _UNWRITTEN, np.int32)
 
     def given(name: str, value: Any) -> Any:
-        return None if f"{name}_null" in row.description else value
+        return None if f"{name}_null" in row.description.lower() else value
 
     operands = given("aarray", a), lda, given("carray", c), ldc, given("devinfo", info)
     bench.call(lapack.sgels_batched, trans, m, n, nrhs, *operands, count)
     if min(m, n, nrhs, count) > 0:
         matrices = [(a if trans == Op.N else a.T).astype(float) for a, _ in systems]
-        _same("info", info, [_first_zero(np.linalg.qr(a if m >= n else a.T, "r")) for a, _ in systems])
+        _same("info", info, [_first_zero(reference_lapack.dgeqrf(a if m >= n else a.T)[0]) for a, _ in systems])
         if regular := np.flatnonzero(info == 0).tolist():
             rows, cols = matrices[0].shape
             want = [np.linalg.lstsq(matrices[i], systems[i][1][:rows].astype(float), rcond=0)[0] for i in regular]
-            bench.compare("C", np.array([_found(c[i], cols, ldc) for i in regular]), want)
+            bench.compare("C", np.array([as_matrix(c[i], cols, nrhs, ldc) for i in regular]), want)

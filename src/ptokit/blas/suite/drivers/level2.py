@@ -12,26 +12,29 @@ from scipy.sparse import dia_array
 from ptokit import blas
 from ptokit.blas.checks import vector_span
 from ptokit.blas.constants import DataType, Diag, Op, Uplo
-from ptokit.blas.suite.bench import Bench, driver, numbers, stored
+from ptokit.blas.suite.bench import Bench, driver, numbers
 from ptokit.blas.suite.fills import Fill
 from ptokit.blas.suite.operands import (
-    Operand,
+    LEAST_DIAGONAL,
+    Vector,
+    applied,
     array_of,
     as_matrix,
     band_of,
     factors_in,
-    integers_in,
     is_for_a3,
-    layout_step,
+    leading_in,
     packed_in,
+    push_from_zero,
     routine_of,
+    shape_in,
+    triangle_size,
     vector_in,
     widened,
 )
 from ptokit.blas.suite.tolerances import Tolerance, exact, mixed, of_row
 from ptokit.board.numeric import Array
 
-_LEAST_DIAGONAL = 5
 _F32, _F16, _BF16 = DataType.FP32, DataType.FP16, DataType.BF16
 # By the column `dtype`: the routine's prefix, the type of A and x, and the type of y.
 _BATCHED = {
@@ -52,15 +55,16 @@ def _product(
     """`shape` and `a` are the arguments before and after alpha, and `sizes` are those of x and y."""
     alpha, beta = factors_in(bench)
     x, y = vector_in(bench, "x", sizes[0], nth), vector_in(bench, "y", sizes[1], 2 * nth)
-    bench.call(routine_of(bench), *shape, alpha, *a, x.data, x.inc, beta, y.data, y.inc)
+    bench.call(routine_of(bench), *shape, alpha, *a, *x.arguments, beta, *y.arguments)
     if all(sizes):
-        y.expect(bench, alpha * times(x.values) + (beta and beta * y.values))
-    elif y.data is not None:
-        y.expect(bench, y.values, exact)
+        _expect_sum(y, alpha, times(x.values), beta)
+    else:
+        y.expect(y.values, exact)
 
 
-def _applied(trans: int, a: Any) -> Any:
-    return a if trans == Op.N else a.T
+def _expect_sum(y: Vector, alpha: float, product: Array, beta: float) -> None:
+    """A factor of zero drops its term, with any NaN in it."""
+    y.expect(np.where(alpha, alpha * product, 0) + (beta and beta * y.values))
 
 
 def _sizes(trans: int, m: int, n: int) -> tuple[int, int]:
@@ -69,18 +73,19 @@ def _sizes(trans: int, m: int, n: int) -> tuple[int, int]:
 
 @driver("sgemv")
 def sgemv(bench: Bench) -> None:
-    trans, (m, n, lda) = bench.row.enum(Op, "trans"), integers_in(bench, "m n lda")
+    trans, (m, n, lda) = bench.row.enum(Op, "trans"), shape_in(bench.row)
     a = array_of(bench, bench.fill("a"), lda * max(n, 1))
-    _product(bench, [trans, m, n], [a, lda], _sizes(trans, m, n), lambda x: _applied(trans, widened(a, m, n, lda)) @ x)
+    _product(bench, [trans, m, n], [a, lda], _sizes(trans, m, n), lambda x: applied(trans, widened(a, m, n, lda)) @ x)
 
 
 @driver("sgbmv")
 def sgbmv(bench: Bench) -> None:
-    trans, (m, n, kl, ku, lda) = bench.row.enum(Op, "trans"), integers_in(bench, "m n kl ku lda")
+    trans, (m, n, kl, ku) = bench.row.enum(Op, "trans"), map(bench.row.integer, ("m", "n", "kl", "ku"))
+    lda = leading_in(bench.row, "lda", kl + ku + 1)
     a = band_of(bench, bench.fill("a"), m, n, kl, ku, lda)
 
     def times(x: Array) -> Any:
-        return _applied(trans, dia_array((widened(a, kl + ku + 1, n, lda), range(ku, -kl - 1, -1)), (m, n))) @ x
+        return applied(trans, dia_array((widened(a, kl + ku + 1, n, lda), range(ku, -kl - 1, -1)), (m, n))) @ x
 
     _product(bench, [trans, m, n, kl, ku], [a, lda], _sizes(trans, m, n), times, nth=0)
 
@@ -92,31 +97,32 @@ def symmetric(bench: Bench) -> None:
     if bench.row.target == "sspmv":
         ap = packed_in(bench, n, "ap")
         return _product(bench, [uplo, n], [ap], (n, n), lambda x: reference.dspmv(n, 1, ap, x, lower=lower))
-    lda = bench.row.integer("lda")
+    k = bench.row.integer("k") if bench.row.target == "ssbmv" else n - 1
+    lda = leading_in(bench.row, "lda", k + 1)
     a = array_of(bench, bench.fill("a"), lda * max(n, 1))
     if bench.row.target == "ssymv":
         return _product(
             bench, [uplo, n], [a, lda], (n, n), lambda x: reference.dsymv(1, widened(a, n, n, lda), x, lower=lower)
         )
-    k = bench.row.integer("k")
     return _product(
         bench, [uplo, n, k], [a, lda], (n, n), lambda x: reference.dsbmv(k, 1, widened(a, lda, n, lda), x, lower=lower)
     )
 
 
-def _batch(bench: Bench, name: str, n: int, count: int, nth: int, type_: DataType) -> Operand:
+def _batch(bench: Bench, name: str, n: int, count: int, nth: int, type_: DataType) -> Vector:
     inc, fill = bench.row.integer(f"inc{name}"), bench.fill(name)
-    span = vector_span(max(n, 1), layout_step(inc))
+    span = vector_span(max(n, 1), inc)
     stride = bench.row.integer(f"stride{name}", default=span)
-    if fill.method == "NULLPTR":
-        return Operand(None, None, n, inc, type_, count, stride)
     room = max(stride, 1)
-    bench.reserve(count * room)
-    values = np.zeros(max(count - 1, 0) * room + max(room, span), np.float32)
-    for index in range(count):
-        values[index * room :][:span] = fill.strided(n, layout_step(inc), bench.seed + nth + index)
-    data = stored(values, type_)
-    return Operand(data, data.copy(), n, inc, type_, count, stride)
+    size = max(count - 1, 0) * room + max(room, span)
+
+    def make() -> Array:
+        values = np.zeros(size, np.float32)
+        for index in range(count):
+            values[index * room :][:span] = fill.strided(n, inc, bench.seed + nth + index)
+        return values
+
+    return Vector(bench, name, bench.made(fill, size, make, type_), n, inc, type_, count, stride)
 
 
 def _pointers(data: Array | None, count: int) -> list[Array] | None:
@@ -126,7 +132,7 @@ def _pointers(data: Array | None, count: int) -> list[Array] | None:
 @driver("gemv_batched", "gemv_strided_batched")
 def batched(bench: Bench) -> None:
     prefix, given, result = bench.row.read(_BATCHED.__getitem__, "a number from 0 to 4", "dtype")
-    trans, (m, n, lda, count) = bench.row.enum(Op, "trans"), integers_in(bench, "m n lda batchCount")
+    trans, (m, n, lda), count = bench.row.enum(Op, "trans"), shape_in(bench.row), bench.row.integer("batchCount")
     (alpha, beta), (x_size, y_size) = factors_in(bench), _sizes(trans, m, n)
     stride = bench.row.integer("strideA", default=lda * n)
     a = bench.vector(bench.fill("a"), max(count, 1) * max(stride, lda * n), 1, 0, given)
@@ -141,17 +147,17 @@ def batched(bench: Bench) -> None:
         bench.call(routine, trans, m, n, alpha, *operands, count)
     if a is not None and m and n and count:
         products = [
-            _applied(trans, numbers(as_matrix(a[index * stride :], m, n, lda), given)) @ vector
+            applied(trans, numbers(as_matrix(a[index * stride :], m, n, lda), given)) @ vector
             for index, vector in enumerate(x.values.reshape(count, -1))
         ]
-        y.expect(bench, alpha * np.concatenate(products) + (beta and beta * y.values))
+        _expect_sum(y, alpha, np.concatenate(products), beta)
 
 
 # x = A x and x = inverse(A) x, for a triangular A
 
 
 def _triangular(
-    bench: Bench, storage: list[Any], x: Operand, leading: Callable[[], list[Any]], tolerance: Tolerance = mixed
+    bench: Bench, storage: list[Any], x: Vector, leading: Callable[[], list[Any]], tolerance: Tolerance = mixed
 ) -> None:
     """`storage` is the arguments between n and x. `leading` gives those that SciPy's routine takes before x."""
     uplo, trans, diag = (bench.row.enum(kind, name) for kind, name in ((Uplo, "uplo"), (Op, "trans"), (Diag, "diag")))
@@ -159,45 +165,39 @@ def _triangular(
     if x.n:
         in_double = getattr(reference, f"d{bench.row.target[1:]}")
         want = in_double(*leading(), x.values, lower=uplo == Uplo.LOWER, trans=trans != Op.N, diag=diag == Diag.UNIT)
-        x.expect(bench, want, tolerance)
+        x.expect(want, tolerance)
 
 
 def _is_upper(bench: Bench) -> bool:
     return bench.row.enum(Uplo, "uplo") == Uplo.UPPER
 
 
-def _push_from_zero(diagonal: Array, amount: int) -> None:
-    diagonal += np.where(diagonal >= 0, amount, -amount).astype(np.float32)
-
-
 @driver("strmv")
 def strmv(bench: Bench) -> None:
-    n, lda = integers_in(bench, "n lda")
+    _, n, lda = shape_in(bench.row, "n")
     a: Any = bench.matrix(Fill("RANDOM", "UPPER" if _is_upper(bench) else "LOWER"), n, n, lda)
-    _triangular(bench, [a, lda], vector_in(bench, "x", n, 1), lambda: [widened(a, n, n, lda)])
+    _triangular(bench, [a, lda], vector_in(bench, "x", n, 1, "RANDOM"), lambda: [widened(a, n, n, lda)])
 
 
 @driver("strsv")
 def strsv(bench: Bench) -> None:
-    n, lda = integers_in(bench, "n lda")
-    if (word := bench.row.word("a")) in Uplo.__members__:
-        bench.notes.append(f"A is {word}, which is not a fill pattern; the vendor's driver uses INDEX")
+    _, n, lda = shape_in(bench.row, "n")
     order, room = max(n, 1), max(n, lda, 1)
-    a = array_of(bench, Fill("INDEX") if word in Uplo.__members__ else bench.fill("a"), room * order)
+    a = array_of(bench, bench.fill("a"), room * order)
     if a is not None:
-        _push_from_zero(a[:: room + 1], _LEAST_DIAGONAL if is_for_a3(bench) else max(_LEAST_DIAGONAL, n))
+        push_from_zero(a[:: room + 1], 0 if is_for_a3(bench) else n)
     tolerance = of_row(bench.row) if is_for_a3(bench) else mixed
     _triangular(bench, [a, lda], vector_in(bench, "x", n, 0), lambda: [widened(a, n, n, lda)], tolerance)
 
 
 @driver("stbmv", "stbsv")
 def triangular_band(bench: Bench) -> None:
-    (n, k, lda), solves = integers_in(bench, "n k lda"), bench.row.target == "stbsv"
-    fill = "RANDOM_2" if solves else "RANDOM_0_1"
+    n, k, solves = bench.row.integer("n"), bench.row.integer("k"), bench.row.target == "stbsv"
+    lda, fill = leading_in(bench.row, "lda", k + 1), "RANDOM_2" if solves else "RANDOM_0_1"
     above = k * _is_upper(bench)
     a = band_of(bench, Fill.parse(fill), n, n, k - above, above, lda)
     if solves:
-        _push_from_zero(a[above :: max(lda, 1)], _LEAST_DIAGONAL)
+        push_from_zero(a[above :: max(lda, 1)])
     _triangular(bench, [k, a, lda], vector_in(bench, "x", n, 1, fill), lambda: [k, widened(a, lda, n, lda)])
 
 
@@ -212,10 +212,11 @@ def stpmv(bench: Bench) -> None:
 @driver("stpsv")
 def stpsv(bench: Bench) -> None:
     n = bench.row.integer("n")
-    ap = packed_in(bench, n, "ap")
+    bench.reserve(triangle_size(n))
+    ap = packed_in(bench, n, "ap", default="RANDOM")
     if bench.row.enum(Diag, "diag") == Diag.UNIT:
-        ap *= np.float32(_LEAST_DIAGONAL / max(_LEAST_DIAGONAL, n))
+        ap *= np.float32(LEAST_DIAGONAL / max(LEAST_DIAGONAL, n))
     else:
         j = np.arange(n)
-        ap[j * (j + 3) // 2 if _is_upper(bench) else j * n - j * (j - 1) // 2] += max(_LEAST_DIAGONAL, n)
-    _triangular(bench, [ap], vector_in(bench, "x", n, 1), lambda: [n, ap])
+        ap[j * (j + 3) // 2 if _is_upper(bench) else j * n - j * (j - 1) // 2] += max(LEAST_DIAGONAL, n)
+    _triangular(bench, [ap], vector_in(bench, "x", n, 1, "RANDOM"), lambda: [n, ap])

@@ -7,34 +7,19 @@ from typing import Any
 import numpy as np
 from scipy.linalg.blas import dsymm, dtrmm, dtrsm
 
-from ptokit.blas.constants import Diag, Op, Side, Status, Uplo
+from ptokit.blas.constants import Diag, Op, Side, Uplo
 from ptokit.blas.routines import level3
 from ptokit.blas.suite.bench import Bench, driver
 from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.operands import as_matrix, push_from_zero
 from ptokit.blas.suite.tolerances import of_row
-from ptokit.board.numeric import Array
 
 _SPECIAL_VALUES = {"nan": np.nan, "inf": np.inf}
-_TOKEN_SIZE = 64
-_LEAST_BOOST = 5
-
-
-def _operand(bench: Bench, fill: Fill, line: int, lines: int, leading: int, nth: int = 0) -> Array | None:
-    """A call that is to be refused may name sizes that no memory holds."""
-    if bench.expected != Status.SUCCESS:
-        line, lines, leading = (min(size, _TOKEN_SIZE) for size in (line, lines, leading))
-    return bench.matrix(fill, line, lines, leading, nth)
-
-
-def _lines(flat: Any, line: int, lines: int, leading: int) -> Array:
-    """A row-major matrix, or the transpose of a column-major one."""
-    matrix: Array = flat.reshape(lines, leading)[:, :line]
-    return matrix
 
 
 def _counting(bench: Bench, *layouts: tuple[int, int, int]) -> list[Any]:
     bench.notes.append("the vendor's driver asks for random data in a spelling that its parser takes as INDEX")
-    return [_operand(bench, Fill("INDEX"), *layout) for layout in layouts]
+    return [bench.matrix(Fill("INDEX"), *layout) for layout in layouts]
 
 
 def _problem(bench: Bench) -> tuple[int, int, int, int, int]:
@@ -60,7 +45,7 @@ def ssymm(bench: Bench) -> None:
     want = c.astype(float)
     bench.call(level3.ssymm, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
     if m and n:
-        result, factors = _lines(want, n, m, ldc), (_lines(a, order, order, lda), _lines(b, n, m, ldb))
+        result, factors = as_matrix(want, n, m, ldc).T, (as_matrix(a, order, order, lda).T, as_matrix(b, n, m, ldb).T)
         result[...] = dsymm(alpha, *factors, beta, result, side=side == Side.RIGHT, lower=uplo == Uplo.LOWER)
         bench.compare("C", c, want, tolerance=of_row(row))
 
@@ -79,8 +64,8 @@ def strmm(bench: Bench) -> None:
     want = c.astype(float)
     bench.call(level3.strmm, side, uplo, trans, diag, m, n, alpha, x, lda, y, ldb, z, ldc)
     if m and n:
-        factors = _lines(a, order, order, lda), _lines(b, n, m, ldb)
-        _lines(want, n, m, ldc)[...] = dtrmm(alpha, *factors, **_options(side, uplo, trans, diag)) if alpha else 0
+        factors = as_matrix(a, order, order, lda).T, as_matrix(b, n, m, ldb).T
+        as_matrix(want, n, m, ldc).T[...] = dtrmm(alpha, *factors, **_options(side, uplo, trans, diag)) if alpha else 0
         bench.compare("C", c, want, tolerance=of_row(row))
 
 
@@ -94,13 +79,12 @@ def strsm(bench: Bench) -> None:
             "the vendor's driver makes ILLCOND as plain random numbers, and only leaves the diagonal small"
         )
         fill = Fill(fill.method, "NORM", fill.first, fill.second)
-    a, b = _operand(bench, fill, order, order, lda), _operand(bench, bench.fill("b"), m, n, ldb, nth=1)
+    a, b = bench.matrix(fill, order, order, lda), bench.matrix(bench.fill("b"), m, n, ldb, nth=1)
     if a is not None and not ill_conditioned:
-        diagonal = a[:: max(lda, order) + 1]
-        diagonal += np.where(diagonal >= 0, 1, -1).astype(np.float32) * max(_LEAST_BOOST, order)
+        push_from_zero(a[:: max(lda, order) + 1], order)
     want = np.array(b, float)
     bench.call(level3.strsm, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
     if m and n and b is not None:
-        result, options = _lines(want, m, n, ldb).T, _options(side, uplo, trans, diag)
-        result[...] = dtrsm(alpha, _lines(a, order, order, lda).T, result, **options) if alpha else 0
+        result, options = as_matrix(want, m, n, ldb), _options(side, uplo, trans, diag)
+        result[...] = dtrsm(alpha, as_matrix(a, order, order, lda), result, **options) if alpha else 0
         bench.compare("B", b, want, tolerance=of_row(row))

@@ -12,6 +12,7 @@ from ptokit.blas.routines.lt_product import MatmulDesc, lt_matmul
 from ptokit.blas.routines.lt_transform import MatrixTransformDesc, lt_matrix_transform
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
 from ptokit.blas.suite.fills import Fill, uniform, whole_numbers
+from ptokit.blas.suite.operands import applied, type_in
 from ptokit.blas.suite.tolerances import exact, mere_mare
 from ptokit.board.numeric import Array
 
@@ -44,10 +45,6 @@ def _layout(type_: int, shape: tuple[int, int], op: int, ld: int, order: int, ba
     """A row gives the shape after `op`, and counts `ld` in numbers."""
     rows, cols = shape if op == Op.N else shape[::-1]
     return MatrixLayout(type_, rows, cols, (ld + 1) // 2 if type_ == FP4 else ld, order, batch_count)
-
-
-def _applied(op: int, matrix: Array) -> Array:
-    return matrix if op == Op.N else matrix.T
 
 
 def _size(bench: Bench, layout: MatrixLayout) -> int:
@@ -98,17 +95,13 @@ def _transform_layout(bench: Bench, name: str, op: int) -> MatrixLayout:
     row = bench.row
     shape = row.integer(f"rows{name}", default=0), row.integer(f"cols{name}", default=0)
     return _layout(
-        _type(bench, name),
+        type_in(row, f"dtype{name}"),
         shape if any(shape) else (row.integer("rowsA"), row.integer("colsA")),
         op,
         row.integer(f"ld{name}"),
         row.enum(Order, f"order{name}", default=Order.COL),
         row.integer("batch_count", default=1) if name == "C" else 1,
     )
-
-
-def _type(bench: Bench, name: str) -> int:
-    return bench.row.enum(DataType, f"dtype{name}", default=DataType.FP32)
 
 
 def _unless(bench: Bench, column: str, value: Any) -> Any:
@@ -119,7 +112,7 @@ def _unless(bench: Bench, column: str, value: Any) -> Any:
 def matrix_transform(bench: Bench) -> None:
     row = bench.row
     op_a, op_b = (row.enum(Op, column, default=Op.N) for column in ("transA", "transB"))
-    desc = MatrixTransformDesc(row.enum(DataType, "scale_type", default=DataType.FP32), op_a, op_b)
+    desc = MatrixTransformDesc(type_in(row, "scale_type"), op_a, op_b)
     a_desc, b_desc, c_desc = (_transform_layout(bench, name, op) for name, op in zip("ABC", (op_a, op_b, Op.N)))
     a = _transform_input(bench, a_desc, bench.seed)
     b = None if row.flag("B_is_null") else _transform_input(bench, b_desc, bench.seed + 1 if bench.seed else 7)
@@ -138,9 +131,9 @@ def matrix_transform(bench: Bench) -> None:
         return
     if "zero" in row.description and "zeros" not in row.description:
         bench.notes.append("the word 'zero' in the description makes the vendor's driver fill A and B with zeros")
-    want = alpha * _applied(op_a, elements(a, a_desc))
+    want = alpha * applied(op_a, elements(a, a_desc))
     if beta and b is not None:
-        want += beta * _applied(op_b, elements(b, b_desc))
+        want += beta * applied(op_b, elements(b, b_desc))
     if type_ in _LARGEST:
         want = want.clip(*_LARGEST[type_])
     got = elements(c, c_desc).ravel()
@@ -185,7 +178,7 @@ def matmul(bench: Bench) -> None:
 
     def layout(name: str, shape: tuple[int, int], op: int) -> MatrixLayout:
         ld = row.integer(f"ld{name}", default=0) or max(shape[op == Op.N], 1)
-        return _layout(_type(bench, name), shape, op, ld, Order.ROW)
+        return _layout(type_in(row, f"dtype{name}"), shape, op, ld, Order.ROW)
 
     a_desc, b_desc, c_desc, d_desc = map(layout, "ABCD", [(m, k), (k, n), (m, n), (m, n)], [op_a, op_b, Op.N, Op.N])
     a, a_scale, a_powers = _factor(bench, "A", a_desc, op_a == Op.N, 0)
@@ -203,7 +196,7 @@ def matmul(bench: Bench) -> None:
         return
     if a_scale is None and k >= _CONSTANT_FROM:
         bench.notes.append(f"from K = {_CONSTANT_FROM} on the vendor's data are constants, which hide any wrong index")
-    want = alpha * (_applied(op_a, elements(a, a_desc) * a_powers) @ _applied(op_b, elements(b, b_desc) * b_powers))
+    want = alpha * (applied(op_a, elements(a, a_desc) * a_powers) @ applied(op_b, elements(b, b_desc) * b_powers))
     if beta:
         want += beta * elements(c, c_desc)
     got = d[offsets(Order.ROW, m, n, d_desc.ld)]

@@ -9,7 +9,7 @@ import numpy as np
 from ptokit.blas.constants import DataType
 from ptokit.blas.routines import reductions
 from ptokit.blas.suite.bench import Bench, driver, stored
-from ptokit.blas.suite.strides import Vector, type_in
+from ptokit.blas.suite.operands import pair_in, type_in, vector_in
 from ptokit.blas.suite.tolerances import exact, mixed
 from ptokit.board.numeric import Array
 
@@ -34,15 +34,15 @@ def _pointer(bench: Bench, result: Array) -> Array | None:
 
 @driver("sasum", "snrm2")
 def size(bench: Bench) -> None:
-    x, result = Vector(bench, "x", dense=True), _result()
+    x, result = vector_in(bench, "x", bench.row.integer("n"), dense=True), _result()
     routine, order = {"sasum": (reductions.sasum, 1), "snrm2": (reductions.snrm2, 2)}[bench.row.target]
     bench.call(routine, x.n, *x.arguments, _pointer(bench, result))
-    bench.compare("result", result, np.linalg.norm(x.values, order) if x.increment > 0 and x.n > 0 else 0)
+    bench.compare("result", result, np.linalg.norm(x.values, order) if x.inc > 0 and x.n > 0 else 0)
 
 
 @driver("snrm2_ex")
 def typed_norm(bench: Bench) -> None:
-    x, result = Vector(bench, "x"), _result()
+    x, result = vector_in(bench, "x", bench.row.integer("n")), _result()
     array, type_, increment = x.typed
     bench.call(reductions.snrm2_ex, type_, array, x.n, increment, _pointer(bench, result))
     want = np.linalg.norm(x.values)
@@ -53,7 +53,7 @@ def typed_norm(bench: Bench) -> None:
 
 @driver("sdot", "dotex")
 def dot(bench: Bench) -> None:
-    row, x, y = bench.row, Vector(bench, "x"), Vector(bench, "y")
+    row, (x, y) = bench.row, pair_in(bench)
     result = _result(x.type)
     if row.target == "sdot":
         bench.call(reductions.sdot, x.n, *x.arguments, *y.arguments, _pointer(bench, result))
@@ -65,11 +65,11 @@ def dot(bench: Bench) -> None:
 
 @driver("isamax", "isamin")
 def index(bench: Bench) -> None:
-    x, result = Vector(bench, "x", dense=True), _result(DataType.INT32)
+    x, result = vector_in(bench, "x", bench.row.integer("n"), dense=True), _result(DataType.INT32)
     routine, sign = {"isamax": (reductions.isamax, 1), "isamin": (reductions.isamin, -1)}[bench.row.target]
     bench.call(routine, x.n, *x.arguments, _pointer(bench, result))
     want = 0
-    if x.n > 0 and x.increment > 0:
+    if x.n > 0 and x.inc > 0:
         want = 1 + int(np.argmax(np.where(np.isnan(x.values), -np.inf, sign * abs(x.values))))
         for words, holds in _PROMISES.items():
             if words.lower() in bench.row.description.lower() and not holds(x.values):

@@ -8,8 +8,8 @@ import numpy as np
 
 from ptokit.blas.routines import rotations
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
-from ptokit.blas.suite.strides import Vector, single, type_in
-from ptokit.blas.suite.tolerances import Tolerance, exact, mere_mare, mixed, within
+from ptokit.blas.suite.operands import Vector, is_for_a3, pair_in, single, type_in, vector_in
+from ptokit.blas.suite.tolerances import Tolerance, exact, mixed, of_row, within
 
 _NULL_BELOW = -99999  # how rotex's rows ask for a null c or s
 _GAMMA = 4096.0
@@ -21,7 +21,7 @@ def _tolerance(bench: Bench) -> Tolerance:
     row = bench.row
     if not row.has("mere_threshold"):
         return mixed
-    modes = _MODES | {"MERE_MARE": mere_mare(row.real("mere_threshold"), row.real("mare_multiplier"))}
+    modes = _MODES | {"MERE_MARE": of_row(row)}
     return row.read(
         lambda word: modes[word.upper()], f"one of {', '.join(modes)}", "verify_mode", default=modes["MERE_MARE"]
     )
@@ -30,7 +30,7 @@ def _tolerance(bench: Bench) -> Tolerance:
 def _expect_rotated(x: Vector, y: Vector, matrix: list[float], tolerance: Tolerance = mixed) -> None:
     h11, h21, h12, h22 = matrix
     new_x, new_y = x.values.copy(), y.values.copy()
-    if x.increment and y.increment:
+    if x.inc and y.inc:
         new_x, new_y = h11 * new_x + h12 * new_y, h21 * new_x + h22 * new_y
     else:  # one element is rotated again and again
         for step in range(x.n):
@@ -42,14 +42,14 @@ def _expect_rotated(x: Vector, y: Vector, matrix: list[float], tolerance: Tolera
 
 @driver("srot")
 def rot(bench: Bench) -> None:
-    x, y, c, s = Vector(bench, "x"), Vector(bench, "y"), single(bench.row, "c"), single(bench.row, "s")
+    (x, y), c, s = pair_in(bench), single(bench.row, "c"), single(bench.row, "s")
     bench.call(rotations.srot, x.n, *x.arguments, *y.arguments, c, s)
     _expect_rotated(x, y, [c, -s, s, c])
 
 
 @driver("rotex")
 def typed_rot(bench: Bench) -> None:
-    row, x, y = bench.row, Vector(bench, "x"), Vector(bench, "y")
+    row, (x, y) = bench.row, pair_in(bench)
     given = np.array([row.real("c_value"), row.real("s_value")])
     c, s = numbers(stored(given, x.type), x.type)
     pointers = [None if number <= _NULL_BELOW else rounded for number, rounded in zip(given, (c, s))]
@@ -62,8 +62,8 @@ def typed_rot(bench: Bench) -> None:
 
 @driver("srotm")
 def rotm(bench: Bench) -> None:
-    row = bench.row
-    x, y = Vector(bench, "x", "RANDOM_2_2"), Vector(bench, "y", "RANDOM_2_2", nth=int(not row.has("mere_threshold")))
+    row, n = bench.row, bench.row.integer("n")
+    x, y = vector_in(bench, "x", n, 0, "RANDOM_2_2"), vector_in(bench, "y", n, int(not is_for_a3(bench)), "RANDOM_2_2")
     flag, h11, h21, h12, h22 = param = [single(row, f"sparam{i}") for i in range(5)]
     bench.call(rotations.srotm, x.n, *x.arguments, *y.arguments, np.array(param, np.float32))
     matrices: dict[float, list[float]] = {-2.0: [1, 0, 0, 1], 0.0: [1, h21, h12, 1], 1.0: [h11, -1, 1, h22]}
