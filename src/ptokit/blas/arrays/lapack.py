@@ -51,7 +51,9 @@ def _stack(array: Any, name: str) -> Array:
 
 
 def _result(stack: Array, like: Any) -> Array:
-    return stack.swapaxes(1, 2)[{1: np.s_[0, :, 0], 2: 0, 3: ...}[np.ndim(like)]]
+    if np.ndim(like) > 2:
+        return stack.swapaxes(1, 2)
+    return np.transpose(stack[0]) if np.ndim(like) == 2 else stack.ravel()
 
 
 def _sides(b: Any, a: Any) -> Array:
