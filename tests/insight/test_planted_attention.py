@@ -58,6 +58,16 @@ def test_the_example_is_clean(tmp_path, capsys, arch):
     assert not report["findings"] and all(watch["tiles"] for watch in report["watch"])
 
 
+def test_tiles_are_told_as_the_python_has_them(tmp_path, capsys):
+    path, _ = plant(tmp_path, "a3")
+    report = run(capsys, path, "--json", "--watch", "total", "--why", "out[0, 0]")
+    tiles = report["watch"][0]["tiles"]
+    assert {np.shape(tile["values"]) for tile in tiles} == {(32, 1), (8, 1)}
+    assert any(tile["at"].startswith("tadd ") for tile in tiles)
+    store, before = report["why"][0]["ops"][:2]
+    assert store["reads"][0].startswith(*before["writes"])
+
+
 @kit.both_targets
 def test_a_wrong_scale_is_arithmetic(tmp_path, capsys, arch):
     path, _ = plant(tmp_path, arch, scale=WRONG)

@@ -262,6 +262,31 @@ def test_products(dtype, result, order, scaled, k, arch):
     assert not gemm.compile(m, n, k, 2, *arrays, ld, order=order, scaled=scaled, arch=arch).check().findings
 
 
+@pl.kernel
+def product(a: pl.Tensor[:, :], b, c: pl.Tensor[:, :]):
+    c[:64, :32] = a[:64, :16] @ b
+
+
+def test_a_product_that_a_device_would_get_wrong_traps(arch):
+    a, b = numbers(40, 16), numbers(16, 32)
+    run(product, a, b, c := np.zeros((33, 32), np.float32), arch=arch)
+    np.testing.assert_allclose(c, a[:33] @ b, atol=1e-3)
+    [finding] = product(a, b, c[:32], arch=arch).findings
+    assert finding.kind == "trap" and "more rows than its store takes" in finding.message
+    findings = product(np.zeros((2, 65536), np.float32), b, c, arch=arch).findings
+    assert ["stride is at most 65535" in finding.message for finding in findings] == [True] * (arch == "a3")
+
+
+def test_a3_is_told_how_a_transposed_factor_is_padded(arch):
+    @pl.kernel
+    def kernel(a, out):
+        out[...] = a.T @ a
+
+    for dtype in np.float32, np.float16:
+        cpp = kernel.compile(numbers(20, 40, dtype=dtype), numbers(40, 40), arch=arch).cpp
+        assert cpp.count(".SetKAligned(true);") == (arch == "a3" and dtype is np.float32)
+
+
 def test_two_kinds_of_fp8():
     @pl.kernel
     def kernel(a, b, out):

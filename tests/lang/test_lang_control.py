@@ -171,9 +171,9 @@ def test_tiles_pass_through_loops_and_branches(function, arch):
 def test_assert_and_print(capsys):
     @pl.kernel
     def kernel(n):
-        print(n * 2, n / 2)
+        print("100%d:", n * 2, n / 2)
         assert n < 5
 
     assert kernel(3).ok
-    assert capsys.readouterr().out.split() == ["6", "1.500000"]
+    assert capsys.readouterr().out == "100%d: 6 1.500000\n"
     assert [finding.kind for finding in kernel(5).findings] == ["trap"]

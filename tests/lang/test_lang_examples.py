@@ -68,6 +68,9 @@ def test_document(document, tmp_path, monkeypatch):
     assert runpy.run_path("document.py")["report"].ok
     for line in "".join(blocks(document, "sh")).splitlines():
         command(*shlex.split(line))
+    for line in "".join(blocks(document, "console")).splitlines():
+        printed = command(*shlex.split(line)[1:], status=1)
+        assert "15 times the expected" in printed and "scalar = 20" in printed
 
 
 def test_the_reference_names_the_whole_surface():

@@ -71,7 +71,13 @@ def _is_file(path: str, wanted: str | None) -> bool:
 
 
 def _of_name(spots: list[Spot], name: str) -> list[Spot]:
-    return [spot for spot in spots if any(value.name == name for value in _aliases(spot[0][spot[1]]))]
+    """In a generated kernel, a variable's later tiles have a number after its name."""
+
+    def is_named(value: Value) -> bool:
+        stem, _, number = value.name.rpartition("_")
+        return value.name == name or bool(stem == name and number.isdigit() and value.owner.location.origin)
+
+    return [spot for spot in spots if any(map(is_named, _aliases(spot[0][spot[1]])))]
 
 
 def _aliases(value: Value) -> Iterator[Value]:
@@ -130,7 +136,8 @@ class Sighting(NamedTuple):
         return {"name": self.name, "at": mention(self.party.op), "where": whereabouts(self.party), "values": values}
 
     def __str__(self) -> str:
-        values = np.array2string(self.values, 120, 6, threshold=_MAX_PRINTED_IN_FULL, edgeitems=4, prefix="  ")
+        with np.printoptions(linewidth=120, threshold=_MAX_PRINTED_IN_FULL, edgeitems=4):
+            values = np.array2string(self.values, prefix="  ", formatter={"float_kind": "{:11.6g}".format})
         return f"{self.heading}:\n  {self.summary}\n  {values}"
 
 
@@ -155,5 +162,7 @@ class Watch(Observer):
                 self.matched += 1
                 if self.matched <= self.limit:
                     party = pipe.party(work.op, "after" if writes else "as read by")
-                    name = operand(work.op, use.role)
-                    self.sightings.append(Sighting(name, party, Summary.of(window), numbers_in(window)))
+                    summary, values = Summary.of(window), numbers_in(window)
+                    if len(values) == 1 and any("pto.column" in x.owner.attrs for x in _aliases(work.op[use.role])):
+                        summary, values = summary._replace(rows=summary.cols, cols=1), values.T
+                    self.sightings.append(Sighting(operand(work.op, use.role), party, summary, values))

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from ptokit.ir.types import F32, ScalarType
 from ptokit.lang import crossing, planes, vector
 from ptokit.lang.cube import Accumulator
@@ -52,6 +54,7 @@ def _reduction(name: str) -> Callable[..., Any]:
     def method(self: Array, axis: int | None = None, keepdims: bool = False) -> Any:
         return _reduce(name, self, axis, keepdims)
 
+    method.__qualname__ = name  # for Python's own complaint about an argument
     return method
 
 
@@ -141,7 +144,7 @@ class Array:
         if isinstance(value, Array):
             part = part._corner(fitted_shape(part, value))
         elif not is_number(value):
-            raise Refusal(f"only a tile, a tensor or a number can be stored, not {value!r}")
+            raise _no_operand(value)
         part._write(value)
 
     def __bool__(self) -> bool:
@@ -212,7 +215,7 @@ class Mask:
         return Mask(self._shape, lambda yes, no: self._choose(no, yes))
 
     def __bool__(self) -> bool:
-        raise Refusal("a comparison of tiles is neither true nor false; pass it to where()")
+        raise Refusal("a comparison of tiles is neither true nor false; pass it to where(), and combine with & | ~")
 
     def __repr__(self) -> str:
         return f"a mask with the shape {show(self._shape)}"
@@ -224,8 +227,16 @@ def common_shape(*operands: Any) -> Shape:
         if isinstance(operand, Array):
             shape = broadcast(shape, operand._shape)
         elif not is_number(operand):
-            raise Refusal(f"expected a tile, a tensor or a number, not {operand!r}")
+            raise _no_operand(operand)
     return shape
+
+
+def _no_operand(given: Any) -> Refusal:
+    if isinstance(given, np.ndarray):
+        return Refusal("this NumPy array is on the host; pass it as an argument, or make a tile with pl.full")
+    advice = "; pass it to pl.where()" if isinstance(given, Mask) else "; call it" * callable(given)
+    what = "a function" if callable(given) else repr(given)
+    return Refusal(f"expected a tile, a tensor or a number, not {what}{advice}")
 
 
 def fitted_shape(destination: Array, value: Any) -> Shape:

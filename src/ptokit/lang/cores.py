@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import count
 
 from ptokit.ir.attributes import UNIT, Attr
 from ptokit.ir.diagnostics import CompileError, Diagnostic
@@ -22,6 +23,7 @@ def make_module(trace: Trace, name: str) -> Op:
     module = Builder(trace.function.location).op("builtin.module")
     module.attrs["pto.target_arch"] = Attr(f'"{target.name}"', target.name)
     functions = Block(module)
+    _name_temporaries(cores)
     for op in cores:
         if op.name == "pto.syncall" and "core_type" not in op.attrs:
             op.set_attr("core_type", _CORE_TYPES[kinds])
@@ -31,7 +33,7 @@ def make_module(trace: Trace, name: str) -> Op:
             "func.func", sym_name=_in_ascii(name) + f"_{kind}" * (len(kinds) > 1), **{"pto.kernel_kind": kind}
         )
         block = Block(function)
-        values = {argument: block.add_argument(argument.type, _name(argument)) for argument in body.arguments}
+        values = {argument: block.add_argument(argument.type, _in_ascii(argument.name)) for argument in body.arguments}
         ops = _share(body.ops, values, kind, cores)
         if kind == "vector" and len(kinds) > 1:
             ops = _on_first_lane(ops, body.ops, values, target.is_a3)
@@ -40,6 +42,16 @@ def make_module(trace: Trace, name: str) -> Op:
         function.attrs |= {"function_type": Attr(signature.text, signature), "pto.entry": UNIT}
         functions.append(function)
     return module
+
+
+def _name_temporaries(ops: Iterable[Op]) -> None:
+    """A view goes by the name of its buffer, so that a report's reader can follow a tile from op to op."""
+    numbers = count(1)
+    for op in ops:
+        for value in op.results:
+            if not value.name and isinstance(value.type, TileType | MultiTileType):
+                is_view = op.operands and isinstance(op.operands[0].type, TileType | MultiTileType)
+                value.name = op.operands[0].name if is_view else f"tile{next(numbers)}"
 
 
 def _share(ops: list[Op], values: dict[Value, Value], kind: str, cores: dict[Op, str | None]) -> list[Op]:
@@ -118,11 +130,11 @@ class _Projection:
             inner = Block(new)
             for argument in block.arguments:
                 if argument in self.values or not _passed_with(argument):
-                    values[argument] = inner.add_argument(argument.type, _name(argument))
+                    values[argument] = inner.add_argument(argument.type, _in_ascii(argument.name))
             inner.set_ops(self.copy(block.ops, values))
         for result in op.results:
             if result in self.values or not op.blocks:
-                values[result] = Value(result.type, _name(result), new)
+                values[result] = Value(result.type, _in_ascii(result.name), new)
                 values[result].const = result.const
                 new.results = [*new.results, values[result]]
         return new
@@ -130,10 +142,6 @@ class _Projection:
 
 def _in_ascii(name: str) -> str:
     return "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
-
-
-def _name(value: Value) -> str:
-    return _in_ascii(value.name) or "tile" * isinstance(value.type, TileType | MultiTileType)
 
 
 def _is_passed(op: Op, role: str) -> bool:

@@ -7,9 +7,9 @@ from functools import partial
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, F32, I32, ScalarType, ShapedType, TileType, intern
 from ptokit.lang import planes, rotation
-from ptokit.lang.flow import unless_empty, when
-from ptokit.lang.planes import Plane, emit
-from ptokit.lang.scalars import Size, bounds, from_value, greatest, least, to_value
+from ptokit.lang.flow import require, unless_empty, when
+from ptokit.lang.planes import BOX, Plane, emit
+from ptokit.lang.scalars import Size, bounds, from_value, greatest, least, same, to_value
 from ptokit.lang.shapes import most
 from ptokit.lang.trace import Cell, current
 from ptokit.lang.transfers import boxed_type
@@ -28,12 +28,13 @@ class Accumulator:
 
     def __init__(self, cell: Cell, rows: Size, cols: Size, factor: ScalarType) -> None:
         self.cell, self.factor = cell, factor
-        self.depth_unit = max(planes.BOX, BLOCK_BYTES // factor.bytes)
+        self.depth_unit = max(BOX, BLOCK_BYTES // factor.bytes)
         self.is_written = False  # on every path to the present point
         self.flag: Value | None = None
         type_ = boxed_type("acc", rows, cols, factor).replace(element=product_element(factor), fractal=1024)
+        has_all_boxes = bounds(rows)[0] > type_.rows - BOX  # only the rows decide where an element lies
         with current().at(cell):
-            self.plane = planes.allocate(_packed(type_, rows, cols), rows, cols)
+            self.plane = planes.allocate(type_.replace(compact=int(not has_all_boxes)), rows, cols)
 
     def add(self, a: Plane, b: Plane, depth: Size) -> None:
         """In slices of the depth that leave half of each factor's memory for the next slice."""
@@ -62,6 +63,14 @@ class Accumulator:
         if not self.is_written:
             when(self._is_blank(), lambda: unless_empty(self.plane.rows, self.plane.cols, self._clear))
         return self.plane
+
+    def corner(self, rows: Size, cols: Size) -> Plane:
+        """For a store, which takes the distance between a compact tile's columns from the rows that it stores."""
+        plane = self.read()
+        if plane.type.compact and not same(rows, plane.rows):
+            reason = "a ragged product has more rows than its store takes; slice its left factor to fit"
+            require((rows <= 0) | ((rows + BOX - 1) // BOX * BOX >= plane.rows), reason, "cube")
+        return plane.resized(rows, cols)
 
     def _factors(self, a: Plane, b: Plane, start: int, depth: Size) -> dict[str, Plane]:
         rows, cols = self.plane.rows, self.plane.cols
@@ -102,5 +111,5 @@ class Accumulator:
 
 
 def _packed(type_: TileType, rows: Size, cols: Size) -> TileType:
-    """The cube lays a partly valid operand out as if it were smaller, which is what `compact` says."""
+    """The cube lays a partly valid factor out as if it were smaller, which is what `compact` says."""
     return type_.replace(compact=int((bounds(rows)[0], bounds(cols)[0]) != type_.shape))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 import builtins
 import operator
+import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ptokit.ir.diagnostics import Source, suggestion
-from ptokit.lang.arrays import Array
+from ptokit.lang.arrays import Array, Mask
 from ptokit.lang.merging import Branches, Unavailable
 from ptokit.lang.scalars import Scalar, truth
 from ptokit.lang.source import Line, Refusal
@@ -74,10 +75,22 @@ def unsupported(node: ast.AST) -> Refusal:
 
 
 def _attribute(owner: Any, name: str) -> Any:
-    if isinstance(owner, Array) and not hasattr(type(owner), name) and name not in vars(owner):
-        known = [each for each in dir(owner) if not each.startswith("_")]
-        raise Refusal(f"{owner!r} has no '{name}'{suggestion(name, known) or '; it has ' + ', '.join(known)}")
-    return getattr(owner, name)
+    is_language = owner is sys.modules[str(__package__)]
+    if not (is_language or isinstance(owner, Array | Mask | Scalar)):
+        return getattr(owner, name)
+    known = owner.__all__ if is_language else [each for each in dir(owner) if not each.startswith("_")]
+    if name in known:
+        return getattr(owner, name)
+    if is_language and hasattr(Array, name):
+        raise Refusal(f"'{name}' is a method of tiles: write x.{name}(...)")
+    hint = suggestion(name, known) or f"; it has {', '.join(known)}" * bool(known)
+    raise Refusal(f"{__package__ if is_language else repr(owner)} has no '{name}'{hint}")
+
+
+def _formatted(value: Any, spec: str) -> str:
+    if isinstance(value, Array | Scalar):
+        raise Refusal(f"a string cannot hold {value!r}; give it to print as an argument of its own")
+    return format(value, spec)
 
 
 class Expressions:
@@ -146,7 +159,7 @@ class Expressions:
             case ast.JoinedStr():
                 return "".join(map(self.evaluate, node.values))
             case ast.FormattedValue():
-                return format(self.evaluate(node.value), self.evaluate(node.format_spec) or "")
+                return self._at(node, _formatted, self.evaluate(node.value), self.evaluate(node.format_spec) or "")
         self.point_at(node)
         raise unsupported(node)
 

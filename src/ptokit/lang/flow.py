@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ptokit.ir.attributes import Attr, quote
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import INDEX
 from ptokit.lang.scalars import Scalar, Size, bounds, form, to_value, truth
+from ptokit.lang.source import Refusal
 from ptokit.lang.trace import Cell, Scope, current
 
 
@@ -21,6 +23,18 @@ def when(condition: Any, then: Callable[[], object], otherwise: Callable[[], obj
         with trace.inside(trace.open(op, trace.cell)):
             body()
             trace.op("scf.yield")
+
+
+def require(holds: Any, reason: str, core: str = "") -> None:
+    """An error if it is known not to hold, else a trap that gives the reason."""
+
+    def trap() -> None:
+        current().op("pto.trap", core=core).attrs["pto.reason"] = Attr(quote(reason), reason)
+
+    if isinstance(holds, Scalar):
+        when(~holds, trap)
+    elif not holds:
+        raise Refusal(reason)
 
 
 def unless_empty(rows: Size, cols: Size, body: Callable[[], object]) -> None:

@@ -20,12 +20,13 @@ from ptokit.ir.types import I1
 from ptokit.lang import functions, variables
 from ptokit.lang.arrays import Array, Mask
 from ptokit.lang.expressions import Expressions, apply, unsupported
-from ptokit.lang.flow import open_loop, when
+from ptokit.lang.flow import open_loop, require
 from ptokit.lang.merging import Carried, Unavailable
 from ptokit.lang.natives import BUILTINS, Range
 from ptokit.lang.rotation import Rotation
 from ptokit.lang.scalars import Scalar, bounds, form, to_value
 from ptokit.lang.source import Line, Refusal, definition
+from ptokit.lang.tensors import Tensor
 from ptokit.lang.trace import Scope, current
 
 _RUNNING = "%running"  # a hidden variable, which `break` clears
@@ -86,6 +87,12 @@ def _is_traced(value: object) -> bool:
     return isinstance(value, Scalar | Array | Mask) or (isinstance(value, tuple | list) and any(map(_is_traced, value)))
 
 
+def _instead_of(name: str) -> str:
+    if hasattr(Array, name):
+        return f"the method x.{name}()"
+    return f"pl.{name}" if hasattr(functions, name) else "an operator or a function of ptokit.lang"
+
+
 class Frame(Expressions):
     needed: dict[ast.stmt, set[str]]
     in_unrolled_loop = False
@@ -98,13 +105,11 @@ class Frame(Expressions):
         if isinstance(function, MethodType) and not _is_ours(function):
             function, arguments = function.__func__, [function.__self__, *arguments]
         traced = _is_traced([*arguments, *keywords.values()])
+        if traced and getattr(np, name := getattr(function, "__name__", ""), None) is function:
+            raise Refusal(f"NumPy's {name} cannot run on the chip; use {_instead_of(name)}")
         if isinstance(function, FunctionType) and not _is_ours(function):
             if traced or any(map(_is_ours, function.__globals__.values())):
                 function = inlined(function) or function
-        elif isinstance(function, np.ufunc) and any(isinstance(x, Array) for x in arguments):
-            name = function.__name__
-            instead = f"use pl.{name}" if hasattr(functions, name) else "use an operator or a function of ptokit.lang"
-            raise Refusal(f"NumPy's {name} cannot run on the chip; {instead}")
         elif traced:
             function = next((ours for theirs, ours in BUILTINS.items() if function is theirs), function)
         return function(*arguments, **keywords)
@@ -149,6 +154,7 @@ class Frame(Expressions):
             case ast.Assign():
                 value = self.evaluate(statement.value)
                 for target in statement.targets:
+                    self._refuse_lost_store(statement, target)
                     self.assign(target, value)
             case ast.AnnAssign() if statement.value:
                 self.assign(statement.target, self.evaluate(statement.value))
@@ -180,6 +186,12 @@ class Frame(Expressions):
                 raise unsupported(statement)
         return Exit("end")
 
+    def _refuse_lost_store(self, statement: ast.Assign, target: ast.expr) -> None:
+        name = target.id if isinstance(target, ast.Name) else ""
+        if isinstance(self.variables.get(name), Tensor) and name not in self.needed[statement]:
+            self.point_at(statement)
+            raise Refusal(f"this stores nothing, and only gives '{name}' a new meaning; write {name}[...] = ...")
+
     def _update(self, statement: ast.AugAssign) -> None:
         target = statement.target
         place = [self.evaluate(target.value), self.evaluate(target.slice)] if isinstance(target, ast.Subscript) else []
@@ -194,10 +206,7 @@ class Frame(Expressions):
 
     def _assert(self, statement: ast.Assert) -> None:
         holds = self.test(statement.test)
-        if isinstance(holds, Scalar):
-            when(~holds, lambda: current().op("pto.trap"))
-        elif not holds:
-            raise Refusal(str(self.evaluate(statement.msg) or "this does not hold"))
+        require(holds, str((holds is False and self.evaluate(statement.msg)) or "this does not hold"))
 
     def _if(self, statement: ast.If, rest: list[ast.stmt], needed: set[str]) -> Exit:
         condition = self.test(statement.test)

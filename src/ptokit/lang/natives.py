@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from itertools import zip_longest
 from typing import Any
 
 from ptokit.ir.types import F32, I32, INDEX, ScalarType
@@ -40,16 +41,20 @@ def _cast(kind: ScalarType, x: Any) -> Scalar:
 
 
 def _print(*values: Any) -> None:
+    """A tile starts a line of its own."""
     trace = current()
-    for value in values:
+    for value, following in zip_longest(values, values[1:]):
         if isinstance(value, Array):
             trace.op("pto.tprint", src=value._read().value)
-        elif isinstance(value, Scalar):
-            is_float = kind_of(value) is F32
-            number = to_value(value, F32 if is_float else I32)
-            trace.op("pto.print", core="vector", format="%f\n" if is_float else "%d\n", scalar=number)
+            continue
+        if not isinstance(value, Scalar):  # the op takes a number even if its format does not
+            text, number = str(value).replace("%", "%%"), to_value(0, I32)
+        elif kind_of(value) is F32:
+            text, number = "%f", to_value(value, F32)
         else:
-            raise Refusal(f"print takes only tiles and run-time numbers, or else only constants, not {value!r}")
+            text, number = "%d", to_value(value, I32)
+        end = "\n" if following is None or isinstance(following, Array) else " "
+        trace.op("pto.print", core="vector", format=text + end, scalar=number)
 
 
 BUILTINS: dict[object, Callable[..., Any]] = {

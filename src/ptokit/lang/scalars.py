@@ -98,7 +98,7 @@ class Scalar:
 
 def power(base: Any, exponent: Any) -> Any:
     if type(exponent) is not int or exponent < 1:
-        raise Refusal(f"the exponent must be a constant positive integer, not {exponent!r}")
+        raise Refusal(f"the exponent must be a constant positive integer, not {exponent!r}; see pl.sqrt and pl.exp")
     if exponent == 1:
         return base
     half = power(base, exponent // 2)

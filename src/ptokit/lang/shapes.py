@@ -75,7 +75,9 @@ def broadcast(a: Shape, b: Shape) -> Shape:
     pairs = zip((1,) * (rank - len(a)) + a, (1,) * (rank - len(b)) + b)
     sizes = [y if is_one(x) else x if is_one(y) else meet(x, y) for x, y in pairs]
     if any(size is None for size in sizes):
-        raise Refusal(f"the shapes {show(a)} and {show(b)} do not match")
+        is_reduced = {len(a), len(b)} == {1, 2} and same(a[0], b[0])
+        advice = "; for a column, use keepdims=True or [:, None]" * is_reduced
+        raise Refusal(f"the shapes {show(a)} and {show(b)} do not match{advice}")
     return tuple(size for size in sizes if size is not None)
 
 

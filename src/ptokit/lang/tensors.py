@@ -122,7 +122,7 @@ class Tensor(Array):
         """Even one number goes through a tile: cores that write one line through their scalar caches lose data."""
         accumulator = value._sum() if isinstance(value, Array) else None
         if accumulator and self._matrix.has_runs and self._drains(value):
-            transfers.store(accumulator.read().resized(*as_matrix(self._shape)), self._matrix, add)
+            transfers.store(accumulator.corner(*as_matrix(self._shape)), self._matrix, add)
         elif not self._shape and not isinstance(value, Array):
             plane = planes.new(1, 1, self._element)
             plane.set(0, 0, value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ptokit.ir.attributes import UNIT
 from ptokit.ir.types import BLOCK_BYTES, ScalarType
 from ptokit.lang import crossing, planes, vector
 from ptokit.lang.arrays import Array, common_element, fitted_shape, plane_of, plane_sizes, side_of
@@ -45,6 +46,8 @@ class Tile(Array):
             while handle.owner.decl.place != "alloc" and handle.owner.operands and not handle.name:
                 handle.name, handle = self._name, handle.owner.operands[0]
             handle.name = handle.name or self._name
+            if self._name and [*map(is_one, self._shape)] == [False, True]:
+                self._plane.value.owner.attrs["pto.column"] = UNIT  # it lies as a row, which a watch turns back
 
     def _write(self, value: Any) -> None:
         if isinstance(value, Tile) and value._owner is self._owner:

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, PointerType, ScalarType, TileType, ViewType, intern
 from ptokit.lang import planes, rotation
-from ptokit.lang.flow import repeat, unless_empty, when
+from ptokit.lang.flow import repeat, require, unless_empty, when
 from ptokit.lang.planes import BOX, Plane, emit, round_up
 from ptokit.lang.scalars import Size, bounds, least, same, to_value
 from ptokit.lang.shapes import UNBOUNDED, is_one, most
 from ptokit.lang.trace import current
 
 _STRIDED_RUN = 256  # elements moved at a time when each needs a block of its own on the chip
+_A3_MAX_FACTOR_STRIDE = 65535  # elements: a load into the cube's memory has 16 bits for it
 
 
 class Axis(NamedTuple):
@@ -186,6 +187,10 @@ def boxed_type(space: str, rows: Size, cols: Size, element: ScalarType, layout: 
 def load_factor(region: Region) -> Plane:
     """Into the cube's memory, from a region that has runs one way or the other."""
     rows, cols, element = region.rows.size, region.cols.size, element_at(region.pointer)
+    if current().target.is_a3:
+        stride = (region.rows if region.has_runs else region.cols).stride
+        reason = f"on A3 a factor's stride is at most {_A3_MAX_FACTOR_STRIDE}; copy it to a narrower array first"
+        require(stride <= _A3_MAX_FACTOR_STRIDE, reason, "cube")
     plane = rotation.for_load(boxed_type("mat", rows, cols, element, "NZ" if region.has_runs else "ZN"), rows, cols)
     if region.has_runs:
         _load_runs(region, plane)

@@ -43,7 +43,7 @@ def _read(*nodes: ast.AST) -> set[str]:
 
 @lru_cache(maxsize=512)
 def needed(function: ast.FunctionDef) -> dict[ast.stmt, set[str]]:
-    """The variables that may yet be read: after each branch, and at the top of each loop."""
+    """The variables that may yet be read: after each branch and simple statement, and at the top of each loop."""
     found: dict[ast.stmt, set[str]] = {}
     nested = [node for node in _own_nodes(function.body, _FUNCTIONS) if isinstance(node, _FUNCTIONS)]
     captured = _read(*nested)
@@ -68,6 +68,7 @@ def needed(function: ast.FunctionDef) -> dict[ast.stmt, set[str]]:
             elif isinstance(statement, ast.Break | ast.Continue):
                 live = at_top
             else:
+                found[statement] = live | captured
                 live = live - assigned([statement]) | _read(statement)
         return live
 

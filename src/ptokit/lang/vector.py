@@ -58,6 +58,8 @@ def in_full(side: Side, rows: Size, cols: Size, element: ScalarType) -> Plane:
 
 def binary(name: str, a: Side, b: Side, dst: Plane) -> Plane:
     """`dst` may be `a`."""
+    if name == "div" and dst.element.is_integer:  # the op would drop the fraction, which NumPy keeps
+        raise Refusal(f"'/' needs floats, not {dst.element.name}; convert with astype, or use pl.op('tdiv', ...)")
     if name in _COMMUTING and not isinstance(a, Plane):
         a, b = b, a
     if name == "div" and isinstance(b, Plane) and not isinstance(a, Plane | Spread):
@@ -95,7 +97,8 @@ def compare(relation: str, a: Side, b: Side, rows: Size, cols: Size, element: Sc
             b = binary("max" if relation in ("ge", "lt") else "min", a, b, like(a))
         inverted, relation = relation in ("ne", "lt", "gt"), "eq"
     b = in_full(b, rows, cols, element) if isinstance(b, Spread) else b
-    mask = run("tcmp" if isinstance(b, Plane) else "tcmps", like(a, SCALARS["i8"]), a, b, cmpMode=relation)
+    mask = planes.allocate(planes.vec_type(a.rows, a.cols, SCALARS["ui8"]), a.rows, (a.cols + 7) // 8)  # a bit each
+    run("tcmp" if isinstance(b, Plane) else "tcmps", mask, a, b, cmpMode=relation)
 
     def choose(yes: Plane, no: Plane) -> Plane:
         return run("tsel", like(yes), mask, *((no, yes) if inverted else (yes, no)))

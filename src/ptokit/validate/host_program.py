@@ -48,7 +48,8 @@ class Launcher:
         ops = [op for ops, _ in self.entries.values() for op in ops]
         self.ffts_parameters = {op.operands[0] for op in ops if op.name == "pto.set_ffts"}
         # On A3, signals between cores go through a table whose address only the runtime has.
-        self.needs_ffts = bool(self.ffts_parameters) or (kernel.target.is_a3 and len(self.cores) > 1)
+        signals = len(self.cores) > 1 or any(op.name == "pto.syncall" and op.attr("mode") == "hard" for op in ops)
+        self.needs_ffts = bool(self.ffts_parameters) or (kernel.target.is_a3 and signals)
 
     def source(self) -> str:
         """The kernel's own functions are made static, so that any number of kernels link into one program."""

@@ -65,8 +65,10 @@ def print_tile(op: Op, target: Target) -> Function:
 
 @acts("pto.trap")
 def trap(op: Op, target: Target) -> Function:
+    what = "the kernel stops itself" + f": {op.attr('pto.reason')}" * ("pto.reason" in op.attrs)
+
     def run(core: Core) -> Waiting:
-        core.journal.add("trap", [core.scalar.party(op)], "the kernel stops itself", "see what led it to this line")
+        core.journal.add("trap", [core.scalar.party(op)], what, "see what led it to this line")
         core.machine.halted = True
         yield None
 

@@ -223,7 +223,16 @@ def _transposed(builder: Builder, value: Value) -> Value:
     return view
 
 
+def _pads_depth(op: Op, target: Target) -> bool:
+    """A3 pads a transposed f32 left factor's depth to 16, and multiplies as if to 8 unless the tile says so."""
+    src, dst = op.tile("src"), op.tile("dst")
+    is_ragged_f32 = dst.space == "left" and dst.compact == 1 and dst.element.name == "f32"
+    return target.is_a3 and is_ragged_f32 and src.layout == "ZN"
+
+
 def _call(op: Op, writer: Writer) -> None:
+    if _pads_depth(op, writer.target):
+        writer.call(f"{writer.name(op['dst'])}.SetKAligned", ["true"])
     function, template = op.name.removeprefix("pto.").upper(), []
     has_mode = "accToVecMode" in op.attrs
     if regroups(op):
