@@ -98,6 +98,11 @@ def test_a_race_on_a_path_that_the_run_does_not_take_is_told(new):
     assert status == 1 and "race" in out
 
 
+def test_a_golden_made_of_unwritten_memory_is_warned_of(new):
+    status, out = new("\n".join(line for line in UNSYNCED.splitlines() if "pto.tload" not in line))
+    assert status == 0 and "warning: uninitialized" in out
+
+
 def test_a_python_kernels_case_runs_without_python(capfd, tmp_path):
     assert pto(capfd, "case", "new", f"{EXAMPLES}/softmax.py::softmax", "-o", tmp_path / "cases")[0] == 0
     assert validate(capfd, tmp_path / "cases")[1].endswith("0 vacuous\nOK 1 / FAIL 0 / SKIP 0\n")

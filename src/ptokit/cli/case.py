@@ -54,8 +54,8 @@ def new(
     request = Request(arguments or (), entry or (), blocks, seed)
     bare = Bare(load_kernel(kernel, Choices(arch, level, insert_sync)), request)
     with redirect_stdout(StringIO()):  # what the kernel prints, once for each guess
-        trial, problems = write_up(bare, golden, max_steps)
-    tell([f"assumed: {phrase}" for phrase in trial.assumed])
+        trial, warnings, problems = write_up(bare, golden, max_steps)
+    tell([f"assumed: {phrase}" for phrase in trial.assumed] + warnings)
     save_case(trial, path)
     source = "your function" if golden else "the virtual board, so it is no independent reference"
     print(*problems, f"wrote {path}" + f"; its golden is from {source}" * bool(trial.goldens), sep="\n")

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from ptokit.validate.trial import Trial
 
 
-def write_up(bare: Bare, golden: str | None, max_steps: int | None) -> tuple[Trial, list[str]]:
-    """The trial to save, and what keeps it from being a clean case that could fail."""
+def write_up(bare: Bare, golden: str | None, max_steps: int | None) -> tuple[Trial, list[str], list[str]]:
+    """The trial to save, its run's warnings, and what keeps it from being a clean case that could fail."""
     function = _load_function(golden) if golden else None
     found = fit(bare, max_steps)
     trial, errors = found.before, errors_of(found.report)
@@ -44,7 +44,7 @@ def write_up(bare: Bare, golden: str | None, max_steps: int | None) -> tuple[Tri
     elif not found.kernel_faults and (errors or found.idle):
         names = found.suspects or [str(parameter.value) for parameter in bare.open]
         problems += [f"no guess would do: supply {', '.join(names)}, as NAME=VALUE or NAME=FILE.npy"] * bool(names)
-    return trial, problems
+    return trial, [str(finding) for finding in found.report.findings if finding not in errors], problems
 
 
 def _tighten(trial: Trial) -> None:

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _USUAL = {"dimension": 128, "count": 4, "offset": 0, "peer": 0}  # by the first role that a scalar has
 _WHOLE_VIEW_BYTES = 16 << 20  # a larger view gets only the bytes that the kernel can reach
 _UNBOUNDED_BYTES = 1 << 20
-_PERIOD = 65521  # a prime, so that no stride of a kernel lands on the same data again
+# Seeded data repeats. A prime, so that no stride of a kernel lands on the same data again; and within deflate's
+# window as f32, so that a model's weights are saved in a fraction of the time and room.
+_PERIOD = 8111
 
 
 @dataclass(frozen=True)
