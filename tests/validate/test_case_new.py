@@ -103,6 +103,13 @@ def test_a_golden_made_of_unwritten_memory_is_warned_of(new):
     assert status == 0 and "warning: uninitialized" in out
 
 
+def test_a_case_too_large_to_load_is_not_written(new, tmp_path, monkeypatch):
+    monkeypatch.setenv("PTOKIT_MAX_CASE_MIB", "1")
+    np.save(tmp_path / "y.npy", np.ones(200_000, "f4"))
+    status, out = new(UNSYNCED, f"y={tmp_path}/y.npy")
+    assert status == 2 and "y, with the other arrays and the goldens," in out and not (tmp_path / "cases").exists()
+
+
 def test_a_python_kernels_case_runs_without_python(capfd, tmp_path):
     assert pto(capfd, "case", "new", f"{EXAMPLES}/softmax.py::softmax", "-o", tmp_path / "cases")[0] == 0
     assert validate(capfd, tmp_path / "cases")[1].endswith("0 vacuous\nOK 1 / FAIL 0 / SKIP 0\n")

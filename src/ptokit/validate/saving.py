@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from ptokit.validate.arrays import pack_npz
+from ptokit.validate.arrays import check_size, pack_npz
 from ptokit.validate.files import InputError
 from ptokit.validate.kernels import is_python
 from ptokit.validate.trial import arrays_path
@@ -33,7 +33,10 @@ def save_case(trial: Trial, path: str) -> None:
     kernel, folder = next(iter(trial.kernels.values())), os.path.dirname(path) or "."
     files = {_text_path(path): kernel.source} if is_python(kernel.name) else {}
     relative = os.path.relpath(os.path.realpath(next(iter(files), kernel.name)), os.path.realpath(folder))
-    files[arrays_path(path)] = pack_npz(trial.buffers | {f"golden_{name}": a for name, a in trial.goldens.items()})
+    arrays = trial.buffers | {f"golden_{name}": golden for name, golden in trial.goldens.items()}
+    largest = max(arrays, key=lambda name: arrays[name].nbytes, default="")
+    check_size(f"{path}: {largest}, with the other arrays and the goldens,", sum(a.nbytes for a in arrays.values()))
+    files[arrays_path(path)] = pack_npz(arrays)
     files[path] = trial.case.model_copy(update={"kernel": relative}).to_json().encode()
     write_together(folder, files)
 
