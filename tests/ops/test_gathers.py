@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from kit import both_targets, compile, error_of, op_kernel, run_op, tile
+from kit import both_targets, compile, error_of, kinds, op_kernel, run_op, tile
 
 A = np.arange(1, 129, dtype=np.float32).reshape(4, 32)
 T, INDICES = tile(4, 32), tile(2, 8, "i32")
@@ -116,3 +116,13 @@ def test_only_a5_gathers_without_tmp_and_the_library_still_gets_one():
 )
 def test_bad_forms(body, complaint):
     assert complaint in error_of(op_kernel(body, **INDEXED))
+
+
+@both_targets
+@pytest.mark.parametrize(("columns", "expected"), [(8, []), (6, ["invalid-shape"])])
+def test_a_gather_by_mask_needs_whole_rows(columns, expected, arch):
+    src = tile(2, 16, valid=f"2x{2 * columns}")
+    body = f"""%d = pto.alloc_tile valid_col = %c{columns} : {tile(2, 8, valid="2x?")}
+    pto.texpands ins(%c1_f32) outs(%a)
+    {masked("tgather", "P0101", "row", src)}"""
+    assert kinds(compile(op_kernel(body, a=src), arch).run()) == expected

@@ -70,6 +70,12 @@ def gather(op: Op, src: Array, dst: Array, indices: Array | None, cdst: Array | 
         dst[...] = lines[_locate(indices, lines, pitch, "the index")]
     elif cdst is not None:
         _gather_matches(op, src, kValue, dst, cdst)
+    elif masked_axis(op) == COLS and len(dst) > 1 and dst.shape[1] != (pitch := storage(op["dst"]).stored_cols):
+        raise Fault(
+            "invalid-shape",
+            f"a gather by mask packs its rows end to end, but dst has {dst.shape[1]} valid columns of {pitch}",
+            "gather whole rows, and then shrink the valid shape",
+        )
     else:
         _copy_overlap(_masked(op, src), dst)
 
