@@ -81,7 +81,7 @@ def split(
     """The real and the imaginary parts of complex matrix i become planes 2 i and 2 i + 1."""
     for number in own_tiles(count, m, n, COMPLEX_TILE):
         index, rows, cols = locate(number, m, n, COMPLEX_TILE)
-        pairs = matrix(x, x_table, ldx, index, m, 2 * n)[rows, _doubled(cols)].load()
+        pairs = matrix(x, x_table, ldx, index, m, 2 * n)[rows, _doubled(cols)].load(fill=0)
         for part, mask in enumerate(_PARTS):
             plane = matrix(planes, planes_table, ldp, 2 * index + part, m, n)[rows, cols]
             plane[...] = _picked(pairs, mask, plane.shape)
@@ -105,7 +105,7 @@ def merge(
             rr, ri, ir, ii = [matrix(planes, planes_table, ldp, 4 * index + q, m, n)[rows, cols] for q in (0, 1, 2, 3)]
             terms += [_times(alpha_real, alpha_imaginary, rr - ii * (a_sign * b_sign), ri * b_sign + ir * a_sign)]
         if reads_c:
-            pairs, shape = result.load(), (result.shape[0], result.shape[1] // 2)
+            pairs, shape = result.load(fill=0), (result.shape[0], result.shape[1] // 2)
             terms += [_times(beta_real, beta_imaginary, *[_picked(pairs, mask, shape) for mask in _PARTS])]
         parts = zip(zip(*terms), _PARTS)
         result[...] = _total([_spread(_total(part), mask, result.shape) for part, mask in parts])
@@ -133,7 +133,9 @@ def _doubled(cols: slice) -> slice:
 
 
 def _picked(pairs: Any, mask: str, shape: Any) -> Any:
-    return lang.op("tgather", pairs, lang.empty(shape), maskPattern=mask, axis="row")
+    """The op packs its rows end to end, so it is given whole ones."""
+    whole = lang.empty((len(pairs), pairs.shape[1] // 2))
+    return lang.op("tgather", pairs, whole, maskPattern=mask, axis="row")[: shape[0], : shape[1]]
 
 
 def _spread(part: Any, mask: str, shape: Any) -> Any:
