@@ -63,7 +63,10 @@ def run(
     html: Annotated[str | None, Option(metavar="F.html", help="Write a page about the run.")] = None,
     as_json: Json = False,
 ) -> int:
-    """Run a kernel or a case on the virtual board. Exit 0 if clean, 1 for an error or a mismatch, 2 for bad input."""
+    """Run a kernel or a case on the virtual board.
+
+    Exit 0 if clean, 1 for an error or a mismatch, 2 for bad input.
+    """
     from ptokit.insight.timeline import MAX_EVENTS, perfetto
     from ptokit.validate.inputs import Request, open_trial
     from ptokit.validate.inspection import Inspection, Questions

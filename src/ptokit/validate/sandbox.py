@@ -6,6 +6,7 @@ started from a Dask worker.
 
 from __future__ import annotations
 
+import gc
 import os
 import resource
 import signal
@@ -165,6 +166,7 @@ def serve(descriptor: int, parent: int) -> None:
     _to_parent = connection = Connection(descriptor)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    gc.set_threshold(50_000)  # at the default, collecting takes up to half of a long case
     limits = resource.getrlimit(resource.RLIMIT_AS)
     with suppress(EOFError, ConnectionError):
         while True:

@@ -47,7 +47,10 @@ class Summary:
         notes += [f"skipped {count}: {why}" for why, count in skips.most_common(_MAX_REASONS)]
         if rest := sum(count for _, count in skips.most_common()[_MAX_REASONS:]):
             notes.append(f"skipped {rest} for other reasons, which --results lists")
-        notes += [f"note: {result.name}: {note}" for result in self.results for note in result.notes]
+        noted = [(note, result.name) for result in self.results for note in result.notes]
+        firsts = dict(reversed(noted))
+        for note, count in Counter(note for note, _ in noted).items():
+            notes.append(f"note: {firsts[note]}" + f" and {count - 1} more" * (count > 1) + f": {note}")
         if self.not_run:
             notes.append(f"PARTIAL: {self.not_run} of {len(self.results)} cases have not run")
         return notes

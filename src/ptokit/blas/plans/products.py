@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas.constants import INTEGERS, DataType
+from ptokit.blas.constants import INTEGERS
 from ptokit.blas.handle import Handle
 from ptokit.blas.kernels import products as kernels
 from ptokit.blas.plans.matrices import Matrices
@@ -88,9 +88,6 @@ def _tiles(count: int, result: Matrices, height: int, width: int) -> int:
 def _product(handle: Handle, a: Matrices, b: Matrices, c: Matrices) -> None:
     if not c.row_major:
         a, b, c = b.T, a.T, c.T
-    # A3 pads the depth of a transposed fp32 left factor to 16, and then multiplies as if it were padded to 8.
-    if handle._target.is_a3 and a.type_ is DataType.FP32 and not a.row_major and 0 < a.cols % 16 <= 8:
-        a = copied(handle, a)
     if handle._target.is_a3 and max(a.leading, b.leading) > _A3_MAX_LEADING:
         _product_in_pieces(handle, a, b, c)
         return

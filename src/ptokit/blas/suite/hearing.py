@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,7 +54,6 @@ class RowHearing(Hearing):
 
     def hear(self) -> Result:
         assert self.job.row and self.job.arch
-        gc.set_threshold(50_000)  # this is a worker process; at the default, collecting takes up to half of a row
         self.handle = Handle(self.job.arch)
         self.handle._device = _check_and_run
         self.on_device = Result(self.job.name, OK, "run", attempts=1)
