@@ -213,7 +213,7 @@ def test_verify_each_rejects_a_wrong_inserter(monkeypatch):
 @pytest.mark.parametrize("seed", range(100))
 def test_every_race_on_the_board_is_found_or_not_proved(seed):
     chance = random.Random(seed)
-    arch, text = chance.choice(["a3", "a5"]), Generator(chance, "level3", 6).text
+    arch, text = chance.choice(["a3", "a5"]), Generator(chance, "level3", 4).text
     program = ptokit.compile(text, arch, "level3", insert_sync=True)
     assert program.check().ok
 

@@ -161,7 +161,7 @@ def nested(depth):
 
 def test_deep_nesting_works_up_to_the_limit_and_is_refused_past_it():
     y = np.zeros(1, np.int32)
-    program = compile(nested(126))
+    program = ptokit.compile(nested(126), insert_sync=True)
     assert program.run(y, 1).ok and y[0] == 7
     assert program.cpp.count("for (") == program.ir.count("scf.for") == 126
     assert "deeper than the limit of 128" in error_of(nested(5000))

@@ -48,7 +48,7 @@ def test_demo(capsys, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     runpy.run_path(str(EXAMPLES / "demo.py"))
     printed = capsys.readouterr().out
-    assert printed.count("of NumPy") == 4 and "race" in printed
+    assert printed.count("from NumPy") == 4 and "race" in printed
 
 
 @both_targets
