@@ -10,7 +10,7 @@ WOULD_NOT_OPEN = "[ERROR] aclrtSetDevice(deviceId) failed: 507033 (main.cpp:80)"
 
 def case(name, output="", status=0):
     verdict = f"ERROR: testcase failed (exit {status}): {name}" if status else f"OK: {name}"
-    return f"{STAMP}=== CASE: /work/{name}-pto.cpp ===\n{output}\n{STAMP}{verdict}\n"
+    return f"{STAMP}=== CASE: /cases/{name}-pto.cpp ===\n{output}\n{STAMP}{verdict}\n"
 
 
 def triaged(capfd, tmp_path, log, *words):
@@ -90,7 +90,7 @@ def test_a_failure_of_the_job_itself(capfd, tmp_path, log, status, words):
 
 
 def test_a_killed_job_is_partial(capfd, tmp_path):
-    status, text = triaged(capfd, tmp_path, case("a") + f"{STAMP}=== CASE: /work/b-pto.cpp ===\nexit=137\n")
+    status, text = triaged(capfd, tmp_path, case("a") + f"{STAMP}=== CASE: /cases/b-pto.cpp ===\nexit=137\n")
     assert status == 3 and "FAIL b" in text and "killed" in text and "PARTIAL" in text
 
 

@@ -21,15 +21,20 @@ if TYPE_CHECKING:
 class Access:
     """`address` is that of its tile. `carried` is the outermost loop that has gone on to another trip since."""
 
-    __slots__ = ("touch", "pipe", "use", "writes", "window", "address", "carried", "bit", "harmless", "moment")
+    __slots__ = ("touch", "pipe", "use", "writes", "window", "address", "carried", "number", "harmless", "moment")
 
     def __init__(self, touch: Touch, pipe: str, use: Use, writes: bool, window: Window, carried: Loop | None) -> None:
         self.touch, self.pipe, self.use, self.writes = touch, pipe, use, writes
         self.window, self.carried = window, carried
         self.address: Term | None = None
-        self.bit = 0
+        self.number = 0
         self.harmless = 0  # the earlier accesses that it has been found not to conflict with
         self.moment: object = None
+
+    @property
+    def bit(self) -> int:
+        """Not kept, since a long integer for each access would take quadratic memory."""
+        return 1 << self.number
 
 
 class Ledger:
@@ -42,7 +47,7 @@ class Ledger:
         self.writes = self.global_ = 0
         self.of_pipe: dict[str, int] = defaultdict(int)
         self.of_memory: dict[str | int, int] = defaultdict(int)
-        self.of_cell: dict[object, int] = defaultdict(int)  # by pipe and window
+        self._cells: dict[object, tuple[int, int]] = {}  # the first one's number, and the set shifted down by that
         self.of_variable: dict[Variable, int] = defaultdict(int)
 
     def steps(self, touch: Touch, places: Sequence[Term], sizes: Sequence[Range]) -> list[list[Access]]:
@@ -64,6 +69,11 @@ class Ledger:
     def altered(self, access: Access, window: Window, carried: Loop | None) -> Access:
         return self._entered(Access(access.touch, access.pipe, access.use, access.writes, window, carried))
 
+    def of_cell(self, access: Access) -> int:
+        """The accesses of the same pipe to the same window."""
+        first, bits = self._cells[access.pipe, access.window.key]
+        return bits << first
+
     def near(self, memory: str | int) -> int:
         """The accesses that may be to this memory."""
         if isinstance(memory, str):
@@ -83,11 +93,13 @@ class Ledger:
         if key in self.known:
             return self.known[key]
         self.known[key] = access
-        access.bit = bit = 1 << len(self.accesses)
+        access.number = len(self.accesses)
+        bit = access.bit
         self.accesses.append(access)
         self.of_pipe[access.pipe] |= bit
         self.of_memory[window.memory] |= bit
-        self.of_cell[access.pipe, window.key] |= bit
+        first, bits = self._cells.get((access.pipe, window.key), (access.number, 0))
+        self._cells[access.pipe, window.key] = first, bits | 1 << access.number - first
         if access.writes:
             self.writes |= bit
         if isinstance(window.memory, int):

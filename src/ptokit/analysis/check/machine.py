@@ -74,7 +74,7 @@ class Machine:
                 if rivals := self._rivals(now, pending):
                     self._judge(now, rivals, accesses, meet)
                 if now.writes and now.use.mode in ("plain", "scratch"):
-                    dropped |= self.ledger.of_cell[now.pipe, now.window.key]
+                    dropped |= self.ledger.of_cell(now)
                 if self._outlasts_issue(now):
                     added |= now.bit
             for now in accesses:
