@@ -162,9 +162,7 @@ class Config(_Table):
 
 def read_config(path: str | None) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(DISK.read(path, 1 << 20).decode("utf-8-sig")) if path else {})
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
+        return Config.model_validate(tomllib.loads(DISK.read_text(path, 1 << 20)) if path else {})
     except tomllib.TOMLDecodeError as problem:
         raise InputError(f"{path}: this is not TOML: {problem}") from None
     except ValidationError as problem:

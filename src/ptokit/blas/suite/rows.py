@@ -21,9 +21,15 @@ REQUIRED: Any = object()
 MAX_FILE_BYTES = 16 << 20
 _SEPARATORS = ",;\t"
 _PREFIXES = ("ACLBLASLT_", "ACLBLAS_", "ACL_", "STATUS_", "OP_", "SIDE_", "COMPUTE_", "GEMM_", "ORDER_")
-_SYNONYMS = {
-    spelling: name
-    for name, spellings in {
+
+
+def _by_word(table: dict[str, str]) -> dict[str, str]:
+    """From each word of a table's values to its key."""
+    return {word: key for key, words in table.items() for word in words.split()}
+
+
+_SYNONYMS = _by_word(
+    {
         "C": "H",
         "FP32": "FLOAT",
         "FP16": "FLOAT16",
@@ -52,13 +58,11 @@ _SYNONYMS = {
         "17": "COMPLEX128 C128",
         "38": "FLOAT6_E3M2",
         "39": "FP6 FP6_E2M3 FLOAT6_E2M3",
-    }.items()
-    for spelling in spellings.split()
-}
+    }
+)
 # What an empty cell stands for, by `_key`. A size has no default, since with the vendor's 0 a row tests nothing.
-_WHEN_EMPTY = {
-    key: text
-    for text, keys in {
+_WHEN_EMPTY = _by_word(
+    {
         "SUCCESS": "expectresult",
         "1": "incx incy alpha alphavalue alphaarray batchcount batchsize groupcount groupsize groupsizearray",
         "0": "beta betaarray",
@@ -69,9 +73,8 @@ _WHEN_EMPTY = {
         "32F": "computetype",
         "RANDOM": "x y a b ap apacked xfill yfill afill bfill",
         "VALUE_0": "cfill",
-    }.items()
-    for key in keys.split()
-}
+    }
+)
 _NO_MEMBER = 255  # what the word INVALID stands for
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 

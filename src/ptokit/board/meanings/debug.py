@@ -12,7 +12,6 @@ from ptokit.board.numeric import Array, widened
 from ptokit.board.site import Site
 from ptokit.ops.families.debug import format_of
 from ptokit.ops.rules import element
-from ptokit.target import PIPES
 
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
@@ -57,7 +56,7 @@ def print_tile(op: Op, target: Target) -> Function:
     site = Site(op, target, _print_elements)
 
     def run(core: Core, src: object, tmp: object) -> Waiting:
-        yield from core.drain(op, PIPES)
+        yield from core.drain(op, site.steps[0].awaits)
         yield from site.call(core, src, tmp)
 
     return run
