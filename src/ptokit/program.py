@@ -92,7 +92,7 @@ def decode(source: str | bytes, name: str) -> str:
     if isinstance(source, str):
         return source
     try:
-        return source.decode("utf-8-sig")
+        return source.decode()
     except UnicodeDecodeError as problem:
         line = source.count(b"\n", 0, problem.start) + 1
         raise error(None, f"{name}:{line}: this is not UTF-8 text; save the file as UTF-8") from None

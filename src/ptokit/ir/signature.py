@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache
 
 from ptokit.ir import types
 from ptokit.ir.syntax import Format, Syntax
@@ -62,7 +62,7 @@ class Slot:
 
 
 class Signature:
-    """Operands are listed in the order of the generic form. Nothing is compiled until it is first used."""
+    """Operands are listed in the order of the generic form. `prepare` comes before the first use."""
 
     def __init__(
         self,
@@ -80,35 +80,17 @@ class Signature:
         self.segmented = segmented  # the generic form always carries operandSegmentSizes
         self._operands, self._results, self._syntax = operands, results, syntax
 
-    @cached_property
-    def operands(self) -> dict[str, Slot]:
-        return {slot.name: slot for slot in map(Slot, self._operands.split())}
-
-    @cached_property
-    def results(self) -> dict[str, Slot]:
-        return {slot.name: slot for slot in map(Slot, self._results.split())}
-
-    @cached_property
-    def result_names(self) -> list[str]:
-        return list(self.results)
-
-    @cached_property
-    def required_operands(self) -> list[str]:
-        return [name for name, slot in self.operands.items() if not (slot.optional or slot.variadic)]
-
-    @cached_property
-    def required_attrs(self) -> list[str]:
-        return [name for name, spec in self.attrs.items() if spec.required]
-
-    @cached_property
-    def attr_spellings(self) -> dict[str, str]:
-        return {spec.spelled: name for name, spec in self.attrs.items() if spec.spelled}
-
-    @cached_property
-    def syntax(self) -> Syntax:
-        syntax = Format(self._syntax) if isinstance(self._syntax, str) else self._syntax
-        syntax.bind(self)
-        return syntax
+    def prepare(self) -> None:
+        """Compile what was declared as text. A kernel uses few of the ops that are declared beside its own."""
+        self.operands = _slots(self._operands)
+        self.results = _slots(self._results)
+        self.result_names = list(self.results)
+        self.required_operands = [name for name, slot in self.operands.items() if not (slot.optional or slot.variadic)]
+        self.required_attrs = [name for name, spec in self.attrs.items() if spec.required]
+        self.attr_spellings = {spec.spelled: name for name, spec in self.attrs.items() if spec.spelled}
+        syntax = self._syntax
+        self.syntax = Format(syntax) if isinstance(syntax, str) else syntax
+        self.syntax.bind(self)
 
     def implied_sizes(self, operands: Sequence[Value]) -> list[int]:
         """How many operands each slot has when nothing says: an optional one takes the next if its type fits."""
@@ -122,3 +104,10 @@ class Signature:
             taken += size
             sizes.append(size)
         return sizes
+
+
+def _slots(text: str) -> dict[str, Slot]:
+    return {slot.name: slot for slot in map(_slot, text.split())}
+
+
+_slot = cache(Slot)  # ops that spell a slot alike share its verdicts

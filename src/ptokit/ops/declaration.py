@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
 
 from ptokit.ir.signature import Signature
 from ptokit.ir.types import TileType
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     Steps = Sequence[Step] | Callable[[Op, Target], Sequence[Step]]
 
 DECLARED: dict[str, Decl] = {}
+_PRINTED_NAMES = {"builtin.module": "module", "func.return": "return"}
 
 
 class Scratch:
@@ -80,7 +82,7 @@ class Decl(Signature):
         results: str = "",
         *,
         attrs: Mapping[str, Spec] | None = None,
-        syntax: str | Syntax | None = None,
+        syntax: str | Syntax = "",
         outs: str = "dst",
         regions: int = 0,
         segmented: bool = False,
@@ -101,9 +103,8 @@ class Decl(Signature):
         place: str = "",
         flow: str = "",
     ) -> None:
-        syntax = ins_outs(operands, outs) if syntax is None else syntax
         super().__init__(name, operands, results, attrs or {}, syntax, regions, segmented)
-        self.rules, self.cpp = rules, cpp
+        self._outs, self.rules, self.cpp = outs, rules, cpp
         self._steps, self.sync, self.cost, self._core = steps, sync, cost, core
         self.scratch, self.in_place, self.apart, self.lower = scratch, in_place.split(), apart, lower
         self.pure, self.fold, self.redundant = pure, fold, redundant
@@ -111,10 +112,14 @@ class Decl(Signature):
         self.has_steps = bool(steps)
         self.is_constant = algebra == "constant"
         self.isolated = flow == "function"
-        self.short_name = {"builtin.module": "module", "func.return": "return"}.get(name, name)
+        self.short_name = _PRINTED_NAMES.get(name, name)
         self.family = _declaring_family()
         assert name not in DECLARED, f"{name} is declared twice"
         DECLARED[name] = self
+
+    def prepare(self) -> None:
+        self._syntax = self._syntax or ins_outs(self._operands, self._outs)
+        super().prepare()
 
     def steps(self, op: Op, target: Target) -> Sequence[Step]:
         return self._steps(op, target) if callable(self._steps) else self._steps
@@ -145,6 +150,7 @@ def _declaring_family() -> str:
     return str(frame.f_globals["__name__"]).rpartition(".")[2]
 
 
+@cache
 def ins_outs(operands: str, outs: str = "dst", attrs_inside: bool = False) -> str:
     """The format `ins(%a, %b : A, B) outs(%d : D)`, with the operands in the order given.
 

@@ -3,6 +3,7 @@
 FAMILIES = {
     "aggregates": "pto.declare_eventid_array pto.declare_local_array pto.declare_struct pto.eventid_array_get "
     "pto.eventid_array_set pto.local_array_get pto.local_array_set pto.struct_get pto.struct_set",
+    "aliases": "pto.bitcast pto.multi_tile_get pto.subview pto.treshape",
     "arith": "arith.addi arith.andi arith.ceildivsi arith.ceildivui arith.cmpi arith.constant arith.divsi "
     "arith.divui arith.extsi arith.extui arith.floordivsi arith.index_cast arith.index_castui "
     "arith.maxsi arith.maxui arith.minsi arith.minui arith.muli arith.ori arith.remsi arith.remui "
@@ -17,8 +18,8 @@ FAMILIES = {
     "pto.trowexpanddiv pto.trowexpandexpdif pto.trowexpandmax pto.trowexpandmin pto.trowexpandmul "
     "pto.trowexpandsub",
     "buffer_ids": "pto.get_buf pto.get_buf_dyn pto.rls_buf pto.rls_buf_dyn",
-    "builtin": "builtin.module builtin.unrealized_conversion_cast func.call func.func func.return "
-    "pto.section.cube pto.section.vector",
+    "builtin": "builtin.module builtin.unrealized_conversion_cast func.func func.return",
+    "calls": "func.call pto.section.cube pto.section.vector",
     "collectives": "pto.comm.tbroadcast pto.comm.tgather pto.comm.treduce pto.comm.tscatter",
     "comm": "pto.comm.tget pto.comm.tnotify pto.comm.tput pto.comm.ttest pto.comm.twait",
     "compound": "pto.taddc pto.taddrelu pto.taddsc pto.taxpy pto.tfmod pto.tfmods pto.tlrelu pto.tpow pto.tpows "
@@ -58,12 +59,12 @@ FAMILIES = {
     "scalar": "pto.cmo.cacheinvalid pto.fence.barrier_all pto.get_block_idx pto.get_block_num "
     "pto.get_subblock_idx pto.get_subblock_num pto.load_scalar pto.store_scalar pto.tgetval "
     "pto.tsetval",
-    "scf": "scf.condition scf.execute_region scf.for scf.if scf.while scf.yield",
+    "scf": "scf.for scf.if scf.yield",
+    "scf_while": "scf.condition scf.execute_region scf.while",
     "sorting": "pto.thistogram pto.tmrgsort pto.tsort32",
     "tables": "pto.mgather pto.mscatter",
-    "tiles": "pto.alloc_multi_tile pto.alloc_tile pto.bitcast pto.declare_tile pto.get_validshape "
-    "pto.multi_tile_get pto.set_validshape pto.subview pto.tassign pto.tile_valid_cols "
-    "pto.tile_valid_rows pto.treshape",
+    "tiles": "pto.alloc_multi_tile pto.alloc_tile pto.declare_tile pto.get_validshape pto.set_validshape "
+    "pto.tassign pto.tile_valid_cols pto.tile_valid_rows",
     "transfer": "pto.tload pto.tprefetch pto.tstore",
     "views": "pto.addptr pto.make_tensor_view pto.partition_view",
 }

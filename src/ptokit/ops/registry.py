@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ops.declaration import DECLARED, Decl
 from ptokit.ops.index import FAMILIES
@@ -14,17 +16,20 @@ _OUT_OF_SCOPE = {
     "pto.yield": "tile fusion is not supported",
     "pto.section.simt": "the VPTO/VMI back end is not supported",
 }
+_FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names.split()}
 
 
+@cache
 def lookup(name: str) -> Decl:
     """Raises LookupError, with the reason, for a name that is not an op."""
+    if name in _SHORT_NAMES:
+        return lookup(_SHORT_NAMES[name])
+    if name not in DECLARED and name in _FAMILY_OF:
+        _load(_FAMILY_OF[name])
+    if name not in DECLARED:
+        _load_all()
     if found := DECLARED.get(name):
-        return found
-    name = _SHORT_NAMES.get(name, name)
-    for family, names in FAMILIES.items():
-        if name not in DECLARED and name in names.split():
-            _load(family)
-    if found := DECLARED.get(name) or every_op().get(name):
+        found.prepare()
         return found
     for prefix, reason in _OUT_OF_SCOPE.items():
         if name.startswith(prefix):
@@ -33,13 +38,17 @@ def lookup(name: str) -> Decl:
 
 
 def every_op() -> dict[str, Decl]:
+    _load_all()
+    return {name: lookup(name) for name in DECLARED}
+
+
+def _load_all() -> None:
     from pkgutil import iter_modules
 
     from ptokit.ops import families
 
     for module in iter_modules(families.__path__):
         _load(module.name)
-    return DECLARED
 
 
 def _load(family: str) -> None:

@@ -7,12 +7,9 @@ import re
 from ptokit.ir.diagnostics import Diagnostic, Source, error
 from ptokit.ir.parser import Parser
 from ptokit.ops.registry import lookup
-from ptokit.ops.structure import callees_first, has_body
+from ptokit.ops.structure import PIPE_FAMILIES, callees_first, has_body, kernel_kind
+from ptokit.passes.addresses import check_addresses
 from ptokit.passes.lower import lower
-from ptokit.passes.pipes import lower_pipes, resolve_pipes
-from ptokit.passes.plan import check_addresses, plan_memory
-from ptokit.passes.scales import bind_scales_first
-from ptokit.passes.sections import assign_sections
 from ptokit.passes.simplify import simplify
 from ptokit.passes.verify import verify
 from ptokit.target import find_target
@@ -64,6 +61,7 @@ def _declared_arch(text: str) -> str:
 
 
 def compile_module(module: Op, target: Target, options: Options) -> Compiled:
+    """A pass that most kernels have no use for is imported only for those that do."""
     verify(module, target)
     if options.after_pass:
         options.after_pass("parse", module)
@@ -80,19 +78,33 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
             options.after_pass(step, module)
 
     check_addresses(functions, target, planned)  # before unused tiles are dropped
-    lower_pipes(module, target)
+    decls = {op.decl for op in module.walk()}
+    has_pipes = any(decl.family in PIPE_FAMILIES for decl in decls)
+    if has_pipes:
+        from ptokit.passes import pipes
+
+        pipes.lower_pipes(module, target)
     done("lower-pipes")
-    assign_sections(functions, target)
+    if not all(map(kernel_kind, functions)):
+        from ptokit.passes.sections import assign_sections
+
+        assign_sections(functions, target)
     for function in functions:
         simplify(function)
     done("simplify")
+    if any(decl.name == "pto.tget_scale_addr" for decl in decls):
+        from ptokit.passes.scales import bind_scales_first
+
+        bind_scales_first(module)
     for function in functions:
-        bind_scales_first(function)
         lower(function, target, planned)
     done("lower")
     if planned:
+        from ptokit.passes.plan import plan_memory
+
         plan_memory(functions, target)
-    resolve_pipes(module, target)
+    if has_pipes:
+        pipes.resolve_pipes(module, target)
     done("plan-memory")
     if options.sync != "none":
         from ptokit.passes.sync import insert_sync

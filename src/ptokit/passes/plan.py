@@ -7,74 +7,26 @@ the roomiest to the tightest and takes the first that fits.
 
 from __future__ import annotations
 
-from itertools import pairwise
-
+from ptokit.analysis.liveness import Liveness
 from ptokit.ir.diagnostics import CompileError, Diagnostic
-from ptokit.ir.types import I64, MultiTileType, TileType
+from ptokit.ir.types import I64
 from ptokit.ops.builder import Builder
-from ptokit.target import HIDDEN_SCRATCH, TILE_ALIGNMENT, find_target
+from ptokit.passes.addresses import PREFERRED_ALIGNMENT
+from ptokit.passes.packing import LAYOUTS, Item, share_in_place
+from ptokit.target import HIDDEN_SCRATCH, TILE_ALIGNMENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.analysis.liveness import Buffer, Liveness
+    from ptokit.analysis.liveness import Buffer
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
 _BOX_ALIGNMENT = {"left": 512, "right": 512, "acc": 1024}
-_PREFERRED_ALIGNMENT = 256
 _MAX_LISTED = 12
-
-
-def check_addresses(functions: list[Op], target: Target, planned: bool) -> None:
-    """Level3 needs every address given; the levels below it allow none."""
-    ops = (op for function in functions for op in function.walk() if op.decl.place or op.decl.apart)
-    if problems := [op.diagnostic(problem) for op in ops if (problem := _misplaced(op, target, planned))]:
-        raise CompileError(*problems)
-
-
-def _misplaced(op: Op, target: Target, planned: bool) -> str | None:
-    if op.decl.apart:
-        return _shared_bytes(op) if op.decl.apart(op) else None
-    if op.decl.place == "assign" and planned:
-        return "is only allowed with --pto-level=level3"
-    if op.decl.place not in ("alloc", "reserve"):
-        return None
-    reserved = op.decl.place == "reserve"
-    given = "addr" in op.roles or (reserved and ("base" in op.attrs or not op.attr("autoAlloc")))
-    if planned and given:
-        return "has an address of its own, which is only allowed with --pto-level=level3"
-    if not planned and (not given or (reserved and (op.attr("autoAlloc") or "base" not in op.attrs))):
-        return f"needs {'auto = false and a base' if reserved else 'an addr'} with --pto-level=level3"
-    type_ = op.result.type
-    if isinstance(type_, TileType | MultiTileType):
-        space, end = type_.space, type_.bytes
-    elif (op.attr("base") or 0) % _PREFERRED_ALIGNMENT:
-        return f"expects a base that is a multiple of {_PREFERRED_ALIGNMENT}, not {op.attr('base')}"
-    else:
-        space, end = op.attr("location"), op.attr("size") + (op.attr("base") or 0)
-    # A given address is the author's word; the static check and the board say if it is past the end.
-    limit = (target if planned else find_target(target.name)).plannable[space]
-    if (planned or reserved) and end > limit:
-        return f"needs {end} bytes of {space} memory, of which {target} has {limit}"
-    return None
-
-
-def _shared_bytes(op: Op) -> str | None:
-    spans = sorted(
-        (address.const, address.const + value.type.bytes, role)
-        for role, value in zip(op.roles, op.operands)
-        if isinstance(value.type, TileType) and (address := value.owner.get("addr")) and address.const is not None
-    )
-    for (_, end, role), (start, _, other) in pairwise(spans):
-        if start < end:
-            return f"needs tiles that share no byte, but {other} starts at {start} and {role} ends at {end}"
-    return None
 
 
 def plan_memory(functions: list[Op], target: Target) -> None:
     """`functions` has each one after those it calls. A caller's buffers lie above its callees'."""
-    from ptokit.analysis.liveness import Liveness
-
     lives = {function: Liveness(function, target) for function in functions}
     callees = {f: {op.attr("callee") for op in live.ops if op.decl.flow == "call"} for f, live in lives.items()}
     crowded: set[str] = set()  # those that must leave room for a caller
@@ -99,8 +51,6 @@ def plan_memory(functions: list[Op], target: Target) -> None:
 
 
 def _lay_out(buffers: list[Buffer], live: Liveness, base: int, compact: bool) -> dict[Buffer, int]:
-    from ptokit.passes.packing import LAYOUTS, Item, share_in_place
-
     space = buffers[0].space
     limit = live.target.plannable[space]
     hidden = live.hidden if space == "vec" else []
@@ -110,7 +60,7 @@ def _lay_out(buffers: list[Buffer], live: Liveness, base: int, compact: bool) ->
             for item in items:  # a buffer that is dead whenever the hidden scratch is used may lie in it
                 item.limit = item.limit if any(item.first <= i <= item.last for i in hidden) else limit
             items = share_in_place(items, live)
-        alignment = _BOX_ALIGNMENT.get(space, TILE_ALIGNMENT if tight else _PREFERRED_ALIGNMENT)
+        alignment = _BOX_ALIGNMENT.get(space, TILE_ALIGNMENT if tight else PREFERRED_ALIGNMENT)
         for layout in LAYOUTS[2 * compact :]:
             if layout(items, base, alignment):
                 return {buffer: item.address for item in items for buffer in item.buffers}

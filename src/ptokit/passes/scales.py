@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
 
 
-def bind_scales_first(function: Op) -> None:
-    for binding in [op for op in function.walk() if op.name == "pto.tget_scale_addr"]:
+def bind_scales_first(module: Op) -> None:
+    for binding in [op for op in module.walk() if op.name == "pto.tget_scale_addr"]:
         assert binding.parent
         ops = next(block.ops for block in binding.parent.blocks if binding in block.ops)
         here, scales = ops.index(binding), binding["dst"]

@@ -7,13 +7,12 @@ from ptokit.board.meaning import Function, acts
 from ptokit.board.memory import Tile
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import MultiTileType, TileType
-from ptokit.ops.layouts import storage, tile_offset
 from ptokit.target import Target
 
 _UNASSIGNED = -(1 << 20)  # so that using a tile with no address is out of bounds
 
 
-def _valid(tile: TileType, rows: int | None, cols: int | None) -> tuple[int, int]:
+def valid_shape(tile: TileType, rows: int | None, cols: int | None) -> tuple[int, int]:
     """The type's own valid sizes, else those given, else the whole tile."""
     first, second = (
         next(size for size in sizes if size is not None) for sizes in zip(tile.valid, (rows, cols), tile.shape)
@@ -34,45 +33,10 @@ def alloc(op: Op, target: Target) -> Function:
     return run
 
 
-@acts("pto.multi_tile_get")
-def slot(op: Op, target: Target) -> Function:
-    ring = op["source"].type
-    assert isinstance(ring, MultiTileType)
-
-    def run(core: Core, source: Tile, slot: int) -> Tile:
-        at = source.at
-        return Tile(at.memory.place(at.type, at.address + slot * ring.stride, at.rows, at.cols))
-
-    return run
-
-
-@acts("pto.subview")
-def subview(op: Op, target: Target) -> Function:
-    tile = storage(op.result)
-
-    def run(core: Core, source: Tile, offsets: tuple[int, int], rows: int | None, cols: int | None) -> Tile:
-        at = source.at
-        return Tile(at.memory.place(tile, at.address + tile_offset(at.type, *offsets), *_valid(tile, rows, cols)))
-
-    return run
-
-
-@acts("pto.treshape")
-def reshape(op: Op, target: Target) -> Function:
-    tile = op.tile("result")
-    return lambda core, src: Tile(src.at.memory.place(tile, src.at.address, *_valid(tile, None, None)))
-
-
-@acts("pto.bitcast")
-def bitcast(op: Op, target: Target) -> Function:
-    tile = op.tile("result")
-    return lambda core, src: Tile(src.at.memory.place(tile, src.at.address, *_valid(tile, src.at.rows, src.at.cols)))
-
-
 @acts("pto.declare_tile")
 def declare(op: Op, target: Target) -> Function:
     tile = op.tile("result")
-    return lambda core: Tile(core.memory(tile.space).place(tile, _UNASSIGNED, *_valid(tile, None, None)))
+    return lambda core: Tile(core.memory(tile.space).place(tile, _UNASSIGNED, *valid_shape(tile, None, None)))
 
 
 @acts("pto.tassign")

@@ -1,8 +1,8 @@
-"""Modules, functions, calls, and the sections that give one function a cube half and a vector half."""
+"""Modules and functions."""
 
 from __future__ import annotations
 
-from ptokit.ir.attributes import Attr, Enum, Spec, Str, Symbol, bare_or_quoted
+from ptokit.ir.attributes import Attr, Enum, Spec, Str, bare_or_quoted
 from ptokit.ir.nodes import Block
 from ptokit.ir.syntax import Syntax
 from ptokit.ir.types import FunctionType, ScalarType, intern, result_list
@@ -12,7 +12,6 @@ from ptokit.ops.structure import TAIL_HINT, enclosing_function, ends_on_stores, 
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
     from ptokit.ir.parser import Parser
     from ptokit.ir.printer import Printer
@@ -70,30 +69,6 @@ class FunctionSyntax(Syntax):
         return f"{head} {printer.region(body)}" if body.ops else head
 
 
-class CallSyntax(Syntax):
-    def parse(self, parser: Parser, op: Op) -> list[Type]:
-        parser.declared_attribute(op, "callee")
-        for _ in parser.items("("):
-            op.add("arguments", parser.operand())
-        parser.attribute_dict(op)
-        return parser.signature_of(op)
-
-    def print(self, printer: Printer, op: Op) -> str:
-        signature = FunctionType([v.type for v in op.operands], [v.type for v in op.results])
-        call = f" {op.attrs['callee'].text}({printer.values(op.operands)}) {printer.attribute_dict(op, ('callee',))}"
-        return f"{call.rstrip()} : {signature}"
-
-
-class SectionSyntax(Syntax):
-    def parse(self, parser: Parser, op: Op) -> list[Type]:
-        parser.region(op)
-        parser.attribute_dict(op)
-        return []
-
-    def print(self, printer: Printer, op: Op) -> str:
-        return f" {printer.region(op.blocks[0])} {printer.attribute_dict(op)}".rstrip()
-
-
 def _function_is_sound(op: Op, target: Target) -> str | None:
     name, signature, body = op.attr("sym_name"), op.attr("function_type"), op.blocks[0]
     if not isinstance(signature, FunctionType):
@@ -120,19 +95,6 @@ def _return_matches(op: Op, target: Target) -> str | None:
         return "must be the last op of the function itself, not of a region inside it"
     given, wanted = [value.type for value in op.operands], list(function_type(enclosing_function(op)).results)
     return None if given == wanted else f"gives {result_list(given)}, but the function returns {result_list(wanted)}"
-
-
-def _call(op: Op, writer: Writer) -> None:
-    call = f"{op.attr('callee')}({', '.join(map(writer.name, op.operands))})"
-    if op.results:
-        writer.define(op.result, call)
-    else:
-        writer.line(call + ";")
-
-
-def _section(op: Op, writer: Writer) -> None:
-    with writer.guard(op.name.rpartition(".")[2]), writer.scope(""):
-        writer.ops(op.blocks[0].ops)
 
 
 def _scalars_of_one_kind(op: Op) -> bool:
@@ -162,15 +124,6 @@ Decl(
 )
 Decl("func.return", "values:any*", syntax="attrs (? $values : ^values ?)", rules=[_return_matches], flow="exit")
 Decl(
-    "func.call",
-    "arguments:any*",
-    "results:any*",
-    attrs={"callee": Symbol(required=True)},
-    syntax=CallSyntax(),
-    cpp=_call,
-    flow="call",
-)
-Decl(
     "builtin.unrealized_conversion_cast",
     "source:any",
     "result:any",
@@ -179,5 +132,3 @@ Decl(
     cpp="({T}) {source}",
     pure=True,
 )
-for _kind in "cube", "vector":
-    Decl(f"pto.section.{_kind}", syntax=SectionSyntax(), regions=1, cpp=_section, core=_kind, flow="section")

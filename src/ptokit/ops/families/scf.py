@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.nodes import Block, Op
 from ptokit.ir.syntax import Syntax
-from ptokit.ir.types import INDEX, FunctionType, result_list
+from ptokit.ir.types import INDEX, result_list
 from ptokit.ops.declaration import Decl
 from ptokit.ops.rules import require, same_type
 
@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from ptokit.ir.types import Type
     from ptokit.target import Target
 
+YIELD = "scf.yield"
 
-def _body(parser: Parser, op: Op, arguments: Sequence[tuple[str, Type]] = ()) -> None:
+
+def parse_body(parser: Parser, op: Op, arguments: Sequence[tuple[str, Type]] = ()) -> None:
     block = parser.region(op, arguments)
     if not block.ops or block.ops[-1].decl.flow != "exit":
-        block.append(Op(YIELD, op.location))
+        block.append(Op(parser.lookup(YIELD), op.location))
 
 
 def _print_body(printer: Printer, block: Block) -> str:
@@ -31,7 +33,7 @@ def _print_body(printer: Printer, block: Block) -> str:
     return printer.region(block, ops=block.ops if last.operands or last.attrs else block.ops[:-1])
 
 
-def _assignments(parser: Parser, op: Op) -> list[tuple[str, Type]]:
+def parse_assignments(parser: Parser, op: Op) -> list[tuple[str, Type]]:
     """`(%a = %x, %b = %y)`"""
     names = []
     for _ in parser.items("("):
@@ -41,11 +43,11 @@ def _assignments(parser: Parser, op: Op) -> list[tuple[str, Type]]:
     return [(name, value.type) for name, value in zip(names, op.all("inits"))]
 
 
-def _print_assignments(printer: Printer, arguments: Sequence[Value], op: Op) -> str:
+def print_assignments(printer: Printer, arguments: Sequence[Value], op: Op) -> str:
     return ", ".join(f"{printer.value(a)} = {printer.value(v)}" for a, v in zip(arguments, op.all("inits")))
 
 
-def _arrow(printer: Printer, op: Op) -> str:
+def arrow(printer: Printer, op: Op) -> str:
     return f" -> ({printer.types(op.results)})" if op.results else ""
 
 
@@ -55,9 +57,9 @@ class ForSyntax(Syntax):
         for keyword, role in ("=", "lower"), ("to", "upper"), ("step", "step"):
             parser.expect(keyword)
             op.add(role, parser.operand())
-        carried = _assignments(parser, op) if parser.accept("iter_args") else []
+        carried = parse_assignments(parser, op) if parser.accept("iter_args") else []
         results = parser.type_list() if parser.accept("->") else []
-        _body(parser, op, [(name, parser.type() if parser.accept(":") else INDEX), *carried])
+        parse_body(parser, op, [(name, parser.type() if parser.accept(":") else INDEX), *carried])
         parser.attribute_dict(op)
         return results
 
@@ -66,7 +68,7 @@ class ForSyntax(Syntax):
         lower, upper, step = (printer.value(op[role]) for role in ("lower", "upper", "step"))
         head = f" {printer.value(index)} = {lower} to {upper} step {step}"
         if carried:
-            head += f" iter_args({_print_assignments(printer, carried, op)}){_arrow(printer, op)}"
+            head += f" iter_args({print_assignments(printer, carried, op)}){arrow(printer, op)}"
         if index.type is not INDEX:
             head += f" : {index.type}"
         return f"{head} {_print_body(printer, op.blocks[0])} {printer.attribute_dict(op)}".rstrip()
@@ -76,9 +78,9 @@ class IfSyntax(Syntax):
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         op.add("condition", parser.operand())
         results = parser.type_list() if parser.accept("->") else []
-        _body(parser, op)
+        parse_body(parser, op)
         if parser.accept("else"):
-            _body(parser, op)
+            parse_body(parser, op)
         else:
             Block(op)
         parser.attribute_dict(op)
@@ -86,40 +88,10 @@ class IfSyntax(Syntax):
 
     def print(self, printer: Printer, op: Op) -> str:
         then, otherwise = op.blocks
-        text = f" {printer.value(op['condition'])}{_arrow(printer, op)} {_print_body(printer, then)}"
+        text = f" {printer.value(op['condition'])}{arrow(printer, op)} {_print_body(printer, then)}"
         if otherwise.ops:
             text += f" else {_print_body(printer, otherwise)}"
         return f"{text} {printer.attribute_dict(op)}".rstrip()
-
-
-class WhileSyntax(Syntax):
-    def parse(self, parser: Parser, op: Op) -> list[Type]:
-        carried = _assignments(parser, op) if parser.peek() == "(" else []
-        results = parser.signature_of(op)
-        parser.region(op, carried)
-        parser.expect("do")
-        _body(parser, op)
-        if parser.accept("attributes"):
-            parser.attribute_dict(op)
-        return results
-
-    def print(self, printer: Printer, op: Op) -> str:
-        before, after = op.blocks
-        signature = FunctionType([v.type for v in op.operands], [v.type for v in op.results])
-        head = f" ({_print_assignments(printer, before.arguments, op)})" if op.operands else ""
-        tail = f" attributes {printer.attribute_dict(op)}" if op.attrs else ""
-        return f"{head} : {signature} {printer.region(before)} do {printer.region(after, label=True)}{tail}"
-
-
-class ScopeSyntax(Syntax):
-    def parse(self, parser: Parser, op: Op) -> list[Type]:
-        results = parser.type_list() if parser.accept("->") else []
-        _body(parser, op)
-        parser.attribute_dict(op)
-        return results
-
-    def print(self, printer: Printer, op: Op) -> str:
-        return f"{_arrow(printer, op)} {printer.region(op.blocks[0])} {printer.attribute_dict(op)}".rstrip()
 
 
 # Rules
@@ -129,9 +101,9 @@ def _types(values: Sequence[Value]) -> list[Type]:
     return [value.type for value in values]
 
 
-def _block_fits(block: Block, takes: Sequence[Value], gives: Sequence[Value], ends_with: Decl) -> str | None:
-    if not block.ops or block.ops[-1].decl is not ends_with:
-        return f"expects its region to end with {ends_with.name}"
+def block_fits(block: Block, takes: Sequence[Value], gives: Sequence[Value], ends_with: str = YIELD) -> str | None:
+    if not block.ops or block.ops[-1].name != ends_with:
+        return f"expects its region to end with {ends_with}"
     for what, found, wanted in (
         ("take", block.arguments, takes),
         ("yield", block.ops[-1].all("values"), gives),
@@ -144,23 +116,18 @@ def _block_fits(block: Block, takes: Sequence[Value], gives: Sequence[Value], en
 def _for_fits(op: Op, target: Target) -> str | None:
     if _types(op.all("inits")) != _types(op.results):
         return "expects one result for each of its iter_args, of the same type"
-    return _block_fits(op.blocks[0], [op["lower"], *op.results], op.results, YIELD)
+    return block_fits(op.blocks[0], [op["lower"], *op.results], op.results)
 
 
-def _branches_fit(op: Op, target: Target) -> str | None:
+def branches_fit(op: Op, target: Target) -> str | None:
     blocks = op.blocks if op.results or op.blocks[-1].ops else op.blocks[:1]
-    return next(filter(None, (_block_fits(block, [], op.results, YIELD) for block in blocks)), None)
-
-
-def _while_fits(op: Op, target: Target) -> str | None:
-    before, after = op.blocks
-    return _block_fits(before, op.operands, op.results, CONDITION) or _block_fits(after, op.results, op.operands, YIELD)
+    return next(filter(None, (block_fits(block, [], op.results) for block in blocks)), None)
 
 
 # C++
 
 
-def _run(writer: Writer, block: Block, outputs: Sequence[Value]) -> None:
+def run_block(writer: Writer, block: Block, outputs: Sequence[Value]) -> None:
     writer.ops(block.ops[:-1])
     writer.assign(outputs, block.ops[-1].all("values"))
 
@@ -173,7 +140,7 @@ def _for(op: Op, writer: Writer) -> None:
     i = writer.name(index)
     lower, upper, step = (writer.name(op[role]) for role in ("lower", "upper", "step"))
     with writer.scope(f"for ({writer.type(index)} {i} = {lower}; {i} < {upper}; {i} += {step})"):
-        _run(writer, op.blocks[0], op.results)
+        run_block(writer, op.blocks[0], op.results)
 
 
 def _if(op: Op, writer: Writer) -> None:
@@ -181,39 +148,13 @@ def _if(op: Op, writer: Writer) -> None:
         writer.declare(result)
     then, otherwise = op.blocks
     with writer.scope(f"if ({writer.name(op['condition'])})"):
-        _run(writer, then, op.results)
+        run_block(writer, then, op.results)
     if len(otherwise.ops) > 1 or op.results:
         with writer.scope("else"):
-            _run(writer, otherwise, op.results)
+            run_block(writer, otherwise, op.results)
 
 
-def _while(op: Op, writer: Writer) -> None:
-    before, after = op.blocks
-    for argument, initial in zip(before.arguments, op.operands):
-        writer.define(argument, writer.name(initial))
-    for result, argument in zip(op.results, after.arguments):
-        writer.declare(result)
-        writer.alias(argument, result)
-    with writer.scope("while (true)"):
-        _run(writer, before, op.results)
-        writer.line(f"if (!{writer.name(before.ops[-1]['condition'])}) break;")
-        _run(writer, after, before.arguments)
-
-
-def _scope(op: Op, writer: Writer) -> None:
-    for result in op.results:
-        writer.declare(result)
-    with writer.scope(""):
-        _run(writer, op.blocks[0], op.results)
-
-
-YIELD = Decl("scf.yield", "values:any*", syntax="attrs (? $values : ^values ?)", flow="exit")
-CONDITION = Decl(
-    "scf.condition",
-    "condition:i1 values:any*",
-    syntax="( $condition ) attrs (? $values : ^values ?)",
-    flow="exit",
-)
+Decl(YIELD, "values:any*", syntax="attrs (? $values : ^values ?)", flow="exit")
 Decl(
     "scf.for",
     "lower:index|signless upper:index|signless step:index|signless inits:any*",
@@ -234,27 +175,7 @@ Decl(
     "results:any*",
     syntax=IfSyntax(),
     regions=2,
-    rules=[_branches_fit],
+    rules=[branches_fit],
     cpp=_if,
     flow="if",
-)
-Decl(
-    "scf.while",
-    "inits:any*",
-    "results:any*",
-    syntax=WhileSyntax(),
-    regions=2,
-    rules=[_while_fits],
-    cpp=_while,
-    flow="while",
-)
-Decl(
-    "scf.execute_region",
-    "",
-    "results:any*",
-    syntax=ScopeSyntax(),
-    regions=1,
-    rules=[_branches_fit],
-    cpp=_scope,
-    flow="scope",
 )

@@ -22,7 +22,6 @@ from ptokit.ops.movement import (
     has_relu,
     scales,
 )
-from ptokit.ops.packed import boxed_view
 from ptokit.ops.rules import each, element, elements, in_space, layout, on_a3, on_a5, require, same, when
 from ptokit.ops.steps import Step, Use
 
@@ -65,6 +64,10 @@ def _counts_agree(op: Op, target: Target) -> str | None:
 
 def _settle_source(op: Op, target: Target) -> list[Op] | None:
     suit_view_to_tile(op["src"], op.tile("dst"))
+    if not view_layout(op["src"]).startswith("mx"):
+        return None
+    from ptokit.ops.packed import boxed_view
+
     builder = Builder(op.location)
     if view := boxed_view(builder, op["src"]):
         builder.op("pto.tload", src=view, dst=op["dst"])

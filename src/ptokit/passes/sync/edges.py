@@ -50,6 +50,21 @@ class Edge:
         self.sets_before_origin = False
         self.fallback = ""
 
+    @property
+    def width(self) -> int:
+        """How many ids a token or a ring would like."""
+        if self.primes:  # where the set comes first, one more flag is in flight
+            return self.distance + (self.origin.end < self.sink.start)
+        return self.slot.count if self.slot else self.distance
+
+    @property
+    def set_tick(self) -> float:
+        return self.origin.start + 0.5 if self.sets_before_origin else self.origin.end
+
+
+def total_width(edges: Sequence[Edge]) -> int:
+    return sum([edge.width for edge in edges])
+
 
 def learn(state: list[Row], pipe: int, row: Row) -> None:
     """All pipes are issued by the scalar pipe, so they all know what it has waited for."""

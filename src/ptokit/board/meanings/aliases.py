@@ -1,0 +1,49 @@
+"""Second handles on the bytes of a tile."""
+
+from __future__ import annotations
+
+from ptokit.board.core import Core
+from ptokit.board.meaning import Function, acts
+from ptokit.board.meanings.tiles import valid_shape
+from ptokit.board.memory import Tile
+from ptokit.ir.nodes import Op
+from ptokit.ir.types import MultiTileType
+from ptokit.ops.layouts import storage, tile_offset
+from ptokit.target import Target
+
+
+@acts("pto.multi_tile_get")
+def slot(op: Op, target: Target) -> Function:
+    ring = op["source"].type
+    assert isinstance(ring, MultiTileType)
+
+    def run(core: Core, source: Tile, slot: int) -> Tile:
+        at = source.at
+        return Tile(at.memory.place(at.type, at.address + slot * ring.stride, at.rows, at.cols))
+
+    return run
+
+
+@acts("pto.subview")
+def subview(op: Op, target: Target) -> Function:
+    tile = storage(op.result)
+
+    def run(core: Core, source: Tile, offsets: tuple[int, int], rows: int | None, cols: int | None) -> Tile:
+        at = source.at
+        return Tile(at.memory.place(tile, at.address + tile_offset(at.type, *offsets), *valid_shape(tile, rows, cols)))
+
+    return run
+
+
+@acts("pto.treshape")
+def reshape(op: Op, target: Target) -> Function:
+    tile = op.tile("result")
+    return lambda core, src: Tile(src.at.memory.place(tile, src.at.address, *valid_shape(tile, None, None)))
+
+
+@acts("pto.bitcast")
+def bitcast(op: Op, target: Target) -> Function:
+    tile = op.tile("result")
+    return lambda core, src: Tile(
+        src.at.memory.place(tile, src.at.address, *valid_shape(tile, src.at.rows, src.at.cols))
+    )
