@@ -5,7 +5,7 @@ Different pointer arguments are taken not to overlap, and a partition to stay in
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cached_property
 from math import inf
 
 from ptokit.analysis.values import Linear
@@ -89,13 +89,18 @@ class OnChip(Footprint):
 
     def __init__(self, memory: str, regions: tuple[Region, ...], slot: Slot | None, exact: bool) -> None:
         self.memory, self.regions, self.slot, self.exact = memory, regions, slot, exact
-        self.low, self.high = min(r.low for r in regions), max(r.high for r in regions)
+        self.low, self.high = min([r.low for r in regions]), max([r.high for r in regions])
         self.fixed, self.size = slot is None, regions[0].size
         self.solid = len(regions) == 1 and not regions[0].axes
-        self.pairs = cache(self._pairs)
+        self._pairs: dict[OnChip, list[tuple[int, int]]] = {}
 
-    def _pairs(self, other: OnChip) -> list[tuple[int, int]]:
-        return [(i, j) for i, a in enumerate(self.regions) for j, b in enumerate(other.regions) if a.overlaps(b)]
+    def pairs(self, other: OnChip) -> list[tuple[int, int]]:
+        """Which of its regions meet which of the other's."""
+        if other not in self._pairs:
+            self._pairs[other] = [
+                (i, j) for i, a in enumerate(self.regions) for j, b in enumerate(other.regions) if a.overlaps(b)
+            ]
+        return self._pairs[other]
 
     def _gaps(self, other: Footprint) -> set[int] | None:
         """If the two rotate together: how far `other` would have to move on to meet this, in any way it can."""

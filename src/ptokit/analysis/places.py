@@ -60,6 +60,8 @@ class Places:
     def footprints(self, op: Op, use: Use) -> list[Footprint]:
         if use is HIDDEN:
             return [self._region("vec", HIDDEN_SCRATCH.start, len(HIDDEN_SCRATCH))]
+        if use.role not in op.roles:
+            return []
         found: list[Footprint | None] = []
         for value in op.all(use.role):
             if isinstance(value.type, TileType):
@@ -111,14 +113,20 @@ class Places:
             tile = value.type
             assert isinstance(tile, TileType)
             owner = value.owner["source"].owner if value.owner.decl.place == "slot" else value.owner
-            sizes = []
-            for role, fixed, limit in zip(("valid_row", "valid_col"), tile.valid, tile.shape):
-                setters = [owner, *(op for op in self.changes.get(value, ()) if op.decl.place == "resize")]
-                if fixed is None and all(role in op.roles for op in setters):
-                    limit = max(self.values.most(op[role], limit) for op in setters)
-                sizes.append(limit if fixed is None else fixed)
-            self.valids[value] = sizes[0], sizes[1]
+            setters = [owner]
+            if value in self.changes:
+                setters += [op for op in self.changes[value] if op.decl.place == "resize"]
+            self.valids[value] = (
+                self._most(setters, "valid_row", tile.rows) if tile.valid_rows is None else tile.valid_rows,
+                self._most(setters, "valid_col", tile.cols) if tile.valid_cols is None else tile.valid_cols,
+            )
         return self.valids[value]
+
+    def _most(self, setters: list[Op], role: str, limit: int) -> int:
+        most = 0
+        for op in setters:
+            most = max(most, self.values.most(op[role], limit) if role in op.roles else limit)
+        return most
 
     def start(self, value: Value) -> Start:
         if value not in self.starts:
@@ -131,8 +139,7 @@ class Places:
 
     def _find_start(self, value: Value) -> Start:
         op = value.owner
-        moves = [change for change in self.changes.get(value, ()) if change.decl.place != "resize"]
-        if moves:
+        if value in self.changes and (moves := [op for op in self.changes[value] if op.decl.place != "resize"]):
             return self._popped(value, moves)
         if sources := incoming(value):
             return self._chosen(value, sources)
@@ -162,7 +169,7 @@ class Places:
     def _offset(self, base: Start, offset: Linear, limit: int) -> Start:
         """`base` moved on by `offset`, which is taken to be from 0 to `limit` where it is not a constant."""
         if not offset.terms:
-            return Start(tuple(address + offset.const for address in base.addresses), base.slot, base.slack)
+            return Start(tuple([address + offset.const for address in base.addresses]), base.slot, base.slack)
         if len(offset.terms) == 1 and len(base.addresses) == 1:
             [(atom, stride)] = offset.terms.items()
             low, high = self.values.atom_bounds[atom]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from math import prod
 
 from ptokit.ops.layouts import tile_strides
@@ -130,6 +131,11 @@ def cut(axes: Axes, start: int, length: int) -> tuple[int, Axes, int]:
 
 def tile_region(tile: TileType, address: int, rows: int, cols: int, row: int = 0, col: int = 0) -> Region:
     """The bytes of a window of a tile."""
+    return _window(tile, rows, cols, row, col).shifted(address)
+
+
+@lru_cache(1 << 12)
+def _window(tile: TileType, rows: int, cols: int, row: int, col: int) -> Region:
     row_axes, col_axes = tile_axes(tile)
     (down, row_axes, _), (across, col_axes, _) = cut(row_axes, row, rows), cut(col_axes, col, cols)
-    return Region(address + down + across, tile.element.bytes, row_axes + col_axes)
+    return Region(down + across, tile.element.bytes, row_axes + col_axes)

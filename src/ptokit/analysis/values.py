@@ -49,7 +49,7 @@ class Values:
     def of(self, value: Value) -> Linear:
         if value.const is not None:
             return Linear(value.const)
-        pending = [value]
+        pending = [] if value in self.forms else [value]
         while pending:  # not recursion: a chain of additions can be thousands long
             top = pending[-1]
             if top in self.forms:
@@ -70,7 +70,8 @@ class Values:
 
     def most(self, value: Value, limit: int) -> int:
         """The largest that a size can be, between 0 and `limit`."""
-        return int(max(0, min(limit, self.bounds(self.of(value))[1])))
+        most = self.bounds(self.of(value))[1] if value.const is None else value.const
+        return int(max(0, min(limit, most)))
 
     def modulo(self, form: Linear, modulus: int) -> Linear:
         """A canonical form that is congruent to `form`, looking through the remainders in it."""

@@ -99,7 +99,7 @@ def _specifier(function: Op) -> str:
 
 def _note_lane_argument(value: Value, writer: Writer) -> None:
     """Upstream's board harness finds the vector core's extra argument by this comment."""
-    if identifier(value.name).endswith("subblock_idx"):
+    if "subblock" in value.name and identifier(value.name).endswith("subblock_idx"):
         writer.line("// pto: %subblock_idx")
 
 

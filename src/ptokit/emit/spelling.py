@@ -57,6 +57,7 @@ def spell(type_: Type) -> str | None:
     return _OTHERS.get(type_.text)
 
 
+@cache
 def scalar(type_: ScalarType, kind: str | None = None) -> str:
     """`kind` is "signed" or "unsigned", to override an integer's own."""
     if type_.is_float:

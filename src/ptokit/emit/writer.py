@@ -48,8 +48,9 @@ class Writer:
 
     def fresh(self, hint: str = "") -> str:
         self.count += 1
-        stem = identifier(hint) if self.readable_names else ""
-        name = f"{stem}_{self.count}" if stem[:1].isalpha() else f"v{self.count}"
+        name = f"v{self.count}"
+        if self.readable_names and (stem := identifier(hint))[:1].isalpha():
+            name = f"{stem}_{self.count}"
         return self.fresh(hint) if name in self.functions else name
 
     def alias(self, value: Value, other: Value) -> None:
@@ -81,7 +82,7 @@ class Writer:
         self.line(f"{function}{parameters}({', '.join(arguments)});")
 
     def define(self, value: Value, expression: str, const: bool = False) -> None:
-        self.line(f"{'const ' * const}{self.type(value)} {self.name(value)} = {expression};")
+        self.lines.append(f"{self.indent}{'const ' * const}{self.type(value)} {self.name(value)} = {expression};")
 
     def declare(self, value: Value) -> None:
         """A variable that a region will assign."""
@@ -103,7 +104,7 @@ class Writer:
 
     def template(self, op: Op, text: str) -> None:
         """Fill in operands by name, {T} (the result's type), and {S} and {U} (see `arith`)."""
-        fields = {role: self.name(value) for role, value in zip(op.roles, op.operands)}
+        fields = dict(zip(op.roles, map(self.name, op.operands)))
         if op.operands and isinstance(first := op.operands[0].type, ScalarType):
             fields["S"], fields["U"] = self.scalar(first, "signed"), self.scalar(first, "unsigned")
         if op.results:

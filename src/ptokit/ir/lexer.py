@@ -11,16 +11,16 @@ if TYPE_CHECKING:
 
 # A dialect type or attribute with no nested brackets is a single token, so the parser can look it up whole.
 _TOKEN = re.compile(
-    r"""(?:\s++|//[^\n]*+)*+
-    ( [%^][\w.$-]++(?:\#\d++)?
-    | [,:=()\[\]{}]
-    | [!\#][\w.$]++(?:<[^<>"]*+>)?
-    | loc\("[^"\\\n]*+":\d++:\d++\)
-    | [A-Za-z_][\w.$]*+
-    | 0x[0-9a-fA-F]++ | \d++(?:\.\d*+(?:[eE][-+]?\d++)?)?
-    | @?"(?:[^"\\\n]|\\.)*+" | @[\w.$-]++
-    | -> | \S | \Z )""",
-    re.VERBOSE | re.ASCII,
+    r"\s*+(?://.*\s*+)*+("
+    r"[%^][\w.$-]++(?:#\d+)?"
+    r"|[,:=()\[\]{}]"
+    r'|[!#][\w.$]+(?:<[^<>"]*+>)?'
+    r'|loc\("[^"\\\n]*+":\d+:\d+\)'
+    r"|[A-Za-z_][\w.$]*"
+    r"|0x[0-9a-fA-F]+|\d+(?:\.\d*(?:[eE][-+]?\d+)?)?"
+    r'|@?"(?:[^"\\\n]|\\.)*+"|@[\w.$-]+'
+    r"|->|.|)",
+    re.ASCII,
 )
 
 

@@ -31,7 +31,7 @@ class Value:
 
 
 class Op:
-    """`roles[i]` is the declared name of `operands[i]`; the items of a list share one."""
+    """`roles[i]` is the declared name of `operands[i]`; the items of a list share one, and are adjacent."""
 
     __slots__ = ("decl", "operands", "roles", "results", "attrs", "blocks", "location", "parent")
 
@@ -62,11 +62,14 @@ class Op:
     def get(self, role: str) -> Value | None:
         if role in self.roles:
             return self.operands[self.roles.index(role)]
-        names = self.decl.result_names
-        return self.results[names.index(role)] if role in names and self.results else None
+        if self.results and role in self.decl.result_names:
+            return self.results[self.decl.result_names.index(role)]
+        return None
 
     def all(self, role: str) -> list[Value]:
-        return [value for value, name in zip(self.operands, self.roles) if name == role]
+        count = self.roles.count(role)
+        first = self.roles.index(role) if count else 0
+        return self.operands[first : first + count]
 
     def add(self, role: str, value: Value) -> None:
         self.operands.append(value)

@@ -70,6 +70,10 @@ class Parser(Reader):
         return op
 
     def _result_names(self) -> list[str]:
+        name = self.tokens[self.at]
+        if self.tokens[self.at + 1] == "=" and name != "%":  # nearly always
+            self.at += 2
+            return [name]
         names = []
         while True:
             name = self.value_name()
@@ -112,17 +116,17 @@ class Parser(Reader):
 
     def operand(self) -> Value:
         token = self.tokens[self.at]
-        value = self.find(token)
+        value = self.scope.get(token) or self.find(token)
         if value is None:
             raise self.error(f"{token} is not defined") if token[:1] == "%" else self.unexpected("a value")
         self.at += 1
         return value
 
     def operand_list(self) -> list[Value]:
-        if self.peek()[:1] != "%":
+        if self.tokens[self.at][:1] != "%":
             return []
         values = [self.operand()]
-        while self.peek() == "," and self.tokens[self.at + 1][:1] == "%":
+        while self.tokens[self.at] == "," and self.tokens[self.at + 1][:1] == "%":
             self.at += 1
             values.append(self.operand())
         return values
@@ -158,7 +162,7 @@ class Parser(Reader):
 
     def attribute_dict(self, op: Op) -> None:
         """Read `{...}` into the op, if it is there."""
-        if self.peek() == "{":
+        if self.tokens[self.at] == "{":
             for _ in self.items("{"):
                 name = self.key()
                 name = op.decl.attr_spellings.get(name, name)

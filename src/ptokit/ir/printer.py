@@ -5,6 +5,7 @@ from __future__ import annotations
 from ptokit.ir.attributes import Attr
 from ptokit.ir.parser import SEGMENTS
 from ptokit.ir.reader import dictionary_text
+from ptokit.ir.syntax import ATTR, ATTRS, GROUP, LITERAL, NAMED_ATTRS, OPERAND, OPERAND_LIST, OPERAND_TYPE, RESULT_TYPE
 from ptokit.ir.types import FunctionType
 
 TYPE_CHECKING = False
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Container, Sequence
 
     from ptokit.ir.nodes import Block, Op, Value
+    from ptokit.ir.syntax import Element
 
 
 def print_module(module: Op, generic: bool = False) -> str:
@@ -81,6 +83,45 @@ class Printer:
         self.indent = outer
         return "\n".join([*lines, outer + "}"])
 
+    def formatted(self, op: Op, formats: list[list[Element]]) -> str | None:
+        for elements in formats:
+            said: set[str] = set()
+            words: list[str | None] = []
+            if self._write(elements, op, said, words) and said.issuperset(op.roles):
+                rest = self.attribute_dict(op, skip=said.difference(op.roles))
+                if None in words or not rest:
+                    return _join([rest if word is None else word for word in words])
+        return None
+
+    def _write(self, elements: list[Element], op: Op, said: set[str], words: list[str | None]) -> bool:
+        """Append to `words`, with None for the place of the other attributes; false if something is absent."""
+        for kind, item in elements:
+            if kind == LITERAL:
+                words.append(item)
+            elif kind in (OPERAND, OPERAND_LIST):
+                if kind == OPERAND and item not in op.roles:
+                    return False
+                said.add(item)
+                words.append(self.values(op.all(item)))
+            elif kind == OPERAND_TYPE:
+                words.append(self.types(op.all(item)))
+            elif kind == RESULT_TYPE:
+                words.append(op[item].type.text)
+            elif kind == ATTR:
+                spec = op.decl.attrs[item]
+                if op.attr(item) is None:
+                    return False
+                said.add(item)
+                words.append(spec.short(op.attrs.get(item) or spec.make(spec.default)))
+            elif kind == NAMED_ATTRS:
+                said.update(item)
+                words.append(self.named_attributes(op, item))
+            elif kind == ATTRS:
+                words.append(None)
+            elif kind == GROUP and _is_present(item, op) and not self._write(item, op, said, words):
+                return False
+        return True
+
     def _generic(self, op: Op) -> str:
         groups = [op.all(role) for role in op.decl.operands]
         operands = [value for group in groups for value in group]
@@ -105,3 +146,20 @@ class Printer:
 def _spelled(op: Op, name: str) -> str:
     spec = op.decl.attrs.get(name)
     return (spec and spec.spelled) or name
+
+
+def _is_present(group: list[Element], op: Op) -> bool:
+    return any(
+        _is_present(item, op) if kind == GROUP else item in op.attrs if kind == ATTR else op.get(item)
+        for kind, item in group
+        if kind in (GROUP, ATTR, OPERAND, OPERAND_LIST, OPERAND_TYPE, RESULT_TYPE)
+    )
+
+
+def _join(words: list[str]) -> str:
+    text, previous = "", ""
+    for word in filter(None, words):
+        after_name = word in "([" and previous not in ("=", ",", ":", "sizes", "valid") and previous[-1:] != "}"
+        text += word if word in ",)]" or previous in ("(", "[") or after_name else " " + word
+        previous = word
+    return text

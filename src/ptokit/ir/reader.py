@@ -185,7 +185,7 @@ class Reader:
     def _number(self) -> Attr:
         start = self.at
         sign = "-" * self.accept("-")
-        digits = self.peek()
+        digits = self.tokens[self.at]
         if not (digits[:1].isdigit() and digits.isascii()) or len(digits) > 400:
             raise self.unexpected("a number")
         self.at += 1

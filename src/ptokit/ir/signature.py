@@ -85,6 +85,7 @@ class Signature:
         self.operands = _slots(self._operands)
         self.results = _slots(self._results)
         self.result_names = list(self.results)
+        self.any_results = self._results.endswith("*")
         self.required_operands = [name for name, slot in self.operands.items() if not (slot.optional or slot.variadic)]
         self.required_attrs = [name for name, spec in self.attrs.items() if spec.required]
         self.attr_spellings = {spec.spelled: name for name, spec in self.attrs.items() if spec.spelled}

@@ -60,26 +60,26 @@ class Format(Syntax):
         operands = self.signature.operands
         elements: list[Element] = []
         while words and (word := words.pop()) != "?)":
-            name = word[1:]
-            if word == "(?":
+            mark, name = word[0], word[1:]
+            if not name:
+                elements.append((LITERAL, word))
+            elif mark == "$" and name in operands:
+                elements.append((OPERAND_LIST if operands[name].variadic else OPERAND, name))
+            elif mark == "$":
+                elements.append((ATTR, name))
+            elif mark == "^":
+                elements.append((OPERAND_TYPE if name in operands else RESULT_TYPE, name))
+            elif word == "(?":
                 elements.append((GROUP, self._compile(words)))
             elif word in ("attrs", "~attrs"):
                 elements.append((ATTRS if word == "attrs" else QUIET_ATTRS, None))
-            elif word[0] == "$" and name in operands:
-                elements.append((OPERAND_LIST if operands[name].variadic else OPERAND, name))
-            elif word[0] == "$":
-                elements.append((ATTR, name))
-            elif word[0] == "^":
-                elements.append((OPERAND_TYPE if name in operands else RESULT_TYPE, name))
-            elif word[0] == "{" and name:
+            elif mark == "{":
                 elements.append((NAMED_ATTRS, word[1:-1].split(",")))
-            elif name.endswith("("):
+            elif name[-1] == "(":
                 elements += [(LITERAL, word[:-1]), (LITERAL, "(")]
             else:
                 elements.append((LITERAL, word))
         return elements
-
-    # Reading
 
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         start = parser.at
@@ -93,6 +93,8 @@ class Format(Syntax):
                 parser.at, op.operands, op.roles, op.attrs = start, [], [], {}
             else:
                 results = self.signature.results
+                if len(written) == len(results) <= 1:
+                    return [*written.values()]
                 return [t for name in results if (t := written.get(name) or results[name].fixed)]
         raise max(failures, key=lambda pair: pair[0])[1]
 
@@ -147,62 +149,5 @@ class Format(Syntax):
                 return kind != ATTR or token[:1] != "%"
         return True
 
-    # Writing
-
     def print(self, printer: Printer, op: Op) -> str | None:
-        for elements in self.formats:
-            said: set[str] = set()
-            words: list[str | None] = []
-            if self._write(elements, printer, op, said, words) and said.issuperset(op.roles):
-                rest = printer.attribute_dict(op, skip=said.difference(op.roles))
-                if None in words or not rest:
-                    return _join([rest if word is None else word for word in words])
-        return None
-
-    def _write(
-        self, elements: list[Element], printer: Printer, op: Op, said: set[str], words: list[str | None]
-    ) -> bool:
-        """Append to `words`, with None for the place of the other attributes; false if something is absent."""
-        for kind, item in elements:
-            if kind == LITERAL:
-                words.append(item)
-            elif kind in (OPERAND, OPERAND_LIST):
-                if kind == OPERAND and item not in op.roles:
-                    return False
-                said.add(item)
-                words.append(printer.values(op.all(item)))
-            elif kind == OPERAND_TYPE:
-                words.append(printer.types(op.all(item)))
-            elif kind == RESULT_TYPE:
-                words.append(op[item].type.text)
-            elif kind == ATTR:
-                spec = self.signature.attrs[item]
-                if op.attr(item) is None:
-                    return False
-                said.add(item)
-                words.append(spec.short(op.attrs.get(item) or spec.make(spec.default)))
-            elif kind == NAMED_ATTRS:
-                said.update(item)
-                words.append(printer.named_attributes(op, item))
-            elif kind == ATTRS:
-                words.append(None)
-            elif kind == GROUP and _is_present(item, op) and not self._write(item, printer, op, said, words):
-                return False
-        return True
-
-
-def _is_present(group: list[Element], op: Op) -> bool:
-    return any(
-        _is_present(item, op) if kind == GROUP else item in op.attrs if kind == ATTR else op.get(item)
-        for kind, item in group
-        if kind in (GROUP, ATTR, OPERAND, OPERAND_LIST, OPERAND_TYPE, RESULT_TYPE)
-    )
-
-
-def _join(words: list[str]) -> str:
-    text, previous = "", ""
-    for word in filter(None, words):
-        after_name = word in "([" and previous not in ("=", ",", ":", "sizes", "valid") and previous[-1:] != "}"
-        text += word if word in ",)]" or previous in ("(", "[") or after_name else " " + word
-        previous = word
-    return text
+        return printer.formatted(op, self.formats)

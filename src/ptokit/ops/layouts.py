@@ -35,7 +35,7 @@ def storage(value: Value) -> TileType:
     while root.owner.decl.place == "subview":
         root = first_source(root.owner["source"])
     parent = root.type
-    if not isinstance(parent, TileType) or parent.shape == type_.shape:
+    if parent is type_ or not isinstance(parent, TileType) or parent.shape == type_.shape:
         return type_
     pitched = type_.replace(cols=parent.cols) if type_.row_major else type_.replace(rows=parent.rows)
     return pitched if type_.boxed or pitched.shape == type_.shape else type_.replace(rows=parent.rows, cols=parent.cols)

@@ -36,6 +36,11 @@ def is_quantised(op: Op) -> bool:
     return "preQuantScalar" in op.roles or ("fp" in op.roles and op.tile("fp").space == "scaling")
 
 
+def regroups(op: Op) -> bool:
+    """Whether it is the form of `tmov` that `ops.regrouping` describes."""
+    return op.name == "pto.tmov" and "fp" in op.roles and op.tile("fp").space != "scaling"
+
+
 def has_relu(op: Op) -> bool:
     return bool(op.attr("reluPreMode") != "no_relu")
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import TileType, vec_tile
 from ptokit.ops.declaration import Decl, Scratch
@@ -48,18 +50,26 @@ def pointwise(
     `a3` and `a5` are the element types, `precision` is the stem of its `precisionType` enum, and `loops` says
     when it runs as a `SCALAR_LOOP`. `fields` go to `Decl`, in place of the usual ones.
     """
+    sources, arguments, shared, reads = _shared_by(operands, any_layout)
+    usual: dict[str, Any] = {
+        "attrs": precision_type(precision) if precision else None,
+        "cpp": call(name.upper(), arguments, precision),
+        "steps": vector_step(reads, loops),
+        "in_place": sources,
+    }
+    Decl(f"pto.{name}", operands, rules=[*shared, elements("dst", a3, a5), *rules], **usual | fields)
+
+
+@cache
+def _shared_by(operands: str, any_layout: bool) -> tuple[str, str, list[Rule], list[Use]]:
+    """The source tiles, the C++ arguments, the rules and the reads of all ops with these operands."""
     inputs = [word.partition(":")[0] for word in operands.split() if word not in ("dst", "tmp?")]
     sources = [role for role in inputs if role in operands.split()]
     tiles = " ".join([*sources, "dst"])
-    usual: dict[str, Any] = {
-        "attrs": precision_type(precision) if precision else None,
-        "cpp": call(name.upper(), " ".join(["dst", *inputs, *["tmp"] * ("tmp?" in operands)]), precision),
-        "steps": vector_step([over(role, "dst") for role in sources], loops),
-        "in_place": " ".join(sources),
-    }
     layout = [] if any_layout else [row_major(tiles)]
-    shared = [in_space(f"{tiles} tmp"), *layout, same_element(tiles), same_valid(tiles), elements("dst", a3, a5)]
-    Decl(f"pto.{name}", operands, rules=[*shared, *rules], **usual | fields)
+    rules = [in_space(f"{tiles} tmp"), *layout, same_element(tiles), same_valid(tiles)]
+    arguments = " ".join(["dst", *inputs, *["tmp"] * ("tmp?" in operands)])
+    return " ".join(sources), arguments, rules, [over(role, "dst") for role in sources]
 
 
 def vector_step(

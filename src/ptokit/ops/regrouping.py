@@ -15,10 +15,6 @@ BOX_ROWS, BOX_COLS = 16, 2
 _INDEX_MARGIN = 64  # bytes of scratch around the table of gather indices
 
 
-def regroups(op: Op) -> bool:
-    return op.name == "pto.tmov" and "fp" in op.roles and op.tile("fp").space != "scaling"
-
-
 def regrouping_steps(op: Op) -> list[Step]:
     """Along axis 1, the library zeroes the source's last box of rows past the valid ones."""
     ragged = op.attr("grpAxis") != "axis0" and (op.tile("dst").valid_rows or 0) % BOX_ROWS > 0

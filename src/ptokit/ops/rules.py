@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from ptokit.ir.types import MultiTileType, PointerType, ScalarType, ShapedType, TileType, dims
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from ptokit.ir.nodes import Op, Value
     from ptokit.ops.declaration import Rule
@@ -16,14 +18,15 @@ if TYPE_CHECKING:
 def element(value: Value) -> ScalarType:
     """The element type of a tile, view or pointer; a scalar's own type."""
     type_ = value.type
+    if isinstance(type_, ScalarType):
+        return type_
     if isinstance(type_, MultiTileType):
         return type_.tile.element
-    if isinstance(type_, TileType | ShapedType | PointerType):
-        return type_.element
-    assert isinstance(type_, ScalarType)
-    return type_
+    assert isinstance(type_, (TileType, ShapedType, PointerType))
+    return type_.element
 
 
+@cache
 def is_one_of(type_: ScalarType, names: str) -> bool:
     """`i16` matches i16, si16 and ui16; `si16` matches i16 and si16; any other name matches itself."""
     listed = names.split()
@@ -43,8 +46,8 @@ def each(roles: str, holds: Callable[[TileType], bool], wanted: str) -> Rule:
     names = roles.split()
 
     def rule(op: Op, target: Target) -> str | None:
-        for role, value in present(op, names):
-            if isinstance(value.type, TileType) and not holds(value.type):
+        for role in names:
+            if (value := op.get(role)) and isinstance(value.type, TileType) and not holds(value.type):
                 return f"expects {role} {wanted}, but it is {value.type}"
         return None
 
@@ -72,8 +75,8 @@ def elements(roles: str, a3: str, a5: str | None = None) -> Rule:
 
     def rule(op: Op, target: Target) -> str | None:
         allowed = a5 if target.is_a5 and a5 is not None else a3
-        for role, value in present(op, names):
-            if not is_one_of(element(value), allowed):
+        for role in names:
+            if (value := op.get(role)) and not is_one_of(element(value), allowed):
                 return f"on {target} expects {role} to hold one of {', '.join(allowed.split())}, not {element(value)}"
         return None
 
@@ -85,11 +88,14 @@ def same(roles: str, what: str, key: Callable[[Value], object]) -> Rule:
     names = roles.split()
 
     def rule(op: Op, target: Target) -> str | None:
-        values = present(op, names)
-        for role, value in values[1:]:
-            first, other = key(values[0][1]), key(value)
-            if first != other:
-                return f"expects {values[0][0]} and {role} to have the same {what}, not {first} and {other}"
+        first_role, first = "", None
+        for role in names:
+            if not (value := op.get(role)):
+                continue
+            if not first_role:
+                first_role, first = role, key(value)
+            elif first != key(value):
+                return f"expects {first_role} and {role} to have the same {what}, not {first} and {key(value)}"
         return None
 
     return rule
@@ -133,18 +139,18 @@ def when(applies: Callable[[Op, Target], object], *rules: Rule) -> Rule:
 
 
 def on_a3(*rules: Rule) -> Rule:
-    return when(lambda op, target: target.is_a3, *rules)
+    return lambda op, target: first_broken(rules, op, target) if target.is_a3 else None
 
 
 def on_a5(*rules: Rule) -> Rule:
-    return when(lambda op, target: target.is_a5, *rules)
+    return lambda op, target: first_broken(rules, op, target) if target.is_a5 else None
 
 
 def only(arch: str) -> Rule:
     return lambda op, target: None if target.name == arch else f"exists only on {arch.upper()}, not on {target}"
 
 
-def first_broken(rules: tuple[Rule, ...], op: Op, target: Target) -> str | None:
+def first_broken(rules: Sequence[Rule], op: Op, target: Target) -> str | None:
     for rule in rules:
         if problem := rule(op, target):
             return problem

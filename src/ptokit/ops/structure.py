@@ -84,10 +84,8 @@ def kernel_kind(op: Op) -> str | None:
 def incoming(value: Value) -> list[Value]:
     """The values that control flow or a select may pass on as `value`; none if it is a value of its own."""
     op = value.owner
-    if op.decl.algebra == "select":
-        return op.operands[1:]
-    if op.decl.flow not in ("if", "scope", "for", "while"):
-        return []
+    if not op.blocks or op.decl.flow == "function":
+        return op.operands[1:] if op.decl.algebra == "select" else []
     exits = [block.ops[-1].all("values") for block in op.blocks if block.ops]
     if op.decl.flow in ("if", "scope"):
         return [values[op.results.index(value)] for values in exits]

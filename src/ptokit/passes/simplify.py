@@ -88,13 +88,7 @@ class Simplifier:
                 return None
         if decl.algebra and (same := _identity(op, numbers)):
             return same
-        key = (
-            decl,
-            result.type,
-            *op.operands,
-            *op.roles,
-            *(f"{k}={attr.text}" for k, attr in op.attrs.items()),
-        )
+        key = decl, result.type, *op.operands, *op.roles, repr(op.attrs)
         found = self.available.setdefault(key, result)
         return None if found is result else found
 

@@ -13,22 +13,24 @@ from ptokit.ops.structure import callees_first, function_type, incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ptokit.ir.diagnostics import Diagnostic
     from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
 _TOP_LEVEL = ("module", "function")
+_STRUCTURE = {*_TOP_LEVEL, "for", "if", "while", "scope"}
 
 
 def verify(module: Op, target: Target) -> None:
     ops = [module, *module.walk()]
     # Rules may look at other ops, so they run only once every op has its declared shape.
-    _report([(op, _malformed(op)) for op in ops])
-    _report(
-        [(op, _broken_rule(op, target)) for op in ops if op.decl.flow in (*_TOP_LEVEL, "for", "if", "while", "scope")]
-    )
-    _report([(op, _broken_rule(op, target)) for op in ops if op.decl.flow in ("", "exit", "call", "section")])
-    _report([(op, _mixed_pitches(op)) for op in ops if op.blocks or op.decl.algebra == "select"])
-    _report(_symbol_problems(ops))
+    _report(ops, _malformed, target)
+    _report([op for op in ops if op.decl.flow in _STRUCTURE], _broken_rule, target)
+    _report([op for op in ops if op.decl.flow not in _STRUCTURE], _broken_rule, target)
+    _report([op for op in ops if op.blocks or op.decl.algebra == "select"], _mixed_pitches, target)
+    if problems := _symbol_problems(ops):
+        raise CompileError(*problems)
     _limit_calls(callees_first(module))
 
 
@@ -47,12 +49,12 @@ def _limit_calls(functions: list[Op]) -> None:
             raise function.error(f"has calls and regions that nest deeper than the limit of {MAX_NESTING}")
 
 
-def _report(problems: list[tuple[Op, str | None]]) -> None:
-    if found := [op.diagnostic(problem) for op, problem in problems if problem]:
-        raise CompileError(*found)
+def _report(ops: list[Op], rule: Rule, target: Target) -> None:
+    if problems := [op.diagnostic(problem) for op in ops if (problem := rule(op, target))]:
+        raise CompileError(*problems)
 
 
-def _malformed(op: Op) -> str | None:
+def _malformed(op: Op, target: Target) -> str | None:
     decl = op.decl
     slots = decl.operands
     for role, value in zip(op.roles, op.operands):
@@ -71,13 +73,11 @@ def _malformed(op: Op) -> str | None:
             return "has a terminator before the end of its region"
     if op.parent and (op.parent.decl.flow == "module") != (decl.flow in _TOP_LEVEL):
         return "must be inside a function" if op.parent.decl.flow == "module" else "must be directly in a module"
-    return _bad_results(op) if op.results or decl.results else None
+    return _bad_results(op) if (op.results or decl.results) and not decl.any_results else None
 
 
 def _bad_results(op: Op) -> str | None:
     slots = op.decl.results.values()
-    if any(slot.variadic for slot in slots):
-        return None
     if len(op.results) != len(slots):
         return f"expects {len(slots)} results, not {len(op.results)}"
     for slot, value in zip(slots, op.results):
@@ -93,7 +93,7 @@ def _broken_rule(op: Op, target: Target) -> str | None:
     return None
 
 
-def _mixed_pitches(op: Op) -> str | None:
+def _mixed_pitches(op: Op, target: Target) -> str | None:
     """The IR's type of a subview hides its parent's pitch, but the C++ type does not."""
     for value in [*op.results, *(argument for block in op.blocks for argument in block.arguments)]:
         if isinstance(value.type, TileType):
@@ -103,19 +103,21 @@ def _mixed_pitches(op: Op) -> str | None:
     return None
 
 
-def _symbol_problems(ops: list[Op]) -> list[tuple[Op, str | None]]:
-    problems: list[tuple[Op, str | None]] = []
+def _symbol_problems(ops: list[Op]) -> list[Diagnostic]:
+    problems = []
     defined: dict[str, Op] = {}
     for op in ops:
         if op.decl.flow == "function" and defined.setdefault(op.attr("sym_name"), op) is not op:
-            problems.append((op, f"defines @{op.attr('sym_name')} a second time"))
+            problems.append(op.diagnostic(f"defines @{op.attr('sym_name')} a second time"))
     for op in ops:
         if op.decl.flow != "call":
             continue
         callee = defined.get(op.attr("callee"))
         used = FunctionType([value.type for value in op.operands], [value.type for value in op.results])
         if callee is None:
-            problems.append((op, f"calls @{op.attr('callee')}, which is not defined"))
+            problems.append(op.diagnostic(f"calls @{op.attr('callee')}, which is not defined"))
         elif used.text != function_type(callee).text:
-            problems.append((op, f"calls @{op.attr('callee')} as {used}, but its type is {function_type(callee)}"))
+            problems.append(
+                op.diagnostic(f"calls @{op.attr('callee')} as {used}, but its type is {function_type(callee)}")
+            )
     return problems

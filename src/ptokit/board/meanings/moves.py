@@ -13,8 +13,8 @@ from ptokit.board.numeric import Array
 from ptokit.board.site import Site
 from ptokit.ir.nodes import Op
 from ptokit.ops.layouts import storage, tile_offset
-from ptokit.ops.movement import has_relu
-from ptokit.ops.regrouping import BOX_COLS, BOX_ROWS, regroups
+from ptokit.ops.movement import has_relu, regroups
+from ptokit.ops.regrouping import BOX_COLS, BOX_ROWS
 from ptokit.target import Target
 
 

@@ -169,14 +169,15 @@ def _by_width(wide: str, on_i1: str) -> Callable[[Op, Writer], None]:
     return lambda op, writer: writer.template(op, on_i1 if op.result.type is I1 else wide)
 
 
+_OVERFLOW, _ONE_TYPE = {"overflowFlags": Flags("overflow")}, [same_type("lhs rhs result")]
 for _name, _function, _unsigned, _cpp, _algebra in _BINARY:
     Decl(
         f"arith.{_name}",
         f"lhs:{INTEGER} rhs:{INTEGER}",
         f"result:{INTEGER}",
-        attrs={"overflowFlags": Flags("overflow")},
+        attrs=_OVERFLOW,
         syntax="$lhs , $rhs (? overflow $overflowFlags ?) attrs : ^result",
-        rules=[same_type("lhs rhs result")],
+        rules=_ONE_TYPE,
         cpp=_by_width(_cpp, _ON_I1.get(_name, _cpp)),
         pure=True,
         fold=_on_bits(_function, _unsigned),
@@ -215,7 +216,7 @@ Decl(
     "condition:i1 lhs:any rhs:any",
     "result:any",
     syntax="$condition , $lhs , $rhs attrs : ^result",
-    rules=[same_type("lhs rhs result")],
+    rules=_ONE_TYPE,
     cpp="{condition} ? {lhs} : {rhs}",
     pure=True,
     algebra="select",

@@ -20,10 +20,22 @@ from ptokit.ops.movement import (
     full_precision,
     has_relu,
     is_quantised,
+    regroups,
     scales,
 )
-from ptokit.ops.regrouping import REGROUPING_RULES, regrouping_steps, regroups
-from ptokit.ops.rules import each, elements, layout, on_a3, on_a5, require, same, same_element, same_shape, when
+from ptokit.ops.rules import (
+    each,
+    elements,
+    first_broken,
+    layout,
+    on_a3,
+    on_a5,
+    require,
+    same,
+    same_element,
+    same_shape,
+    when,
+)
 from ptokit.ops.steps import Step, Use
 from ptokit.ops.structure import enclosing_function
 
@@ -148,6 +160,14 @@ _INSERT_RULES = [
 ]
 
 
+def _move_is_legal(op: Op, target: Target) -> str | None:
+    if regroups(op):
+        from ptokit.ops.regrouping import REGROUPING_RULES
+
+        return first_broken(REGROUPING_RULES, op, target)
+    return first_broken(_MOVE_RULES, op, target)
+
+
 # Steps
 
 _PIPES = {"vec->vec": "V", "vec->mat": "MTE3", "acc->mat": "FIX", "acc->vec": "FIX"}
@@ -165,6 +185,8 @@ def _copy(pipe: str, read: str, written: str, windowed: str = "") -> list[Step]:
 
 def _move_steps(op: Op, target: Target) -> list[Step]:
     if regroups(op):
+        from ptokit.ops.regrouping import regrouping_steps
+
         return regrouping_steps(op)
     if op.tile("src").space != "mat":
         return _copy(_PIPES[_route(op)], "src" if _splits(op) else "both", "both")
@@ -254,10 +276,7 @@ Decl(
     syntax="ins( $src ~attrs : ^src (? , $fp : ^fp ?) (? , $preQuantScalar : ^preQuantScalar ?) ) "
     "outs( $dst : ^dst ) attrs",
     segmented=True,
-    rules=[
-        when(lambda op, target: regroups(op), *REGROUPING_RULES),
-        when(lambda op, target: not regroups(op), *_MOVE_RULES),
-    ],
+    rules=[_move_is_legal],
     cpp=_call,
     steps=_move_steps,
     apart=regroups,

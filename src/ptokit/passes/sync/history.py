@@ -75,6 +75,8 @@ class History:
             if one_pipe and access.use.mode == "handover":
                 continue
             floor = max(known[pipe], ticks.start - 1, found[pipe].tick if pipe in found else 0)
+            if accesses[-1].tick <= floor or accesses[0].tick >= ticks.stop:
+                continue
             last = bisect_left(accesses, ticks.stop, key=_TICK) - 1
             compared = 0
             for i in range(last, -1, -1):

@@ -37,11 +37,12 @@ class Insertions:
         return builder
 
     def apply(self) -> None:
-        for owner in {op.parent: None for op, _ in self.pending}:
+        marked = {op: None for op, _ in self.pending}
+        for owner in {op.parent: None for op in marked}:
             for block in owner.blocks if owner else ():
                 ops: list[Op] = []
                 for op in block.ops:
-                    ops += [*self._at((op, False)), op, *self._at((op, True))]
+                    ops += [*self._at((op, False)), op, *self._at((op, True))] if op in marked else [op]
                 block.set_ops(ops)
         self.pending.clear()
 
