@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
 
+from ptokit.caching import cached_property
 from ptokit.emit.module import emit_module
 from ptokit.ir.diagnostics import error
 from ptokit.passes.options import Options

@@ -149,7 +149,8 @@ def test_start_up_loads_nothing_heavy():
     log = subprocess.run([sys.executable, "-X", "importtime", *line[1:]], capture_output=True, text=True).stderr
     loaded = set(re.findall(r"\| +([\w.]+)$", log.partition("| site\n")[2], re.MULTILINE))
     assert "ptokit.program" in loaded
-    assert not loaded & {"argparse", "dataclasses", "numpy", "pathlib", "ptokit.bytecode", "ptokit.cli.batch"}
+    assert not loaded & {"argparse", "dataclasses", "functools", "numpy", "pathlib", "re"}
+    assert not loaded & {"ptokit.bytecode", "ptokit.cli.batch", "ptokit.passes.pipes"}
 
 
 # Dumps

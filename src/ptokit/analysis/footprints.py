@@ -5,10 +5,10 @@ Different pointer arguments are taken not to overlap, and a partition to stay in
 
 from __future__ import annotations
 
-from functools import cached_property
 from math import inf
 
 from ptokit.analysis.values import Linear
+from ptokit.caching import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from math import prod
 
+from ptokit.caching import cache
 from ptokit.ops.layouts import tile_strides
 
 TYPE_CHECKING = False
@@ -93,6 +93,7 @@ def _meet(start: int, width: int, other: int, other_width: int) -> range:
     return range(max(start, other), min(start + width, other + other_width))
 
 
+@cache
 def tile_axes(tile: TileType) -> tuple[Axes, Axes]:
     """The axes that make up a tile's rows, and those that make up its columns."""
     down, across, inner_down, inner_across = (stride * tile.element.bytes for stride in tile_strides(tile))
@@ -131,11 +132,6 @@ def cut(axes: Axes, start: int, length: int) -> tuple[int, Axes, int]:
 
 def tile_region(tile: TileType, address: int, rows: int, cols: int, row: int = 0, col: int = 0) -> Region:
     """The bytes of a window of a tile."""
-    return _window(tile, rows, cols, row, col).shifted(address)
-
-
-@lru_cache(1 << 12)
-def _window(tile: TileType, rows: int, cols: int, row: int, col: int) -> Region:
     row_axes, col_axes = tile_axes(tile)
     (down, row_axes, _), (across, col_axes, _) = cut(row_axes, row, rows), cut(col_axes, col, cols)
-    return Region(down + across, tile.element.bytes, row_axes + col_axes)
+    return Region(address + down + across, tile.element.bytes, row_axes + col_axes)

@@ -6,6 +6,7 @@ from ptokit.bytecode import format as bc
 from ptokit.bytecode.cursor import OP_COST, Cursor, Offset
 from ptokit.ir.attributes import Attr, Enum, quote, wrap
 from ptokit.ir.diagnostics import CompileError, Source
+from ptokit.ir.lexer import tokenize
 from ptokit.ir.nodes import Block, Op, Value
 from ptokit.ir.parser import SEGMENTS, Parser
 from ptokit.ir.reader import MAX_NESTING
@@ -45,7 +46,7 @@ class BytecodeReader(Cursor):
     def module(self, options: Options) -> Op:
         self._header()
         self.strings = self._section(bc.STRINGS, lambda: [self._string() for _ in self.items()])
-        self.target = choose_target("\n".join(self.strings), options)
+        self.target = choose_target(tokenize("\n".join(s for s in self.strings if "target_arch" in s)), options)
         self.types = self._section(bc.TYPES, self._texts)
         self.dictionaries = ["{}", *self._section(bc.ATTRIBUTES, self._texts)]
         self.constants = self._section(bc.CONSTANTS, lambda: [self._constant() for _ in self.items(cost=OP_COST)])

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
-
+from ptokit.caching import cache
 from ptokit.ir.types import EventArrayType, MultiTileType, PointerType, ScalarType, ShapedType, TileType, Type
 
 _FLOATS = {
@@ -57,7 +56,6 @@ def spell(type_: Type) -> str | None:
     return _OTHERS.get(type_.text)
 
 
-@cache
 def scalar(type_: ScalarType, kind: str | None = None) -> str:
     """`kind` is "signed" or "unsigned", to override an integer's own."""
     if type_.is_float:

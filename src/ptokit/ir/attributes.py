@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ptokit.ir.types import ScalarType, Type
 
 TYPE_CHECKING = False
@@ -38,6 +36,8 @@ def unquote(literal: str) -> str:
     body = literal[1:-1]
     if "\\" not in body:
         return body
+    import re
+
     named = {b"n": b"\n", b"t": b"\t"}
 
     def unescape(match: re.Match[bytes]) -> bytes:

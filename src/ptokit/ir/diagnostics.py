@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
-from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
 
+from ptokit.caching import cached_property
 from ptokit.ir.lexer import token_offsets
 
 MAX_REPORTED = 20
@@ -22,15 +21,13 @@ class Source:
         self._offsets: list[int] = []
 
     def offset(self, token: int) -> int:
-        known = self._offsets
-        if token >= len(known):
-            resume = known.pop() if known else 0
-            known += islice(token_offsets(self.text, resume), token + 1 - len(known))
-        return known[token]
+        if token >= len(self._offsets):  # each scan starts again, so it goes well ahead
+            self._offsets = list(islice(token_offsets(self.text), 4 * token + 1024))
+        return self._offsets[token]
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+        return list(accumulate((len(line) + 1 for line in self.text.split("\n")[:-1]), initial=0))
 
 
 class Location:
@@ -58,6 +55,8 @@ class Location:
     @property
     def origin(self) -> str | None:
         """`file:line:column` of the code that generated this op, if its `loc(...)` says."""
+        import re
+
         match = re.search(r'"((?:[^"\\]|\\.)*)"\s*:\s*(\d+)\s*:\s*(\d+)', self.attribute or "")
         return ":".join(match.groups()) if match else None
 

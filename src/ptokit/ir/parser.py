@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ptokit.ir.attributes import UNIT, unquote
 from ptokit.ir.diagnostics import Location, Source
 from ptokit.ir.nodes import Block, Op, Value
@@ -43,7 +41,8 @@ class Parser(Reader):
                     self.attribute_aliases[token] = self.attribute()
             else:
                 top.append(self.op())
-        self._resolve_locations()
+        if self.aliased_locations:
+            self._resolve_locations()
         if len(top.ops) == 1 and top.ops[0].decl is module.decl:
             module = top.ops[0]
             module.parent = None
@@ -226,6 +225,8 @@ class Parser(Reader):
 
     def _resolve_locations(self) -> None:
         """Write out `loc(#alias)`, whose definitions come last in a file."""
+        import re
+
         resolved: dict[str, str] = {}
 
         def inline(text: str) -> str:

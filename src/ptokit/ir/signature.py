@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
-
+from ptokit.caching import cache
 from ptokit.ir import types
 from ptokit.ir.syntax import Format, Syntax
 from ptokit.ir.types import ScalarType, Type, ViewType

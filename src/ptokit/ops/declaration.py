@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from functools import cache
 
 from ptokit.ir.signature import Signature
 from ptokit.ir.types import TileType
@@ -150,7 +149,6 @@ def _declaring_family() -> str:
     return str(frame.f_globals["__name__"]).rpartition(".")[2]
 
 
-@cache
 def ins_outs(operands: str, outs: str = "dst", attrs_inside: bool = False) -> str:
     """The format `ins(%a, %b : A, B) outs(%d : D)`, with the operands in the order given.
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
-
+from ptokit.caching import cache
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import TileType, vec_tile
 from ptokit.ops.declaration import Decl, Scratch

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
-
+from ptokit.caching import cache
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ops.declaration import DECLARED, Decl
 from ptokit.ops.index import FAMILIES

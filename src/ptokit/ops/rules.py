@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
-
+from ptokit.caching import cache
 from ptokit.ir.types import MultiTileType, PointerType, ScalarType, ShapedType, TileType, dims
 
 TYPE_CHECKING = False

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ptokit.passes.options import Options
 from ptokit.target import EVENT_IDS
 
@@ -124,6 +122,8 @@ def _value(name: str, text: str) -> object:
                 return choice
         expected = f"{', '.join(choices[:-1])} or {choices[-1]}"
     elif form in _FORMS:
+        import re
+
         pattern, expected = _FORMS[form]
         if re.fullmatch(pattern, text):
             return int(text) if form == "N" else text

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ptokit.ir.diagnostics import Diagnostic, Source, error
 from ptokit.ir.parser import Parser
 from ptokit.ops.registry import lookup
@@ -44,19 +42,21 @@ class Compiled:
 
 def parse(text: str, name: str, options: Options) -> tuple[Op, Target]:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    target = choose_target(text, options)
-    return Parser(Source(text, name), lookup, target.left_layout).module(), target
+    parser = Parser(Source(text, name), lookup)
+    target = choose_target(parser.tokens, options)
+    parser.type_parser.left_layout = target.left_layout
+    return parser.module(), target
 
 
-def choose_target(text: str, options: Options) -> Target:
-    return find_target(options.arch or _declared_arch(text), options.strict)
+def choose_target(tokens: list[str], options: Options) -> Target:
+    return find_target(options.arch or _declared_arch(tokens), options.strict)
 
 
-def _declared_arch(text: str) -> str:
+def _declared_arch(tokens: list[str]) -> str:
     """The module's `pto.target_arch`, read before parsing because it decides the layout of left tiles."""
-    for match in re.finditer(r'//.*|pto\.target_arch"?\s*+=\s*+"(\w+)"', text if "pto.target_arch" in text else ""):
-        if match[1]:
-            return "a5" if match[1].lower() == "a5" else "a3"
+    for at, token in enumerate(tokens):
+        if token in ("pto.target_arch", '"pto.target_arch"') and tokens[at + 1] == "=":
+            return "a5" if tokens[at + 2].lower() == '"a5"' else "a3"
     return "a3"
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
-
+from ptokit.caching import cache
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import INDEX
 from ptokit.ops.builder import Builder

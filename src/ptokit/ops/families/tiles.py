@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from ptokit.ir.types import BLOCK_BYTES, MultiTileType, TileType
 from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import constant
@@ -88,8 +86,9 @@ def _get_valid_shape(op: Op, writer: Writer) -> None:
         writer.define(result, size)
 
 
-def _get_valid_size(axis: int, op: Op, writer: Writer) -> None:
-    writer.define(op.result, writer.tiles.valid(op["src"])[axis])
+def _get_valid_size(op: Op, writer: Writer) -> None:
+    rows, cols = writer.tiles.valid(op["src"])
+    writer.define(op.result, rows if op.name.endswith("rows") else cols)
 
 
 _ALLOC_OPERANDS = "addr:i64? valid_row:index? valid_col:index?"
@@ -159,11 +158,11 @@ Decl(
     syntax="$source attrs : ^source",
     cpp=_get_valid_shape,
 )
-for _axis, _name in enumerate(("rows", "cols")):
+for _name in "rows", "cols":
     Decl(
         f"pto.tile_valid_{_name}",
         "src",
         "result:index",
         syntax="$src attrs : ^src -> ^result",
-        cpp=partial(_get_valid_size, _axis),
+        cpp=_get_valid_size,
     )

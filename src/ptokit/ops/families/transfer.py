@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache
 from math import prod
 
+from ptokit.caching import cache
 from ptokit.ir.attributes import Bool, Enum
 from ptokit.ir.types import BLOCK_BYTES, ViewType
 from ptokit.ops.builder import Builder

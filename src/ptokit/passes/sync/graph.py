@@ -6,9 +6,9 @@ Every op gets a tick where it starts and one where it ends, and every step one i
 from __future__ import annotations
 
 from bisect import bisect_right
-from functools import cached_property
 
 from ptokit.analysis.footprints import Loop
+from ptokit.caching import cached_property
 from ptokit.ops.steps import silent_events
 from ptokit.ops.structure import kernel_kind
 from ptokit.target import PIPES
