@@ -125,7 +125,7 @@ class Call:
         steps = [self._step(launch, f"{names[launch.program]}.pto", before) for launch in self.launches]
         keys = {"version": 1, "arch": next(iter(programs))._compiled.target.name, "flags": ["--enable-insert-sync"]}
         keys |= steps[0] if len(steps) == 1 else {"steps": steps}
-        elements = Case.model_validate(keys).elements
+        elements = Case.of(keys).elements
         outputs = dict.fromkeys(
             stretch.buffer
             for array in compared
@@ -136,7 +136,7 @@ class Call:
         keys["outputs"] = [{"buffer": name, **_TOLERANCES.get(elements[name].name, {})} for name in outputs]
         arrays = {name: content.view(dtype_of(elements[name])) for name, content in before.items()}
         arrays |= {f"golden_{name}": after[name].view(arrays[name].dtype) for name in outputs}
-        texts = {f"{stem}.json": Case.model_validate(keys | {"golden": "virtual"}).to_json()}
+        texts = {f"{stem}.json": Case.of(keys | {"golden": "virtual"}).to_json()}
         for program, name in names.items():
             texts |= {f"{name}.pto": program.pto, f"{name}.cpp": program.cpp}
         return {name: text.encode() for name, text in texts.items()} | {f"{stem}.npz": pack_npz(arrays)}

@@ -32,7 +32,7 @@ _COMMANDS = {
 }
 # The extra that brings each optional package.
 _EXTRAS = {"scipy": "blas", "dask": "cluster", "distributed": "cluster"}
-_EXTRAS |= dict.fromkeys(["fastapi", "gidgethub", "httpx2", "starlette", "uvicorn"], "service")
+_EXTRAS |= dict.fromkeys(["fastapi", "gidgethub", "httpx2", "pydantic", "starlette", "uvicorn"], "service")
 _UNUSABLE, _INTERRUPTED = 2, 130
 
 

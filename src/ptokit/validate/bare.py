@@ -75,7 +75,7 @@ class Bare:
             for parameter in self.survey.parameters:
                 value, guessed = self.given.get(parameter.index), parameter.index not in self.given
                 if isinstance(value, str):
-                    arguments.append(Argument.model_validate({"runtime": value}))
+                    arguments.append(Argument(runtime=value))
                 elif parameter.is_pointer:
                     name = _buffer_name(parameter, rank, ranks)
                     count, seed = sizes.get(parameter.index, 0), (self.request.seed, zlib.crc32(name.encode()))

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import json
-from typing import Annotated, Any, Literal, Self
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec.structs import replace
 
 from ptokit.analysis.findings import ERRORS, WARNINGS
 from ptokit.board.buffers import MAX_RANKS
@@ -15,23 +19,23 @@ from ptokit.validate.discover import MAX_CASE_BYTES
 from ptokit.validate.files import DISK, Files, InputError
 
 MAX_LAUNCHES = 100_000
-_MAX_PROBLEMS = 5
+RUNTIME = ("subblock_idx", "block_idx", "block_num", "comm_context", "null_pointer")
 _ELEMENTS = SCALARS | {element.name: element for element in SCALARS.values()}
+_JSON_TYPES = {
+    "int": "an integer",
+    "float": "a number",
+    "str": "a string",
+    "bool": "a boolean",
+    "array": "a list",
+    "object": "an object",
+}
+
+Count = Annotated[int, Meta(ge=1)]
+Tolerance = Annotated[float, Meta(ge=0, le=1e308)]
 
 
-def _number(value: Any) -> Any:
-    """128.0 is 128, so that it can go to an integer parameter."""
-    if not isinstance(value, int | float):
-        raise ValueError(f"must be a number, not {json.dumps(value)[:40]}")
-    return int(value) if isinstance(value, float) and value.is_integer() and repr(value) != "-0.0" else value
-
-
-Number = Annotated[Any, AfterValidator(_number)]
-Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class _Model(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+class _Keys(Struct, kw_only=True, omit_defaults=True):
+    """A JSON object. A problem with one of its keys is a ValueError that starts with the key and a colon."""
 
     def _need_one_of(self, *keys: str) -> None:
         given = [key for key in keys if getattr(self, key) is not None]
@@ -39,13 +43,20 @@ class _Model(BaseModel):
             raise ValueError(f"needs exactly one of the keys {', '.join(keys)}; it has {' and '.join(given) or 'none'}")
 
 
-def _one_of(value: str | None, choices: list[str]) -> str | None:
+def _check_choice(key: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
-        raise ValueError(f"{value[:40]!r} is unknown{suggestion(value, choices) or '; use ' + ', '.join(choices)}")
-    return value
+        hint = suggestion(value, list(choices)) or "; use " + ", ".join(choices)
+        raise ValueError(f"{key}: {value[:40]!r} is unknown{hint}")
 
 
-class Argument(_Model):
+def _number(key: str, value: Any) -> Any:
+    """128.0 is 128, so that it can go to an integer parameter."""
+    if not isinstance(value, int | float):
+        raise ValueError(f"{key}: must be a number, not {json.dumps(value)[:40]}")
+    return int(value) if isinstance(value, float) and value.is_integer() and repr(value) != "-0.0" else value
+
+
+class Argument(_Keys, kw_only=True):
     """`guessed` says that the value, or the buffer's size or content, is the harness's and not the author's.
 
     The kernel gets a pointer to the element `offset` of a buffer, counted in this argument's `dtype`.
@@ -53,90 +64,86 @@ class Argument(_Model):
 
     buffer: str | None = None
     dtype: str | None = None
-    offset: Annotated[int, Field(ge=0)] = 0
-    scalar: Number = None
-    runtime: Literal["block_idx", "block_num", "subblock_idx", "comm_context", "null_pointer"] | None = None
+    offset: Annotated[int, Meta(ge=0)] = 0
+    scalar: Any = None
+    runtime: str | None = None
     guessed: bool = False
 
-    @field_validator("dtype")
-    @classmethod
-    def _known_type(cls, dtype: str | None) -> str | None:
-        return _one_of(dtype, list(_ELEMENTS))
+    def __post_init__(self) -> None:
+        _check_choice("dtype", self.dtype, list(_ELEMENTS))
+        _check_choice("runtime", self.runtime, RUNTIME)
+        self._need_one_of("buffer", "scalar", "runtime")
+        if self.scalar is not None:
+            self.scalar = _number("scalar", self.scalar)
+        if self.buffer is not None and self.dtype is None:
+            raise ValueError("a buffer needs a dtype")
 
     @property
     def element(self) -> ScalarType:
         return _ELEMENTS[self.dtype or ""]
 
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        self._need_one_of("buffer", "scalar", "runtime")
-        if self.buffer is not None and self.dtype is None:
-            raise ValueError("a buffer needs a dtype")
-        return self
 
-
-class Output(_Model):
+class Output(_Keys, kw_only=True):
     buffer: str
     atol: Tolerance = 0.0
     rtol: Tolerance = 0.0
     max_ulp: Tolerance | None = None
 
 
-class _Launchable(_Model):
+class _Launchable(_Keys, kw_only=True):
     kernel: str | None = None
     flags: list[str] | None = None
     entry: Any = None
-    block_dim: Annotated[int, Field(ge=1)] | None = None
+    block_dim: Count | None = None
     args: list[Argument] | None = None
 
-    @field_validator("entry")
-    @classmethod
-    def _names(cls, entry: Any) -> Any:
-        if entry is not None and not all(isinstance(n, str) for n in (entry if isinstance(entry, list) else [entry])):
-            raise ValueError("must be a function's name, or a list of a cube and a vector function's")
-        return entry
+    def __post_init__(self) -> None:
+        names = self.entry if isinstance(self.entry, list) else [self.entry]
+        if self.entry is not None and not all(isinstance(name, str) for name in names):
+            raise ValueError("entry: must be a function's name, or a list of a cube and a vector function's")
 
 
-class Step(_Launchable):
+class Step(_Launchable, kw_only=True):
     """A launch (it has `args`), a fill or a barrier. A launch takes the keys that it lacks from its case."""
 
-    rank: Annotated[int, Field(ge=0, lt=MAX_RANKS)] = 0
+    rank: Annotated[int, Meta(ge=0, lt=MAX_RANKS)] = 0
     fill: str | None = None
-    value: Number = 0
-    barrier: Literal[True] | None = None
+    value: Any = 0
+    barrier: bool | None = None
 
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.value = _number("value", self.value)
+        if self.barrier is False:
+            raise ValueError("barrier: must be true")
         self._need_one_of("args", "fill", "barrier")
-        return self
 
 
-class Case(_Launchable):
-    version: Literal[1] = 1
+class Case(_Launchable, kw_only=True):
+    version: int = 1
     arch: str | None = None
-    ranks: Annotated[list[list[Argument]], Field(min_length=1, max_length=MAX_RANKS)] | None = None
-    steps: Annotated[list[Step], Field(min_length=1)] | None = None
-    windows: list[Annotated[list[str], Field(min_length=1, max_length=MAX_RANKS)]] = []
-    launches: Annotated[int, Field(ge=1)] = 1
-    outputs: list[Output] = []
-    expect: str | None = None
-    golden: Literal["independent", "virtual"] = "independent"
+    ranks: Annotated[list[list[Argument]], Meta(min_length=1, max_length=MAX_RANKS)] | None = None
+    steps: Annotated[list[Step], Meta(min_length=1)] | None = None
+    windows: list[Annotated[list[str], Meta(min_length=1, max_length=MAX_RANKS)]] = field(default_factory=list)
+    launches: Count = 1
+    outputs: list[Output] = field(default_factory=list)
+    expectation: str | UnsetType | None = field(default=UNSET, name="expect")
+    golden: str = "independent"
     guessed_blocks: bool = False
     skip: str | None = None
 
-    @field_validator("arch")
-    @classmethod
-    def _known_target(cls, arch: str | None) -> str | None:
-        return _one_of(arch and arch.lower(), ["a2", "a3", "a5"])
-
-    @field_validator("expect")
-    @classmethod
-    def _known_kind(cls, kind: str | None) -> str | None:
-        return _one_of(kind, [*ERRORS, *WARNINGS])
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.version != 1:
+            raise ValueError("version: must be 1")
+        self.arch = self.arch and self.arch.lower()
+        _check_choice("arch", self.arch, ["a2", "a3", "a5"])
+        _check_choice("expect", self.expect, [*ERRORS, *WARNINGS])
+        _check_choice("golden", self.golden, ["independent", "virtual"])
         self._need_one_of("args", "ranks", "steps")
+        self._check_steps()
+
+    def _check_steps(self) -> None:
         program, elements, ranks = self.program, self.elements, self.rank_count
         if self.launches * len(program) > MAX_LAUNCHES:
             raise ValueError(f"launches: a case may have at most {MAX_LAUNCHES} steps in all")
@@ -154,12 +161,11 @@ class Case(_Launchable):
                 raise ValueError(f"windows[{i}]: needs a buffer for each of the {ranks} ranks, not {len(window)}")
         if len(set(in_windows)) < len(in_windows):
             raise ValueError("windows: a buffer can be in only one window, on one rank")
-        return self
 
     @property
     def program(self) -> dict[str, Step]:
         """The steps of one round, however the file gives them, each with all its keys and under its own key."""
-        shared = {
+        shared: dict[str, Any] = {
             "kernel": self.kernel,
             "flags": self.flags or [],
             "entry": self.entry,
@@ -167,12 +173,9 @@ class Case(_Launchable):
         }
         if self.steps is None:
             lists = {f"ranks[{i}]": args for i, args in enumerate(self.ranks or ())} or {"args": self.args or []}
-            return {
-                key: Step.model_construct(None, args=args, rank=rank, **shared)
-                for rank, (key, args) in enumerate(lists.items())
-            }
+            return {key: Step(args=args, rank=rank, **shared) for rank, (key, args) in enumerate(lists.items())}
         return {
-            f"steps[{i}]": step.model_copy(update={k: v for k, v in shared.items() if getattr(step, k) is None})
+            f"steps[{i}]": replace(step, **{k: v for k, v in shared.items() if getattr(step, k) is None})
             for i, step in enumerate(self.steps)
         }
 
@@ -191,13 +194,26 @@ class Case(_Launchable):
         return found
 
     @property
+    def expect(self) -> str | None:
+        return None if self.expectation is UNSET else self.expectation
+
+    @property
     def forbids_warnings(self) -> bool:
-        return self.expect is None and "expect" in self.model_fields_set
+        return self.expectation is None
+
+    @staticmethod
+    def of(keys: Any) -> Case:
+        """From what `json.loads` gives. Raises msgspec's ValidationError."""
+        return msgspec.convert(keys, Case, strict=False)
+
+    def keys(self) -> dict[str, Any]:
+        """For `json.dumps`, without those that have their default."""
+        return {"version": self.version, **msgspec.to_builtins(self)}
 
     def to_json(self) -> str:
         """A line for each key, and for each item of a list of objects."""
         lines = []
-        for key, value in self.model_dump(exclude_unset=True).items():
+        for key, value in self.keys().items():
             text = json.dumps(value)
             if isinstance(value, list) and value and not isinstance(value[0], str):
                 text = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
@@ -208,24 +224,29 @@ class Case(_Launchable):
 def read_case(path: str, files: Files = DISK) -> Case:
     data = files.read(path, MAX_CASE_BYTES)
     try:
-        return Case.model_validate(json.loads(data))
+        return Case.of(json.loads(data))
     except json.JSONDecodeError as problem:
         found = (
             repr(problem.doc[problem.pos : problem.pos + 20]) if problem.doc[problem.pos :] else "the end of the file"
         )
         where = f"{path}:{problem.lineno}:{problem.colno}"
         raise InputError(f"{where}: this is not JSON: {problem.msg}, at {found}") from None
-    except ValidationError as problem:
-        described = [_describe(item["loc"], item["type"], item["msg"]) for item in problem.errors()[:_MAX_PROBLEMS]]
-        raise InputError(f"{path}: {'; '.join(described)}") from None
-    except UnicodeDecodeError:
+    except msgspec.ValidationError as problem:
+        raise InputError(f"{path}: {_describe(str(problem))}") from None
+    except UnicodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
     except (RecursionError, ValueError):
         raise InputError(f"{path}: it nests too deeply, or has a number of thousands of digits") from None
 
 
-def _describe(path: tuple[int | str, ...], kind: str, message: str) -> str:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
-    known = {"missing": "this key is required", "model_type": "must be an object"}
-    message = known.get(kind) or message.removeprefix("Value error, ").replace("Input should", "must")
-    return f"{key}: {message}" if key else message if kind == "value_error" else f"a case {message}"
+def _describe(problem: str) -> str:
+    """Turns "Expected `int`, got `str` - at `$.args[0].offset`" into a key and a sentence."""
+    message, place = problem.rsplit(" - at `$.", 1) if " - at `$." in problem else (problem, "")
+    message = re.sub(r"^Object missing required field `(\w+)`", r"\1: this key is required", message)
+    if message.startswith("Expected "):
+        message = message.replace("Expected", "must be").replace(", got", ", not").replace(" | ", "` or `")
+        message = re.sub(r"`(\w+)`", lambda word: _JSON_TYPES.get(word[1], word[1]), message)
+    names_a_key = re.match(r"\S+: ", message)
+    if not place:
+        return message if names_a_key else f"a case {message}"
+    return place.removesuffix("`") + ("." if names_a_key else ": ") + message

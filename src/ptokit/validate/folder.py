@@ -72,7 +72,7 @@ def _local_case(trial: Trial, names: dict[str, str], stems: dict[str, str]) -> C
             return {k: names[v] if k in ("buffer", "fill") and v is not None else renamed(v) for k, v in item.items()}
         return [renamed(part) for part in item] if isinstance(item, list) else item
 
-    keys = renamed(trial.case.model_dump(exclude_unset=True))
+    keys = renamed(trial.case.keys())
     for key, kernel in trial.kernels.items():
         launch = keys["steps"][list(trial.case.program).index(key)] if trial.case.steps else keys
         launch |= {"kernel": f"{stems[key]}.pto", "flags": ["--pto-level=level3"]}
@@ -80,4 +80,4 @@ def _local_case(trial: Trial, names: dict[str, str], stems: dict[str, str]) -> C
     keys.setdefault("block_dim", 1)
     if trial.case.windows:
         keys["windows"] = [[names[name] for name in window] for window in trial.case.windows]
-    return Case(**keys)
+    return Case.of(keys)

@@ -8,6 +8,7 @@ from ptokit.ir.diagnostics import suggestion
 from ptokit.ir.types import PointerType, ScalarType
 from ptokit.ops.structure import functions
 from ptokit.validate.arrays import read_npy, typed
+from ptokit.validate.case import RUNTIME
 from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.validate.kernels import Kernel
     from ptokit.validate.survey import Parameter
-
-_RUNTIME = ("subblock_idx", "block_idx", "block_num", "comm_context", "null_pointer")
 
 
 class Unlaunchable(InputError):
@@ -81,7 +80,7 @@ def _assign(words: Sequence[str], parameters: list[Parameter]) -> dict[Parameter
 
 def _parse(parameter: Parameter, text: str) -> Any:
     """An array, a number, or the name of a value that the board fills in."""
-    if text in _RUNTIME:
+    if text in RUNTIME:
         return text
     if parameter.is_pointer:
         return typed(read_npy(text), parameter.element, f"{parameter.value}: {text}")
@@ -96,4 +95,4 @@ def _parse(parameter: Parameter, text: str) -> Any:
 
 def _runtime_by_name(parameter: Parameter) -> str | None:
     integer = not parameter.is_pointer and parameter.element.is_integer
-    return next((name for name in _RUNTIME[:3] if integer and parameter.name.endswith(name)), None)
+    return next((name for name in RUNTIME[:3] if integer and parameter.name.endswith(name)), None)

@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ptokit.validate.arrays import check_size, pack_npz
 from ptokit.validate.files import InputError
 from ptokit.validate.kernels import is_python
@@ -37,7 +39,7 @@ def save_case(trial: Trial, path: str) -> None:
     largest = max(arrays, key=lambda name: arrays[name].nbytes, default="")
     check_size(f"{path}: {largest}, with the other arrays and the goldens,", sum(a.nbytes for a in arrays.values()))
     files[arrays_path(path)] = pack_npz(arrays)
-    files[path] = trial.case.model_copy(update={"kernel": relative}).to_json().encode()
+    files[path] = replace(trial.case, kernel=relative).to_json().encode()
     write_together(folder, files)
 
 
