@@ -38,7 +38,8 @@ _UNUSABLE, _INTERRUPTED = 2, 130
 
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tiles are small, and workers share the cores
-    gc.set_threshold(50_000)  # at the default, collecting takes a tenth of a short run
+    # At the default, collecting takes a tenth of a short run. One that runs a single kernel has little to collect.
+    gc.set_threshold(500_000 if sys.argv[1:2] == ["run"] else 50_000)
     for stream in sys.stdout, sys.stderr:
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -126,7 +126,7 @@ def _text(inspection: Inspection, saved: list[str]) -> str:
         lines.append("")
     lines += inspection.outputs()
     sections = [f"{heading}:\n{text}" for heading, text in inspection.answers()]
-    if inspection.questions.profile:
+    if inspection.questions.profile and inspection.profiler:
         sections.append(str(inspection.profiler.profile))
     lines += [""] * bool(sections and outcome.comparisons) + [f"{section}\n" for section in sections]
     if trial.case.expect:

@@ -207,8 +207,9 @@ class Case(_Launchable, kw_only=True):
         return msgspec.convert(keys, Case, strict=False)
 
     def keys(self) -> dict[str, Any]:
-        """For `json.dumps`, without those that have their default."""
-        return {"version": self.version, **msgspec.to_builtins(self)}
+        """For `json.dumps`, without those that have their default, but always saying whose the goldens are."""
+        source = {"golden": self.golden} if self.outputs else {}
+        return {"version": self.version, **msgspec.to_builtins(self), **source}
 
     def to_json(self) -> str:
         """A line for each key, and for each item of a list of objects."""

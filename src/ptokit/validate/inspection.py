@@ -1,4 +1,7 @@
-"""A trial's run with questions put to it, and their answers as text, as data and as a page."""
+"""A trial's run with questions put to it, and their answers as text, as data and as a page.
+
+A clean run with no questions is the common one, so what answers a question is imported only when that is put.
+"""
 
 from __future__ import annotations
 
@@ -11,21 +14,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.board.observer import Observer, observing
-from ptokit.insight.profile import Profiler
-from ptokit.insight.provenance import Provenance, Story
-from ptokit.insight.recording import Recording
-from ptokit.insight.watch import Filter, Watch, find_spots, parse_trip
 from ptokit.insight.wording import counted
 from ptokit.insight.writers import Writers
 from ptokit.validate.execute import execute
 from ptokit.validate.files import InputError
-from ptokit.validate.mismatch import Mismatch
 from ptokit.validate.outcome import Outcome
-from ptokit.validate.replay import Replay, Verdict
+from ptokit.validate.replay import Replay
 
 if TYPE_CHECKING:
+    from ptokit.insight.profile import Profiler
+    from ptokit.insight.provenance import Story
+    from ptokit.insight.recording import Recording
+    from ptokit.insight.watch import Watch
     from ptokit.validate.compare import Comparison
     from ptokit.validate.execute import Progress
+    from ptokit.validate.mismatch import Mismatch
+    from ptokit.validate.replay import Verdict
     from ptokit.validate.trial import Trial
 
 _CUT_SHORT = ("deadlock", "trap")
@@ -68,18 +72,15 @@ class Inspection:
         self.watches = self._watches()
         elements = {text: _parse_element(text, trial) for text in questions.why}
         self.writers = Writers(trial.buffers, trial.shapes)
-        self.recording = Recording(questions.events) if questions.events else None
-        self.profiler = self.recording.profiler if self.recording else Profiler()
+        self.recording, self.profiler = _recorders(questions)
         observers: list[Observer] = [*self.watches.values()]
-        observers += self.recording.observers if self.recording else [self.profiler] * questions.profile
+        observers += self.recording.observers if self.recording else filter(None, [self.profiler])
         if trial.goldens or elements:
             observers.append(self.writers)
             self._replay = Replay(trial, max_steps)
         with observing(*observers):
             self.outcome = Outcome.of(trial, execute(trial, max_steps, progress))
-        self.mismatches = {
-            c.rule.buffer: (Mismatch.of(c, self.writers), self._verdict(c)) for c in self.outcome.mismatches
-        }
+        self.mismatches = {wrong.rule.buffer: self._explain(wrong) for wrong in self.outcome.mismatches}
         self.stories = dict(self._story(text, *element) for text, element in elements.items())
 
     @property
@@ -88,8 +89,12 @@ class Inspection:
 
     def _watches(self) -> dict[str, Watch]:
         questions, trips, watches = self.questions, [], {}
-        if not questions.watch and (questions.trips or (questions.rank, questions.block) != (None, None)):
-            raise InputError("--rank, --block and --trip narrow down a --watch, and there is none")
+        if not questions.watch:
+            if questions.trips or (questions.rank, questions.block) != (None, None):
+                raise InputError("--rank, --block and --trip narrow down a --watch, and there is none")
+            return {}
+        from ptokit.insight.watch import Filter, Watch, find_spots, parse_trip
+
         modules = list({(kernel.module, kernel.target) for kernel in self.trial.kernels.values()})
         for text in questions.trips:
             with _about("--trip", text):
@@ -100,12 +105,17 @@ class Inspection:
                 watches[text] = Watch(find_spots(text, modules), only, questions.limit)
         return watches
 
-    def _verdict(self, wrong: Comparison) -> Verdict | None:
+    def _explain(self, wrong: Comparison) -> tuple[Mismatch, Verdict | None]:
+        from ptokit.validate.mismatch import Mismatch
+
         cut_short = any(finding.kind in _CUT_SHORT for finding in self.outcome.report.findings)
-        return self._replay.verdict(wrong) if self.questions.sequential and not cut_short else None
+        mismatch = Mismatch.of(wrong, self.writers)
+        return mismatch, self._replay.verdict(wrong) if self.questions.sequential and not cut_short else None
 
     def _story(self, text: str, name: str, index: tuple[int, ...]) -> tuple[str, Story]:
         """With its heading. One index counts through the whole array."""
+        from ptokit.insight.provenance import Provenance, Story
+
         array = self.trial.buffers[name]
         shape = self.writers.shape_of(name) if len(index) > 1 else (array.size,)
         with _about("--why", text):
@@ -160,7 +170,7 @@ class Inspection:
                 {"element": heading, "complete": story.complete, "ops": [link.json() for link in story.links]}
                 for heading, story in self.stories.items()
             ],
-            "profile": self.questions.profile and self.profiler.profile.json(),
+            "profile": self.questions.profile and self.profiler and self.profiler.profile.json(),
         }
         return {"outputs": outputs} | {key: answer for key, answer in answers.items() if answer}
 
@@ -168,6 +178,16 @@ class Inspection:
         from ptokit.validate.pages import outcome_page
 
         return outcome_page(self.trial, self.outcome, self.recording, self.outputs(), self.answers())
+
+
+def _recorders(questions: Questions) -> tuple[Recording | None, Profiler | None]:
+    if not (questions.events or questions.profile):
+        return None, None
+    from ptokit.insight.profile import Profiler
+    from ptokit.insight.recording import Recording
+
+    recording = Recording(questions.events) if questions.events else None
+    return recording, recording.profiler if recording else Profiler()
 
 
 def _parse_element(text: str, trial: Trial) -> tuple[str, tuple[int, ...]]:

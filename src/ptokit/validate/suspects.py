@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.validate.survey import Survey
-
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding
     from ptokit.validate.trial import Trial
@@ -21,6 +19,8 @@ def guesses_behind(trial: Trial, finding: Finding) -> list[str]:
             continue
         kernel = trial.kernels[key]
         if finding.kind in _OF_ARGUMENTS or (finding.kind == "race" and kernel.checked.ok):
+            from ptokit.validate.survey import Survey
+
             survey = Survey(kernel, kernel.entries(step.entry), {})
             behind = {p.index for location in finding.locations for p in survey.depends.get(location, ())}
             pairs = zip(survey.parameters, step.args or ())
