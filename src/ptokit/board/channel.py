@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -13,12 +13,15 @@ if TYPE_CHECKING:
     from ptokit.board.observer import Span
 
 
-class Token(NamedTuple):
+class Token:
     """What a waiter learns: all that was complete when the token was sent, and when that was."""
 
-    clock: Clock
-    time: int
-    cause: Span | None = None  # in an observed run, the work that it had to wait for last
+    __slots__ = ("clock", "time", "cause")
+
+    def __init__(self, clock: Clock, time: int, cause: Span | None = None) -> None:
+        self.clock = clock
+        self.time = time
+        self.cause = cause  # in an observed run, the work that it had to wait for last
 
 
 class Channel:

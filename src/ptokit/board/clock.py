@@ -35,7 +35,20 @@ NO_CORE = -1
 
 
 def _latest(a: Counts, b: Counts) -> Counts:
-    return tuple([x if x > y else y for x, y in zip(a, b)])  # twice as fast as `max`
+    """`tuple(map(max, a, b))`, which would take five times as long on every wait."""
+    a0, a1, a2, a3, a4, a5, a6, a7, a8 = a
+    b0, b1, b2, b3, b4, b5, b6, b7, b8 = b
+    return (
+        a0 if a0 > b0 else b0,
+        a1 if a1 > b1 else b1,
+        a2 if a2 > b2 else b2,
+        a3 if a3 > b3 else b3,
+        a4 if a4 > b4 else b4,
+        a5 if a5 > b5 else b5,
+        a6 if a6 > b6 else b6,
+        a7 if a7 > b7 else b7,
+        a8 if a8 > b8 else b8,
+    )
 
 
 @lru_cache(maxsize=256)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ptokit.board.cache import Cache
@@ -44,7 +45,7 @@ class Queued(NamedTuple):
     job: Job
     op: Op
     clock: Clock
-    time: int
+    free: int
     trips: Trips
 
 
@@ -53,7 +54,7 @@ class Pipe:
 
     def __init__(self, core: Core, name: str) -> None:
         self.core, self.name, self.lane = core, name, PIPES.index(name)
-        self.observers = core.machine.observers
+        self.observers, self.woken = core.machine.observers, core.machine.woken
         self.cause: Span | None = None  # see `Token`
         self.issued = 0
         self.clock: Clock = Clock(core.number)
@@ -68,42 +69,32 @@ class Pipe:
         return Party(op, self.core, self.name, self.trips, does)
 
     def submit(self, op: Op, job: Job) -> None:
-        if not self.issue() or self._blocks(job):
-            scalar = self.core.scalar
-            self.queue.append(Queued(job, op, scalar.clock, scalar.free, scalar.trips))
-        if self.core.machine.woken:
-            self.core.machine.settle()
-
-    def issue(self) -> bool:
-        """The scalar pipe hands over an op; true if this pipe has nothing queued, and can start it."""
-        self.core.epoch_is_open = False
-        scalar = self.core.scalar
+        """The scalar pipe hands over an op."""
+        core = self.core
+        core.epoch_is_open = False
+        scalar = core.scalar
         scalar.free += ISSUE_CYCLES
-        if self.queue:
-            return False
-        self._inherit(scalar.clock, scalar.free, scalar.trips)
-        return True
+        if self.queue or not self._attempt(job, scalar):
+            self.queue.append(Queued(job, op, scalar.clock, scalar.free, scalar.trips))
+        if self.woken:
+            core.machine.settle()
 
-    def _inherit(self, clock: Clock, time: int, trips: Trips) -> None:
-        if clock is not self.inherited:
-            self.inherited, self.clock = clock, self.clock.join(clock)
-        if time > self.free:
-            self.free = time
-        self.trips = trips
-
-    def _blocks(self, job: Job) -> bool:
-        """Run a job; true if it could not finish."""
-        self.blocker = job(self)
-        if self.blocker is None:
-            return False
-        self.blocker.waiters.append(lambda: self.core.machine.woken.append(self))
-        return True
+    def _attempt(self, job: Job, issuer: Pipe | Queued) -> bool:
+        """Run a job, given the scalar pipe as it was when it issued it; true if it finished."""
+        if issuer.clock is not self.inherited:
+            self.inherited, self.clock = issuer.clock, self.clock.join(issuer.clock)
+        if issuer.free > self.free:
+            self.free = issuer.free
+        self.trips = issuer.trips
+        self.blocker = blocker = job(self)
+        if blocker is None:
+            return True
+        blocker.waiters.append(partial(self.woken.append, self))
+        return False
 
     def resume(self) -> None:
         while self.queue:
-            job, _, clock, time, trips = self.queue[0]
-            self._inherit(clock, time, trips)
-            if self._blocks(job):
+            if not self._attempt(self.queue[0].job, self.queue[0]):
                 return
             self.queue.popleft()
         self.emptied.wake()
@@ -130,7 +121,7 @@ class Pipe:
         token = self.token()
         if self.observers:
             self._show_wait(token)
-        self.clock, self.free, _ = token
+        self.clock, self.free = token.clock, token.time
 
     def _show_wait(self, token: Token) -> None:
         for observer in self.observers:

@@ -21,7 +21,7 @@ _MAX_NAMED = 4
 
 def joined(tokens: Collection[Token]) -> Token:
     last = max(tokens, key=lambda token: token.time)
-    return last._replace(clock=Clock.of_all([token.clock for token in tokens]))
+    return Token(Clock.of_all([token.clock for token in tokens]), last.time, last.cause)
 
 
 def named(cores: Sequence[Core]) -> str:

@@ -225,22 +225,31 @@ class Cell:
         self.reads: dict[Pipe, Visit] = {}
         self.writes: dict[Pipe, Visit] = {}
         self.was_read = False
-        self.near_reads: tuple[Iterable[Visit], ...] = ()
-        self.near_writes: tuple[Iterable[Visit], ...] = ()  # live views of the overlapping cells
+        self.near_reads: tuple[dict[Pipe, Visit], ...] = ()
+        self.near_writes: tuple[dict[Pipe, Visit], ...] = ()  # those of the overlapping cells
         self.read_size = self.written_size = 0  # of the two indices, when those were looked up
 
     def unordered(self, clock: Clock, reads_too: bool) -> list[Visit]:
         """The overlapping writes, and perhaps reads, that are not known to be complete."""
-        written, read = self.history.written, self.history.read
+        written = self.history.written
         if self.written_size != written.size:
-            self.near_writes = tuple([cell.writes.values() for cell in written.overlapping(self.region)])
+            self.near_writes = tuple([cell.writes for cell in written.overlapping(self.region)])
             self.written_size = written.size
-        if not reads_too:
-            return unordered(self.near_writes, clock)
-        if self.read_size != read.size:
-            self.near_reads = tuple([cell.reads.values() for cell in read.overlapping(self.region)])
-            self.read_size = read.size
-        return unordered(self.near_writes + self.near_reads, clock)
+        near = self.near_writes
+        if reads_too:
+            read = self.history.read
+            if self.read_size != read.size:
+                self.near_reads = tuple([cell.reads for cell in read.overlapping(self.region)])
+                self.read_size = read.size
+            near += self.near_reads
+        found = []
+        for visits in near:
+            for visit in visits.values():
+                # This is `Clock.knows`, written out because it is the hottest loop.
+                counts = clock.local if visit.core == clock.core else clock.foreign.cores.get(visit.core, NOTHING)
+                if visit.count > counts[visit.lane]:
+                    found.append(visit)
+        return found
 
     def record_read(self, visit: Visit) -> None:
         if not self.was_read:
@@ -261,12 +270,6 @@ class Cell:
 A = TypeVar("A", bound=Access)
 
 
-def unordered(groups: Iterable[Iterable[A]], clock: Clock) -> list[A]:
-    """Those not known to be complete. This is `Clock.knows`, written out because it is the hottest loop."""
-    found = []
-    for accesses in groups:
-        for access in accesses:
-            counts = clock.local if access.core == clock.core else clock.foreign.cores.get(access.core, NOTHING)
-            if access.count > counts[access.lane]:
-                found.append(access)
-    return found
+def unordered(accesses: Iterable[A], clock: Clock) -> list[A]:
+    """Those not known to be complete."""
+    return [access for access in accesses if not clock.knows(access.core, access.lane, access.count)]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from ptokit.program import Program
 
 Command = Callable[[Machine, Token], "Waiting"]  # given a token for what came before, returns one for itself
+_YOUNG_OBJECTS = 50_000
 
 
 class _Phase:
@@ -100,9 +103,10 @@ class Board:
         total, begun, time = sum(len(phase.launches) for phase in phases), 0, 0
         if progress:
             machine.progress = lambda: progress(begun - len(machine.launches), total, machine.trips)
-        with np.errstate(
+        overflows = np.errstate(
             over="call", invalid="call", divide="call", call=lambda *_: setattr(machine, "overflowed", True)
-        ):
+        )
+        with overflows, _rare_collections():
             for phase in phases:
                 begun += len(phase.launches)
                 machine.launches = phase.launches
@@ -127,6 +131,17 @@ class Board:
             memory.history = History()
             memory.watchers.waiters.clear()
         self._signals.pass_barrier()
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A run's history only grows, so at Python's usual rate the collector would mostly walk through it in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], _YOUNG_OBJECTS))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _usable(what: str, array: Any) -> Array:

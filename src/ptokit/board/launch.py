@@ -100,7 +100,7 @@ class Launch:
             machine.spawn(self._kernel(core, arguments(core)), core)
         while self.running:
             yield Wait(self.finished, next(iter(self.entries.values())))
-        clock, time, _ = start
+        clock, time = start.clock, start.time
         while self.finished.tokens:
             token = self.finished.tokens.pop()
             clock, time = clock.join(token.clock), max(time, token.time)
@@ -138,6 +138,8 @@ def _free_memories(core: Core) -> None:
     """The core itself lives on in the history of global memory, but its on-chip bytes need not."""
     for memory in core.memories.values():
         memory.placements.clear()
+        if memory.unboxed:
+            memory.unboxed.clear()
     core.memories.clear()
     core.prepared.clear()
     core.at_exit.clear()

@@ -13,6 +13,7 @@ from ptokit.board.edges import describe_span
 from ptokit.board.history import History
 from ptokit.board.journal import Fault
 from ptokit.board.numeric import Array
+from ptokit.board.unboxed import SPACES, Unboxed
 from ptokit.board.window import Frame, Window
 from ptokit.ops.layouts import folded_shape, view_axes
 from ptokit.target import TILE_ALIGNMENT
@@ -32,6 +33,7 @@ class Memory:
         self.history = History()
         self.watchers = Channel(f"a write to {name}")
         self.written: Array | None = None if space == "gm" else np.zeros(data.size, bool)
+        self.unboxed = Unboxed() if space in SPACES else None
         self.placements: dict[tuple[TileType, int, int, int], Placement] = {}
 
     @staticmethod

@@ -51,11 +51,11 @@ def widened(array: Array) -> Array:
         return array
     if array.itemsize == 2 and array.dtype != np.float16:
         return array.astype(np.float32)  # for bf16, just a shift
-    return _as_float32(array.dtype).take(array.view(f"u{array.itemsize}"))
+    return _as_float32(array.dtype).take(array.view(f"u{array.itemsize}"), mode="wrap")  # which checks no index
 
 
 @cache
 def _as_float32(dtype: np.dtype[Any]) -> Array:
-    """The value of every bit pattern. Looking one up takes half the time of NumPy's own cast."""
+    """The value of every bit pattern. Looking one up takes under half the time of NumPy's own cast."""
     with np.errstate(invalid="ignore"):
         return np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype).astype(np.float32)

@@ -122,8 +122,12 @@ class Plan:
 
     def moved(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, Work]]:
         """For a key that differs only in the addresses of its views."""
-        windows = {window: core.gm.place(window.frame, key[i].address) for window, i in self.in_views.items()}
-        return [(pipe, work.moved(windows, work.action and self.call.on(windows))) for pipe, work in self.works]
+        windows, works = {}, []
+        for window, i in self.in_views.items():  # as in `Work.moved`, comprehensions would cost a call each
+            windows[window] = core.gm.place(window.frame, key[i].address)
+        for pipe, work in self.works:
+            works.append((pipe, work.moved(windows, work.action and self.call.on(windows))))
+        return works
 
     def _touches(self, core: Core, uses: Sequence[Use]) -> list[Touch]:
         return [(use, window) for use in uses for window in self._windows(core, use)]
@@ -149,38 +153,39 @@ class Call:
 
     def __init__(self, site: Site, reads: Sequence[Touch], writes: Sequence[Touch]) -> None:
         self.function, self.fixed = site.function, site.fixed
-        self.windows: dict[str, list[Window]] = {}
-        for touches in reads, writes:
-            for role in site.arrays:
-                if found := [window for use, window in touches if use.role == role]:
-                    self.windows[role] = found
-        self.lists = {role for role in self.windows if site.op.decl.operands[role].variadic}
-        self.is_direct = not self.lists and all(found[0].array is not None for found in self.windows.values())
-        self.stored = {(use.role, window) for use, window in writes if window.array is None}
-        overwritten = {(use.role, window) for use, window in writes if use.mode == "plain"}
-        self.blank = self.stored & overwritten - {(use.role, window) for use, window in reads}
+        self.lists = {role for role in site.arrays if site.op.decl.operands[role].variadic}
+        read, written = ([(use.role, window) for use, window in touches] for touches in (reads, writes))
+        overwritten = {(use.role, window) for use, window in writes if use.mode == "plain"}.difference(read)
+        self.operands: list[tuple[str, Window, bool, bool]] = []  # and whether it starts blank, and is stored
+        for role in site.arrays:
+            found = [pair for pair in written if pair[0] == role] or [pair for pair in read if pair[0] == role]
+            for pair in found if role in self.lists else found[:1]:
+                is_stored = pair in written and pair[1].array is None
+                self.operands.append((*pair, is_stored and pair in overwritten, is_stored))
+        self.is_direct = not self.lists and all(window.array is not None for _, window, _, _ in self.operands)
 
     def on(self, moved: Mapping[Window, Window]) -> Function:
         if not self.is_direct:
             return partial(self._through_copies, moved)
         arguments = self.fixed.copy()
-        for role, found in self.windows.items():
-            arguments[role] = moved.get(found[0], found[0]).array
+        for role, window, _, _ in self.operands:
+            arguments[role] = moved.get(window, window).array
         return partial(self.function, **arguments)
 
-    def _through_copies(self, moved: Mapping[Window, Window], /, **scalars: Any) -> Any:
-        copies = {
-            (role, w): np.empty(w.shape, w.frame.dtype) if (role, w) in self.blank else moved.get(w, w).load()
-            for role, found in self.windows.items()
-            for w in found
-        }
-        arrays = {
-            role: [copies[role, window] for window in found] if role in self.lists else copies[role, found[0]]
-            for role, found in self.windows.items()
-        }
-        result = self.function(**self.fixed, **arrays, **scalars)
-        for role, window in self.stored & copies.keys():
-            moved.get(window, window).store(copies[role, window])
+    def _through_copies(self, moved: Mapping[Window, Window], /, **arguments: Any) -> Any:
+        results = []
+        for role, window, is_blank, is_stored in self.operands:
+            window = moved.get(window, window)
+            array = np.empty(window.shape, window.frame.dtype) if is_blank else window.load()
+            if role in self.lists:
+                arguments.setdefault(role, []).append(array)
+            else:
+                arguments[role] = array
+            if is_stored:
+                results.append((window, array))
+        result = self.function(**self.fixed, **arguments)
+        for window, array in results:
+            window.adopt(array)
         return result
 
 

@@ -40,7 +40,7 @@ class Frame:
 
 
 class Window:
-    """A frame at an offset of a memory. `array` is a live view, or None where boxes rule one out.
+    """A frame at an offset of a memory. `array` is a live view, or None where boxes or `Unboxed` rule one out.
 
     `defined` says that every byte is known to have been written.
     """
@@ -64,16 +64,33 @@ class Window:
             raise Fault("invalid-shape", f"a view of {rows}x{cols} elements repeats the bytes of {memory.name}")
         self.cell = memory.history.cell(region)
         self.boxes: Array = np.ndarray(frame.counts, frame.dtype, memory.data, self.offset, frame.strides)
-        self.array = self.boxes if len(frame.counts) == 2 else None
+        self.array = self.boxes if len(frame.counts) == 2 and memory.unboxed is None else None
 
     def load(self) -> Array:
         """The elements as a 2-D array, which may be a copy."""
-        return self._unboxed()[self.frame.inner] if self.array is None else self.array
+        if self.array is not None:
+            return self.array
+        if unboxed := self.memory.unboxed:
+            if self in unboxed:
+                return unboxed[self]
+            unboxed.write_back(self.region.low, self.region.high)
+        return self._unboxed()[self.frame.inner]
 
     def store(self, values: Array) -> None:
-        if self.array is not None:
+        if self.array is None:
+            self.adopt(np.array(values, self.frame.dtype).reshape(self.shape))
+        else:
             self.array[...] = values
-            return
+
+    def adopt(self, values: Array) -> None:
+        """Store an array that nothing else refers to."""
+        if self.memory.unboxed is None:
+            self.box(values)
+        else:
+            self.memory.unboxed.keep(self, values)
+
+    def box(self, values: Array) -> None:
+        """Write the memory's bytes."""
         if self.frame.boxed_shape != self.shape:
             whole = self._unboxed()
             whole[self.frame.inner] = values

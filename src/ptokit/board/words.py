@@ -24,7 +24,7 @@ def read(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int) -
     writes: list[Access] = [mark for mark in history.scalar_writes.get(now.line, ()) if mark.mask & now.mask]
     if history.written.size:
         writes += _writes_to(history.written, now.region)
-    for earlier in unordered([writes], fill.known):
+    for earlier in unordered(writes, fill.known):
         if earlier.pipe is now.pipe or _stored_by_both(earlier, now, now.mask, memory):
             continue
         if now.known.knows(earlier.core, earlier.lane, earlier.count):
@@ -50,7 +50,7 @@ def write(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int, 
     if history.cells:
         overlapping += _writes_to(history.written, now.region)
         overlapping += [visit for cell in history.read.overlapping(now.region) for visit in cell.reads.values()]
-    conflicts = [earlier for earlier in unordered([overlapping], now.known) if earlier.pipe is not now.pipe]
+    conflicts = [earlier for earlier in unordered(overlapping, now.known) if earlier.pipe is not now.pipe]
     for earlier in conflicts:
         if changes or not are_twins(earlier, now):
             judge(earlier, now, memory)
@@ -70,7 +70,7 @@ def check_visit(now: Visit, memory: Memory) -> None:
     history, clock = memory.history, now.pipe.clock
     for marks in (history.scalar_writes, history.scalar_reads)[: 1 + now.writes]:
         for line, mask in marks.under(now.region).items():
-            pending = unordered([marks[line]], clock)
+            pending = unordered(marks[line], clock)
             for earlier in pending:
                 if earlier.mask & mask:
                     if not _stored_by_both(earlier, now, earlier.mask & mask, memory):
@@ -107,7 +107,7 @@ def _check_line(fill: Mark, store: Mark, judged: list[Access], memory: Memory) -
     writes: list[Access] = [m for m in history.scalar_writes.get(store.line, ()) if m.pipe is not store.pipe]
     if history.written.size:
         writes += _writes_to(history.written, Region(store.line * CACHE_LINE, CACHE_LINE))
-    for earlier in unordered([writes], fill.known):
+    for earlier in unordered(writes, fill.known):
         if isinstance(earlier, Mark) and are_twins(earlier, store):
             store.pipe.core.cache.twin_stores[memory, store.line] = earlier, store
         elif earlier.pipe is not store.pipe and earlier not in judged and earlier.region.key != store.region.key:

@@ -51,8 +51,11 @@ class Work:
         work = Work.__new__(Work)
         work.op, work.action, work.result = self.op, action, 0
         work.busy, work.drain, work.rounds_silently = self.busy, self.drain, self.rounds_silently
-        work.reads = [(use, windows.get(window, window)) for use, window in self.reads]
-        work.writes = [(use, windows.get(window, window)) for use, window in self.writes]
+        work.reads, work.writes = [], []
+        for use, window in self.reads:
+            work.reads.append((use, windows.get(window, window)))
+        for use, window in self.writes:
+            work.writes.append((use, windows.get(window, window)))
         return work
 
     def __call__(self, pipe: Pipe, **scalars: Any) -> None:

@@ -29,6 +29,7 @@ class Flag:
         self.balance = 0
         self.source = source
         self.last_set: tuple[Op, Trips] | None = None
+        core.state[source, destination, event] = self
         core.at_exit.append(self.check_lowered)
 
     def setter(self, op: Op, trips: Trips) -> Party:
@@ -44,13 +45,8 @@ class Flag:
             )
 
 
-def flag_of(core: Core, source: str, destination: str, event: int) -> Flag:
-    key = source, destination, event
-    flag: Flag = core.state.get(key) or core.state.setdefault(key, Flag(core, *key))
-    return flag
-
-
-def _operands(op: Op, target: Target) -> tuple[str, str, int]:
+def _key(op: Op, target: Target) -> tuple[str, str, int]:
+    """The pipes and the event id, by which `core.state` holds the flag."""
     assert op.decl.sync
     sync = op.decl.sync(op, target)[0]
     return sync.pipes[0], sync.pipes[1], sync.event if isinstance(sync.event, int) else 0
@@ -58,10 +54,10 @@ def _operands(op: Op, target: Target) -> tuple[str, str, int]:
 
 @acts("pto.set_flag", "pto.set_flag_dyn")
 def set_flag(op: Op, target: Target) -> Function:
-    source, destination, fixed = _operands(op, target)
+    source, destination, fixed = _key(op, target)
 
     def run(core: Core, event: int = fixed) -> None:
-        flag = flag_of(core, source, destination, event)
+        flag = core.state.get((source, destination, event)) or Flag(core, source, destination, event)
         this_set = op, core.scalar.trips
         flag.balance += 1
         if flag.balance > 1 and flag.last_set:
@@ -82,10 +78,10 @@ def set_flag(op: Op, target: Target) -> Function:
 
 @acts("pto.wait_flag", "pto.wait_flag_dyn")
 def wait_flag(op: Op, target: Target) -> Function:
-    source, destination, fixed = _operands(op, target)
+    source, destination, fixed = _key(op, target)
 
     def lowered(core: Core, event: int) -> Channel:
-        flag = flag_of(core, source, destination, event)
+        flag: Flag = core.state.get((source, destination, event)) or Flag(core, source, destination, event)
         flag.balance -= 1
         return flag.channel
 

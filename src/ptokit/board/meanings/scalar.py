@@ -69,6 +69,8 @@ class Elements:
             raise OutOfBounds(memory, Region(offset, self.size), f"{self._name(index)} lies", "check the offset")
         if offset % self.size:
             raise Fault("misaligned", f"{self._name(index)} is an {self.element} at byte {offset} of {memory.name}")
+        if memory.unboxed:
+            memory.unboxed.write_back(offset, offset + self.size)
         return memory, offset
 
     def _name(self, index: int) -> str:

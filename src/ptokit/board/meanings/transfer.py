@@ -9,7 +9,7 @@ from ptokit.ops.movement import has_relu
 
 
 def _as_bits_of(src: Array, dst: Array) -> Array:
-    return (src if src.shape == dst.shape else src.reshape(dst.shape)).view(dst.dtype)
+    return src if src.shape == dst.shape and src.dtype is dst.dtype else src.reshape(dst.shape).view(dst.dtype)
 
 
 @computes("pto.tload", "pto.tprefetch")
