@@ -20,10 +20,11 @@ from ptokit.passes.options import Options
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 SMALL_CASE = EXAMPLES.parent / "tests" / "samples" / "scaled_rows.json"
+ROUNDS = 5
 BIN = Path(sys.executable).parent
 
 
-def seconds(job, runs=3):
+def seconds(job, runs=ROUNDS):
     def once():
         start = time.process_time()
         job()
@@ -80,7 +81,8 @@ def stages(text, reading):
     return marks
 
 
-def stage_seconds(text):
+def stage_seconds(text, repeats):
+    """The mean over some repeats."""
     marks = [0]
 
     def lap():
@@ -89,9 +91,15 @@ def stage_seconds(text):
 
     gc.collect()
     gc.disable()  # as in ptoas
-    runs = [stages(text, lap) for _ in range(3)]
+    runs = [stages(text, lap) for _ in range(repeats)]
     gc.enable()
-    return {stage: min(run[stage] for run in runs) for stage in runs[0]}
+    return {stage: sum(run[stage] for run in runs) / repeats for stage in runs[0]}
+
+
+def best_stage_seconds(small, large):
+    """Ten small runs take turns with one large run, so that both are as long, and meet the same noise."""
+    rounds = [(stage_seconds(small, 10), stage_seconds(large, 1)) for _ in range(ROUNDS)]
+    return [{stage: min(run[stage] for run in runs) for stage in runs[0]} for runs in zip(*rounds)]
 
 
 def stage_mib(text):
@@ -109,7 +117,7 @@ def stage_mib(text):
 def compiler():
     for shape, depth in ("straight", 0), ("nested 5 deep", 5):
         texts = [unrolled(size, depth) for size in (1000, 10_000)]
-        (short, long), (small, large) = map(stage_seconds, texts), map(stage_mib, texts)
+        (short, long), (small, large) = best_stage_seconds(*texts), map(stage_mib, texts)
         for stage in "parse", "plan-memory", "insert-sync", "emit", "check":
             growth = f"{long[stage] / short[stage]:.1f} and {large[stage] / small[stage]:.1f} times those of 1,000"
             show(f"{stage}, 10,000 tile ops, {shape}", f"{long[stage]:.2f} s and {large[stage]:.0f} MiB, {growth}")
@@ -123,7 +131,10 @@ def board():
     def run(trips):
         assert program.run(x, y, trips).ok
 
-    short, long = (seconds(lambda trips=trips: run(trips)) for trips in (2000, 20_000))
+    rounds = [
+        (seconds(lambda: [run(2000) for _ in range(10)], 1), seconds(lambda: run(20_000), 1)) for _ in range(ROUNDS)
+    ]
+    short, long = min(tens for tens, _ in rounds) / 10, min(one for _, one in rounds)
     assert (y == 2).all()
     show("board, 8x64 tile ops, all checks on", f"{80_000 / long:,.0f} a second")
     small, large = (peak_mib(lambda trips=trips: run(trips)) for trips in (2000, 20_000))

@@ -18,6 +18,17 @@ if TYPE_CHECKING:
     from ptokit.ops.steps import Use
 
 
+def packed(bits: int) -> tuple[int, int]:
+    """The lowest number in a set, and the set shifted down by it, which is short if its members are of like age."""
+    low = (bits ^ bits - 1).bit_length() - 1 if bits else 0
+    return low, bits >> low
+
+
+def without(bits: int, others: int) -> int:
+    """`bits & ~others`, at half the cost for long integers."""
+    return bits ^ bits & others if others else bits
+
+
 class Access:
     """`address` is that of its tile. `carried` is the outermost loop that has gone on to another trip since."""
 
@@ -28,7 +39,7 @@ class Access:
         self.window, self.carried = window, carried
         self.address: Term | None = None
         self.number = 0
-        self.harmless = 0  # the earlier accesses that it has been found not to conflict with
+        self.harmless = 0, 0  # packed: the earlier accesses that it has been found not to conflict with
         self.moment: object = None
 
     @property
@@ -47,7 +58,7 @@ class Ledger:
         self.writes = self.global_ = 0
         self.of_pipe: dict[str, int] = defaultdict(int)
         self.of_memory: dict[str | int, int] = defaultdict(int)
-        self._cells: dict[object, tuple[int, int]] = {}  # the first one's number, and the set shifted down by that
+        self._cells: dict[object, tuple[int, int]] = {}  # packed
         self.of_variable: dict[Variable, int] = defaultdict(int)
 
     def steps(self, touch: Touch, places: Sequence[Term], sizes: Sequence[Range]) -> list[list[Access]]:
@@ -82,10 +93,11 @@ class Ledger:
 
     def among(self, bits: int) -> Iterator[Access]:
         """The newest first."""
+        low, bits = packed(bits)
         while bits:
-            access = self.accesses[bits.bit_length() - 1]
-            bits ^= access.bit
-            yield access
+            newest = bits.bit_length() - 1
+            bits ^= 1 << newest
+            yield self.accesses[low + newest]
 
     def _entered(self, access: Access) -> Access:
         window = access.window

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.analysis.check.faults import Fault, Party, flag_name
 from ptokit.analysis.check.hazards import conflict, is_long_vector, verdict
-from ptokit.analysis.check.ledger import Ledger
+from ptokit.analysis.check.ledger import Ledger, packed, without
 from ptokit.ops.families.buffer_ids import BUFFER_IDS
 from ptokit.target import DISPUTED, EVENT_IDS
 
@@ -68,10 +68,10 @@ class Machine:
             previous = step.pipe
             pending = order.pending(step.pipe)
             if step.pipe in self.target.ordered_pipes:
-                pending &= ~self.ledger.of_pipe[step.pipe]
+                pending = without(pending, self.ledger.of_pipe[step.pipe])
             added = dropped = 0
             for now in accesses:
-                if rivals := self._rivals(now, pending):
+                if pending and (rivals := self._rivals(now, pending)):
                     self._judge(now, rivals, accesses, meet)
                 if now.writes and now.use.mode in ("plain", "scratch"):
                     dropped |= self.ledger.of_cell(now)
@@ -79,7 +79,7 @@ class Machine:
                     added |= now.bit
             for now in accesses:
                 now.moment = self.moment
-            order.record(added & ~(dropped & ~self.ledger.writes), dropped)
+            order.record(without(added, without(dropped, self.ledger.writes)), dropped)
             for pipe in step.releases:
                 order.learn(pipe, self._finished(order, step.pipe))
 
@@ -103,7 +103,8 @@ class Machine:
 
     def _rivals(self, now: Access, pending: int) -> int:
         ledger = self.ledger
-        rivals = pending & ledger.near(now.window.memory) & ~now.harmless
+        low, harmless = now.harmless
+        rivals = without(pending & ledger.near(now.window.memory), harmless << low)
         if now.writes:
             return rivals
         if self.target.strict and now.window.memory == "acc":
@@ -112,17 +113,19 @@ class Machine:
 
     def _judge(self, now: Access, rivals: int, step: Sequence[Access], meet: Callable[[Window, Window], bool]) -> None:
         self.spend(rivals.bit_count() // 8)
+        settled = rivals
         for earlier in self.ledger.among(rivals):
             found = earlier.window.may_meet(now.window) and verdict(earlier, now, step, self.target)
-            if found and not meet(earlier.window, now.window):
-                continue
-            if found:
+            if found and meet(earlier.window, now.window):
                 self.report(conflict(found, earlier, now, self.moment, self.skeleton.buffers))
-            now.harmless |= earlier.bit
+            elif found:
+                settled ^= earlier.bit
+        low, harmless = now.harmless
+        now.harmless = packed(harmless << low | settled)
 
     def _finished(self, order: Order, pipe: str) -> int:
         """What may still be unfinished once this pipe has finished its work so far."""
-        return order.pending(pipe) & ~self.ledger.of_pipe[pipe]
+        return without(order.pending(pipe), self.ledger.of_pipe[pipe])
 
     # Sync
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ptokit.analysis.check.ledger import without
 from ptokit.target import PIPES
 
 TYPE_CHECKING = False
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 class Order:
     """`behind` holds, for each pipe, raised flag and released buffer id, the accesses that it does not follow.
 
+    Whatever the scalar pipe follows is finished for all, so a set counts only as far as it lies within that of "S".
     `owners` holds the op that raised each flag, and that took each buffer id that is held.
     """
 
@@ -37,12 +39,16 @@ class Order:
         self.behind[pipe] &= unfinished
 
     def record(self, added: int, dropped: int = 0) -> None:
-        kept = ~dropped
-        self.behind = {who: bits & kept | added for who, bits in self.behind.items()}
+        behind = self.behind
+        behind["S"] = without(behind["S"], dropped)
+        if added:
+            self.behind = {who: bits | added for who, bits in behind.items()}
 
     def rename(self, renamed: dict[int, int]) -> None:
         """Exchange accesses for others, all at once."""
-        old = sum(renamed)
+        if not renamed:
+            return
+        old, self.behind = sum(renamed), self._exact()
         for who, bits in self.behind.items():
             if bits & old:
                 self.behind[who] = bits & ~old
@@ -52,8 +58,11 @@ class Order:
 
     def join(self, other: Order) -> bool:
         """Keep only what both know, where both have the same flags raised. True if something was lost."""
-        ours, theirs = self.behind, other.behind
+        ours, theirs = self._exact(), other.behind
         # An id that was never released follows nothing, so it is behind all that is outstanding.
         joined = {who: ours.get(who, ours["S"]) | theirs.get(who, -1) & theirs["S"] for who in ours | theirs}
-        lost, self.behind = joined != self.behind, joined
-        return lost
+        self.behind = joined
+        return joined != ours
+
+    def _exact(self) -> dict[str | Flag | Release, int]:
+        return {who: bits & self.behind["S"] for who, bits in self.behind.items()}
