@@ -114,6 +114,9 @@ def test_a_file_compiles_the_same_however_it_was_saved(save, tmp_path):
         ("cmpi sgt,", "cmpi big,", "expects 'predicate' to be one of eq, ne"),
         ("%c64 = arith.constant 64 : index", "%c64 = arith.constant 300 : i8", "300 does not fit in i8"),
         ("0x3F000000", "1", "needs a decimal point"),
+        ("0x3F000000", "5.0e", "'e'"),
+        ('loc("model.py":13:1)', 'loc("model.py:13:1)', "this string is not closed"),
+        ("func.call @twice", 'func.call @"twice', "this string is not closed"),
         ("v_row=1, ", "", "expected 'v_row' in this tile_buf"),
         ("cols=64, v_row=1", "cols=32, v_row=1", "cannot have 64 valid cols"),
         ("func.call @twice", "func.call @thrice", "calls @thrice, which is not defined"),
@@ -127,6 +130,20 @@ def test_an_error_names_its_line(old, new, message):
     first = error_of(TEXT.replace(old, new)).splitlines()[0]
     assert first.startswith(f"kernel.pto:{line_of(TEXT, old)}:") and ": error: " in first
     assert message in first
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        *[("0x3F000000", number) for number in ("0.5", "5.e-1", "0.05E+1", "0.005e2", "0x3f000000")],
+        ('loc("model.py":13:1)', r'loc("a//b \" \\ <模型>.py":13:1)'),
+        ('loc("model.py":13:1)', 'loc( "model.py" : 13 : 1 ) // an open " and loc("'),
+        ("%half", "%h-a.l$f_"),
+        ("%a, %b) : (index, index) -> index", "%a,%b):(index,index)->index"),
+    ],
+)
+def test_tokens_may_be_spelt_as_mlir_allows(old, new):
+    assert ptokit.compile(TEXT.replace(old, new)).cpp == ptokit.compile(TEXT).cpp
 
 
 def test_an_error_shows_the_source_and_the_python_line():

@@ -71,7 +71,7 @@ def _scan(text: str) -> Iterator[str]:
             end = _number_end(text, start)
         elif text.startswith(('"', '@"'), start):
             if not (end := _string_end(text, stops, start + (first == "@"))):
-                yield first
+                yield '"'
                 return
         elif text.startswith("//", start):
             end = text.index("\n", start)

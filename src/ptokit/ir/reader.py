@@ -26,6 +26,8 @@ class Reader:
         self.type_parser = TypeParser(left_layout)
         self.known_types = self.type_parser.known
         self.attribute_aliases: dict[str, Attr] = {}
+        if self.tokens[-4:-3] == ['"']:  # where the lexer stopped
+            raise self.error("this string is not closed on its line", len(self.tokens) - 4)
 
     # Tokens
 
