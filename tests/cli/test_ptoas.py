@@ -4,7 +4,9 @@ import resource
 import signal
 import subprocess
 import sys
+import sysconfig
 import time
+from pathlib import Path
 
 import pytest
 from shell import SAMPLE, TEXT, call, command_line, failure, output
@@ -263,3 +265,8 @@ def test_ctrl_c_in_a_batch(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[1] == "ptoas: error: interrupted\n"
     assert process.returncode == 1 and tree(tmp_path / "out") == [f"k{i}.cpp" for i in range(5)]
+
+
+def test_the_installed_command_compiles():
+    installed = Path(sysconfig.get_path("scripts"), "ptoas")
+    assert subprocess.check_output([installed, SAMPLE], text=True) == CPP
