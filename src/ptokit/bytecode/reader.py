@@ -106,8 +106,8 @@ class BytecodeReader(Cursor):
 
     def _parse(self, text: str, read: Callable[[Parser], T]) -> T:
         self.spend(16 * len(text))  # most of the cost of a text is in its first use
-        parser = Parser(Source(text, self.source.name), lookup, self.target.left_layout)
         try:
+            parser = Parser(Source(text, self.source.name), lookup, self.target.left_layout)
             result = read(parser)
             if parser.peek():
                 raise parser.unexpected("nothing more")
