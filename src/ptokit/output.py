@@ -30,6 +30,23 @@ def write_output(path: str | os.PathLike[str], content: str | bytes) -> None:
         raise OSError(problem.errno, f"cannot write {name}: {problem.strerror}") from None
 
 
+def write_together(folder: str, files: dict[str, bytes]) -> None:
+    """`files` has the contents by path, all in `folder`. None takes its place until the last is written."""
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
+
+    path = folder
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with TemporaryDirectory(dir=folder, prefix=".ptokit-") as drafts:
+            for path, content in files.items():
+                Path(drafts, os.path.basename(path)).write_bytes(content)
+            for path in files:
+                os.replace(Path(drafts, os.path.basename(path)), path)
+    except OSError as problem:
+        raise OSError(problem.errno, f"cannot write {path}: {problem.strerror}") from None
+
+
 def _replace(path: str, data: bytes, mode: int | None) -> None:
     draft = os.path.join(os.path.dirname(path), f".ptokit-{os.urandom(6).hex()}")
     try:

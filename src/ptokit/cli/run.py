@@ -101,8 +101,8 @@ def run(
 def _save(inspection: Inspection, folder: str) -> list[str]:
     from urllib.parse import quote
 
+    from ptokit.output import write_together
     from ptokit.validate.arrays import pack_npy
-    from ptokit.validate.saving import write_together
 
     trial = inspection.trial
     names = trial.written or [output.buffer for output in trial.case.outputs] or list(trial.buffers)

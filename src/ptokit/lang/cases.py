@@ -13,7 +13,7 @@ import numpy as np
 from ptokit.board.arguments import Runtime
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ops.rules import element
-from ptokit.output import write_output
+from ptokit.output import write_together
 
 if TYPE_CHECKING:
     from ptokit.board.numeric import Array
@@ -61,7 +61,9 @@ def write_case(
     }
     arrays: dict[str, Any] = {name: _flat(array) for name, array in (buffers | goldens).items()}
     np.savez_compressed(packed := io.BytesIO(), **arrays)
-    Path(stem).parent.mkdir(parents=True, exist_ok=True)
-    write_output(f"{stem}.npz", packed.getvalue())
-    write_output(f"{stem}.pto", program.pto)
-    write_output(f"{stem}.json", json.dumps(case, indent=2) + "\n")
+    files = {
+        f"{stem}.npz": packed.getvalue(),
+        f"{stem}.pto": program.pto.encode(),
+        f"{stem}.json": f"{json.dumps(case, indent=2)}\n".encode(),
+    }
+    write_together(str(Path(stem).parent), files)

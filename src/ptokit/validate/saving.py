@@ -1,22 +1,20 @@
-"""Writes a case's files, or a run's arrays: all of them or none."""
+"""Saves a trial as a case's files."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from ptokit.output import write_together
 from ptokit.validate.arrays import check_size, pack_npz
 from ptokit.validate.files import InputError
 from ptokit.validate.kernels import is_python
 from ptokit.validate.trial import arrays_path
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from ptokit.validate.trial import Trial
 
 
@@ -41,20 +39,6 @@ def save_case(trial: Trial, path: str) -> None:
     files[arrays_path(path)] = pack_npz(arrays)
     files[path] = replace(trial.case, kernel=relative).to_json().encode()
     write_together(folder, files)
-
-
-def write_together(folder: str, files: Mapping[str, bytes]) -> None:
-    """`files` has the contents by path, all in `folder`. None takes its place until the last is written."""
-    path = folder
-    try:
-        os.makedirs(folder, exist_ok=True)
-        with TemporaryDirectory(dir=folder, prefix=".ptokit-") as drafts:
-            for path, content in files.items():
-                Path(drafts, os.path.basename(path)).write_bytes(content)
-            for path in files:
-                os.replace(Path(drafts, os.path.basename(path)), path)
-    except OSError as problem:
-        raise InputError(f"cannot write {path}: {problem.strerror}") from None
 
 
 def _text_path(path: str) -> str:
