@@ -210,8 +210,18 @@ def test_faults(arch, vector, options, kind, detail):
     assert detail in str(report.findings[0])
 
 
+def one_unsplit_a5_item(lane):
+    start = f"{lane}\n%down = arith.index_cast %id : i64 to index\n%row = arith.addi %top, %down : index\n"
+    vector = loop(start + consumed(0).replace("%top,", "%row,"), 1)
+    return run(producer(pushed(0)).replace(f"%c{ITEMS} step", "%c1 step"), vector, "a5")
+
+
 def test_an_unsplit_a5_pipe_never_signals_the_second_vector_core():
-    vector = loop("%unused = arith.addi %top, %lane : index\n" + consumed(0).replace("%top,", "%unused,"), 1)
-    report, _, _ = run(producer(pushed(0)).replace(f"%c{ITEMS} step", "%c1 step"), vector, "a5")
+    report, _, _ = one_unsplit_a5_item("%id = pto.get_subblock_idx")
     assert kit.kinds(report) == ["deadlock"]
     assert "vector core 1" in str(report.findings[0])
+
+
+def test_the_second_vector_core_stays_out_of_a_kernel_that_does_not_ask_for_it():
+    report, y, wanted = one_unsplit_a5_item("%id = arith.extsi %subblock_idx : i32 to i64")
+    assert_right(report, y[:16], wanted[:16])

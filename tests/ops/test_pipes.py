@@ -194,3 +194,19 @@ def test_faults_in_both_functions_are_reported_in_one_run():
     message = kit.error_of(pair(push(5), pop(tile=ACC)))
     assert "'pto.tpush_to_aiv' expects split" in message
     assert "'pto.tpop_from_aic' expects tile" in message
+
+
+@pytest.mark.parametrize(
+    ("text", "arch", "kept_out"),
+    [
+        (PLAIN, "a5", True),
+        (PLAIN, "a3", False),
+        (pair(push(1), pop(1, HALF)), "a5", False),
+        (pair(push(), f'%id = pto.get_subblock_idx\npto.print ins("%d", %id : i64)\n{pop()}'), "a5", False),
+    ],
+    ids=["unsplit", "a3", "split", "asks"],
+)
+def test_the_second_vector_core_is_kept_from_an_unsplit_a5_pipe(text, arch, kept_out):
+    cube, vector = kit.compile(text, arch).cpp.split("#if defined(__DAV_VEC__)")
+    guard = re.search(r"if \(get_subblockid\(\) == 0\) \{.*TPipe.*TPOP.*TFREE[^}]*\}\s*#endif", vector, re.DOTALL)
+    assert bool(guard) == kept_out and "get_subblockid" not in cube

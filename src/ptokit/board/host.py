@@ -78,7 +78,7 @@ class Board:
         if not hasattr(type(program), "_translation"):
             raise TypeError(f"launch needs a Program from ptokit.compile or ptokit.load, not {type(program).__name__}")
         entries = find_entries(program._translation, entry)
-        launch = Launch(program._translation, entries, arguments, rank, blocks)
+        launch = Launch(program._translation, entries, rank, blocks)
         self._phases[-1].queues[rank].append(partial(launch.run, bind(entries, arguments, self._buffers, rank)))
         self._phases[-1].launches.append(launch)
 
@@ -137,7 +137,10 @@ class Board:
 def _rare_collections() -> Iterator[None]:
     """A run's history only grows, so at Python's usual rate the collector would mostly walk through it in vain."""
     usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], _YOUNG_OBJECTS))
+    if not 0 < usual[0] < _YOUNG_OBJECTS:  # off, or raised already, perhaps by a run in another thread
+        yield
+        return
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         yield
     finally:

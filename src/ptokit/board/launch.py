@@ -5,11 +5,17 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from ptokit.board.arguments import SUBBLOCK_IDX, checked_integer
+from ptokit.board.arguments import checked_integer
 from ptokit.board.channel import Channel, Token
 from ptokit.board.core import Wait
-from ptokit.ops.rings import needs_one_vector_core
-from ptokit.ops.structure import calls, has_body, is_entry, kernel_kind
+from ptokit.ops.structure import (
+    calls,
+    has_body,
+    is_entry,
+    kernel_kind,
+    leaves_out_second_vector_core,
+    tells_vector_cores_apart,
+)
 from ptokit.target import PIPES, VECTORS_PER_CUBE
 
 if TYPE_CHECKING:
@@ -19,6 +25,7 @@ if TYPE_CHECKING:
     from ptokit.board.machine import Machine
     from ptokit.board.translate import Translation
     from ptokit.ir.nodes import Op
+    from ptokit.target import Target
 
 
 def find_entries(translation: Translation, entry: str | Sequence[str] | None) -> list[Op]:
@@ -69,9 +76,7 @@ def survey(translation: Translation, function: Op) -> tuple[list[Op], list[str]]
 class Launch:
     """`cores` is filled in when it starts. `state` is for meanings that keep something for all of its cores."""
 
-    def __init__(
-        self, translation: Translation, entries: list[Op], given: Sequence[Any], rank: int, blocks: int
-    ) -> None:
+    def __init__(self, translation: Translation, entries: list[Op], rank: int, blocks: int) -> None:
         self.target, self.rank = translation.target, rank
         self.entries = {kind: op for op in entries for kind in survey(translation, op)[1]}
         self.ops = {kind: survey(translation, op)[0] for kind, op in self.entries.items()}
@@ -79,7 +84,7 @@ class Launch:
         self.mixed = len(self.entries) == 2
         most = self.target.cube_cores if "cube" in self.entries else self.target.vector_cores
         self.blocks = checked_integer(f"blocks, for this kernel on {self.target},", blocks, 1, most)
-        self.lanes = _lanes(self, given) if self.mixed else 0  # the vector cores beside each block's first core
+        self.lanes = _lanes(self.ops["vector"], self.target) if self.mixed else 0  # the vector cores beside each cube
         self.cores: list[Core] = []
         self.running: set[Core] = set()
         self.state: dict[object, Any] = {}
@@ -126,12 +131,9 @@ class Launch:
         return " and ".join(dict.fromkeys(f"@{op.attr('sym_name')}" for op in self.entries.values()))
 
 
-def _lanes(launch: Launch, given: Sequence[Any]) -> int:
-    ops = [op for ops in launch.ops.values() for op in ops]
-    parameters = launch.entries["vector"].blocks[0].arguments
-    lane_parameters = {parameter for parameter, argument in zip(parameters, given) if argument is SUBBLOCK_IDX}
-    told_apart = any(not lane_parameters.isdisjoint(op.operands) for op in ops)
-    return 1 if needs_one_vector_core(ops, launch.target) and not told_apart else VECTORS_PER_CUBE
+def _lanes(ops: list[Op], target: Target) -> int:
+    """One, where the C++ keeps the second vector core out."""
+    return 1 if leaves_out_second_vector_core(ops, target) and not tells_vector_cores_apart(ops) else VECTORS_PER_CUBE
 
 
 def _free_memories(core: Core) -> None:

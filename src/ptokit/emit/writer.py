@@ -7,6 +7,7 @@ from ptokit.emit.handles import Tensors, Tiles
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import ScalarType, TileType, ViewType
 from ptokit.ops.layouts import first_source, storage
+from ptokit.ops.structure import leaves_out_second_vector_core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Writer:
         self.types: dict[Value, str] = {}  # where the IR type alone does not give the C++ type
         self.count = 0
         self.tail_mode: str | None = None
+        self.picks_vector_core = False  # on behalf of a function that cannot tell the two apart
         self.tiles = Tiles(self)
         self.tensors = Tensors(self)
 
@@ -122,27 +124,34 @@ class Writer:
                 cpp(op, self)
 
     def scope(self, head: str) -> Nested:
-        return Nested(self, [f"{head} {{".lstrip()], "}", "  ")
+        return Nested(self, head)
 
-    def guard(self, kind: str) -> Nested:
-        """Code that only one kind of core compiles."""
-        reset = ["set_mask_norm();", "set_vector_mask(-1, -1);"] * (kind == "vector")
-        return Nested(self, [f"#if defined({_GUARDS[kind]})", *reset], f"#endif // {_GUARDS[kind]}", "")
+    def guarded(self, kind: str, owner: Op, ops: Sequence[Op]) -> None:
+        """The `ops` of a function or section, which only one kind of core compiles."""
+        self.line(f"#if defined({_GUARDS[kind]})")
+        if kind == "vector":
+            self.call("set_mask_norm", [])
+            self.call("set_vector_mask", ["-1", "-1"])
+        alone = kind == "vector" and self.picks_vector_core and leaves_out_second_vector_core(owner.walk(), self.target)
+        if alone or owner.decl.flow == "section":
+            with self.scope("if (get_subblockid() == 0)" * alone):
+                self.ops(ops)
+        else:
+            self.ops(ops)
+        self.line(f"#endif // {_GUARDS[kind]}")
 
 
 class Nested:
-    def __init__(self, writer: Writer, opening: list[str], closing: str, step: str) -> None:
-        self.writer, self.opening, self.closing, self.step = writer, opening, closing, step
+    def __init__(self, writer: Writer, head: str) -> None:
+        self.writer, self.head = writer, head
 
     def __enter__(self) -> None:
-        self.outer = self.writer.indent
-        for text in self.opening:
-            self.writer.line(text)
-        self.writer.indent += self.step
+        self.writer.line(f"{self.head} {{".lstrip())
+        self.writer.indent += "  "
 
     def __exit__(self, *exception: object) -> None:
-        self.writer.indent = self.outer
-        self.writer.line(self.closing)
+        self.writer.indent = self.writer.indent[:-2]
+        self.writer.line("}")
 
 
 def identifier(name: str) -> str:

@@ -57,16 +57,3 @@ def view_bytes(value: Value) -> int | None:
     if not isinstance(view, ViewType) or None in view.shape:
         return None
     return prod(size or 0 for size in view.shape) * view.element.bytes
-
-
-def needs_one_vector_core(ops: list[Op], target: Target) -> bool:
-    """Whether a mixed kernel, given as all the ops that it reaches, is written for the first vector core alone.
-
-    An unsplit A5 pipe never signals the second one, so a kernel that cannot tell the two apart must not run there.
-    """
-    pipes = [op for op in ops if op.decl.place == "pipe"]
-    tells_apart = any(
-        op.name == "pto.get_subblock_idx" or any(value.name.endswith("subblock_idx") for value in op.operands)
-        for op in ops
-    )
-    return target.is_a5 and bool(pipes) and all(op.attr("nosplit") for op in pipes) and not tells_apart

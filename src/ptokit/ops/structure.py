@@ -7,6 +7,7 @@ from ptokit.ir.types import FunctionType
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
+    from ptokit.target import Target
 
 _ENTRY_MARKS = ("pto.entry", "hacc.entry", "pto.kernel", "pto.aicore")
 PIPE_FAMILIES = ("pipes", "pipe_frontend")
@@ -79,6 +80,15 @@ def kernel_kind(op: Op) -> str | None:
         if kind := outer.attr("pto.kernel_kind"):
             return str(kind)
     return None
+
+
+def leaves_out_second_vector_core(ops: list[Op], target: Target) -> bool:
+    """Whether they use an unsplit A5 pipe. It never signals the second core, which would wait for ever."""
+    return target.is_a5 and any("pipe_handle" in op.roles and op.attr("split") == 0 for op in ops)
+
+
+def tells_vector_cores_apart(ops: list[Op]) -> bool:
+    return any(op.name in ("pto.get_subblock_idx", "pto.get_subblock_num") for op in ops)
 
 
 def incoming(value: Value) -> list[Value]:

@@ -49,8 +49,7 @@ def _call(op: Op, writer: Writer) -> None:
 
 
 def _section(op: Op, writer: Writer) -> None:
-    with writer.guard(op.name.rpartition(".")[2]), writer.scope(""):
-        writer.ops(op.blocks[0].ops)
+    writer.guarded(op.name.rpartition(".")[2], op, op.blocks[0].ops)
 
 
 Decl(
