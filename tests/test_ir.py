@@ -6,6 +6,7 @@ from xdsl.dialects import arith, builtin, func, scf
 from xdsl.parser import Parser
 
 import ptokit
+from ptokit.cli import ptoas
 from ptokit.ir.printer import print_module
 
 TEXT = """
@@ -248,6 +249,39 @@ def test_dividing_by_zero_is_a_finding():
 )
 def test_aliases_cannot_grow_without_end(first, next_, limit):
     assert limit in error_of("\n".join([first, *(next_.format(i, i + 1) for i in range(60))]))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("#a = [" + "1," * 100_000, "limit of 65536 characters"),
+        ("#a = {" + "k," * 100_000, "limit of 65536 characters"),
+        ("#a = array<i32: " + "1," * 100_000, "limit of 65536 characters"),
+        ("!a = !pto.struct<" + "i32," * 100_000, "limit of 65536 characters"),
+        ("#a = " + "1" * 100_000, "expected a number"),
+        ("(" * 3_000_001, "limit of 3,000,000 tokens"),
+    ],
+    ids=["list", "dictionary", "array", "type", "number", "tokens"],
+)
+def test_what_is_too_long_is_refused_before_its_end(text, message):
+    assert message in error_of(text)
+
+
+@pytest.mark.parametrize("comment", ["// 向量内存", '// a 5" disk', "// a > b < c"])
+def test_a_comment_may_stand_inside_a_type_or_attribute(comment):
+    commented = TEXT.replace("dtype=f32,", f"dtype=f32, {comment}\n").replace("<kept>", f"<{comment}\nkept>")
+    assert ptokit.compile(commented).cpp == ptokit.compile(TEXT).cpp
+
+
+@pytest.mark.parametrize(("value", "warns"), [('"ascend950"', True), ("5", True), ('"A5"', False), ("#arch", False)])
+def test_an_unknown_target_means_a3_with_a_warning(tmp_path, capfd, value, warns):
+    body = f"%t = pto.alloc_tile : {tile(1, 52_000)}\npto.texpands ins(%c1_f32) outs(%t)"  # which only A5 has room for
+    text = f'#arch = "a5"\nmodule attributes {{pto.target_arch = {value}}} {{{kernel(body)}}}'
+    (path := tmp_path / "k.pto").write_text(text)
+    assert ptoas.run([str(path)]) == warns
+    path.write_text(text.replace("52000", "64"))
+    assert ptoas.run([str(path)]) == 0
+    assert ("which is not a2, a3 or a5" in capfd.readouterr().err) == warns
 
 
 def test_a_huge_tile_is_refused():

@@ -1,17 +1,19 @@
 """MLIR text to a flat list of token strings. Importing `re` would take as long as compiling a typical kernel.
 
-A dialect type or attribute with no nested brackets is a single token, so the parser can look it up whole. So is
-`loc("file":1:2)`. A character that starts nothing longer is a token by itself.
+A dialect type or attribute with no nested brackets or comments is a single token, so the parser can look it up whole.
+So is `loc("file":1:2)`. A character that starts nothing longer is a token by itself.
 """
 
 from __future__ import annotations
 
-from itertools import repeat
+from itertools import islice, repeat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+MAX_TOKENS = 3_000_000
+_LONGEST_NUMBER = 512
 _DIGITS = "0123456789"
 _LETTERS = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _SPACES = " \t\n\r\f\v"
@@ -20,9 +22,23 @@ _WORD = _LETTERS + _DIGITS + ".$"
 
 def tokenize(text: str) -> list[str]:
     """The tokens, then enough empty ones that the parser can look ahead without a bounds check."""
-    tokens = [token for token in _scan(text) if token[:2] != "//"] if "//" in text else list(_scan(text))
+    tokens = list(islice(_scan(text), MAX_TOKENS + 1))
+    if len(tokens) > MAX_TOKENS:
+        raise ValueError(f"has more than the limit of {MAX_TOKENS:,} tokens")
+    if "//" in text:
+        tokens = [token for token in tokens if token[:2] != "//"]
     tokens += "", "", ""
     return tokens
+
+
+def without_comments(text: str) -> str:
+    pieces, kept, at = [], 0, 0
+    for token in _scan(text) if "//" in text else ():
+        at = text.index(token, at) + len(token)
+        if token[:2] == "//":
+            pieces.append(text[kept : at - len(token)])
+            kept = at
+    return "".join(pieces) + text[kept:]
 
 
 def token_offsets(text: str) -> Iterator[int]:
@@ -41,7 +57,7 @@ def _scan(text: str) -> Iterator[str]:
     text += "\n"
     data = text.encode("ascii", "replace")
     spaces, words, names, brackets, stops = (
-        _marks(data, kind) for kind in (_SPACES, _WORD, _WORD + "-", '<>"', '"\\\n')
+        _marks(data, kind) for kind in (_SPACES, _WORD, _WORD + "-", '<>"/', '"\\\n')
     )
     end = spaces.find(0)
     while end >= 0:
@@ -54,7 +70,7 @@ def _scan(text: str) -> Iterator[str]:
             continue
         if first in "%^@" and names[end]:
             end = names.find(0, end)
-            if text[end] == "#" and text[end + 1] in _DIGITS:
+            if text[end] == "#" and first != "@" and text[end + 1] in _DIGITS:
                 end = _skip(text, end + 1, _DIGITS)
         elif first in _LETTERS:
             end = words.find(0, end)
@@ -89,9 +105,9 @@ def _marks(data: bytes, kind: str) -> bytes:
 
 
 def _skip(text: str, at: int, kind: str) -> int:
-    while text[at] in kind:
-        at += 1
-    return at
+    """A run that is too long for any number is cut, and the reader refuses its first part."""
+    run = text[at : at + _LONGEST_NUMBER]
+    return at + len(run) - len(run.lstrip(kind))
 
 
 def _number_end(text: str, start: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import UNIT, Attr, bare_or_quoted, unquote, wrap
 from ptokit.ir.diagnostics import CompileError, Location, Source, error
-from ptokit.ir.lexer import tokenize
+from ptokit.ir.lexer import tokenize, without_comments
 from ptokit.ir.type_parser import MAX_TYPE_TEXT, TypeParser
 from ptokit.ir.types import I1, I64, SCALARS, FunctionType, ScalarType, Type, intern
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 MAX_NESTING = 128
+_TOO_LONG = f"a type or attribute is longer than the limit of {MAX_TYPE_TEXT} characters"
 _CLOSERS = {"<": ">", "(": ")", "[": "]", "{": "}"}
 _FLOAT_CODES = {"f16": ">e", "f32": ">f", "f64": ">d", "bf16": ">f"}
 
@@ -20,7 +21,10 @@ _FLOAT_CODES = {"f16": ">e", "f32": ">f", "f64": ">d", "bf16": ">f"}
 class Reader:
     def __init__(self, source: Source, left_layout: str | None) -> None:
         self.source = source
-        self.tokens = tokenize(source.text)
+        try:
+            self.tokens = tokenize(source.text)
+        except ValueError as problem:
+            raise error(None, f"{source.name} {problem}") from None
         self.at = 0
         self.depth = 0
         self.type_parser = TypeParser(left_layout)
@@ -78,10 +82,13 @@ class Reader:
         """Pass the brackets that open here, and return the source text from token `start` to their end."""
         opener, depth = self.peek(), 0
         while True:
+            self._stop_if_too_long(start)
             token = self.take()
             depth += (token == opener) - (token == _CLOSERS[opener])
             if not depth:
-                return self.source.text[self.source.offset(start) : self.source.offset(self.at - 1) + 1]
+                return without_comments(
+                    self.source.text[self.source.offset(start) : self.source.offset(self.at - 1) + 1]
+                )
             if depth > MAX_NESTING:
                 raise self.error(f"nesting is deeper than the limit of {MAX_NESTING}")
 
@@ -108,10 +115,10 @@ class Reader:
 
     def type_list(self) -> list[Type]:
         """One type, or any number in parentheses."""
-        return [self.type() for _ in self.items("(")] if self.peek() == "(" else [self.type()]
+        return [self.type() for _ in self._bounded_items("(")] if self.peek() == "(" else [self.type()]
 
     def function_type(self) -> FunctionType:
-        inputs = [self.type() for _ in self.items("(")]
+        inputs = [self.type() for _ in self._bounded_items("(")]
         self.expect("->")
         results = self.type_list()
         if any(isinstance(type_, FunctionType) for type_ in inputs + results):
@@ -121,8 +128,19 @@ class Reader:
     def _bounded(self, parts: list[str]) -> str:
         """The parts of one type or attribute, joined. Aliases of aliases could otherwise grow without end."""
         if sum(map(len, parts)) > MAX_TYPE_TEXT:
-            raise self.error(f"a type or attribute is longer than the limit of {MAX_TYPE_TEXT} characters", self.at - 1)
+            raise self.error(_TOO_LONG, self.at - 1)
         return ", ".join(parts)
+
+    def _bounded_items(self, opener: str) -> Iterator[None]:
+        start = self.at
+        for _ in self.items(opener):
+            self._stop_if_too_long(start)
+            yield
+
+    def _stop_if_too_long(self, start: int) -> None:
+        """By the count of tokens alone, so that a huge type or attribute is refused long before its end."""
+        if self.at - start > MAX_TYPE_TEXT:
+            raise self.error(_TOO_LONG, start)
 
     # Attributes
 
@@ -132,7 +150,7 @@ class Reader:
         if first.isdigit() or token == "-":
             return self._number()
         if token == "[":
-            elements = [self.attribute() for _ in self.items("[")]
+            elements = [self.attribute() for _ in self._bounded_items("[")]
             return Attr(f"[{self._bounded([e.text for e in elements])}]", [e.value for e in elements])
         if token == "{":
             entries = self.dictionary()
@@ -175,10 +193,12 @@ class Reader:
         return UNIT if text == "unit" else Attr(text, body or text)
 
     def _dense_array(self) -> Attr:
+        start = self.at
         self.expect("<")
         type_ = self.type()
         numbers: list[object] = []
         while self.accept("," if numbers else ":"):
+            self._stop_if_too_long(start)
             numbers.append(self.attribute().value)
         self.expect(">")
         listed = ", ".join(map(str, numbers)).lower()
@@ -218,7 +238,7 @@ class Reader:
         return unquote(token) if token[0] == '"' else token
 
     def dictionary(self) -> dict[str, Attr]:
-        return {self.key(): self.attribute() if self.accept("=") else UNIT for _ in self.items("{")}
+        return {self.key(): self.attribute() if self.accept("=") else UNIT for _ in self._bounded_items("{")}
 
 
 def _float_from_bits(bits: int, type_: ScalarType) -> float:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 MAX_SOURCE_CHARACTERS = 32 << 20
 
+_ARCH_NAMES = ("a2", "a3", "a2a3", "a5")
+
 
 class Compiled:
     """Checked IR, and what the passes had to say on the way."""
@@ -56,7 +58,10 @@ def _declared_arch(tokens: list[str]) -> str:
     """The module's `pto.target_arch`, read before parsing because it decides the layout of left tiles."""
     for at, token in enumerate(tokens):
         if token in ("pto.target_arch", '"pto.target_arch"') and tokens[at + 1] == "=":
-            return "a5" if tokens[at + 2].lower() == '"a5"' else "a3"
+            value = tokens[at + 2]
+            if value[:1] == "#":  # an alias, which is defined before its first use
+                value = tokens[tokens.index(value) + 2]
+            return "a5" if value.lower() == '"a5"' else "a3"
     return "a3"
 
 
@@ -70,6 +75,10 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     functions = [function for function in callees_first(module) if has_body(function)]
     if not functions:
         compiled.warnings.append(Diagnostic(None, f"{module.location.file} defines no function", "warning"))
+    declared = module.attrs.get("pto.target_arch")
+    if declared and not options.arch and str(declared.value).lower() not in _ARCH_NAMES:
+        message = f"has pto.target_arch = {declared.text[:40]}, which is not a2, a3 or a5; compiling for {target.name}"
+        compiled.warnings.append(module.diagnostic(message, "warning"))
 
     def done(step: str) -> None:
         if options.verify_each:

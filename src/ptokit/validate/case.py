@@ -144,9 +144,10 @@ class Case(_Launchable, kw_only=True):
         self._check_steps()
 
     def _check_steps(self) -> None:
+        if self.launches * len(self.steps or self.ranks or [self.args]) > MAX_LAUNCHES:
+            key = "launches" if self.launches > 1 else "steps"
+            raise ValueError(f"{key}: a case may have at most {MAX_LAUNCHES} steps in all")
         program, elements, ranks = self.program, self.elements, self.rank_count
-        if self.launches * len(program) > MAX_LAUNCHES:
-            raise ValueError(f"launches: a case may have at most {MAX_LAUNCHES} steps in all")
         named = [(f"outputs[{i}].buffer", output.buffer) for i, output in enumerate(self.outputs)]
         for key, step in program.items():
             if step.args is not None and step.kernel is None:
@@ -234,8 +235,10 @@ def read_case(path: str, files: Files = DISK) -> Case:
         raise InputError(f"{where}: this is not JSON: {problem.msg}, at {found}") from None
     except msgspec.ValidationError as problem:
         raise InputError(f"{path}: {_describe(str(problem))}") from None
-    except UnicodeError:
+    except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
+    except UnicodeEncodeError as problem:
+        raise InputError(f"{path}: {problem.object[:40]!a} holds half of a surrogate pair") from None
     except (RecursionError, ValueError):
         raise InputError(f"{path}: it nests too deeply, or has a number of thousands of digits") from None
 
