@@ -1,7 +1,6 @@
 """`pto case new`, and the guesses behind it."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -121,15 +120,22 @@ def test_a_kernel_whose_name_has_a_lone_surrogate(capfd, tmp_path):
     assert validate(capfd, tmp_path / "cases", "--junit", tmp_path / "junit")[2]["k "]["status"] == "OK"
 
 
-def test_a_case_is_written_whole_and_over_nothing(new, tmp_path, monkeypatch):
+def test_a_case_is_written_whole_and_over_nothing(new, tmp_path):
     (folder := tmp_path / "cases").mkdir()
     (arrays := folder / "k.npz").write_text("mine")
     assert "k.npz is there already" in new(UNSYNCED)[1]
-    write, full = Path.write_bytes, Path("/dev/full")
-    monkeypatch.setattr(Path, "write_bytes", lambda p, data: write(full if p.suffix == ".json" else p, data))
+    (full := folder / "k.json").symlink_to("/dev/full")
     status, out = new(UNSYNCED, "--force")
     assert status == 2 and "k.json: No space left" in out
-    assert list(folder.iterdir()) == [arrays] and arrays.read_text() == "mine"
+    assert sorted(folder.iterdir()) == [full, arrays] and arrays.read_text() == "mine"
+
+
+def test_a_case_is_written_through_a_link_and_keeps_its_mode(new, tmp_path):
+    (folder := tmp_path / "cases").mkdir()
+    (stored := tmp_path / "stored.npz").touch(0o600)
+    (folder / "k.npz").symlink_to(stored)
+    assert new(UNSYNCED, "--force")[0] == 0
+    assert (folder / "k.npz").is_symlink() and stored.stat().st_size and stored.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_kernel_with_peers_gets_ranks_and_windows(new, tmp_path):
