@@ -168,3 +168,7 @@ def test_the_scratch_tile_lives_as_long_as_its_session(arch):
     assert_clean(program.run(np.ones(64, np.float32), out.copy(), out, np.zeros(65536, np.int8), 1))
     addresses = [line.split("addr = ")[1].split()[0] for line in program.ir.splitlines() if "alloc_tile" in line]
     assert len(set(addresses)) == 2 and out.all()
+
+
+def test_a_session_is_built_even_if_nothing_uses_it(arch):
+    assert "BuildAsyncSession" in kit.compile(kernel(session()), arch).cpp

@@ -125,7 +125,7 @@ def _sweep(block: Block, used: set[Value]) -> bool:
             acts = [_sweep(inner, used) for inner in op.blocks]
             effect = any(acts) or decl.flow == "while"
         else:
-            effect = not (decl.pure or decl.place in _HANDLES or decl.flow == "exit")
+            effect = not (decl.pure or (decl.place in _HANDLES and not decl.has_steps) or decl.flow == "exit")
         if effect or decl.flow == "exit" or not used.isdisjoint(op.results):
             used.update(op.operands)
             kept.append(op)
