@@ -35,7 +35,7 @@ NO_CORE = -1
 
 
 def _latest(a: Counts, b: Counts) -> Counts:
-    """`tuple(map(max, a, b))`, which would take five times as long on every wait."""
+    """`tuple(map(max, a, b))`, which would take five times as long on every wait. It has a term for each lane."""
     a0, a1, a2, a3, a4, a5, a6, a7, a8 = a
     b0, b1, b2, b3, b4, b5, b6, b7, b8 = b
     return (

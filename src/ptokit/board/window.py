@@ -67,14 +67,14 @@ class Window:
         self.array = self.boxes if len(frame.counts) == 2 and memory.unboxed is None else None
 
     def load(self) -> Array:
-        """The elements as a 2-D array, which may be a copy."""
+        """The elements as a 2-D array, which may be a copy. Whoever changes it must store it."""
         if self.array is not None:
             return self.array
         if unboxed := self.memory.unboxed:
             if self in unboxed:
                 return unboxed[self]
             unboxed.write_back(self.region.low, self.region.high)
-        return self._unboxed()[self.frame.inner]
+        return self._from_boxes()[self.frame.inner]
 
     def store(self, values: Array) -> None:
         if self.array is None:
@@ -92,12 +92,12 @@ class Window:
     def box(self, values: Array) -> None:
         """Write the memory's bytes."""
         if self.frame.boxed_shape != self.shape:
-            whole = self._unboxed()
+            whole = self._from_boxes()
             whole[self.frame.inner] = values
             values = whole
         _copy(values.reshape(self.boxes.shape), self.boxes)
 
-    def _unboxed(self) -> Array:
+    def _from_boxes(self) -> Array:
         whole = np.empty(self.frame.boxed_shape, self.frame.dtype)
         _copy(self.boxes, whole.reshape(self.boxes.shape))
         return whole

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 def packed(bits: int) -> tuple[int, int]:
     """The lowest number in a set, and the set shifted down by it, which is short if its members are of like age."""
-    low = (bits ^ bits - 1).bit_length() - 1 if bits else 0
+    low = (bits ^ (bits - 1)).bit_length() - 1 if bits else 0
     return low, bits >> low
 
 
 def without(bits: int, others: int) -> int:
     """`bits & ~others`, at half the cost for long integers."""
-    return bits ^ bits & others if others else bits
+    return bits ^ (bits & others) if others else bits
 
 
 class Access:
