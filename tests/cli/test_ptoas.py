@@ -269,4 +269,5 @@ def test_ctrl_c_in_a_batch(tmp_path):
 
 def test_the_installed_command_compiles():
     installed = Path(sysconfig.get_path("scripts"), "ptoas")
-    assert subprocess.check_output([installed, SAMPLE], text=True) == CPP
+    python = [sys.executable] * (" " in sys.executable)  # which a #! line cannot name
+    assert subprocess.check_output([*python, installed, SAMPLE], text=True) == CPP

@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 from ptokit.cli import suite
 from ptokit.cli.options import Json
 from ptokit.cli.streams import tell
-from ptokit.output import write_output
+from ptokit.output import write_together
 from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 app = Typer(help="Test the BLAS on the vendor's CSV cases, or write one as a case.", no_args_is_help=True)
 
-Soc = Annotated[str, Option(metavar="NAME", help="The board: a3, a5, or a name such as ascend910b3 or ascend950.")]
+Soc = Annotated[
+    str,
+    Option("--soc", "--arch", metavar="NAME", help="The board: a3, a5, or a name such as ascend910b3 or ascend950."),
+]
 MaxElements = Annotated[int | None, Option(min=0, metavar="N", help="Skip a row that has a larger operand.")]
 
 
@@ -38,7 +41,7 @@ def _rows(paths: list[str], soc: str, ops: list[str], max_elements: int | None) 
     return jobs
 
 
-@app.command()
+@app.command(short_help="Run every row against a float64 reference.")
 def test(
     paths: Annotated[list[str], Argument(metavar="CSV_OR_DIR...", help="NAME_test.csv files, or their folders.")],
     soc: Soc = "a3",
@@ -90,7 +93,7 @@ def test(
     return suite.run(chosen, settings, (results, junit, json_report, markdown, html), shown, baseline, resume)
 
 
-@app.command()
+@app.command(short_help="Write a row's call as a case.")
 def export(
     path: Annotated[str, Argument(metavar="CSV", help="A file called NAME_test.csv.")],
     case: Annotated[str, Argument(metavar="CASE", help="The row's case_name.")],
@@ -128,8 +131,7 @@ def export(
         return 1
     if verdict.status == "SKIP" or not files:
         raise InputError(f"{job.name} launches no kernel: {verdict.info}")
-    os.makedirs(output, exist_ok=True)
-    for name, content in files.items():
-        write_output(os.path.join(output, name), content)
-        print(os.path.join(output, name))
+    files = {os.path.join(output, name): content for name, content in files.items()}
+    write_together(output, files)
+    print(*files, sep="\n")
     return 0

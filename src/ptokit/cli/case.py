@@ -19,7 +19,7 @@ Destination = Annotated[
 Force = Annotated[bool, Option("--force", help="Replace a case that is there.")]
 
 
-@app.command()
+@app.command(short_help="Write a case for a kernel, with seeded inputs.")
 def new(
     kernel: Annotated[str, Argument(metavar="KERNEL", help="A kernel: .pto, .ptobc or FILE.py::NAME.")],
     arguments: Arguments = None,
@@ -62,7 +62,7 @@ def new(
     return 1 if problems else 0
 
 
-@app.command("import")
+@app.command("import", short_help="Write a case from a folder of upstream's harness.")
 def import_(
     folder: Annotated[str, Argument(metavar="FOLDER", help="A case folder of upstream's: v1.bin, golden_v2.bin, ...")],
     kernel: Annotated[str | None, Option(metavar="FILE", help="Its kernel. By default the folder's one .pto.")] = None,

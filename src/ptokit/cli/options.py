@@ -9,8 +9,13 @@ Arch = Annotated[
     Option("--arch", "--pto-arch", case_sensitive=False, help="The target. By default the module's own, else a3."),
 ]
 Level = Annotated[
-    Literal["level1", "level2", "level3"] | None,
-    Option("--level", "--pto-level", help="level3 takes the tiles' addresses as given; level2 plans them."),
+    Literal["level1", "level2", "level3", "1", "2", "3"] | None,
+    Option(
+        "--level",
+        "--pto-level",
+        callback=lambda name: name and f"level{name[-1]}",
+        help="level3 takes the tiles' addresses as given; level2 plans them.",
+    ),
 ]
 InsertSync = Annotated[
     bool | None,
