@@ -273,7 +273,7 @@ def test_a_comment_may_stand_inside_a_type_or_attribute(comment):
     assert ptokit.compile(commented).cpp == ptokit.compile(TEXT).cpp
 
 
-@pytest.mark.parametrize(("value", "warns"), [('"ascend950"', True), ("5", True), ('"A5"', False), ("#arch", False)])
+@pytest.mark.parametrize(("value", "warns"), [('"ascend950"', True), ("5", True), ('"A5"', False), ("#arch", True)])
 def test_an_unknown_target_means_a3_with_a_warning(tmp_path, capfd, value, warns):
     body = f"%t = pto.alloc_tile : {tile(1, 52_000)}\npto.texpands ins(%c1_f32) outs(%t)"  # which only A5 has room for
     text = f'#arch = "a5"\nmodule attributes {{pto.target_arch = {value}}} {{{kernel(body)}}}'
@@ -281,7 +281,7 @@ def test_an_unknown_target_means_a3_with_a_warning(tmp_path, capfd, value, warns
     assert ptoas.run([str(path)]) == warns
     path.write_text(text.replace("52000", "64"))
     assert ptoas.run([str(path)]) == 0
-    assert ("which is not a2, a3 or a5" in capfd.readouterr().err) == warns
+    assert ("is compiled for a3, since" in capfd.readouterr().err) == warns
 
 
 def test_a_huge_tile_is_refused():

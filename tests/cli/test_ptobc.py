@@ -11,6 +11,7 @@ import ptokit
 from ptokit.bytecode import format as bc
 from ptokit.bytecode.writer import write_module
 from ptokit.cli import ptobc
+from ptokit.ir.attributes import Attr
 from ptokit.ir.printer import print_module
 from ptokit.passes.options import Options
 from ptokit.program import parse_source
@@ -170,6 +171,12 @@ def test_a_small_file_cannot_stand_for_a_huge_module():
     body = module.walk()[0].blocks[0]
     body.ops = body.ops[:1] * 400
     assert "larger than the limit of 32 MiB" in error_of(write_module(module))
+
+
+def test_a_stored_attribute_has_the_limit_of_tokens():
+    module = parsed(kit.kernel(""))
+    module.attrs["pto.target_arch"] = Attr("(" * 3_000_001, None)
+    assert "limit of 3,000,000 tokens" in error_of(write_module(module))
 
 
 def test_every_cut_is_an_error():

@@ -46,7 +46,10 @@ class BytecodeReader(Cursor):
     def module(self, options: Options) -> Op:
         self._header()
         self.strings = self._section(bc.STRINGS, lambda: [self._string() for _ in self.items()])
-        self.target = choose_target(tokenize("\n".join(s for s in self.strings if "target_arch" in s)), options)
+        try:
+            self.target = choose_target(tokenize("\n".join(s for s in self.strings if "target_arch" in s)), options)
+        except ValueError as problem:
+            raise self.error(f"as text, this module {problem}") from None
         self.types = self._section(bc.TYPES, self._texts)
         self.dictionaries = ["{}", *self._section(bc.ATTRIBUTES, self._texts)]
         self.constants = self._section(bc.CONSTANTS, lambda: [self._constant() for _ in self.items(cost=OP_COST)])

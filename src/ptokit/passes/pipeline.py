@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_SOURCE_CHARACTERS = 32 << 20
 
-_ARCH_NAMES = ("a2", "a3", "a2a3", "a5")
+_ARCH_NAMES = {"a3": ("a2", "a3", "a2a3"), "a5": ("a5",)}
 
 
 class Compiled:
@@ -58,10 +58,7 @@ def _declared_arch(tokens: list[str]) -> str:
     """The module's `pto.target_arch`, read before parsing because it decides the layout of left tiles."""
     for at, token in enumerate(tokens):
         if token in ("pto.target_arch", '"pto.target_arch"') and tokens[at + 1] == "=":
-            value = tokens[at + 2]
-            if value[:1] == "#":  # an alias, which is defined before its first use
-                value = tokens[tokens.index(value) + 2]
-            return "a5" if value.lower() == '"a5"' else "a3"
+            return "a5" if tokens[at + 2].lower() == '"a5"' else "a3"
     return "a3"
 
 
@@ -76,8 +73,8 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     if not functions:
         compiled.warnings.append(Diagnostic(None, f"{module.location.file} defines no function", "warning"))
     declared = module.attrs.get("pto.target_arch")
-    if declared and not options.arch and str(declared.value).lower() not in _ARCH_NAMES:
-        message = f"has pto.target_arch = {declared.text[:40]}, which is not a2, a3 or a5; compiling for {target.name}"
+    if declared and not options.arch and str(declared.value).lower() not in _ARCH_NAMES[target.name]:
+        message = f'is compiled for {target.name}, since its pto.target_arch is not written "a2", "a3" or "a5"'
         compiled.warnings.append(module.diagnostic(message, "warning"))
 
     def done(step: str) -> None:
