@@ -225,3 +225,22 @@ def test_an_unsplit_a5_pipe_never_signals_the_second_vector_core():
 def test_the_second_vector_core_stays_out_of_a_kernel_that_does_not_ask_for_it():
     report, y, wanted = one_unsplit_a5_item("%id = arith.extsi %subblock_idx : i32 to i64")
     assert_right(report, y[:16], wanted[:16])
+
+
+def test_the_second_vector_core_passes_by_only_the_function_with_the_unsplit_pipe():
+    parameters = "%ring: !pto.ptr<f32>, " + PARAMETERS.format("f32")
+    mark = f"""%id = pto.get_subblock_idx
+        %at = arith.index_cast %id : i64 to index
+        %one = pto.alloc_tile : {kit.tile(1, 32)}
+        %row = view %ring[%at, %c0] 1x32 of 2x32
+        pto.texpands ins(%c1_f32) outs(%one)
+        pto.tstore ins(%one) outs(%row)"""
+    signature = f"(%ring, %a, %b, %y) : ({', '.join(['!pto.ptr<f32>'] * 4)}) -> ()"
+    text = (
+        pair(producer(pushed(0)), loop(consumed(0)), parameters=PARAMETERS.format("f32"))
+        + kit.kernel(mark, parameters, "pto.kernel_kind = #pto.kernel_kind<vector>", "mark")
+        + kit.kernel("\n".join(f"func.call @{name}{signature}" for name in ("cube", "vector", "mark")), parameters)
+    )
+    marks, y = np.zeros(8192, np.float32), np.zeros(A.shape, np.float32)
+    assert_right(kit.compile(text, "a5").run(marks, A, B, y), y, A @ B)
+    assert (marks[:64] == 1).all()

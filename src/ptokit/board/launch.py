@@ -8,14 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ptokit.board.arguments import checked_integer
 from ptokit.board.channel import Channel, Token
 from ptokit.board.core import Wait
-from ptokit.ops.structure import (
-    calls,
-    has_body,
-    is_entry,
-    kernel_kind,
-    leaves_out_second_vector_core,
-    tells_vector_cores_apart,
-)
+from ptokit.ops.structure import calls, has_body, is_entry, is_for_first_vector_core, kernel_kind
 from ptokit.target import PIPES, VECTORS_PER_CUBE
 
 if TYPE_CHECKING:
@@ -25,7 +18,6 @@ if TYPE_CHECKING:
     from ptokit.board.machine import Machine
     from ptokit.board.translate import Translation
     from ptokit.ir.nodes import Op
-    from ptokit.target import Target
 
 
 def find_entries(translation: Translation, entry: str | Sequence[str] | None) -> list[Op]:
@@ -84,7 +76,9 @@ class Launch:
         self.mixed = len(self.entries) == 2
         most = self.target.cube_cores if "cube" in self.entries else self.target.vector_cores
         self.blocks = checked_integer(f"blocks, for this kernel on {self.target},", blocks, 1, most)
-        self.lanes = _lanes(self.ops["vector"], self.target) if self.mixed else 0  # the vector cores beside each cube
+        self.lanes = 0  # the vector cores beside each block's first core
+        if self.mixed:
+            self.lanes = 1 if is_for_first_vector_core(self.entries["vector"], self.target) else VECTORS_PER_CUBE
         self.cores: list[Core] = []
         self.running: set[Core] = set()
         self.state: dict[object, Any] = {}
@@ -129,11 +123,6 @@ class Launch:
 
     def __str__(self) -> str:
         return " and ".join(dict.fromkeys(f"@{op.attr('sym_name')}" for op in self.entries.values()))
-
-
-def _lanes(ops: list[Op], target: Target) -> int:
-    """One, where the C++ keeps the second vector core out."""
-    return 1 if leaves_out_second_vector_core(ops, target) and not tells_vector_cores_apart(ops) else VECTORS_PER_CUBE
 
 
 def _free_memories(core: Core) -> None:

@@ -14,7 +14,7 @@ from ptokit.board.meaning import meaning_of
 from ptokit.board.memory import Tile
 from ptokit.board.site import Site, report
 from ptokit.ir.types import EventArrayType, TileType
-from ptokit.ops.structure import functions, has_body, kernel_kind
+from ptokit.ops.structure import functions, has_body, is_for_first_vector_core, kernel_kind
 from ptokit.target import PIPES
 
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ class Translation:
             if not has_body(function):
                 raise function.error("has no body, so the board cannot run it")
             body, coder = function.blocks[0], Coder(self)
-            if (kind := kernel_kind(function)) and not body.ops[-1].operands:
-                coder.line(f"if core.kind != {self.bind(kind)}: return")
+            if kernel_kind(function) and not body.ops[-1].operands:
+                coder.line(f"if not ({coder.runs_here(function)}): return")
             coder.ops(body.ops[:-1])
             if any(op.name == "pto.store_scalar" for op in function.walk()):
                 coder.line(f"yield from {self.bind(_flush)}(core, {self.bind(body.ops[-1])})")
@@ -104,6 +104,11 @@ class Coder:
         items = (_COPIES.get(type(value.type), "{}, ").format(self.name(value)) for value in values)
         return f"({''.join(items)})"
 
+    def runs_here(self, scope: Op) -> str:
+        """The condition under which the C++ lets a core into a function or section."""
+        alone = is_for_first_vector_core(scope, self.translation.target)
+        return f"core.kind == {self.bind(kernel_kind(scope))}" + " and not core.subblock" * alone
+
     def assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
         self.line(f"{self.listed(targets)}= {self.copies(sources)}" if targets else "pass")
 
@@ -143,7 +148,7 @@ class Coder:
         self._invoke(op, self.translation.name_of(callee), self.copies(op.operands))
 
     def _section(self, op: Op) -> None:
-        self.line(f"if core.kind == {self.bind(kernel_kind(op))}:")
+        self.line(f"if {self.runs_here(op)}:")
         self.depth += 1
         self.ops(op.blocks[0].ops)
         self.line("pass")

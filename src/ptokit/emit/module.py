@@ -5,7 +5,7 @@ from __future__ import annotations
 from ptokit.emit.writer import Writer, identifier
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import PointerType, ViewType
-from ptokit.ops.structure import callees_first, function_type, has_body, is_entry, kernel_kind, tells_vector_cores_apart
+from ptokit.ops.structure import callees_first, function_type, has_body, is_entry, kernel_kind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +64,6 @@ def _function(function: Op, writer: Writer) -> str:
     writer.tensors.used_whole = {
         value for op in ops for value in op.operands if isinstance(value.type, ViewType) and _needs_whole_view(op)
     }
-    writer.picks_vector_core = writer.target.is_a5 and not tells_vector_cores_apart(ops)
     kind = None if signature.results else kernel_kind(function)
     if kind:
         writer.guarded(kind, function, body.ops[:-1])

@@ -7,7 +7,7 @@ from ptokit.emit.handles import Tensors, Tiles
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import ScalarType, TileType, ViewType
 from ptokit.ops.layouts import first_source, storage
-from ptokit.ops.structure import leaves_out_second_vector_core
+from ptokit.ops.structure import is_for_first_vector_core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ class Writer:
         self.types: dict[Value, str] = {}  # where the IR type alone does not give the C++ type
         self.count = 0
         self.tail_mode: str | None = None
-        self.picks_vector_core = False  # on behalf of a function that cannot tell the two apart
         self.tiles = Tiles(self)
         self.tensors = Tensors(self)
 
@@ -132,7 +131,7 @@ class Writer:
         if kind == "vector":
             self.call("set_mask_norm", [])
             self.call("set_vector_mask", ["-1", "-1"])
-        alone = kind == "vector" and self.picks_vector_core and leaves_out_second_vector_core(owner.walk(), self.target)
+        alone = is_for_first_vector_core(owner, self.target)
         if alone or owner.decl.flow == "section":
             with self.scope("if (get_subblockid() == 0)" * alone):
                 self.ops(ops)

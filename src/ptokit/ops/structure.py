@@ -82,13 +82,18 @@ def kernel_kind(op: Op) -> str | None:
     return None
 
 
-def leaves_out_second_vector_core(ops: list[Op], target: Target) -> bool:
-    """Whether they use an unsplit A5 pipe. It never signals the second core, which would wait for ever."""
-    return target.is_a5 and any("pipe_handle" in op.roles and op.attr("split") == 0 for op in ops)
+def is_for_first_vector_core(scope: Op, target: Target) -> bool:
+    """Whether a vector function or section uses an unsplit A5 pipe, and cannot know which vector core it is on.
 
-
-def tells_vector_cores_apart(ops: list[Op]) -> bool:
-    return any(op.name in ("pto.get_subblock_idx", "pto.get_subblock_num") for op in ops)
+    Such a pipe never signals the second core, which would wait for ever. So that core must pass the scope by.
+    """
+    if not target.is_a5 or kernel_kind(scope) != "vector":
+        return False
+    ops, returns = scope.walk(), scope.decl.flow == "function" and function_type(scope).results
+    if returns or not any("pipe_handle" in op.roles and op.attr("split") == 0 for op in ops):
+        return False
+    around = [op for outer in scope.ancestors() for block in outer.blocks for op in block.ops]
+    return not any(op.name in ("pto.get_subblock_idx", "pto.get_subblock_num") for op in ops + around)
 
 
 def incoming(value: Value) -> list[Value]:
