@@ -64,9 +64,8 @@ def _function(function: Op, writer: Writer) -> str:
     writer.tensors.used_whole = {
         value for op in ops for value in op.operands if isinstance(value.type, ViewType) and _needs_whole_view(op)
     }
-    kind = None if signature.results else kernel_kind(function)
-    if kind:
-        writer.guarded(kind, function, body.ops[:-1])
+    if kernel_kind(function) and not signature.results:
+        writer.guarded(function, body.ops[:-1])
     else:
         writer.ops(body.ops[:-1])
     if any(_stores_a_scalar(op, writer.target) for op in ops):

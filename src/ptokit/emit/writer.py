@@ -7,7 +7,7 @@ from ptokit.emit.handles import Tensors, Tiles
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import ScalarType, TileType, ViewType
 from ptokit.ops.layouts import first_source, storage
-from ptokit.ops.structure import is_for_first_vector_core
+from ptokit.ops.structure import is_for_first_vector_core, kernel_kind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
     from ptokit.target import Target
 
-_GUARDS = {"cube": "__DAV_CUBE__", "vector": "__DAV_VEC__"}
+CORE_MACROS = {"cube": "__DAV_CUBE__", "vector": "__DAV_VEC__"}
 
 
 class Writer:
@@ -125,9 +125,11 @@ class Writer:
     def scope(self, head: str) -> Nested:
         return Nested(self, head)
 
-    def guarded(self, kind: str, owner: Op, ops: Sequence[Op]) -> None:
+    def guarded(self, owner: Op, ops: Sequence[Op]) -> None:
         """The `ops` of a function or section, which only one kind of core compiles."""
-        self.line(f"#if defined({_GUARDS[kind]})")
+        kind = kernel_kind(owner)
+        assert kind
+        self.line(f"#if defined({CORE_MACROS[kind]})")
         if kind == "vector":
             self.call("set_mask_norm", [])
             self.call("set_vector_mask", ["-1", "-1"])
@@ -137,7 +139,7 @@ class Writer:
                 self.ops(ops)
         else:
             self.ops(ops)
-        self.line(f"#endif // {_GUARDS[kind]}")
+        self.line(f"#endif // {CORE_MACROS[kind]}")
 
 
 class Nested:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ptokit.board.launch import survey
 from ptokit.emit import spelling
+from ptokit.emit.writer import CORE_MACROS
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import PointerType, ScalarType
 
@@ -26,7 +27,6 @@ _RUNTIME = {
     "subblock_idx": "get_subblockid()",
     "null_pointer": "nullptr",
 }
-_GUARDS = {"cube": "__DAV_CUBE__", "vector": "__DAV_VEC__"}
 
 
 def why_not_on_one_device(trial: Trial) -> str | None:
@@ -63,7 +63,7 @@ class Launcher:
         lines += ["  set_ffts_base_addr(ffts);"] * (self.needs_ffts and not self.ffts_parameters)
         for entry, (_, cores) in self.entries.items():
             lines += [
-                f"#if {' || '.join(f'defined({_GUARDS[core]})' for core in sorted(cores))}",
+                f"#if {' || '.join(f'defined({CORE_MACROS[core]})' for core in sorted(cores))}",
                 self._call(entry),
                 "#endif",
             ]

@@ -49,7 +49,7 @@ def _call(op: Op, writer: Writer) -> None:
 
 
 def _section(op: Op, writer: Writer) -> None:
-    writer.guarded(op.name.rpartition(".")[2], op, op.blocks[0].ops)
+    writer.guarded(op, op.blocks[0].ops)
 
 
 Decl(
