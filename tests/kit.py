@@ -124,3 +124,27 @@ def run_op(body, arch="a3", **tiles):
 
 def kinds(report):
     return sorted({finding.kind for finding in report.findings})
+
+
+def with_run_time_sizes(body, arch="a3", **tiles):
+    """The `library-limit` findings of `body`, on tiles whose valid shapes reach the kernel as arguments."""
+    lines, sizes = [], {}
+    for name, type_ in tiles.items():
+        rows, cols = (re.search(r"valid=(\d+)x(\d+)", type_) or re.search(r"(\d+)x(\d+)x", type_)).groups()
+        sizes |= {f"%{name}_rows": int(rows), f"%{name}_cols": int(cols)}
+        dynamic = re.sub(r"(x[!\w.]+)(, valid=\w+)?(?=[,>])", r"\1, valid=?x?", type_, count=1)
+        lines.append(f"%{name} = pto.alloc_tile valid_row = %{name}_rows valid_col = %{name}_cols : {dynamic}")
+    program = compile(kernel("\n".join([*lines, body]), ", ".join(f"{name}: index" for name in sizes)), arch)
+    return [finding for finding in program.run(*sizes.values()).findings if finding.kind == "library-limit"]
+
+
+def assert_outside_contract(body, said, arch="a3", **tiles):
+    """With constant sizes `body` is refused, and with run-time sizes the board reports it, both in the words `said`."""
+    assert said in error_of(op_kernel(body, **tiles), arch)
+    [finding] = with_run_time_sizes(body, arch, **tiles)
+    assert said in finding.message
+
+
+def assert_inside_contract(body, arch="a3", **tiles):
+    assert compile(op_kernel(body, **tiles), arch).cpp
+    assert not with_run_time_sizes(body, arch, **tiles)

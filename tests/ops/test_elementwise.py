@@ -2,7 +2,18 @@ import re
 
 import numpy as np
 import pytest
-from kit import ARCHS, DTYPES, both_targets, compile, error_of, kinds, op_kernel, run_op, tile
+from kit import (
+    ARCHS,
+    DTYPES,
+    assert_inside_contract,
+    assert_outside_contract,
+    both_targets,
+    compile,
+    error_of,
+    op_kernel,
+    run_op,
+    tile,
+)
 
 FLOATS, NUMBERS, INTEGERS = "f16 f32", "i16 i32 f16 f32", "i8 i16 i32"
 BYTES_TOO, EVERY = f"i8 {NUMBERS}", f"i8 bf16 {NUMBERS}"
@@ -148,7 +159,6 @@ RULES = [
     (ARCHS, "tpartadd ins(%a, %b) outs(%d)", {"a": F, "b": SHORT, "d": F}, {"d": SHORT}, "to fit in"),
     (ARCHS, "tcmps ins(%a, %c1_f32) outs(%m)", {"a": F, "m": MASK}, {"a": SHORT}, "4 valid rows"),
     (ARCHS, "tcmp ins(%a, %a) outs(%m)", {"a": F, "m": MASK}, {"m": I16}, "not i16"),
-    (["a5"], "tcmp ins(%a, %a) outs(%m)", {"a": F, "m": MASK}, {"m": tile(8, 64, "ui8")}, "same shape"),
     (["a3"], "tpartadd ins(%a, %b) outs(%d)", {"a": F, "b": SHORT, "d": F}, {"a": SHORT}, "src0 or src1"),
     (["a3"], "trem ins(%a, %a, %t) outs(%d)", {"a": F, "t": tile(2, 32), "d": F}, {"t": tile(1, 64)}, "2 valid rows"),
     (
@@ -218,10 +228,10 @@ def test_a_mask_carries_a_comparison_to_a_select(arch, mode, holds):
     np.testing.assert_array_equal(out["e"], np.where(A > 2, A, 9))
 
 
-@pytest.mark.parametrize(("rows", "found"), [(8, []), (4, ["out-of-bounds"])])
-def test_a_mask_needs_a_row_for_each_row(rows, found):
-    body = "pto.texpands ins(%c1_i16) outs(%m)\npto.texpands ins(%c1_f32) outs(%a)\npto.tsel ins(%m, %a, %a) outs(%a)"
-    assert kinds(compile(op_kernel(body, m=tile(rows, 16, "i16"), a=F)).run()) == found
+def test_a_mask_needs_a_row_for_each_row():
+    body = "pto.tsel ins(%m, %a, %a) outs(%a)"
+    assert_inside_contract(body, m=tile(8, 16, "i16"), a=F)
+    assert_outside_contract(body, "a mask of 4 rows", m=tile(4, 16, "i16"), a=F)
 
 
 @both_targets

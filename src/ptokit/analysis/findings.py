@@ -16,6 +16,7 @@ ERRORS = (
     "stale-signal",
     "invalid-async",
     "trap",
+    "library-limit",
 )
 WARNINGS = ("uninitialized", "overflow", "disputed")
 

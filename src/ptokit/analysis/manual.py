@@ -82,6 +82,12 @@ ENTRIES = {
         "The kernel reached pto.trap, or did something with no defined result, such as dividing an integer by zero.",
         "Check the scalar arguments and the condition that leads to the op.",
     ),
+    "library-limit": Entry(
+        "Wrong values on every run, although the kernel reads right. Less often, a core exception or a hang.",
+        "A device runs pto-isa's headers, which compute an op's documented result only for some shapes, strides, "
+        "types and scratch tiles. This op is given others.",
+        "The finding says what the library does instead, in which header, and how to keep within its limits.",
+    ),
     "uninitialized": Entry(
         "Random values or NaN in part of a result.",
         "An op reads on-chip bytes that nothing wrote, typically because a source's valid region is smaller than the "

@@ -60,9 +60,13 @@ class Placement:
         self.windows: dict[tuple[int, ...], Window] = {}
 
     @property
+    def has_valid_shape(self) -> bool:
+        return 0 <= self.rows <= self.type.rows and 0 <= self.cols <= self.type.cols
+
+    @property
     def valid(self) -> tuple[int, int]:
-        rows, cols = self.type.shape
-        if not (0 <= self.rows <= rows and 0 <= self.cols <= cols):
+        if not self.has_valid_shape:
+            rows, cols = self.type.shape
             raise Fault(
                 "invalid-shape",
                 f"a tile of {rows}x{cols} has the valid shape {self.rows}x{self.cols}",
@@ -116,8 +120,12 @@ class View(NamedTuple):
     layout: str
 
     @property
+    def has_valid_shape(self) -> bool:
+        return min(self.shape) >= 0
+
+    @property
     def valid(self) -> tuple[int, int]:
-        if min(self.shape) < 0:
+        if not self.has_valid_shape:
             raise Fault("invalid-shape", f"a view has the sizes {list(self.shape)}", "keep every size at 0 or more")
         return folded_shape(self.layout, self.shape)
 

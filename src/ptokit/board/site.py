@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ptokit.board.contracts import keeps_contract
 from ptokit.board.journal import Fault
 from ptokit.board.memory import Placement, View
 from ptokit.board.window import Window
@@ -34,17 +35,19 @@ class Site:
     """Translated code calls it with a key, made of the operands in `keyed`, and the `scalars` by name.
 
     The key decides the windows, so a loop that comes back to the same tiles finds its work ready, and
-    one that walks through global memory only has to move it.
+    one that walks through global memory only has to move it. With `asks_contract` it holds the op to its contract,
+    once for each key; translated code does that for an `acts` meaning.
     """
 
-    def __init__(self, op: Op, target: Target, function: Function) -> None:
-        self.op, self.function = op, function
+    def __init__(self, op: Op, target: Target, function: Function, asks_contract: bool = False) -> None:
+        self.op, self.function, self.asks_contract = op, function, asks_contract
         self.steps = op.decl.steps(op, target)
-        origins = {role for step in self.steps for use in (*step.reads, *step.writes) for role in use.origin or ()}
+        numbers = {role for step in self.steps for use in (*step.reads, *step.writes) for role in use.origin or ()}
+        numbers.update(op.decl.contract.numbers if op.decl.contract else ())
         self.keyed = [
             (role, value)
             for role, value in zip(op.roles, op.operands)
-            if isinstance(value.type, TileType | ViewType) or role in origins
+            if isinstance(value.type, TileType | ViewType) or role in numbers
         ]
         self.views = [i for i, (_, value) in enumerate(self.keyed) if isinstance(value.type, ViewType)]
         parameters = signature(function).parameters
@@ -91,7 +94,10 @@ class Site:
                 return plan.works if key == plan.key else plan.moved(core, key)
             if len(core.prepared) > _MAX_PREPARED:
                 core.prepared.clear()
-            plan = core.prepared[self, outline] = Plan(self, core, key)
+            is_kept = not self.asks_contract or keeps_contract(core, self.op, [role for role, _ in self.keyed], key)
+            plan = Plan(self, core, key)
+            if is_kept:  # else it is asked again, so that the finding counts its repeats
+                core.prepared[self, outline] = plan
         except Fault as fault:
             report(core, self.op, fault, self.steps[0].pipe)
             return []

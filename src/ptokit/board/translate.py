@@ -9,6 +9,7 @@ from __future__ import annotations
 from inspect import isgeneratorfunction
 from typing import TYPE_CHECKING, Any
 
+from ptokit.board.contracts import keeps_contract
 from ptokit.board.journal import Fault
 from ptokit.board.meaning import meaning_of
 from ptokit.board.memory import Tile
@@ -104,6 +105,10 @@ class Coder:
         items = (_COPIES.get(type(value.type), "{}, ").format(self.name(value)) for value in values)
         return f"({''.join(items)})"
 
+    def snapshots(self, values: Sequence[Value]) -> str:
+        """The items of a tuple, with each tile as it is placed now."""
+        return "".join(self.name(value) + (".at, " if isinstance(value.type, TileType) else ", ") for value in values)
+
     def runs_here(self, scope: Op) -> str:
         """The condition under which the C++ lets a core into a function or section."""
         alone = is_for_first_vector_core(scope, self.translation.target)
@@ -190,8 +195,8 @@ class Coder:
         results = f"{', '.join(map(self.name, op.results))} = " if op.results else ""
         meaning = meaning_of(decl)
         if meaning and meaning.computes:
-            site = Site(op, target, meaning.function)
-            key = "".join(self.name(v) + (".at, " if isinstance(v.type, TileType) else ", ") for _, v in site.keyed)
+            site = Site(op, target, meaning.function, asks_contract=True)
+            key = self.snapshots([value for _, value in site.keyed])
             scalars = "".join(f", {role}={self.name(op[role])}" for role in site.scalars)
             if site.waits:
                 self.line(f"core.op = {self.bind(op)}")
@@ -200,6 +205,9 @@ class Coder:
             return
         if meaning:
             function = meaning.function(op, target)
+            if decl.contract and decl.contract.limits(target):
+                asked = f"{self.bind(op)}, {self.bind(op.roles)}, ({self.snapshots(op.operands)})"
+                self.line(f"{self.bind(keeps_contract)}(core, {asked})")
             if not decl.pure:
                 self.line(f"core.op = {self.bind(op)}")
             operands = [

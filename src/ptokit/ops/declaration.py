@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ptokit.ir.attributes import Spec
     from ptokit.ir.nodes import Op, Value
     from ptokit.ir.syntax import Syntax
+    from ptokit.ops.contract import Contract
     from ptokit.ops.steps import Step
     from ptokit.target import Target
 
@@ -57,6 +58,7 @@ class Decl(Signature):
     operands, results   see `ir.signature.Slot`
     syntax      see `ir.syntax`; by default `ins(...) outs(...)`, with the operands in `outs` as the latter
     rules       checked in order after the operands' kinds, up to the first that fails
+    contract    see `ops.contract`
     cpp         a function, or a template over the operands' names: the result's expression, else a statement
     steps       see `ops.steps`
     sync        its effects on order, which follow its steps
@@ -86,6 +88,7 @@ class Decl(Signature):
         regions: int = 0,
         segmented: bool = False,
         rules: Sequence[Rule] = (),
+        contract: Contract | None = None,
         cpp: Cpp | None = None,
         steps: Steps = (),
         sync: Callable[[Op, Target], Sequence[Sync]] | None = None,
@@ -103,7 +106,7 @@ class Decl(Signature):
         flow: str = "",
     ) -> None:
         super().__init__(name, operands, results, attrs or {}, syntax, regions, segmented)
-        self._outs, self.rules, self.cpp = outs, rules, cpp
+        self._outs, self.rules, self.contract, self.cpp = outs, rules, contract, cpp
         self._steps, self.sync, self.cost, self._core = steps, sync, cost, core
         self.scratch, self.in_place, self.apart, self.lower = scratch, in_place.split(), apart, lower
         self.pure, self.fold, self.redundant = pure, fold, redundant

@@ -7,6 +7,7 @@ from ptokit.ir.parser import Parser
 from ptokit.ops.registry import lookup
 from ptokit.ops.structure import PIPE_FAMILIES, callees_first, has_body, kernel_kind
 from ptokit.passes.addresses import check_addresses
+from ptokit.passes.contracts import check_contracts
 from ptokit.passes.lower import lower
 from ptokit.passes.simplify import simplify
 from ptokit.passes.verify import verify
@@ -112,6 +113,7 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     if has_pipes:
         pipes.resolve_pipes(module, target)
     done("plan-memory")
+    check_contracts(functions, target)  # last, so that it sees the scratch and addresses that we chose
     if options.sync != "none":
         from ptokit.passes.sync import insert_sync
 

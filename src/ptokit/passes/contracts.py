@@ -1,0 +1,85 @@
+"""Before: planned. After: no op breaks its contract with the sizes, strides and addresses that are constant."""
+
+from __future__ import annotations
+
+from ptokit.ir.diagnostics import CompileError
+from ptokit.ir.types import TileType, ViewType
+from ptokit.ops.contract import Call, Unknown
+from ptokit.ops.layouts import constant, folded_shape, storage, view_layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.target import Target
+
+_CHANGES = ("resize", "assign", "pop")
+
+
+def check_contracts(functions: list[Op], target: Target) -> None:
+    problems = []
+    for function in functions:
+        ops = function.walk()
+        constants = _Constants({op.operands[0] for op in ops if op.decl.place in _CHANGES})
+        for op in ops:
+            contract = op.decl.contract
+            if not (contract and contract.limits(target)):
+                continue
+            operands = {role: [constants[value] for value in op.all(role)] for role in op.roles}
+            if breach := contract.breach(Call(op, target, operands)):
+                problems.append(op.diagnostic(breach.describe(target)))
+                problems[-1].note(None, f"fix: {breach.fix}")
+    if problems:
+        raise CompileError(*problems)
+
+
+def _number(value: Value | None) -> Any:
+    known = constant(value) if value else None
+    return Unknown() if known is None else known
+
+
+class _Tile:
+    """`is_fixed` says that it keeps the valid shape and the address that it was made with."""
+
+    def __init__(self, value: Value, is_fixed: bool) -> None:
+        self.type = storage(value)
+        maker = value.owner["source"].owner if value.owner.decl.place == "slot" else value.owner
+        given = dict(zip(maker.roles, maker.operands)) if is_fixed and maker.decl.place in ("alloc", "subview") else {}
+        rows, cols = (
+            _number(given.get(role)) if size is None else size
+            for role, size in zip(("valid_row", "valid_col"), self.type.valid)
+        )
+        self.valid = rows, cols
+        self.address = _number(given.get("addr") if maker is value.owner else None)
+
+
+class _View:
+    def __init__(self, value: Value, type_: ViewType) -> None:
+        self.element, self.layout = type_.element, view_layout(value)
+        maker = value.owner
+        sizes = maker.all("sizes") or maker.all("shape")
+        while maker.decl.place == "partition":
+            maker = maker["source"].owner
+        self.shape = tuple(map(_number, sizes)) or tuple([Unknown() if n is None else n for n in type_.shape])
+        self.strides = tuple(map(_number, maker.all("strides"))) or tuple([Unknown() for _ in self.shape])
+
+    @property
+    def valid(self) -> tuple[int, int]:
+        return folded_shape(self.layout, self.shape)
+
+
+class _Constants(dict["Value", object]):
+    """What is constant about each value. The tiles in `changed` are resized or moved somewhere."""
+
+    def __init__(self, changed: set[Value]) -> None:
+        self.changed = changed
+
+    def __missing__(self, value: Value) -> object:
+        if isinstance(value.type, TileType):
+            self[value] = _Tile(value, value not in self.changed)
+        elif isinstance(value.type, ViewType):
+            self[value] = _View(value, value.type)
+        else:
+            self[value] = _number(value)
+        return self[value]
