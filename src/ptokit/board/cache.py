@@ -63,6 +63,10 @@ class Cache:
             scalar = self.core.scalar
             scalar.clock = scalar.clock.advanced(CACHE, scalar.clock.local[CACHE] + 1)
 
+    def clear(self) -> None:
+        self.fills.clear()
+        self.twin_stores.clear()
+
     def _drop(self, memory: Memory, line: int) -> None:
         if not self.fills[memory].pop(line, None):
             return

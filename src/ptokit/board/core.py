@@ -149,13 +149,14 @@ class Core:
         self.signals: dict[Op, tuple[int, Party]] = {}  # each signalling op's last epoch
         self.op: Op | None = None  # the latest op that may have made a pipe wait
         self.strict = False
+        self.memories: dict[str, Memory] = {}
 
     def begin(self, launch: Launch, block: int, subblock: int, cluster: list[Core], start: Token) -> None:
         """`cluster` is the cores of this block: the cube core first, then its vector cores."""
         self.launch, self.block, self.subblock, self.cluster = launch, block, subblock, cluster
         self.target: Target = launch.target
         self.strict = launch.target.strict
-        self.memories: dict[str, Memory] = {}
+        self.memories = {}
         self.prepared: dict[object, Any] = {}  # ops already bound to their windows
         self.state: dict[object, Any] = {}  # for meanings that keep something from op to op
         self.at_exit: list[Callable[[], Waiting | None]] = []
@@ -173,6 +174,26 @@ class Core:
             size = self.target.capacity[space]
             self.memories[space] = Memory.on_chip(space, str(self), size) if fresh else owner.memory(space)
         return self.memories[space]
+
+    def free_memories(self) -> None:
+        """The core itself lives on in the history of global memory, but its on-chip bytes need not."""
+        for memory in self.memories.values():
+            memory.placements.clear()
+            if memory.unboxed:
+                memory.unboxed.clear()
+        self.memories, self.prepared, self.at_exit = {}, {}, []
+
+    def close(self) -> None:
+        """Let go of all that leads to an array. What is left can be named in a message, and has its cycles."""
+        self.free_memories()
+        self.state = {}
+        if hasattr(self, "launch"):  # the host and the DMA engine have none
+            self.launch.state.clear()
+            self.cache.clear()
+        for pipe in self.pipes.values():
+            pipe.queue.clear()
+            pipe.blocker, pipe.observers = None, ()
+        del self.gm
 
     def sibling(self, kind: str) -> Core:
         return next((core for core in self.cluster if core.kind == kind), self)

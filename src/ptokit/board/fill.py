@@ -31,20 +31,21 @@ class Fill(Op):
     name = "board.fill"
 
     def __init__(self, array: Array, value: Any, rank: int) -> None:
-        self.array, self.rank, self.value = array, rank, _element(value, array.dtype)
+        self.rank, self.value = rank, _element(value, array.dtype)
         call = Source(f"board.fill(array, {value}, rank={rank})", "<host>")
         super().__init__(lookup("pto.tstore"), Location(call, 0))
         self.add("dst", Value(_BYTE, "array", self))
 
-    def run(self, address: int, machine: Machine, start: Token) -> Waiting:
+    def run(self, array: Array, address: int, machine: Machine, start: Token) -> Waiting:
+        """An op and its operands form a cycle, so it must not hold the array itself."""
         yield None  # the host takes its time, and other ranks may get ahead
-        size = self.array.nbytes
+        size = array.nbytes
         if not size:
             return start
         pipe = machine.agent(self.rank, HOST)
         pipe.learn(start)
         window = machine.gm.window(View(address, _BYTE, (size,), (1,), "nd"), 1, size)
-        Work(self, pipe.name, [], [(Use("dst"), window)], lambda: self.array.fill(self.value))(pipe)
+        Work(self, pipe.name, [], [(Use("dst"), window)], lambda: array.fill(self.value))(pipe)
         machine.signals.overwritten(window, pipe.party(self, f"sets it to {self.value}"), pipe.token(), pipe.lane)
         return pipe.token()
 

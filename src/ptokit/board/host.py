@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -85,9 +85,10 @@ class Board:
     def fill(self, array: Array, value: float, rank: int = 0) -> None:
         """Queue, on one rank, the setting of every element of `array` to `value`."""
         rank = checked_integer("rank", rank, 0, self.ranks - 1)
-        fill = Fill(_usable("fill", array), value, rank)
-        (address,) = self._buffers.place([("the filled array", fill.array)], rank)
-        self._phases[-1].queues[rank].append(partial(fill.run, address))
+        array = _usable("fill", array)
+        fill = Fill(array, value, rank)
+        (address,) = self._buffers.place([("the filled array", array)], rank)
+        self._phases[-1].queues[rank].append(partial(fill.run, array, address))
 
     def barrier(self) -> None:
         """Every rank finishes what is queued so far before any goes on."""
@@ -106,7 +107,7 @@ class Board:
         overflows = np.errstate(
             over="call", invalid="call", divide="call", call=lambda *_: setattr(machine, "overflowed", True)
         )
-        with overflows, _rare_collections():
+        with closing(machine), overflows, _rare_collections():
             for phase in phases:
                 begun += len(phase.launches)
                 machine.launches = phase.launches
@@ -121,8 +122,8 @@ class Board:
                 time = max((max(p.free, p.done) for c in machine.cores.values() for p in c.pipes.values()), default=0)
                 if not finished:
                     break
-        for observer in machine.observers:
-            observer.finished(machine, time)
+            for observer in machine.observers:
+                observer.finished(machine, time)
         return Report(list(machine.journal.findings.values()), time)
 
     def _forget_order(self) -> None:

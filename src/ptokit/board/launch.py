@@ -118,19 +118,8 @@ class Launch:
         self.running.remove(core)
         if self.running.isdisjoint(core.cluster):
             for member in core.cluster:
-                _free_memories(member)
+                member.free_memories()
         self.finished.put(core.scalar.token())
 
     def __str__(self) -> str:
         return " and ".join(dict.fromkeys(f"@{op.attr('sym_name')}" for op in self.entries.values()))
-
-
-def _free_memories(core: Core) -> None:
-    """The core itself lives on in the history of global memory, but its on-chip bytes need not."""
-    for memory in core.memories.values():
-        memory.placements.clear()
-        if memory.unboxed:
-            memory.unboxed.clear()
-    core.memories.clear()
-    core.prepared.clear()
-    core.at_exit.clear()

@@ -120,6 +120,16 @@ class Machine:
                 self._advance(task, _LEADER_SHARE * len(tasks) if hurried else 1)
         return not self.tasks
 
+    def close(self) -> None:
+        """Let go of the arrays. Cores, pipes and tasks form cycles, which last until the collector next runs."""
+        for task in self.tasks:
+            task.body.close()
+            task.wait = None
+        for core in self.cores.values():
+            core.close()
+        self.observers, self.progress = (), None
+        del self.gm, self.signals
+
     def _leaders(self) -> set[Task]:
         """The task that has got furthest in each loop. It is hurried, so many spinners cost as one."""
         leaders: dict[Op, Task] = {}

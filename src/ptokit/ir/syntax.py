@@ -89,14 +89,15 @@ class Format(Syntax):
             try:
                 self._read(elements, parser, op, written)
             except CompileError as failure:
-                failures.append((parser.at, failure))
+                # The exception itself would form a cycle that keeps every caller's frame, and so its arrays.
+                failures.append((parser.at, failure.diagnostics))
                 parser.at, op.operands, op.roles, op.attrs = start, [], [], {}
             else:
                 results = self.signature.results
                 if len(written) == len(results) <= 1:
                     return [*written.values()]
                 return [t for name in results if (t := written.get(name) or results[name].fixed)]
-        raise max(failures, key=lambda pair: pair[0])[1]
+        raise CompileError(*max(failures, key=lambda pair: pair[0])[1])
 
     def _read(self, elements: list[Element], parser: Parser, op: Op, results: dict[str, Type]) -> None:
         tokens = parser.tokens
