@@ -37,6 +37,7 @@ def main(arch="a3"):
         all_reduce.launch(board, x, inboxes[rank], signals[rank], arch=arch, rank=rank)
     total = sum(xs)
     report = board.run()
+    assert report, report.findings
     for x in xs:
         np.testing.assert_allclose(x, total, atol=1e-5)
     return report

@@ -22,7 +22,6 @@ def rms_norm(x, gamma, y):
 
 
 def show(title, program, report, got, want):
-    assert report.ok, report.findings
     np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
     print(
         f"{title}: {len(program.cpp.splitlines())} lines of C++, {report.cycles:,} modelled cycles, "

@@ -6,6 +6,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ptokit.analysis.findings import KernelError
     from ptokit.board.arguments import BLOCK_IDX, BLOCK_NUM, COMM_CONTEXT, SUBBLOCK_IDX
     from ptokit.board.host import Board
     from ptokit.ir.diagnostics import CompileError
@@ -18,12 +19,13 @@ __all__ = [
     "SUBBLOCK_IDX",
     "Board",
     "CompileError",
+    "KernelError",
     "Program",
     "compile",
     "load",
 ]
 
-_HOMES = {"Board": "board.host", "CompileError": "ir.diagnostics"}
+_HOMES = {"Board": "board.host", "CompileError": "ir.diagnostics", "KernelError": "analysis.findings"}
 
 
 def __getattr__(name: str) -> object:

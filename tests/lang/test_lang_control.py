@@ -176,4 +176,4 @@ def test_assert_and_print(capsys):
 
     assert kernel(3).ok
     assert capsys.readouterr().out == "100%d: 6 1.500000\n"
-    assert [finding.kind for finding in kernel(5).findings] == ["trap"]
+    assert [finding.kind for finding in kernel.run(5).findings] == ["trap"]

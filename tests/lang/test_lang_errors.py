@@ -112,9 +112,25 @@ def test_a_finding_is_at_the_python_line():
     def kernel(p: pl.Pointer):
         p[30:40] = 1
 
-    [finding] = kernel(X).findings
+    [finding] = kernel.run(X).findings
     assert finding.kind == "out-of-bounds" and finding.locations[0].file == __file__
     assert "p[30:40] = 1" in finding.locations[0].excerpt()
+
+
+def test_a_call_raises_where_run_reports():
+    @pl.kernel
+    def kernel(x):
+        x[0] = pl.block_idx() * 1.0
+
+    assert kernel(X.copy()) and kernel.run(X.copy())
+    assert not kernel.run(X.copy(), blocks=2)
+    with pytest.raises(ptokit.KernelError, match=r"(?s)error: race.*x\[0\] = pl.block_idx") as caught:
+        kernel(X.copy(), blocks=2)
+    assert [finding.kind for finding in caught.value.report.findings] == ["race"]
+    board = ptokit.Board(2)
+    for rank, x in enumerate(board.window((4, 8), np.float32)):
+        kernel.launch(board, x, rank=rank, blocks=1 + rank)
+    assert not board.run()
 
 
 def test_outside_a_kernel():

@@ -75,5 +75,19 @@ class Report:
     def ok(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     def __repr__(self) -> str:
         return f"Report(ok={self.ok}, cycles={self.cycles}, findings={self.findings})"
+
+
+class KernelError(Exception):
+    """A call of a kernel that made an error finding. `str()` gives each, and `report` has the warnings too."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return "\n".join(str(finding) for finding in self.report.findings if finding.severity == "error")

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ptokit.analysis.findings import KernelError, Report
 from ptokit.board.host import Board
 from ptokit.board.numeric import dtype_of
 from ptokit.ir.diagnostics import CompileError, Diagnostic
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     import ast
     from collections.abc import Callable
 
-    from ptokit.analysis.findings import Report
     from ptokit.board.numeric import Array
 
 P = ParamSpec("P")
@@ -76,7 +76,7 @@ def _without_traceback(method: Callable[P, T]) -> Callable[P, T]:
     def quiet(*arguments: P.args, **named: P.kwargs) -> T:
         try:
             return method(*arguments, **named)
-        except CompileError as failure:
+        except (CompileError, KernelError) as failure:
             failure.__traceback__ = None
             raise
 
@@ -95,6 +95,14 @@ class Kernel:
 
     @_without_traceback
     def __call__(self, *arguments: Any, arch: str = "a3", blocks: int = 1, **named: Any) -> Report:
+        """As `run`, but an error finding raises `KernelError`."""
+        report = self.run(*arguments, arch=arch, blocks=blocks, **named)
+        if not report.ok:
+            raise KernelError(report)
+        return report
+
+    @_without_traceback
+    def run(self, /, *arguments: Any, arch: str = "a3", blocks: int = 1, **named: Any) -> Report:
         """Runs on one virtual device. Arrays are changed in place; a fault in the kernel is a finding."""
         board = Board()
         self.launch(board, *arguments, arch=arch, blocks=blocks, **named)
