@@ -6,7 +6,7 @@ from ptokit.analysis.footprints import Footprint, Global, OnChip, Slot
 from ptokit.analysis.regions import Region, tile_region
 from ptokit.analysis.values import ZERO, Linear, Values
 from ptokit.ir.types import MultiTileType, PointerType, TileType, ViewType
-from ptokit.ops.layouts import storage, tile_offset
+from ptokit.ops.layouts import packed, storage, tile_offset
 from ptokit.ops.rules import element
 from ptokit.ops.steps import HIDDEN, HUGE
 from ptokit.ops.structure import incoming
@@ -82,15 +82,19 @@ class Places:
     def _tile(self, op: Op, use: Use, value: Value) -> OnChip | None:
         tile, start = storage(value), self.start(value)
         rows, cols = use.extent(_Shapes(self, op)) if use.extent else self.valid(value)
+        if use.packed:
+            tile = packed(tile, use.packed(_Shapes(self, op)))
         rows, cols = min(rows, tile.rows), min(cols, tile.cols)
         if rows <= 0 or cols <= 0:
             return None
         row = col = 0
         if use.origin:
             (row, rows), (col, cols) = map(self._reach, (op[role] for role in use.origin), (rows, cols), tile.shape)
-        key = tile, start.addresses, start.slot and start.slot.key, start.slack, rows, cols, row, col
+        key = tile, start.addresses, start.slot and start.slot.key, start.slack, rows, cols, row, col, not use.packed
         if key not in self.on_chip:
             regions = tuple(tile_region(tile, address, rows, cols, row, col) for address in start.addresses)
+            if use.packed:  # a smaller pitch may reach any byte before the last
+                regions = tuple(Region(address, r.high - address) for address, r in zip(start.addresses, regions))
             if start.slack:
                 regions = tuple(Region(r.low, r.high - r.low + start.slack) for r in regions)
             exact = (

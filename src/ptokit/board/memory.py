@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ptokit.analysis.regions import merged, tile_axes
+from ptokit.board import pitches
 from ptokit.board.channel import Channel
 from ptokit.board.edges import describe_span
 from ptokit.board.history import History
@@ -15,7 +16,7 @@ from ptokit.board.journal import Fault
 from ptokit.board.numeric import Array
 from ptokit.board.unboxed import SPACES, Unboxed
 from ptokit.board.window import Frame, Window
-from ptokit.ops.layouts import folded_shape, view_axes
+from ptokit.ops.layouts import folded_shape, packed, view_axes
 from ptokit.target import TILE_ALIGNMENT
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Memory:
         self.watchers = Channel(f"a write to {name}")
         self.written: Array | None = None if space == "gm" else np.zeros(data.size, bool)
         self.unboxed = Unboxed() if space in SPACES else None
+        self.pitches = pitches.Pitches() if space in pitches.SPACES else None
         self.placements: dict[tuple[TileType, int, int, int], Placement] = {}
 
     @staticmethod
@@ -73,6 +75,9 @@ class Placement:
                 "keep each valid size between 0 and the tile's own, and skip the op when nothing remains",
             )
         return self.rows, self.cols
+
+    def packed(self, shape: tuple[int, int]) -> Placement:
+        return self.memory.place(packed(self.type, shape), self.address, self.rows, self.cols)
 
     def window(self, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:
         key = rows, cols, row, col
@@ -164,7 +169,9 @@ class GlobalMemory:
 
 @lru_cache(_MAX_CACHED)
 def _tile_frame(tile: TileType, rows: int, cols: int, row: int, col: int) -> Frame:
-    return Frame(tile.element, tile_axes(tile), (rows, cols), (row, col))
+    frame = Frame(tile.element, tile_axes(tile), (rows, cols), (row, col))
+    frame.tile = tile
+    return frame
 
 
 @lru_cache(_MAX_CACHED)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ptokit.board.meaning import Function
     from ptokit.board.memory import Tile
     from ptokit.ir.nodes import Op
-    from ptokit.ops.steps import Use
+    from ptokit.ops.steps import Step, Use
     from ptokit.target import Target
 
 _MAX_PREPARED = 4096
@@ -39,9 +39,11 @@ class Site:
     once for each key; translated code does that for an `acts` meaning.
     """
 
-    def __init__(self, op: Op, target: Target, function: Function, asks_contract: bool = False) -> None:
+    def __init__(
+        self, op: Op, target: Target, function: Function, asks_contract: bool = False, steps: Sequence[Step] = ()
+    ) -> None:
         self.op, self.function, self.asks_contract = op, function, asks_contract
-        self.steps = op.decl.steps(op, target)
+        self.steps = steps or op.decl.steps(op, target)
         numbers = {role for step in self.steps for use in (*step.reads, *step.writes) for role in use.origin or ()}
         numbers.update(op.decl.contract.numbers if op.decl.contract else ())
         self.keyed = [
@@ -151,7 +153,7 @@ class Plan:
                 self.in_views[window] = i
                 yield window
             else:
-                yield operand.window(rows, cols, *origin)
+                yield (operand.packed(use.packed(self.shapes)) if use.packed else operand).window(rows, cols, *origin)
 
 
 class Call:

@@ -15,13 +15,15 @@ from ptokit.board.numeric import Array, dtype_of
 if TYPE_CHECKING:
     from ptokit.analysis.regions import Axes
     from ptokit.board.memory import Memory
-    from ptokit.ir.types import ScalarType
+    from ptokit.ir.types import ScalarType, TileType
 
 _MAX_REPEATED_BYTES = 1 << 26
 
 
 class Frame:
     """`shape` elements from `origin` of a strided matrix, wherever that lies. It covers whole boxes."""
+
+    tile: TileType  # on the chip, the type that gives the axes
 
     def __init__(
         self, element: ScalarType, axes: tuple[Axes, Axes], shape: tuple[int, int], origin: tuple[int, int]

@@ -107,6 +107,8 @@ class Work:
         if pipe.core.strict:
             self._check_disputed(now, memory)
         cell.record_read(now)
+        if memory.pitches and window not in memory.pitches:
+            memory.pitches.read(window, self.op, use.role, pipe)
         if not window.defined and use.mode == "plain":
             self._check_defined(pipe, use, window)
 
@@ -125,6 +127,8 @@ class Work:
         if pipe.core.strict:
             self._check_disputed(now, memory)
         cell.record_write(now, alone and use.mode in ("plain", "scratch"))
+        if memory.pitches is not None and use.mode != "scratch":
+            memory.pitches.write(window, self.op, use.role)
         if use.mode == "signal":
             pipe.core.cache.write_back(window)
             pipe.core.announce(self.op)

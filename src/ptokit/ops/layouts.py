@@ -41,6 +41,15 @@ def storage(value: Value) -> TileType:
     return pitched if type_.boxed or pitched.shape == type_.shape else type_.replace(rows=parent.rows, cols=parent.cols)
 
 
+def packed(tile: TileType, shape: Sequence[int]) -> TileType:
+    """The tile as it would lie with no more boxes on its contiguous side than `shape` needs."""
+    axis = int(tile.row_major)
+    size = shape[axis] + -shape[axis] % tile.box[axis]
+    if not tile.boxed or not 0 < size < tile.shape[axis]:
+        return tile
+    return tile.replace(cols=size) if tile.row_major else tile.replace(rows=size)
+
+
 def tile_strides(tile: TileType) -> tuple[int, int, int, int]:
     """In elements: from box to box down and across, then from element to element down and across a box."""
     (box_rows, box_cols), rows, cols = tile.box, tile.stored_rows, tile.stored_cols

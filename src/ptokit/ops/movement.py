@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from ptokit.ir.attributes import Enum
+from ptokit.ops.layouts import storage
 from ptokit.ops.rules import element, in_space, is_one_of, present, require, when
-from ptokit.ops.steps import Use
+from ptokit.ops.steps import Use, valid_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from ptokit.emit.writer import Writer
-    from ptokit.ir.nodes import Op
-    from ptokit.ir.types import ScalarType
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.ir.types import ScalarType, TileType
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Extent, Shapes
     from ptokit.target import Target
@@ -92,6 +93,21 @@ def common(shapes: Shapes) -> tuple[int, int]:
     """As much as both `src` and `dst` hold."""
     (rows, cols), (other_rows, other_cols) = shapes["src"], shapes["dst"]
     return min(rows, other_rows), min(cols, other_cols)
+
+
+def is_compact_result(tile: TileType) -> bool:
+    """Whether a store reads it at the pitch of its valid rows, as a product writes it."""
+    return tile.space == "acc" and tile.compact == 1
+
+
+def moves_by_valid_rows(acc: Value, layout: str) -> bool:
+    """The same for A5's `tmov` to a tile of that layout, which does not ask whether the accumulator is compact."""
+    tile = storage(acc)
+    return layout != "NZ" and not 0 < (tile.valid_rows or 0) < tile.rows
+
+
+def source(role: str, extent: Extent | None, is_packed: bool) -> Use:
+    return Use(role, extent, packed=valid_of(role) if is_packed else None)
 
 
 def scales(moved: Extent) -> Use:

@@ -25,6 +25,8 @@ class Use:
     `extent` gives the window's rows and columns, which are then cut to the operand's own; the default is
     the valid region. It must not shrink as a shape grows, because static analyses pass upper bounds.
     `origin` names the two index operands that hold the window's first row and column.
+    `packed` gives the shape that the op takes a tile in boxes to have, where its pitch follows the valid sizes and
+    not its type. It must not shrink either.
 
     `mode` is one of:
         plain
@@ -35,7 +37,7 @@ class Use:
         handover   a slot that changes hands between cores; this pipe waits for it but moves no bytes
     """
 
-    __slots__ = ("role", "extent", "origin", "mode")
+    __slots__ = ("role", "extent", "origin", "mode", "packed")
 
     def __init__(
         self,
@@ -43,11 +45,17 @@ class Use:
         extent: Extent | None = None,
         origin: tuple[str, str] | None = None,
         mode: str = "plain",
+        packed: Extent | None = None,
     ) -> None:
         self.role = role
         self.extent = extent
         self.origin = origin
         self.mode = mode
+        self.packed = packed
+
+
+def valid_of(role: str) -> Extent:
+    return lambda shapes: shapes[role]
 
 
 def over(role: str, other: str, origin: tuple[str, str] | None = None, mode: str = "plain") -> Use:

@@ -8,7 +8,7 @@ from ptokit.analysis.check.handles import ANY_BUFFER
 from ptokit.analysis.check.terms import ZERO, Term, total
 from ptokit.analysis.regions import Region, cut, merged, tile_region
 from ptokit.ir.types import PointerType, TileType, ViewType
-from ptokit.ops.layouts import folded_shape, tile_strides, view_axes
+from ptokit.ops.layouts import folded_shape, packed, tile_strides, view_axes
 from ptokit.ops.steps import HIDDEN
 from ptokit.target import HIDDEN_SCRATCH
 
@@ -119,7 +119,12 @@ class Surveyor:
             origin = [self.place(self.operands[role][0].parts[0]) for role in use.origin or ()] or [ZERO, ZERO]
             if isinstance(handle.type, TileType):
                 address = self.place(handle.parts[0])
-                found.append((self._of_tile(handle.type, address, (rows, cols), origin), address))
+                tile = packed(handle.type, use.packed(self.shapes)) if use.packed else handle.type
+                if use.packed and not self.exact:  # a smaller pitch may reach any byte before the last
+                    reach = tile.bytes if use.origin else tile_region(tile, 0, *map(min, (rows, cols), tile.shape)).high
+                    found.append((Window(tile.space, (), address.form, Region(address.const, reach), False), address))
+                else:
+                    found.append((self._of_tile(tile, address, (rows, cols), origin), address))
             elif isinstance(handle.type, ViewType) and all(self._shape(handle)):
                 found.append((self._of_view(handle, handle.type.element.bytes, (rows, cols), origin), None))
         return found

@@ -12,6 +12,7 @@ from ptokit.board.memory import Placement
 from ptokit.board.numeric import Array
 from ptokit.board.site import Site
 from ptokit.ir.nodes import Op
+from ptokit.ops.families.moves import share_steps
 from ptokit.ops.layouts import storage, tile_offset
 from ptokit.ops.movement import has_relu, regroups
 from ptokit.ops.regrouping import BOX_COLS, BOX_ROWS
@@ -20,7 +21,10 @@ from ptokit.target import Target
 
 @acts("pto.tmov", "pto.textract", "pto.tinsert")
 def move(op: Op, target: Target) -> Function:
-    site, roles, mode = Site(op, target, _copy), list(op.decl.operands), op.attr("accToVecMode")
+    roles, mode = list(op.decl.operands), op.attr("accToVecMode")
+    is_shared = mode not in (None, "single_mode_vec0")
+    site = Site(op, target, _copy, steps=share_steps(op) if is_shared else ())
+    is_packed = op.decl.steps(op, target)[0].reads[0].packed
     keyed = [roles.index(role) for role, _ in site.keyed]
     scalars = {role: roles.index(role) for role in site.scalars}
     src, dst = roles.index("src"), roles.index("dst")
@@ -31,11 +35,14 @@ def move(op: Op, target: Target) -> Function:
 
     def run_for_vector_cores(core: Core, *operands: Any) -> None:
         shared = list(operands)
-        for part, place in _shares(op, core, operands[src].at, operands[dst].at):
+        whole = operands[src].at
+        for part, place in _shares(
+            op, core, whole.packed((whole.rows, whole.cols)) if is_packed else whole, operands[dst].at
+        ):
             shared[src], shared[dst] = part, place
             run(core, *shared)
 
-    return run if mode in (None, "single_mode_vec0") else run_for_vector_cores
+    return run_for_vector_cores if is_shared else run
 
 
 def _shares(op: Op, core: Core, src: Placement, dst: Placement) -> list[tuple[Placement, Placement]]:

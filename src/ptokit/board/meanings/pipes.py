@@ -133,14 +133,16 @@ def push(op: Op, target: Target) -> Function:
     split, pipe, init = op.attr("split"), op.decl.steps(op, target)[0].pipe, op["pipe_handle"].owner
     epilogue, direct = epilogue_of(init), is_direct(op["pipe_handle"], target)
     element = init.attr(ENTRY_ELEMENT) if epilogue else op.tile("tile").element
+    is_packed = op.decl.steps(op, target)[0].reads[0].packed
 
     def copies(end: RingEnd, entry: int, tile: Placement, lane: int) -> Copies:
+        source = tile.packed(tile.valid) if is_packed else tile
         if not direct:
             address = end.tile_address(entry, to_cube=end.core.kind == "vector")
-            return [(tile.window(*tile.valid), _in_gm(end.core, address, element, tile.valid, split, lane))]
+            return [(source.window(*tile.valid), _in_gm(end.core, address, element, tile.valid, split, lane))]
         if tile.type.space == "vec":
             return _into_cube(end, entry, tile, split, lane)
-        return _into_vectors(end, entry, tile, split, element, epilogue.layout if epilogue else "ND")
+        return _into_vectors(end, entry, tile, source, split, element, epilogue.layout if epilogue else "ND")
 
     def run(core: Core, tile: Tile, end: RingEnd, lane: int | None) -> Waiting:
         entry = yield from end.allocate(op)
@@ -155,13 +157,15 @@ def _slot_type(space: str, rows: int, cols: int, element: ScalarType, blayout: s
     return intern(TileType(space, rows, cols, element, None, None, blayout, slayout))
 
 
-def _into_vectors(end: RingEnd, entry: int, acc: Placement, split: int, element: ScalarType, layout: str) -> Copies:
+def _into_vectors(
+    end: RingEnd, entry: int, acc: Placement, source: Placement, split: int, element: ScalarType, layout: str
+) -> Copies:
     down, across = int(split == BY_ROWS), int(split == BY_COLUMNS)
     rows, cols = acc.valid[0] >> down, acc.valid[1] >> across
     slot = _slot_type("vec", acc.type.rows >> down, acc.type.cols >> across, element, *_LAYOUTS[layout])
     return [
         (
-            acc.window(rows, cols, lane * rows * down, lane * cols * across),
+            source.window(rows, cols, lane * rows * down, lane * cols * across),
             vector.memory("vec").place(slot, end.local["vec"] + end.offset(entry), rows, cols).window(rows, cols),
         )
         for lane, vector in zip(end.lanes, end.core.cluster[1:])

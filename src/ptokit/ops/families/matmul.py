@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.ir.types import TileType
     from ptokit.ops.declaration import Rule
-    from ptokit.ops.steps import Shapes
+    from ptokit.ops.steps import Extent, Shapes
     from ptokit.target import Target
 
 PHASE = Enum("#pto<acc_phase {}>", "unspecified=Unspecified partial=Partial final=Final", "unspecified")
@@ -78,14 +78,14 @@ class Product:
             m, n = result(shapes)
             return m and max(m, BOX_ROWS), n
 
-        reads = [Use(self.left, lambda shapes: mkn(shapes)[:2]), Use(self.right, lambda shapes: mkn(shapes)[1:])]
+        reads = [at_own_pitch(self.left, lambda s: mkn(s)[:2]), at_own_pitch(self.right, lambda s: mkn(s)[1:])]
         if self.addend:
-            reads.append(Use(self.addend, result))
+            reads.append(at_own_pitch(self.addend, result))
         if "bias" in op.roles:
             reads.append(Use("bias", lambda shapes: (1, mkn(shapes)[2])))
         # One row would put A3's cube into its gemv mode, so pto-isa asks for 16.
         widened = target.is_a3 and not self.is_gemv and op.tile(self.left).valid_rows in (1, None)
-        return [Step("M", [*reads, *extra], [Use("dst", whole_box if widened else result)])]
+        return [Step("M", [*reads, *extra], [at_own_pitch("dst", whole_box if widened else result)])]
 
     def _sizes_agree(self, op: Op, target: Target) -> str | None:
         tiles = left, right, dst = op.tile(self.left), op.tile(self.right), op.tile("dst")
@@ -111,6 +111,11 @@ class Product:
             return f"on {target} cannot multiply {left} by {right} into {dst}; it multiplies {known}"
 
         return rule
+
+
+def at_own_pitch(role: str, extent: Extent) -> Use:
+    """The cube is given only addresses and M, K and N, so those set the pitch of all its tiles."""
+    return Use(role, extent, packed=extent)
 
 
 def _largest_valid(tile: TileType) -> tuple[int, ...]:

@@ -19,6 +19,7 @@ from ptokit.ops.movement import (
     full_precision,
     has_relu,
     is_quantised,
+    moves_by_valid_rows,
     regroups,
     scales,
 )
@@ -174,12 +175,40 @@ _EXTENTS: dict[str, Extent] = {"src": lambda shapes: shapes["src"], "dst": lambd
 
 
 @cache
-def _copy(pipe: str, read: str, written: str, windowed: str = "") -> list[Step]:
+def _copy(pipe: str, read: str, written: str, windowed: str = "", packed: str = "") -> list[Step]:
     """`read` and `written` say whose valid shape sizes each side, and `windowed` which side starts at the indices."""
-    src = Use("src", _EXTENTS[read], _ORIGIN if windowed == "src" else None)
-    dst = Use("dst", _EXTENTS[written], _ORIGIN if windowed == "dst" else None)
+    src, dst = (
+        Use(
+            role,
+            _EXTENTS[size],
+            _ORIGIN if windowed == role else None,
+            packed=_EXTENTS[role] if packed == role else None,
+        )
+        for role, size in (("src", read), ("dst", written))
+    )
     events = V_AND_S if windowed and pipe == "V" else ()
     return [Step(pipe, [src, scales(_EXTENTS[written])], [dst], events)]
+
+
+def _packed(op: Op, target: Target) -> str:
+    src, dst = op.tile("src"), op.tile("dst")
+    if dst.space in ("left", "right"):
+        transposes_bytes = src.slayout != dst.slayout and src.element.bytes == 1
+        is_kept = target.is_a3 and dst.space == "left" and op.name == "pto.textract"
+        return "dst" if dst.compact == 1 or (transposes_bytes and not is_kept) else ""
+    if src.space != "acc" or target.is_a3:
+        return ""
+    if op.name == "pto.tmov":
+        return "src" if moves_by_valid_rows(op["src"], dst.layout) else ""
+    return (
+        "src" if dst.space == "vec" and (src.compact == 1 if op.name == "pto.textract" else dst.layout != "NZ") else ""
+    )
+
+
+def share_steps(op: Op) -> list[Step]:
+    return _copy(
+        "FIX", *{"pto.tmov": ("src", "both"), "pto.textract": ("dst", "dst", "src")}.get(op.name, ("src", "src", "dst"))
+    )
 
 
 def _move_steps(op: Op, target: Target) -> list[Step]:
@@ -188,9 +217,15 @@ def _move_steps(op: Op, target: Target) -> list[Step]:
 
         return regrouping_steps(op)
     if op.tile("src").space != "mat":
-        return _copy(_PIPES[_route(op)], "src" if _splits(op) else "both", "both")
+        return _copy(_PIPES[_route(op)], "src" if _splits(op) else "both", "both", "", _packed(op, target))
     dst = op.tile("dst")
-    return _copy("FIX" if dst.space == "scaling" and dst.element.name != "f8E8M0" else "MTE1", "dst", "dst")
+    return _copy(
+        "FIX" if dst.space == "scaling" and dst.element.name != "f8E8M0" else "MTE1",
+        "dst",
+        "dst",
+        "",
+        _packed(op, target),
+    )
 
 
 # Rewrites
@@ -291,7 +326,7 @@ Decl(
     segmented=True,
     rules=_EXTRACT_RULES,
     cpp=_call,
-    steps=lambda op, target: _copy(_PIPES.get(_route(op), "MTE1"), "dst", "dst", "src"),
+    steps=lambda op, target: _copy(_PIPES.get(_route(op), "MTE1"), "dst", "dst", "src", _packed(op, target)),
 )
 Decl(
     "pto.tinsert",
@@ -302,5 +337,5 @@ Decl(
     segmented=True,
     rules=_INSERT_RULES,
     cpp=_call,
-    steps=lambda op, target: _copy(_PIPES[_route(op)], "src", "src", "dst"),
+    steps=lambda op, target: _copy(_PIPES[_route(op)], "src", "src", "dst", _packed(op, target)),
 )

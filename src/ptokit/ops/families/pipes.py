@@ -8,6 +8,7 @@ from ptokit.ops import pipe_rules
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.epilogue import ENTRY_ELEMENT, EPILOGUE, EpilogueSpec, epilogue_of
 from ptokit.ops.layouts import MAX_RANK
+from ptokit.ops.movement import is_compact_result, moves_by_valid_rows, source
 from ptokit.ops.rings import (
     ENTRY_STRIDES,
     FRONTEND_ID,
@@ -59,7 +60,11 @@ def _alloc_steps(op: Op, target: Target) -> list[Step]:
 
 def _push_steps(op: Op, target: Target) -> list[Step]:
     if isinstance(tile := op["tile"].type, TileType):
-        return [Step("FIX" if tile.space == "acc" else "MTE3", ["tile"])]
+        is_packed = is_compact_result(tile)
+        if tile.space == "acc" and is_direct(op["pipe_handle"], target):
+            epilogue = epilogue_of(op["pipe_handle"].owner)
+            is_packed = moves_by_valid_rows(op["tile"], epilogue.layout if epilogue else "ND")
+        return [Step("FIX" if tile.space == "acc" else "MTE3", [source("tile", None, is_packed)])]
     return _handover(PRODUCING_PIPE[_side(op)], "tile")
 
 

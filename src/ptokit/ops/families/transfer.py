@@ -20,7 +20,9 @@ from ptokit.ops.movement import (
     converts,
     full_precision,
     has_relu,
+    is_compact_result,
     scales,
+    source,
 )
 from ptokit.ops.rules import each, element, elements, in_space, layout, on_a3, on_a5, require, same, when
 from ptokit.ops.steps import Step, Use
@@ -108,13 +110,13 @@ def _load(unit: tuple[int, int]) -> list[Step]:
 def _store_steps(op: Op, target: Target) -> list[Step]:
     pipe = "FIX" if op.tile("src").space == "acc" else "MTE3"
     mode = "atomic" if op.attr("atomicType") == "atomic_add" else "plain"
-    return _store(pipe, mode, _refolds(op.tile("src"), op["dst"]))
+    return _store(pipe, mode, _refolds(op.tile("src"), op["dst"]), is_compact_result(op.tile("src")))
 
 
 @cache
-def _store(pipe: str, mode: str, refolds: bool) -> list[Step]:
+def _store(pipe: str, mode: str, refolds: bool, is_packed: bool) -> list[Step]:
     moved = None if refolds else common
-    return [Step(pipe, [Use("src", moved), scales(common)], [Use("dst", moved, mode=mode)])]
+    return [Step(pipe, [source("src", moved, is_packed), scales(common)], [Use("dst", moved, mode=mode)])]
 
 
 def _store_call(op: Op, writer: Writer) -> None:

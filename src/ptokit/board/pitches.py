@@ -1,0 +1,80 @@
+"""Finds a tile of the cube that is written at one pitch and read at another.
+
+A tile in boxes is a run of lines, each a row or a column of boxes, and its pitch is the length of a line. Some ops
+take that from the tile's type and others from the valid sizes, so no single op's contract can tell the fault.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.ops.layouts import storage, tile_strides
+
+if TYPE_CHECKING:
+    from ptokit.board.core import Pipe
+    from ptokit.board.window import Window
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.ir.types import TileType
+
+SPACES = ("left", "right", "acc")
+
+
+class Pitches(dict["Window", "tuple[Op, str]"]):
+    """The windows of one memory that hold what was written to them, each with the op and the role that wrote it."""
+
+    def write(self, window: Window, op: Op, role: str) -> None:
+        if window not in self:
+            for other in self._overlapping(window):
+                del self[other]
+        self[window] = op, role
+
+    def read(self, window: Window, op: Op, role: str, pipe: Pipe) -> None:
+        for written in self._overlapping(window):
+            writer, its_role = self[written]
+            if _misreads(window, op[role], written, writer[its_role]):
+                _report(pipe, op, role, window, writer, written)
+
+    def _overlapping(self, window: Window) -> list[Window]:
+        return [other for other in self if other.region.overlaps(window.region)]
+
+
+def _pitch(tile: TileType) -> int:
+    return tile.shape[tile.row_major]
+
+
+def _line_bytes(tile: TileType) -> int:
+    return tile_strides(tile)[not tile.row_major] * tile.element.bytes
+
+
+def _has_lines(window: Window) -> bool:
+    return window.region.high - window.region.low > _line_bytes(window.frame.tile)
+
+
+def _misreads(read: Window, source: Value, written: Window, result: Value) -> bool:
+    theirs, ours = written.frame.tile, read.frame.tile
+    if (theirs.layout, theirs.box) != (ours.layout, ours.box) or not _has_lines(written):
+        return False
+    if _has_lines(read) and _pitch(ours) != _pitch(theirs):
+        return True
+    # A subview finds a later line by the pitch of the type.
+    is_later = read.region.low - read.frame.start - written.region.low >= _line_bytes(theirs)
+    return is_later and _pitch(storage(source)) == _pitch(storage(result)) != _pitch(theirs)
+
+
+def _report(pipe: Pipe, op: Op, role: str, read: Window, writer: Op, written: Window) -> None:
+    theirs, declared = written.frame.tile, storage(op[role])
+    ours = _pitch(read.frame.tile) if _pitch(read.frame.tile) != _pitch(theirs) else _pitch(declared)
+    side = "columns" if theirs.row_major else "rows"
+    header = op.decl.contract.header(pipe.core.target) if op.decl.contract else "TMatmul.hpp"
+    if declared.compact:
+        fix = f"keep the valid {side} as they were written, and read it whole with an op that follows them"
+    else:
+        fix = f"make the tile compact (compact=1), or give it only the {side} that are used, rounded up to a box"
+    pipe.core.journal.add(
+        "library-limit",
+        [pipe.party(op, f"reads {op[role]}")],
+        f"{op.name} reads {op[role]} as a tile of {ours} {side}, but {writer.name} on line {writer.location.line} "
+        f"wrote it as one of {_pitch(theirs)}; on {pipe.core.target} the library lays a product's tiles out by their "
+        f"valid sizes, so the boxes are read from the wrong places ({header})",
+        fix,
+    )
