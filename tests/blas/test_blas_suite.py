@@ -276,3 +276,32 @@ def test_an_exported_call_keeps_its_slices_and_arrays_of_pointers(tmp_path):
 def test_the_library_needs_no_scipy():
     code = "import sys, ptokit.blas; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("Total,,24,3,2,3,,,0,", "a total"),
+        ("GRAND TOTAL:,,24,,,,,,,0", "a total"),
+        (",Subtotal,24,,,,,,,", "a total"),
+        ("Average,,12,1.5,1,1.5,,,,", "a total"),
+        ("合计,,24,3,2,3,,,,", "a total"),
+        ("Total,2 cases,=SUM(C2:C3)", "a total"),
+        ("Summe,,24,3,2,3,,,0,", "the sum of the rows above"),
+        (",,24,3,2,3,,,,", "figures with no name"),
+        ("Exported from the test plan,,,,,,,,,", "a remark"),
+        ("Level 2", "a remark"),
+    ],
+)
+def test_a_row_that_is_no_case_is_named_and_not_counted(tmp_path, capfd, line, kind):
+    cases = "one,,8,1,1,1,INDEX,INDEX,0,SUCCESS\ntwo,,16,2,1,2,INDEX,INDEX,0,SUCCESS\n"
+    assert pto("blas", "test", write(tmp_path, f"{HEADER}{cases}{line}\n"), "--soc", "a5", "-j", 1) == 0
+    out = capfd.readouterr().out
+    assert "OK 2 / FAIL 0 / SKIP 1" in out and f"saxpy_test.csv:4: this row is no case, but {kind}" in out
+
+
+def test_cases_that_look_like_totals_and_a_second_table_are_cases(tmp_path, capfd):
+    lines = ["total,,8,1,1,1,INDEX,INDEX,0,SUCCESS", "defaults,total of 8,8,,,,,,,", "more,,24,,,,,,,"]
+    lines += [HEADER, "expect_result,case_name,y,x,alpha,incy,incx,n", "SUCCESS,other,INDEX,INDEX,1,1,1,5"]
+    assert pto("blas", "test", write(tmp_path, HEADER + "\n".join(lines)), "--soc", "a5", "-j", 1) == 0
+    assert "OK 4 / FAIL 0 / SKIP 0" in capfd.readouterr().out

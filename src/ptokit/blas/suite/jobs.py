@@ -30,7 +30,7 @@ _RULE = "=" * 40
 
 @dataclass
 class RowJob(Job):
-    """It carries its row, and so needs no file. One without a row stands for a file that cannot be read."""
+    """It carries its row, and so needs no file. One without a row stands for a line or a file that has no case."""
 
     row: Row | None = None
     max_elements: int = MAX_ELEMENTS
@@ -64,7 +64,7 @@ def find_row_jobs(
     for path in paths:
         if not ops or any(_names(word, target_of(path)) for word in ops):
             try:
-                jobs += [RowJob(row.name, str(path), arch, None, row, max_elements) for row in read_rows(path)]
+                jobs += [_job(row, arch, max_elements) for row in read_rows(path)]
             except InputError as problem:
                 jobs.append(RowJob(file_id(path), str(path), arch, Result("", FAIL, "load", str(problem), HARNESS)))
     seen = Counter[str]()
@@ -74,6 +74,13 @@ def find_row_jobs(
         if job.settled:
             job.settled.name = job.name
     return jobs
+
+
+def _job(row: Row, arch: str, max_elements: int) -> RowJob:
+    if not row.no_case:
+        return RowJob(row.name, str(row.path), arch, None, row, max_elements)
+    why = f"{row.path}:{row.line}: this row is no case, but {row.no_case}"
+    return RowJob(row.name, str(row.path), arch, Result("", SKIP, "select", why))
 
 
 def _files(root: str) -> Iterator[Path]:

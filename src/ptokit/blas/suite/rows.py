@@ -13,6 +13,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ptokit.blas.suite.totals import Above
 from ptokit.validate.files import DISK, InputError
 
 T = TypeVar("T")
@@ -95,6 +96,7 @@ class Row:
     cells: dict[str, str]  # by `_key` of the column's name
     decimal_comma: bool = False
     flaw: str = ""  # why none of its cells can be trusted
+    no_case: str = ""  # what it is instead, if it is no case
 
     @property
     def target(self) -> str:
@@ -218,22 +220,22 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def _table(path: Path, text: str, separator: str) -> list[Row]:
-    """The rows under the header, if this separator finds one."""
+    """The rows under each header, if this separator finds one."""
     lines = (line if not line.lstrip().startswith("#") else "" for line in io.StringIO(text, newline=None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    header = next((keys for cells in reader if {"casename", "expectresult"} <= set(keys := [*map(_key, cells)])), None)
-    if header is None:
-        return []
-    while not header[-1]:
-        header.pop()
-    if repeated := [key for key in header if key and header.count(key) > 1]:
-        raise BadInput(f"{path}:{reader.line_num}: two columns are called '{repeated[0]}'")
-    rows = []
+    header: list[str] = []
+    rows, above = [], Above()
     for record in reader:
         cells = [cell.strip() for cell in record]
-        if not any(cells) or cells[0].startswith("#"):
-            continue
-        is_ragged = any(cells[len(header) :]) or len(cells) < len(header)
-        flaw = f"{len(cells)} cells under {len(header)} columns" * is_ragged
-        rows.append(Row(path, reader.line_num, dict(zip(header, cells)), separator != ",", flaw))
+        if {"casename", "expectresult"} <= set(keys := [*map(_key, cells)]):
+            header, above = keys, Above()
+            while not header[-1]:
+                header.pop()
+            if repeated := [key for key in header if key and header.count(key) > 1]:
+                raise BadInput(f"{path}:{reader.line_num}: two columns are called '{repeated[0]}'")
+        elif header and any(cells) and not cells[0].startswith("#"):
+            is_ragged = any(cells[len(header) :]) or len(cells) < len(header)
+            flaw = f"{len(cells)} cells under {len(header)} columns" if is_ragged else ""
+            named = dict(zip(header, cells))
+            rows.append(Row(path, reader.line_num, named, separator != ",", flaw, above.classify(named)))
     return rows
