@@ -144,6 +144,16 @@ def cluster(tmp_path, folder):
         yield address, workers
 
 
+def test_resuming_on_a_cluster_goes_by_the_workers_tools(capfd, cluster, tmp_path, folder):
+    write_case(folder)
+    runner = script(tmp_path / "runner", f"echo >> {tmp_path}/calls; {PASS}")
+    words = "--cluster", cluster[0], "--backend", "command", "--runner", runner, "--resume"
+    assert [validate(capfd, folder, *words)[0] for _ in range(2)] == [0, 0]
+    assert (tmp_path / "calls").read_text() == "\n"
+    script(runner, "true")
+    assert validate(capfd, folder, *words)[0] == 1
+
+
 def test_a_cluster_loses_a_device_and_then_a_worker(cluster, tmp_path, folder, monkeypatch):
     address, workers = cluster
     names = [write_case(folder, f"case{i:02}").stem for i in range(24)]

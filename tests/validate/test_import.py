@@ -46,6 +46,12 @@ def test_a_guessed_scalar_is_said_and_the_case_then_fails(capfd, folder):
     assert pto(capfd, "run", folder.parent / "case.json")[0] == 1
 
 
+def test_a_golden_of_no_buffer_is_refused(capfd, folder):
+    X.tofile(folder / "golden_v4.bin")
+    status, text = imported(capfd, folder)
+    assert status == 2 and "nothing would be compared with" in text and "golden_v4.bin" in text
+
+
 def test_outputs_left_by_an_earlier_run_make_it_vacuous(capfd, folder):
     (1.5 * X).tofile(folder / "v2.bin")
     status, text = imported(capfd, folder)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kit import kernel
+from kit import kernel, tile
 from suites import f32, validate, write_case
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="there is no g++")
@@ -42,7 +42,9 @@ def cann(tmp_path_factory):
     shutil.copytree(Path(__file__).with_name("cann"), home)
     (home / "lib64").mkdir()
     subprocess.run("g++ -shared -fPIC -Iinclude acl.cpp -o lib64/libascendcl.so".split(), cwd=home, check=True)
-    shutil.copy(home / "lib64/libascendcl.so", home / "lib64/libruntime.so")
+    # As CANN's do, this one needs the driver's library, which is nowhere for the linker to find.
+    (home / "runtime.cpp").write_text("void driver(); void unused() { driver(); }")
+    subprocess.run("g++ -shared -fPIC runtime.cpp -o lib64/libruntime.so".split(), cwd=home, check=True)
     return home
 
 
@@ -54,6 +56,7 @@ def npu(cann, tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("ASCEND_HOME_PATH", str(cann))
     monkeypatch.setenv("STAND_IN_LOG", str(log))
     monkeypatch.delenv("PTO_ISA_ROOT", raising=False)
+    monkeypatch.delenv("CXX", raising=False)
 
     def run(folder, *words):
         status, text, rows = validate(capfd, folder, "--backend", "npu", *words)
@@ -95,6 +98,43 @@ def test_the_address_of_the_flag_table_comes_from_the_runtime(npu, tmp_path):
         scale_case(tmp_path / "cases", text=text, args=[*arguments(2.5), {"runtime": "null_pointer"}])
     )
     assert status == 0 and "rtGetC2cCtrlAddr" in log
+
+
+@pytest.mark.parametrize(
+    ("line", "flags"),
+    [
+        ("", []),
+        ('pto.print ins("%f", %scale : f32)', ["--cce-enable-print"]),
+        (
+            f"%t = pto.alloc_tile : {tile(1, 8)}\npto.tprint ins(%t : {tile(1, 8)})",
+            ["--cce-enable-print", "-D_DEBUG"],
+        ),
+    ],
+    ids=["silent", "print", "tprint"],
+)
+@pytest.mark.parametrize("is_reached", [True, False])
+def test_a_kernel_that_prints_builds(npu, tmp_path, line, flags, is_reached):
+    other = kernel(line, "%scale: f32", name="other")
+    text = SCALE.replace("return", f"{line}\nreturn") if is_reached else SCALE + other
+    status, out, _, log = npu(scale_case(tmp_path / "cases", text=text, entry="kernel"))
+    assert status == 0, out
+    assert [word for word in log.split() if word in ("--cce-enable-print", "-D_DEBUG")] == flags
+
+
+def test_the_vendors_compiler_builds_the_host_program_unless_another_is_named(npu, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "g++")
+    status, _, _, log = npu(scale_case(tmp_path / "cases"))
+    assert status == 0 and "main.cpp" not in log
+    monkeypatch.delenv("CXX")
+    assert "main.cpp" in npu(tmp_path / "cases")[3]
+
+
+def test_resuming_builds_again_with_other_headers(npu, cann, tmp_path, monkeypatch):
+    shutil.copytree(cann / "include/pto", tmp_path / "isa/include/pto")
+    monkeypatch.setenv("PTO_ISA_ROOT", str(tmp_path / "isa"))
+    assert npu(scale_case(tmp_path / "cases"), "--stage", "build")[0] == 0
+    (tmp_path / "isa/include/pto/pto-inst.hpp").write_text("#error broken")
+    assert npu(tmp_path / "cases", "--stage", "build", "--resume")[0] == 1
 
 
 def test_building_needs_no_device(npu, tmp_path):

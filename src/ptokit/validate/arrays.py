@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import prod
@@ -34,6 +35,14 @@ def check_size(what: str, size: int) -> None:
 def read_npy(path: str, files: Files = DISK) -> Array:
     with files.open(path) as file, _explained(path):
         return _read(file, path, 1 << 62)
+
+
+def names_in_npz(path: str, files: Files = DISK) -> list[str]:
+    with files.open(path) as file, _explained(path), zipfile.ZipFile(file) as archive:
+        names = Counter(name.removesuffix(".npy") for name in archive.namelist())
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"{path} has two arrays called {twice[0][:60]!r}")
+    return list(names)
 
 
 def read_npz(path: str, names: Sequence[str], files: Files = DISK) -> dict[str, Array]:

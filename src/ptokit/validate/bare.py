@@ -35,7 +35,10 @@ class Bare:
             self.survey = Survey(kernel, self.entries, {})
         except ValueError as problem:
             raise InputError(f"{kernel.name}: {problem}") from None
-        self.given = given_values(kernel.name, request.arguments, self.survey.parameters)
+        self.given, self._inferred = given_values(kernel, self.entries, request.arguments, self.survey.parameters)
+        self._contexts = [i for i, value in self.given.items() if isinstance(value, str) and value == "comm_context"]
+        if self._contexts:
+            self.survey = Survey(kernel, self.entries, {}, contexts=self._contexts)
 
     @property
     def open(self) -> list[Parameter]:
@@ -61,11 +64,11 @@ class Bare:
 
     def trial(self, guess: Guess) -> Trial:
         blocks, ranks = self.request.blocks or self._whole_chip or guess.blocks, guess.ranks if self.has_peers else 1
-        sized = Survey(self.kernel, self.entries, self._bounds(guess, blocks, ranks), blocks).parameters
+        sized = self._sized(guess, blocks, ranks)
         short = {p.name: int(p.needed) for p in sized if p.needed > guess.scalar(p) and p.index not in self.given}
         if short:
             guess = replace(guess, values={**short, **guess.values})
-            sized = Survey(self.kernel, self.entries, self._bounds(guess, blocks, ranks), blocks).parameters
+            sized = self._sized(guess, blocks, ranks)
         sizes = {p.index: guess_size(p) for p in sized if p.is_pointer and p.index not in self.given}
         total = ranks * sum(count * sized[i].element.bytes for i, count in sizes.items())
         check_size(f"{self.kernel.name}: its buffers", total)
@@ -106,7 +109,7 @@ class Bare:
         trial.assumed = self.kernel.assumed + self._assumed(trial, guess, lists[0])
         return trial
 
-    def _bounds(self, guess: Guess, blocks: int, ranks: int) -> dict[int, Bounds]:
+    def _sized(self, guess: Guess, blocks: int, ranks: int) -> list[Parameter]:
         runtime = {"block_idx": (0, blocks - 1), "block_num": (blocks, blocks), "subblock_idx": (0, 1)}
         known: dict[int, Bounds] = {}
         for parameter in self.survey.parameters:
@@ -121,7 +124,7 @@ class Bare:
                 known[parameter.index] = 0, guess.highest(parameter)
             else:
                 known[parameter.index] = guess_scalar(parameter, guess, 0), guess_scalar(parameter, guess, ranks - 1)
-        return known
+        return Survey(self.kernel, self.entries, known, blocks, self._contexts).parameters
 
     def _assumed(self, trial: Trial, guess: Guess, arguments: list[Argument]) -> list[str]:
         assumed = []
@@ -131,7 +134,10 @@ class Bare:
             assumed.append(f"{trial.case.block_dim} block{'s' * (trial.case.block_dim != 1)}")
         if self.has_peers:
             assumed.append(f"{trial.case.rank_count} ranks")
+        assumed += self._inferred
         for parameter, argument in zip(self.survey.parameters, arguments):
+            if "window" in parameter.roles and argument.buffer:
+                assumed.append(f"{parameter.value} is a window, as a peer's copy of it is accessed")
             if argument.guessed and argument.buffer:
                 shape = "x".join(map(str, trial.shapes[argument.buffer]))
                 content = "seeded" if trial.buffers[argument.buffer][:64].view(np.uint8).any() else "zeros"

@@ -17,6 +17,7 @@ from ptokit.ir.diagnostics import suggestion
 from ptokit.ir.types import SCALARS, ScalarType
 from ptokit.validate.discover import MAX_CASE_BYTES
 from ptokit.validate.files import DISK, Files, InputError
+from ptokit.validate.strays import StrayKey, check_keys, object_of
 
 MAX_LAUNCHES = 100_000
 RUNTIME = ("subblock_idx", "block_idx", "block_num", "comm_context", "null_pointer")
@@ -226,7 +227,11 @@ class Case(_Launchable, kw_only=True):
 def read_case(path: str, files: Files = DISK) -> Case:
     data = files.read(path, MAX_CASE_BYTES)
     try:
-        return Case.of(json.loads(data))
+        keys = json.loads(data, object_pairs_hook=object_of)
+        check_keys(keys)
+        return Case.of(keys)
+    except StrayKey as problem:
+        raise InputError(f"{path}: {problem}") from None
     except json.JSONDecodeError as problem:
         found = (
             repr(problem.doc[problem.pos : problem.pos + 20]) if problem.doc[problem.pos :] else "the end of the file"

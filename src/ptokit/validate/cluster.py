@@ -24,6 +24,7 @@ from uuid import uuid4
 import distributed
 
 from ptokit.validate.files import InputError
+from ptokit.validate.fingerprints import of_tools
 from ptokit.validate.jobs import split_names
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, Result, not_run
 from ptokit.validate.runner import run_one
@@ -44,6 +45,15 @@ def connect(settings: Settings) -> Any:
         return _dask.Client(settings.cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as problem:
         raise InputError(f"--cluster: there is no Dask scheduler at {settings.cluster}: {problem}") from None
+
+
+def tools_of_workers(settings: Settings) -> list[str]:
+    """The distinct fingerprints of their tools. If they cannot be had, one that matches no other."""
+    with connect(settings) as client, suppress(OSError):
+        answers = client.run(of_tools, settings, on_error="ignore")  # one that lacks a tool runs no case either
+        if answers:
+            return sorted(set(answers.values()))
+    return [uuid4().hex]
 
 
 def run_on_cluster(

@@ -61,6 +61,8 @@ class Comparison:
         return found
 
     def __str__(self) -> str:
+        if not self.compared:
+            return f"{self.rule.buffer}: no element is compared"
         if self.ok:
             return f"{self.rule.buffer}: all {self.compared} elements match"
         worst = self.summary()["worst"]

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ptokit.validate.files import DISK, InputError
+from ptokit.validate.spelling import meant
 
 KERNEL_SUFFIXES = (".pto", ".ptobc")
 MAX_CASE_BYTES = 16 << 20
@@ -66,7 +67,9 @@ def peek(path: str) -> dict[str, Any] | None:
         return {}
     keys = keys if isinstance(keys, dict) else {}
     has_arrays = os.path.exists(os.path.splitext(path)[0] + ".npz")
-    return keys if has_arrays or keys.keys() & {"kernel", "block_dim"} or keys.keys() >= {"steps", "outputs"} else None
+    named = {meant(key, dict.fromkeys(("kernel", "args"), "")) for key in keys}
+    is_spelt_as_one = keys.keys() & {"kernel", "block_dim"} or keys.keys() >= {"steps", "outputs"}
+    return keys if has_arrays or is_spelt_as_one or named >= {"kernel", "args"} else None
 
 
 def kernels_named(path: str) -> list[str] | None:

@@ -9,12 +9,13 @@ from ptokit.ir.types import PointerType, ScalarType
 from ptokit.ops.structure import functions
 from ptokit.validate.arrays import read_npy, typed
 from ptokit.validate.case import RUNTIME
+from ptokit.validate.comm_context import is_comm_context
 from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ptokit.ir.nodes import Op
+    from ptokit.ir.nodes import Op, Value
     from ptokit.validate.kernels import Kernel
     from ptokit.validate.survey import Parameter
 
@@ -38,25 +39,39 @@ def choose_entries(kernel: Kernel, names: Sequence[str]) -> list[Op]:
         raise Unlaunchable(f"{kernel.name}: {str(problem).replace('entry=', '--entry')}") from None
 
 
-def given_values(kernel: str, words: Sequence[str], parameters: list[Parameter]) -> dict[int, Any]:
-    """By position: what `words` give, and what the board fills in."""
-    given: dict[int, Any] = {}
-    for parameter, text in _assign(words, parameters).items():
-        given[parameter.index] = _parse(parameter, text)
+def given_values(
+    kernel: Kernel, entries: list[Op], words: Sequence[str], parameters: list[Parameter]
+) -> tuple[dict[int, Any], list[str]]:
+    """By position: what `words` give, and what follows from the kernel. Then a phrase for each of the latter."""
+    given = {parameter.index: _parse(parameter, text) for parameter, text in _assign(words, parameters).items()}
     sizes = {  # a Python kernel takes the run-time sizes of an array under these names
-        f"{parameter.name}_size{axis}": size
+        f"{parameter.name}_size{axis}": (size, f"the size of {parameter.value} along axis {axis}")
         for parameter in parameters
         for axis, size in enumerate(getattr(given.get(parameter.index), "shape", ()))
     }
+    assumed = []
     for parameter in parameters:
-        if parameter.name in sizes:
-            given.setdefault(parameter.index, sizes[parameter.name])
         if not isinstance(parameter.value.type, PointerType | ScalarType):
-            raise Unlaunchable(f"{kernel}: the host cannot pass {parameter.value}, a {parameter.value.type}")
-        runtime = "comm_context" if "context" in parameter.roles else _runtime_by_name(parameter)
-        if runtime:
-            given.setdefault(parameter.index, runtime)
-    return given
+            raise Unlaunchable(f"{kernel.name}: the host cannot pass {parameter.value}, a {parameter.value.type}")
+        if parameter.index in given:
+            continue
+        value: object
+        if parameter.name in sizes and not parameter.is_pointer:
+            value, why = sizes[parameter.name]
+        elif runtime := runtime_by_name(parameter.value):
+            value, why = runtime, "by its name"
+        elif _is_read_as_context(kernel, entries, parameter.index):
+            value, why = "comm_context", "as it is read like the table of windows"
+        else:
+            continue
+        given[parameter.index] = value
+        assumed.append(f"{parameter.value} = {value}, {why}")
+    return given, assumed
+
+
+def _is_read_as_context(kernel: Kernel, entries: list[Op], index: int) -> bool:
+    own = [value for entry in entries for value in entry.blocks[0].arguments[index : index + 1]]
+    return any(is_comm_context(value, functions(kernel.module)) for value in own)
 
 
 def _assign(words: Sequence[str], parameters: list[Parameter]) -> dict[Parameter, str]:
@@ -93,6 +108,8 @@ def _parse(parameter: Parameter, text: str) -> Any:
         raise InputError(f"{parameter.value}: {parameter.value.type} needs {kind}, not {text[:40]!r}") from None
 
 
-def _runtime_by_name(parameter: Parameter) -> str | None:
-    integer = not parameter.is_pointer and parameter.element.is_integer
-    return next((name for name in RUNTIME[:3] if integer and parameter.name.endswith(name)), None)
+def runtime_by_name(parameter: Value) -> str | None:
+    """No use tells a block's index from any other integer. So only the very name will do, or PyPTO's for it."""
+    name = parameter.name.removeprefix("__pypto_spmd_")
+    is_integer = isinstance(parameter.type, ScalarType) and parameter.type.is_integer
+    return name if is_integer and name in ("block_idx", "block_num", "subblock_idx") else None

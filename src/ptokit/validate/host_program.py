@@ -27,6 +27,7 @@ _RUNTIME = {
     "subblock_idx": "get_subblockid()",
     "null_pointer": "nullptr",
 }
+_PRINT_HEADER = "#ifdef __CCE_AICORE__\n#include <stdint.h>\n#include <ccelib/print/print.h>\n#endif"
 
 
 def why_not_on_one_device(trial: Trial) -> str | None:
@@ -50,6 +51,9 @@ class Launcher:
         # On A3, signals between cores go through a table whose address only the runtime has.
         signals = len(self.cores) > 1 or any(op.name == "pto.syncall" and op.attr("mode") == "hard" for op in ops)
         self.needs_ffts = bool(self.ffts_parameters) or (kernel.target.is_a3 and signals)
+        # The whole module is compiled, also the functions that this launch does not reach.
+        self.prints_tiles = bool(re.search(r"(?m)^\s*TPRINT\b", kernel.program.cpp))
+        self.prints = self.prints_tiles or "cce::printf(" in kernel.program.cpp
 
     def source(self) -> str:
         """The kernel's own functions are made static, so that any number of kernels link into one program."""
@@ -59,7 +63,8 @@ class Launcher:
         used = list(dict.fromkeys(a.buffer for a in self.step.args or () if a.buffer is not None))
         parameters = ["uint64_t ffts", *(f"__gm__ uint8_t* b{self.buffers.index(name)}" for name in used)]
         passed = ["ffts", *(f"(__gm__ uint8_t*) buffers[{self.buffers.index(name)}]" for name in used)]
-        lines = [kernel, f'extern "C" __global__ AICORE void {self.name}_kernel({", ".join(parameters)}) {{']
+        lines = [_PRINT_HEADER] if self.prints else []
+        lines += [kernel, f'extern "C" __global__ AICORE void {self.name}_kernel({", ".join(parameters)}) {{']
         lines += ["  set_ffts_base_addr(ffts);"] * (self.needs_ffts and not self.ffts_parameters)
         for entry, (_, cores) in self.entries.items():
             lines += [

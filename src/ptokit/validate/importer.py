@@ -15,7 +15,7 @@ from ptokit.ir.types import PointerType, ScalarType
 from ptokit.validate.arrays import check_size
 from ptokit.validate.case import Argument, Case, Output
 from ptokit.validate.files import DISK, InputError
-from ptokit.validate.given import choose_entries
+from ptokit.validate.given import choose_entries, runtime_by_name
 from ptokit.validate.trial import Trial
 
 if TYPE_CHECKING:
@@ -67,6 +67,11 @@ def import_folder(folder: Path, kernel: Kernel, entry: Sequence[str], blocks: in
             trial.assumed.append(f"a null pointer for {parameter}, since there is no {name}.bin")
     if not trial.buffers:
         raise InputError(f"{folder} has no v1.bin, v2.bin, ... for the pointers of @{names[-1]}")
+    for golden in sorted(folder.glob("golden_*.bin")):
+        if (name := golden.stem.removeprefix("golden_")) not in trial.goldens:
+            raise InputError(f"nothing would be compared with {golden}: no pointer of @{names[-1]} has a {name}.bin")
+    if not (blocks or launched):
+        trial.assumed.append("1 block, since no launch.cpp gives their number")
     case.args, case.outputs = arguments, outputs
     return trial
 
@@ -86,7 +91,8 @@ def _array(path: Path, element: ScalarType, like: Array | None = None) -> Array:
 
 def _scalar(name: str, parameter: Value, host: str, assumed: list[str]) -> Argument:
     """The value that the host program declares, as in `int32_t v3 = 32;`."""
-    if parameter.name.endswith("subblock_idx"):
+    if runtime_by_name(parameter) == "subblock_idx":
+        assumed.append(f"subblock_idx for {parameter}, by its name")
         return Argument(runtime="subblock_idx")
     declared = re.search(
         rf"(?m)^\s*[\w:]+ {name}\s*(?:=\s*|\{{)(true|false|-?\d{{1,20}}(\.\d*)?([eE][-+]?\d{{1,3}})?)", host

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Sequence
@@ -11,6 +10,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ptokit.output import write_output
+from ptokit.validate.fingerprints import digest, of_files, of_tools
+from ptokit.validate.kernels import is_python
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, Result
 
 if TYPE_CHECKING:
@@ -19,35 +20,38 @@ if TYPE_CHECKING:
 
 
 class Journal:
-    """A result is reused only if its case's files, and the settings that bear on it, are as they were.
+    """A result is reused only if its case's files, the tools and the settings that bear on it are as they were.
 
     A failure may come of a limit, so it is reused only under the same limits too.
     """
 
     def __init__(self, path: str, jobs: Sequence[Job], settings: Settings, resume: bool) -> None:
         self.path, self.limits = path, f" {settings.timeout:g} {settings.memory}"
-        bearing = (
-            settings.backend,
-            settings.choices,
-            settings.ptoas,
-            settings.runner,
-            settings.stage,
-            settings.max_steps,
-        )
-        self.stamps = {job.name: _stamp(job, bearing) for job in jobs if not job.settled}
+        bearing = replace(settings, health=None, devices=(), keep=None, timeout=0, memory=0, jobs=0, cluster=None)
+        self.common = digest(bearing, _tools(settings))
+        # A Python kernel may import anything.
+        self.jobs = {job.name: job for job in jobs if not (job.settled or is_python(job.path))}
+        self.first_seen = {name: _changes(job) for name, job in self.jobs.items()}
+        self.stamps: dict[str, str] = {}
         self.earlier = self._read() if resume and os.path.exists(path) else {}
 
     def start(self) -> None:
         write_output(self.path, "".join(map(self._line, self.earlier.values())))
 
     def add(self, result: Result) -> None:
-        """What the infrastructure spoiled is not kept, so that it runs again."""
-        if result.name in self.stamps and result.stage != NOT_RUN and result.blame != INFRASTRUCTURE:
+        """What the infrastructure spoiled is not kept, so that it runs again. Nor is a case that changed meanwhile."""
+        if result.name not in self.jobs or result.stage == NOT_RUN or result.blame == INFRASTRUCTURE:
+            return
+        line = self._line(result)
+        if _changes(self.jobs[result.name]) == self.first_seen[result.name]:
             with suppress(OSError), open(self.path, "a") as file:  # what is not noted only runs again
-                file.write(self._line(result))
+                file.write(line)
 
     def _stamp_of(self, result: Result) -> str:
-        return self.stamps[result.name] + self.limits * (result.status == FAIL)
+        job = self.jobs[result.name]
+        if job.name not in self.stamps:
+            self.stamps[job.name] = digest(self.common, job, job.files, of_files(job.files))
+        return self.stamps[job.name] + (self.limits if result.status == FAIL else "")
 
     def _line(self, result: Result) -> str:
         return json.dumps([self._stamp_of(result), vars(replace(result, incidents={}))]) + "\n"
@@ -63,6 +67,17 @@ class Journal:
         return results
 
 
-def _stamp(job: Job, settings: object) -> str:
-    files = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, job.files)]
-    return hashlib.sha256(repr((job, files, settings)).encode()).hexdigest()[:16]
+def _tools(settings: Settings) -> object:
+    if not settings.cluster:
+        return of_tools(settings)
+    from ptokit.validate.cluster import tools_of_workers
+
+    return tools_of_workers(settings)
+
+
+def _changes(job: Job) -> list[object]:
+    """What differs after any write to a job's files. Unlike the time of modification, none of it can be set back."""
+    try:
+        return [(status.st_ino, status.st_size, status.st_ctime_ns) for status in map(os.stat, job.files)]
+    except OSError:
+        return [object()]

@@ -14,7 +14,7 @@ from time import monotonic
 from traceback import format_exc
 from typing import TYPE_CHECKING
 
-from ptokit.analysis.findings import Report
+from ptokit.analysis.findings import ERRORS, Report
 from ptokit.ir.diagnostics import CompileError
 from ptokit.validate import verdicts
 from ptokit.validate.attempts import SLACK_SECONDS, Attempts
@@ -93,7 +93,7 @@ class Hearing:
         static = Report(
             list({finding: None for kernel in trial.kernels.values() for finding in kernel.checked.findings})
         )
-        if not (static.ok or trial.case.expect):
+        if not (static.ok or trial.case.expect in ERRORS):
             return verdicts.of_check(name, static)
         if self.backend.uses_devices:
             return self.on_devices(trial)
@@ -116,6 +116,9 @@ class Hearing:
                 inspection = self.inspect(again)
         if inspection and wrong:
             result.diagnosis = "\n\n".join([*map(str, outcome.report.findings), *inspection.outputs()])
+        if trial.assumed:
+            assumed = "\n".join(f"assumed: {phrase}" for phrase in trial.assumed)
+            result.diagnosis = f"{result.diagnosis}\n\n{assumed}".strip()
         if inspection and pages != "none":
             result.html = inspection.page()
         return result

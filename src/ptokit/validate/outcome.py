@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ptokit.analysis.findings import ERRORS
+
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding, Report
     from ptokit.validate.case import Case
@@ -30,8 +32,8 @@ class Outcome:
 
     @property
     def unwanted(self) -> list[Finding]:
-        """The findings that fail the case, errors first."""
-        if self.case.expect:
+        """The findings that fail the case, errors first. An expected error may bring others, but a warning none."""
+        if self.case.expect in ERRORS:
             return []
         findings = sorted(self.report.findings, key=lambda finding: finding.severity)
         return [finding for finding in findings if finding.severity == "error" or self.case.forbids_warnings]

@@ -13,9 +13,10 @@ from ptokit.ir.types import PointerType, ScalarType, ViewType
 from ptokit.ops.rules import element
 from ptokit.ops.structure import functions, has_body, incoming
 from ptokit.target import VECTORS_PER_CUBE
+from ptokit.validate.comm_context import RANK_WORD
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
+    from collections.abc import Collection, Iterable, Mapping, Sequence
 
     from ptokit.analysis.values import Bounds
     from ptokit.ir.diagnostics import Location
@@ -80,11 +81,21 @@ def _times(a: float, b: float) -> float:
 class Survey:
     """`known` bounds each integer parameter, or the elements of an integer buffer, by its position.
 
+    `contexts` are the positions that get the table of windows.
     `depends` gives, for each op, the parameters whose values decide whether it runs and what it touches.
     """
 
-    def __init__(self, kernel: Kernel, entries: list[Op], known: Mapping[int, Bounds], blocks: int = 1) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        entries: list[Op],
+        known: Mapping[int, Bounds],
+        blocks: int = 1,
+        contexts: Collection[int] = (),
+    ) -> None:
         self.parameters = [Parameter(value, i) for i, value in enumerate(parameters(entries))]
+        for index in contexts:
+            self.parameters[index].roles.add("context")
         self.depends: dict[Location, set[Parameter]] = {}
         self.deciding: set[Parameter] = set()  # those that decide whether, and where, it writes to global memory
         self.has_hard_syncall = False
@@ -93,22 +104,16 @@ class Survey:
         self._known, self._blocks, self._budget = known, blocks, _MAX_OPS
         self._spans: dict[Value, _Span] = {}
         self._sources: dict[Value, set[Parameter]] = {}
+        self._with_bases: set[Parameter] = set()  # the contexts of which more than the rank is read
         for entry in entries:
             self._values = Values()
             for value, parameter in zip(entry.blocks[0].arguments, self.parameters):
                 if parameter.is_pointer:
-                    self._point(value, _Span(parameter))
+                    self._spans[value] = _Span(parameter)
                 else:
                     self._sources[value] = {parameter}
                     self._assume(value, known.get(parameter.index, (-inf, inf)))
             self._walk(entry.blocks[0].ops, set())
-
-    def _point(self, argument: Value, span: _Span) -> None:
-        self._spans[argument] = span
-        function = argument.owner.attr("sym_name")
-        named = argument.name.endswith(("ctx", "context")) or function.startswith("CommRemoteOffset")
-        if named and argument.type.text == "!pto.ptr<i64>":
-            span.root.roles.add("context")
 
     def _assume(self, value: Value, bounds: Bounds) -> None:
         if isinstance(value.type, ScalarType) and value.type.is_integer:
@@ -179,11 +184,11 @@ class Survey:
             self._assume(inner, bounds)
             self._sources[inner] = self._from([value])
             if value in self._spans:
-                self._point(inner, self._spans[value])
+                self._spans[inner] = self._spans[value]
         self._walk(body.ops, guards)
         returned = self._from(body.ops[-1].operands)
         self._values = outer
-        if any("context" in parameter.roles for parameter in returned):  # the distance to a peer's window
+        if returned & self._with_bases:  # the distance to a peer's window
             for result in op.results:
                 self._assume(result, (0, 0))
         return returned
@@ -198,7 +203,7 @@ class Survey:
         size, root = element(op.result).bytes, span.root
         if op.decl.place == "offset":
             span = span._replace(offset=span.offset + _times(self._bounds(op["offset"])[1], size))
-            if any("context" in source.roles for source in self._from([op["offset"]])):
+            if self._from([op["offset"]]) & self._with_bases:
                 root.roles.add("window")
         elif op.decl.place == "tensor":
             shape, strides = self._most(op.all("shape")), self._most(op.all("strides"))
@@ -254,7 +259,11 @@ class Survey:
                 self._mark("peer" if "context" in root.roles else "offset", [op["offset"]])
                 end += _times(self._bounds(op["offset"])[1], size)
                 if op.results and root.element.is_integer:
-                    self._assume(op.result, self._known.get(root.index, (-inf, inf)))
+                    # Peers' windows are alike, so for their sizes they may as well all lie at one address.
+                    is_base = "context" in root.roles and op["offset"].const != RANK_WORD
+                    if is_base:
+                        self._with_bases.add(root)
+                    self._assume(op.result, (0, 0) if is_base else self._known.get(root.index, (-inf, inf)))
                     found.add(root)
             elif "workspace" in role:
                 root.roles.add("workspace")

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ptokit.board.numeric import Array
-from ptokit.validate.arrays import read_npz, typed
+from ptokit.validate.arrays import names_in_npz, read_npz, typed
 from ptokit.validate.case import Case, read_case
 from ptokit.validate.compare import Comparison, compare
 from ptokit.validate.discover import beside
 from ptokit.validate.files import DISK, Files, InputError
 from ptokit.validate.kernels import Choices, Kernel, load_kernel
+from ptokit.validate.strays import stray_array
 
 
 @dataclass
@@ -86,7 +87,11 @@ def with_arrays(path: str, case: Case, kernels: dict[str, Kernel], files: Files 
     names = list(dict.fromkeys([*elements, *(name for window in case.windows for name in window)]))
     outputs = [output.buffer for output in case.outputs]
     required = names + [f"golden_{name}" for name in outputs]
-    arrays = read_npz(source, required + [f"mask_{name}" for name in outputs], files) if required else {}
+    wanted = dict.fromkeys(required + [f"mask_{name}" for name in outputs])
+    present = names_in_npz(source, files) if required else []
+    if not case.expect and (stray := stray_array(case, [name for name in present if name not in wanted], present)):
+        raise InputError(f"{source}: {stray}")
+    arrays = read_npz(source, list(wanted), files) if required else {}
     if missing := [name for name in required if name not in arrays]:
         raise InputError(f"{source} has no array {', '.join(map(repr, missing[:5]))}")
     trial = Trial(path, case, kernels, {})

@@ -21,6 +21,8 @@ def vacuity(trial: Trial) -> str | None:
     comparisons = trial.compare()
     if not any(comparison.compared for comparison in comparisons):
         return "nothing is compared"
+    if hidden := [c.rule.buffer for c in comparisons if c.want.size and not c.compared]:
+        return f"the mask of {hidden[0]} leaves out every element"
     return "the outputs match the golden before the run" if all(c.ok for c in comparisons) else None
 
 

@@ -20,7 +20,8 @@ BACKENDS = {"virtual": "Virtual", "npu": "Npu", "command": "Command"}  # a modul
 class Backend:
     """One is made for each case. A method says that it failed by raising `processes.Failure`.
 
-    The constructor raises InputError if the settings, or this machine, will not do.
+    The constructor raises InputError if the settings, or this machine, will not do. It lists the words of the
+    commands that decide a verdict in `tools`, and the folders of their headers in `tool_folders`.
     """
 
     uses_devices = True
@@ -28,6 +29,8 @@ class Backend:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.health = split_command("--health", settings.health) if settings.health else None
+        self.tools: list[str] = []
+        self.tool_folders: list[str] = []
 
     def refusal(self, trial: Trial) -> str | None:
         """Why this back end cannot run the case, which is then skipped."""

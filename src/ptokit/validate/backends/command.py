@@ -23,6 +23,7 @@ class Command(Backend):
         self.runner = split_command("--runner", settings.runner)
         if not any("{folder}" in word for word in self.runner):
             self.runner.append("{folder}")
+        self.tools = self.runner
 
     def build(self, trial: Trial, folder: str) -> None:
         write_folder(trial, folder)

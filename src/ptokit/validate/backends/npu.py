@@ -29,6 +29,10 @@ _CHIPS = {"a3": ("dav-c220", "MEMORY_BASE"), "a5": ("dav-c310", "REGISTER_BASE")
 _CORE_SUFFIXES = {("cube",): "-cube", ("vector",): "-vec", ("cube", "vector"): ""}
 _CANN_INCLUDES = ("include", "pkg_inc", "pkg_inc/profiling", "pkg_inc/runtime/runtime")
 _LIBRARIES = ("runtime", "ascendcl")
+_HOST_FLAGS = "-xc++ -std=c++17 -O1 -include stdint.h -include stddef.h".split()
+# CANN's libraries need the driver's, which a machine that only builds may lack.
+_LINK_FLAGS = "-L. -Wl,-rpath,$ORIGIN -Wl,--allow-shlib-undefined".split()
+_SYSTEM_LIBRARIES = ("stdc++", "m", "dl")
 
 
 def _folder_named_by(variable: str, what: str) -> str:
@@ -46,9 +50,12 @@ class Npu(Backend):
         self.compiler = shutil.which("bisheng", path=f"{cann}/bin{os.pathsep}{os.environ.get('PATH', '')}") or ""
         if not self.compiler:
             raise InputError(f"--backend npu needs bisheng, which is neither in {cann}/bin nor on PATH")
-        self.host_compiler = split_command("CXX", os.environ.get("CXX") or "g++")
+        self.host_compiler = split_command("CXX", os.environ["CXX"]) if os.environ.get("CXX") else [self.compiler]
         self.includes = [f"-I{isa}/include", *(f"-I{cann}/{folder}" for folder in _CANN_INCLUDES)]
-        self.libraries = [f"-L{cann}/lib64", "-Xlinker", f"-rpath={cann}/lib64", *(f"-l{name}" for name in _LIBRARIES)]
+        self.libraries = [f"-L{cann}/lib64", "-Xlinker", f"-rpath={cann}/lib64"]
+        self.libraries += [f"-l{name}" for name in (*_LIBRARIES, *_SYSTEM_LIBRARIES)]
+        self.tools = [self.compiler, *self.host_compiler, *(f"{cann}/lib64/lib{name}.so" for name in _LIBRARIES)]
+        self.tool_folders = [f"{isa}/include/pto"]
         self.host = ""
 
     def refusal(self, trial: Trial) -> str | None:
@@ -63,8 +70,8 @@ class Npu(Backend):
             call(
                 [*words, "-shared", "--cce-fatobj-link", "-o", f"lib{launcher.name}.so"], self.settings.timeout, folder
             )
-        words = [*self.host_compiler, "-std=c++17", "-O1", *self.includes, "main.cpp", "-o", "host"]
-        call([*words, "-L.", "-Wl,-rpath,$ORIGIN", *built, *self.libraries], self.settings.timeout, folder)
+        words = [*self.host_compiler, *_HOST_FLAGS, *self.includes, "main.cpp", "-o", "host"]
+        call([*words, *_LINK_FLAGS, *built, *self.libraries], self.settings.timeout, folder)
         self.host = os.path.abspath(os.path.join(folder, "host"))
 
     def run(self, trial: Trial, folder: str, device: str) -> Report:
@@ -82,5 +89,8 @@ def _device_flags(launcher: Launcher) -> list[str]:
     chip, base = _CHIPS[launcher.kernel.target.name]
     flags = [*_DEVICE_FLAGS, f"--cce-aicore-arch={chip}{_CORE_SUFFIXES[tuple(sorted(launcher.cores))]}", f"-D{base}"]
     flags += [word for flag in _BACKEND_FLAGS for word in ("-mllvm", f"-cce-aicore-{flag}")]
-    prints = any(op.decl.family == "debug" for ops, _ in launcher.entries.values() for op in ops)
-    return flags + ["--cce-enable-print"] * prints
+    if launcher.prints:
+        flags.append("--cce-enable-print")
+    if launcher.prints_tiles:  # pto-isa has TPRINT only then. It turns the library's assertions on too
+        flags.append("-D_DEBUG")
+    return flags

@@ -33,6 +33,7 @@ class Virtual(Backend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.ptoas = split_command("--ptoas", settings.ptoas) if settings.ptoas else None
+        self.tools = self.ptoas or []
 
     def compile(self, kernel: Kernel, flags: list[str]) -> Kernel:
         if not self.ptoas:

@@ -22,3 +22,20 @@ inline void wait_flag(int, int, int) {}
 inline void pipe_barrier(int) {}
 inline void dcci(void*, cache_line_t) {}
 inline void dsb(mem_dsb_t) {}
+
+// As much of a tile as printing it needs. As in pto-isa, there is no TPRINT without _DEBUG.
+enum class TileType { Vec };
+enum class BLayout { RowMajor };
+enum class SLayout { NoneBox };
+enum class PadValue { Null };
+enum class CompactMode { Null };
+template <TileType, typename, auto...>
+struct Tile {};
+template <typename T>
+void TASSIGN(T&, uint64_t) {}
+#ifdef _DEBUG
+template <typename T>
+void TPRINT(T&) {
+  cce::printf("a tile\n");
+}
+#endif
