@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from kit import both_targets, compile, error_of, op_kernel, run_op, tile
@@ -54,8 +56,7 @@ def test_wrapping_takes_scratch_on_a3_only():
     tiles = {"s": tile(8, 64, "f16"), "d": tile(8, 64, "i8")}
     assert "int8_t, 1, 256," in compile(op_kernel(cvt(), **tiles)).cpp
     assert "int8_t, 1, 256," not in compile(op_kernel(cvt(), **tiles), "a5").cpp
-    assert "at least 256 bytes" in error_of(op_kernel(cvt(tmp=", %t"), t=tile(1, 32), **tiles))
+    assert "needs 256 bytes" in error_of(op_kernel(cvt(tmp=", %t"), t=tile(1, 32), **tiles))
     placed = op_kernel(cvt(), **tiles).replace("alloc_tile", "alloc_tile addr = %at")
-    assert "requires explicit tmp" in error_of(
-        placed.replace("%s =", "%at = arith.constant 0 : i64 %s ="), level="level3"
-    )
+    placed = placed.replace("%s =", "%at = arith.constant 0 : i64 %s =")
+    assert re.search(r"TCVT\(\w+, \w+, RoundMode", compile(placed, level="level3").cpp)

@@ -173,10 +173,8 @@ RULES = [
         "tprelu ins(%a, %b, %t) outs(%d)",
         {"a": F, "b": F, "t": tile(9, 32, "ui8"), "d": F},
         {"t": MASK},
-        "one row more",
+        "272 bytes",
     ),
-    (["a3"], "tsel ins(%m, %a, %a, %t) outs(%a)", {"m": MASK, "a": F, "t": I32}, {"t": I16}, "not i16"),
-    (["a3"], "tsels ins(%m, %a, %t, %c1_f32) outs(%a)", {"m": MASK, "a": F, "t": F}, {"t": tile(1, 16)}, "128 bytes"),
 ]
 
 

@@ -80,8 +80,6 @@ def test_cpp(body, arch, call):
 @pytest.mark.parametrize(
     "body, arch, change, complaint",
     [
-        (COUNT, "a3", {"t": tile(1, 184)}, "768 bytes of tmp"),
-        (COUNT, "a3", {"t": tile(1, 512, "f16")}, "not f16"),
         (COUNT, "a5", {"d": tile(1, 16, "i16")}, "same element type"),
         (COUNT, "a5", {"d": tile(2, 8, "i32")}, "one row"),
         (RANDOM, "a3", {}, "only on A5"),
@@ -93,9 +91,3 @@ def test_cpp(body, arch, call):
 )
 def test_rules(body, arch, change, complaint):
     assert complaint in error_of(op_kernel(body, **TILES | change), arch)
-
-
-@pytest.mark.parametrize("start, operands", [(0, 3), (5, 2)])
-def test_a3_counts_down_on_the_vector_pipe_only_from_zero(start, operands):
-    cpp = compile(op_kernel(f"pto.tci ins(%c{start}_i32) outs(%d) {{descending = true}}", **TILES)).cpp
-    assert len(cpp.split("int32_t, 1>(")[1].split(")")[0].split(",")) == operands

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ptokit.analysis.findings import device_code
+from ptokit.board.journal import Fault
 from ptokit.board.memory import Placement, View
 from ptokit.ops.contract import Call
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from ptokit.board.core import Core
     from ptokit.ir.nodes import Op
     from ptokit.ops.contract import Breach
+    from ptokit.target import Target
 
 _LOOKS_LIKE = {"wrong": "race", "exception": "trap", "hang": "deadlock"}  # the kind with the same error code
 
@@ -39,3 +41,8 @@ def report_breach(core: Core, op: Op, breach: Breach) -> None:
     party = core.scalar.party(op)._replace(pipe=steps[0].pipe if steps else "S")
     code = device_code(_LOOKS_LIKE[breach.outcome], core.kind == "vector" and not core.launch.mixed)
     core.journal.add("library-limit", [party], f"{op.name} {breach.describe(core.target)}", breach.fix, code)
+
+
+def outside_contract(op: Op, target: Target, breach: Breach) -> Fault:
+    """What a `computes` meaning raises, once it has written its results, for data that the library gets wrong."""
+    return Fault("library-limit", f"{op.name} {breach.describe(target)}", breach.fix)

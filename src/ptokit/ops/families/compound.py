@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.extents import tmp_holds
+from ptokit.ops.limits.masks import mask_has_room
+from ptokit.ops.limits.pointwise import holds_region, rereads, scratch
 from ptokit.ops.pointwise import (
     BINARY,
     BYTES_TOO,
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ops.contract import Call
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
@@ -125,8 +129,8 @@ def _sign_mask(dst: TileType) -> TileType:
     return mask.replace(valid_rows=rows, valid_cols=mask_bytes)
 
 
-def _has_spare_row(op: Op) -> bool:
-    return "tmp" not in op.roles or op.tile("tmp").rows >= _sign_mask(op.tile("dst")).rows
+def _sign_mask_bytes(call: Call) -> int:
+    return call.tile("dst").valid[0] * call.tile("tmp").type.cols + 16
 
 
 pointwise("tlrelu", "src slope:f32 dst", FLOATS, any_layout=True, cost="mul")
@@ -134,17 +138,16 @@ pointwise(
     "tprelu",
     "src0 src1 tmp? dst",
     FLOATS,
-    rules=[
-        same_shape("src0 src1 dst"),
-        row_major("tmp"),
-        on_a3(
-            elements("tmp", "i8"),
-            require(_has_spare_row, "on A3 expects tmp to have one row more than dst has valid rows"),
-            _tmp_covers(lambda rows, cols: (0, -(-cols // 8))),
-            tmp_holds(lambda op: _sign_mask(op.tile("dst")).bytes),
-            distinct("src0 src1 tmp dst"),
-        ),
-    ],
+    rules=[on_a3(row_major("tmp"), elements("tmp", "ui8"))],
+    contract=Contract(
+        "TPrelu.hpp",
+        holds_region("src0 src1"),
+        a3=[
+            mask_has_room("tmp", "src0"),
+            scratch(_sign_mask_bytes, "src0 dst", "npu/a2a3/TPrelu.hpp:60"),
+            rereads("src0"),
+        ],
+    ),
     scratch=a3_scratch(_sign_mask),
     cost="mul",
     in_place="",

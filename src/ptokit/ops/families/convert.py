@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, dims, vec_tile
+from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, ins_outs
-from ptokit.ops.rules import element, in_space, when
+from ptokit.ops.layouts import storage
+from ptokit.ops.limits.pointwise import scratch
+from ptokit.ops.rules import element, in_space
 from ptokit.ops.steps import TMP, Step, Use
 
 TYPE_CHECKING = False
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op, Value
     from ptokit.ir.types import ScalarType, Shape, TileType
+    from ptokit.ops.contract import Call
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
 
@@ -94,34 +98,45 @@ def _extents_agree(op: Op, target: Target) -> str | None:
 def _uses_scratch(op: Op, target: Target) -> bool:
     """A3 wraps a float into a narrow integer by way of an i32, which it keeps in `tmp`."""
     source, result = element(op["src"]), element(op["dst"])
-    narrow = result.is_integer and result.bits in {"f32": (16,), "f16": (8, 16)}.get(source.name, ())
+    narrow = (_kind(source), _kind(result)) in (("f32", "i16"), ("f16", "i16"), ("f16", "i8"))
     return narrow and target.is_a3 and op.attr("sat_mode") == "OFF"
 
 
-def _scratch_bytes(op: Op) -> int:
-    src, dst = op.tile("src"), op.tile("dst")
-    rows, cols = dst.valid_rows or 0, dst.valid_cols or 0
+def _scratch_bytes(src: TileType, dst: TileType, rows: int, cols: int) -> int:
     if src.element.name == "f16":  # a chunk at a time; for i8, a mask follows a chunk of i16
         chunk = min(cols, _LANES)
-        size = max(4 * chunk, 2 * _LANES + 2 * chunk if chunk and dst.element.bits == 8 else 0)
-    else:  # whole repeats a row at a time, then the tails of all rows at the stride of src
-        repeats, tail = divmod(cols, _LANES)
-        tails = (min(rows, _MAX_REPEATS) - 1) * src.cols + tail if tail else 0
-        size = 4 * max(_LANES * min(repeats, _MAX_REPEATS), tails) if rows else 0
-    return -(-max(size, 1) // BLOCK_BYTES) * BLOCK_BYTES
+        return max(4 * chunk, 2 * _LANES + 2 * chunk if dst.element.bits == 8 else 0)
+    # Whole repeats a row at a time, then the tails of all rows at the pitch of src.
+    repeats, tail = divmod(cols, _LANES)
+    tails = (min(rows, _MAX_REPEATS) - 1) * src.cols + tail if tail else 0
+    return 4 * max(_LANES * min(repeats, _MAX_REPEATS), tails)
 
 
 def _scratch(op: Op, target: Target) -> Scratch | None:
-    return Scratch(vec_tile(1, _scratch_bytes(op), SCALARS["i8"])) if _uses_scratch(op, target) else None
+    """Where no memory is planned the library has a form without one, which differs only for infinities."""
+    if not _uses_scratch(op, target):
+        return None
+    src, dst = storage(op["src"]), op.tile("dst")
+    widths = [min(dst.cols, _LANES - 1), dst.cols] if dst.valid_cols is None else [dst.valid_cols]
+    size = max(1, *(_scratch_bytes(src, dst, dst.valid_rows or dst.rows, cols) for cols in widths))
+    return Scratch(vec_tile(1, -(-size // BLOCK_BYTES) * BLOCK_BYTES, SCALARS["i8"]), required=False)
 
 
-def _scratch_suffices(op: Op, target: Target) -> str | None:
-    if None in op.tile("dst").valid:
-        return (
-            f"needs a constant valid shape to size the tmp of a wrapping conversion, not {dims(op.tile('dst').valid)}"
-        )
-    if "tmp" in op.roles and op.tile("tmp").bytes < _scratch_bytes(op):
-        return f"expects tmp to have at least {_scratch_bytes(op)} bytes, not {op.tile('tmp').bytes}"
+def _tmp_bytes(call: Call) -> int:
+    src, dst = call.tile("src"), call.tile("dst")
+    return _scratch_bytes(src.type, dst.type, *dst.valid) if _uses_scratch(call.op, call.target) else 0
+
+
+def _along_rows(call: Call) -> Breach | None:
+    rows, cols = call.tile("dst").valid
+    for role in "src", "dst":
+        if not call.tile(role).type.row_major and rows * cols > 1:
+            return Breach(
+                f"has a column-major {role}",
+                "steps from row to row by 0 blocks",
+                "reshape both tiles to row-major ones, so that an Nx1 column is a 1xN row",
+                "npu/a2a3/TCvt.hpp:1091",
+            )
     return None
 
 
@@ -153,7 +168,8 @@ Decl(
     attrs={"rmode": ROUNDING, "sat_mode": SATURATION},
     syntax=ins_outs("src tmp? dst", attrs_inside=True),
     segmented=True,
-    rules=[_extents_agree, _pair_exists, in_space("tmp"), when(_uses_scratch, _scratch_suffices)],
+    rules=[_extents_agree, _pair_exists, in_space("tmp")],
+    contract=Contract("TCvt.hpp", a3=[_along_rows, scratch(_tmp_bytes, "src dst", "npu/a2a3/TCvt.hpp:232")]),
     cpp=_cpp,
     steps=_steps,
     scratch=_scratch,

@@ -4,41 +4,93 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Bool, Int
 from ptokit.ir.types import F32, vec_tile
+from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, ins_outs, isa
-from ptokit.ops.extents import among, tmp_holds
-from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS
-from ptokit.ops.rules import each, elements, in_space, layout, on_a3, only, row_major, same_element
+from ptokit.ops.extents import among
+from ptokit.ops.limits.pointwise import scratch
+from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
+from ptokit.ops.rules import each, elements, in_space, only, row_major, same_element
 from ptokit.ops.steps import TMP, Step
+from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
     from ptokit.ir.types import TileType
+    from ptokit.ops.contract import Call
     from ptokit.target import Target
 
 
 def _count_tmp(op: Op) -> TileType:
-    return vec_tile(1, 448 if op.tile("dst").element.bits == 16 else 192, F32)
+    """For a whole repeat of 32-bit numbers, A3 writes eight repeats where it needs one."""
+    dst = op.tile("dst")
+    return vec_tile(1, 448 if dst.element.bits == 16 else 192 if dst.cols * 4 < REPEAT_BYTES else 640, F32)
+
+
+def _a3_has_vector_form(op: Op) -> bool:
+    """It counts down as `-(S + i)`, and does not build for unsigned numbers."""
+    return not op.attr("descending") and op.tile("dst").element.kind != "unsigned"
 
 
 def _count_scratch(op: Op, target: Target) -> Scratch | None:
-    """A3's vector code counts down by negating a count up, which is right only from zero."""
-    if target.is_a5 or (op.attr("descending") and op["S"].const != 0):
-        return None
-    return Scratch(_count_tmp(op))
+    return Scratch(_count_tmp(op), required=False) if target.is_a3 and _a3_has_vector_form(op) else None
+
+
+def _loops_for_vector_form(op: Op, target: Target) -> bool:
+    """Whether the author's `tmp` asks for vector code that would be wrong, or would overrun it."""
+    if target.is_a5 or "tmp" not in op.roles:
+        return False
+    tmp = op.tile("tmp")
+    return not (_a3_has_vector_form(op) and tmp.element is F32 and tmp.bytes >= _count_tmp(op).bytes)
 
 
 def _count_steps(op: Op, target: Target) -> list[Step]:
-    """Passing tmp selects the library's vector code, although A5's does not touch it."""
+    """With a tmp it is a vector op, whichever form is called. A5 does not touch the tmp."""
     if "tmp" not in op.roles:
         return [Step("S", [], ["dst"])]
+    if _loops_for_vector_form(op, target):
+        return [Step("V", [], ["dst"], SCALAR_LOOP)]
     return [Step("V", [], ["dst"] if target.is_a5 else ["dst", TMP])]
 
 
-def _count_template(op: Op, writer: Writer) -> list[str]:
-    types = [writer.type(op[role]) for role in ("dst", "tmp", "S") if role in op.roles]
-    return [*types, str(int(op.attr("descending")))]
+def _count(op: Op, writer: Writer) -> None:
+    def call(*tmp: str) -> None:
+        types = [writer.type(op[role]) for role in ("dst", *tmp, "S")]
+        names = [writer.name(op[role]) for role in ("dst", "S", *tmp)]
+        writer.call("TCI", names, [*types, str(int(op.attr("descending")))])
+
+    def hand_over(source: str, destination: str) -> None:
+        for function in "set_flag", "wait_flag":
+            writer.call(function, [f"PIPE_{source}", f"PIPE_{destination}", "EVENT_ID0"])
+
+    if "tmp" not in op.roles:
+        call()
+    elif _loops_for_vector_form(op, writer.target):
+        hand_over("V", "S")
+        call()
+        hand_over("S", "V")
+    else:
+        call("tmp")
+        if writer.target.is_a3:  # unless the count fills whole repeats, it leaves the vector mask changed
+            writer.call("set_mask_norm", [])
+            writer.call("set_vector_mask", ["-1", "-1"])
+
+
+def _counts_something(call: Call) -> Breach | None:
+    if "tmp" in call and call.tile("dst").valid[1] == 0:
+        return Breach(
+            "has a tmp and no valid column",
+            "counts on for 65,535 repeats, past the end of memory",
+            "skip the op when nothing remains, or leave out tmp",
+            "npu/a5/Tci.hpp:81",
+            "exception",
+        )
+    return None
+
+
+def _count_tmp_bytes(call: Call) -> int:
+    return 0 if _loops_for_vector_form(call.op, call.target) else _count_tmp(call.op).bytes
 
 
 Decl(
@@ -46,19 +98,13 @@ Decl(
     "S:int tmp? dst",
     attrs={"descending": Bool(False)},
     rules=[
-        in_space("dst"),
+        in_space("dst tmp"),
         elements("dst", "i16 i32"),
         same_element("S dst"),
         each("dst", lambda tile: tile.rows == 1 < tile.cols, "to be one row of several columns"),
-        on_a3(
-            in_space("tmp"),
-            elements("tmp", "f32"),
-            layout("tmp", "ND"),
-            each("tmp", lambda tile: tile.fractal == 512, "to have fractal=512"),
-            tmp_holds(lambda op: _count_tmp(op).bytes),
-        ),
     ],
-    cpp=isa("TCI", "dst S tmp", _count_template),
+    contract=Contract("TCI.hpp Tci.hpp", a3=[scratch(_count_tmp_bytes, "dst")], a5=[_counts_something]),
+    cpp=_count,
     steps=_count_steps,
     scratch=_count_scratch,
 )
@@ -75,6 +121,7 @@ Decl(
         among("upperOrLower", 0, 1),
         elements("dst", NUMBERS, EVERY_NUMBER),
     ],
+    contract=Contract("TTri.hpp"),
     cpp=isa("TTRI", "dst diagonal", lambda op, writer: [writer.type(op["dst"]), str(op.attr("upperOrLower"))]),
     steps=[Step("V", [], ["dst"])],
 )
@@ -96,6 +143,7 @@ Decl(
     attrs={"rounds": Int(default=10)},
     syntax=ins_outs(_RANDOM, attrs_inside=True),
     rules=[only("a5"), in_space("dst"), row_major("dst"), elements("dst", "i32"), among("rounds", 7, 10)],
+    contract=Contract("TRandom.hpp"),
     cpp=_random,
     steps=[Step("V", [], ["dst"])],
     cost="div",

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from ptokit.ir.attributes import Enum
-from ptokit.ir.types import I32, vec_tile
-from ptokit.ops.contract import Breach, Contract
+from ptokit.ir.types import BLOCK_BYTES, I32, vec_tile
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, ins_outs
 from ptokit.ops.extents import tmp_holds
-from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call, shaped_like
+from ptokit.ops.limits import masks as limits
+from ptokit.ops.limits.pointwise import holds_region, reads_before_writing, scratch
+from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call
 from ptokit.ops.rules import elements, in_space, on_a3, on_a5, row_major, same_element, same_valid
-from ptokit.ops.steps import TMP, Step, Use, over
+from ptokit.ops.steps import HUGE, Step, Use, over
 from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ops.contract import Call, Limit
+    from ptokit.ops.contract import Limit
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
+
+_REGISTER_BYTES = 16  # of A3's compare register, which a select loads from tmp
 
 
 def _bits(op: Op, mask: str, data: str, granule: int = 1) -> Use:
@@ -33,36 +37,6 @@ def _bits(op: Op, mask: str, data: str, granule: int = 1) -> Use:
     return Use(mask, extent)
 
 
-def _orders_floats_only(left: str, header: str) -> Limit:
-    def limit(call: Call) -> Breach | None:
-        source, mode = call.tile(left), call.op.attr("cmpMode")
-        if source.type.element.is_integer and source.type.element.bits == 32 and mode not in ("eq", "ne"):
-            return Breach(
-                f"asks for '{mode}' of {source.type.element} elements",
-                "tests for equality instead",
-                "convert both sides to f32, which is exact up to 2^24, or test whether tmin gives the one side",
-                header,
-            )
-        return None
-
-    return limit
-
-
-def _mask_has_room(mask: str, data: str) -> Limit:
-    def limit(call: Call) -> Breach | None:
-        tile, (rows, cols) = call.tile(mask).type, call.tile(data).valid
-        bits = tile.cols * tile.element.bits
-        if rows and cols and (rows > tile.rows or cols > bits):
-            return Breach(
-                f"has a mask of {tile.rows} rows of {bits} bits for {rows}x{cols} elements",
-                "runs past the mask's rows",
-                "give the mask a row for each valid row, and a bit for each valid column",
-            )
-        return None
-
-    return limit
-
-
 def _comparison(name: str, left: str, right: str, contract: Contract, *rules: Rule) -> None:
     operands, roles = f"{left} {right} dst", ["dst", left, right.partition(":")[0]]
 
@@ -74,6 +48,8 @@ def _comparison(name: str, left: str, right: str, contract: Contract, *rules: Ru
         """The vector unit writes the bits of whole repeats, and A5 takes those of 32-bit elements in pairs."""
         size = op.tile(left).element.bytes
         written = _bits(op, "dst", left, REPEAT_BYTES // (min(size, 2) if target.is_a5 else size))
+        if target.is_a3 and op.attr("cmpMode") == "ne":  # it tests for equality, then inverts whole rows of the mask
+            written = Use("dst", lambda shapes: (shapes[left][0], HUGE))
         return [Step("V", [over(role, left) for role in (left, right) if ":" not in role], [written])]
 
     Decl(
@@ -92,17 +68,30 @@ _comparison(
     "tcmp",
     "src0",
     "src1",
-    Contract("TCmp.hpp", _mask_has_room("dst", "src0"), a3=[_orders_floats_only("src0", "npu/a2a3/TCmp.hpp:27")]),
+    Contract(
+        "TCmp.hpp",
+        limits.mask_has_room("dst", "src0"),
+        holds_region("src1", "src0"),
+        a3=[limits.orders_floats_only("src0", "npu/a2a3/TCmp.hpp:27"), limits.along_rows("src0 src1 dst", "src0")],
+        a5=[limits.sources_have_one_pitch],
+    ),
     same_element("src0 src1"),
     elements("src0", "i32 f16 f32", EVERY_NUMBER),
     elements("dst", "i8"),
     on_a3(same_valid("src0 src1"), same_valid("src0 dst", (0,))),
+    on_a5(row_major("src0 src1 dst")),
 )
 _comparison(
     "tcmps",
     "src",
     "scalar:scalar",
-    Contract("TCmps.hpp", _mask_has_room("dst", "src"), a3=[_orders_floats_only("src", "npu/a2a3/TCmps.hpp:61")]),
+    Contract(
+        "TCmps.hpp",
+        limits.mask_has_room("dst", "src"),
+        limits.along_rows("src", "src"),
+        a3=[limits.orders_floats_only("src", "npu/a2a3/TCmps.hpp:53")],
+    ),
+    row_major("dst"),
     elements("src", NUMBERS, BYTES_TOO),
     same_valid("src dst", (0,)),
 )
@@ -110,26 +99,46 @@ _comparison(
 
 def _select_steps(op: Op, target: Target) -> list[Step]:
     reads = [_bits(op, "mask", "dst"), *(over(role, "dst") for role in op.decl.in_place)]
-    if target.is_a5:
+    if target.is_a5 or "tmp" not in op.roles:
         return [Step("V", reads, ["dst"])]
-    # The scalar reaches the vector unit through tmp, behind a flag.
-    return [Step("V", reads, ["dst", TMP], [("S", "V", 0)] * ("scalar" in op.roles))]
+    tmp = op.tile("tmp")
+    count = BLOCK_BYTES // tmp.element.bytes
+    block = Use("tmp", lambda shapes: (1, count) if tmp.row_major else (count, 1), mode="scratch")
+    if "scalar" in op.roles:  # the scalar pipe puts it in tmp, and waits for nothing first
+        return [Step("S", [], [block]), Step("V", [*reads, block], ["dst"])]
+    return [Step("V", reads, ["dst", block])]
 
+
+def _select_limits(sources: str) -> list[Limit]:
+    return [
+        limits.mask_has_room("mask", "dst"),
+        limits.along_rows("mask", "dst"),
+        holds_region(sources),
+        reads_before_writing(sources),
+    ]
+
+
+_SELECT_SCRATCH = a3_scratch(lambda dst: vec_tile(1, BLOCK_BYTES // I32.bytes, I32))
 
 Decl(
     "pto.tsel",
     "mask src0 src1 tmp? dst",
     rules=[
         in_space("mask src0 src1 tmp dst"),
-        row_major("src0 src1 tmp dst"),
+        row_major("src0 src1 dst"),
         same_element("src0 src1 dst"),
         elements("dst", "i16 i32 f16 bf16 f32", EVERY_NUMBER),
-        on_a3(elements("tmp", "i32 f32"), tmp_holds(lambda op: 32 // op.tile("dst").element.bytes)),
+        on_a3(tmp_holds(lambda op: _REGISTER_BYTES)),
     ],
-    contract=Contract("TSel.hpp", _mask_has_room("mask", "dst")),
+    contract=Contract(
+        "TSel.hpp",
+        *_select_limits("src0 src1"),
+        a3=[scratch(lambda call: _REGISTER_BYTES, "mask src0 src1 dst", "npu/a2a3/TSel.hpp:51")],
+        a5=[limits.mask_holds_bytes, limits.one_repeat_of_bytes],
+    ),
     cpp=call("TSEL", "dst mask src0 src1 tmp"),
     steps=_select_steps,
-    scratch=a3_scratch(lambda dst: vec_tile(1, 16, I32)),
+    scratch=_SELECT_SCRATCH,
     in_place="src0 src1",
 )
 Decl(
@@ -140,17 +149,16 @@ Decl(
         row_major("src dst"),
         same_element("src dst"),
         same_valid("src dst"),
-        elements("dst", NUMBERS, BYTES_TOO),
-        on_a3(
-            same_element("dst tmp"),
-            row_major("tmp"),
-            tmp_holds(lambda op: op.tile("dst").cols * op.tile("dst").element.bytes),
-        ),
+        elements("dst", f"{NUMBERS} bf16", BYTES_TOO),
         on_a5(row_major("mask")),
     ],
-    contract=Contract("TSels.hpp", _mask_has_room("mask", "dst")),
+    contract=Contract(
+        "TSels.hpp",
+        *_select_limits("src"),
+        a3=[scratch(lambda call: call.tile("dst").type.element.bytes, "mask src", "npu/a2a3/TSels.hpp:35")],
+    ),
     cpp=call("TSELS", "dst mask src tmp scalar"),
     steps=_select_steps,
-    scratch=a3_scratch(lambda dst: shaped_like(dst, 1)),
+    scratch=_SELECT_SCRATCH,
     in_place="src",
 )

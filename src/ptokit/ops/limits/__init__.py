@@ -1,0 +1,1 @@
+"""The limits in ops' contracts, for the families that have many."""
