@@ -89,8 +89,33 @@ def test_the_hidden_scratch_is_reserved_only_where_an_op_uses_it(op, reserved):
 def test_each_level_has_its_rule_about_addresses():
     bare, placed = (kernel(f"%a = pto.alloc_tile {addr}: {BIG}\n" + fill("a")) for addr in ("", "addr = %c64_i64 "))
     assert addresses(compile(placed, level="level3")) == {"a": 64}
-    assert "only allowed with --pto-level=level3" in error_of(placed)
+    assert addresses(compile(placed)) == {"a": 64}
     assert "needs an addr" in error_of(bare, level="level3")
+
+
+def pinned(name, address):
+    return f"%{name} = pto.alloc_tile addr = {address} : {BIG}\n"
+
+
+def test_planned_tiles_go_round_pinned_ones():
+    body = pinned("p", "%c65536_i64") + allocs("abc") + fill("p", 7)
+    body += "".join(fill(name, i + 1) + store(name, 256 * i) for i, name in enumerate("abc")) + store("p", 768)
+    where, values = planned(body)
+    assert where == {"p": 65536, "a": 0, "b": 131072, "c": 0}
+    assert values == [1, 2, 3, 7]
+
+
+def test_a_helpers_tiles_keep_clear_of_its_callers_pins():
+    helper = kernel(allocs("h") + fill("h", 2), attributes="", name="helper")
+    caller = kernel(
+        pinned("p", "%c0_i64") + fill("p") + "func.call @helper() : () -> ()\n" + store("p"), "%y: !pto.ptr<f32>"
+    )
+    assert addresses(compile(helper + caller)) == {"h": 65536, "p": 0}
+
+
+def test_an_address_that_may_be_anything_leaves_the_planner_no_room():
+    text = kernel(pinned("p", "%at") + allocs("a") + fill("p") + fill("a"), "%at: i64")
+    assert "pinned buffers may take bytes 0 to 196607" in error_of(text)
 
 
 def test_strict_plans_within_the_size_that_every_source_grants():

@@ -174,14 +174,6 @@ def test_each_flag_is_explained():
     assert f"after pto.tload at line {line_of(CHAIN, 'tload')}" in first
 
 
-def test_a_function_with_a_flag_of_its_own_is_skipped_with_a_warning():
-    pair = "[<PIPE_MTE2>, <PIPE_V>, <EVENT_ID3>]"
-    text = CHAIN.replace("return", f"pto.set_flag{pair}\npto.wait_flag{pair}\nreturn")
-    program = ptokit.compile(text, insert_sync=True)
-    assert flags(program) == {"MTE2>V": 1}
-    assert "hand-written flag, so no sync is inserted anywhere in @kernel" in str(program._compiled.warnings[0])
-
-
 @both_targets
 def test_a_called_function_keeps_clear_of_its_callers_flags_and_tiles(arch):
     helper = kernel(
@@ -250,3 +242,38 @@ def test_the_tail_hint_chooses_how_a_kernel_ends():
     assert "tail(PTOAutoSyncTailMode::kBarrierAll);" in compile(hinted("default")).cpp
     assert "tail(PTOAutoSyncTailMode::kSetWaitMte3ToSEvent0);" in compile(hinted("MTE3_to_S_event0")).cpp
     assert "to be barrier-all or mte3-to-s-event0" in error_of(hinted("soon"))
+
+
+@pytest.mark.parametrize("visibility", ["", "private "])
+def test_a_called_helpers_pointers_may_overlap(visibility):
+    body = f"%a = pto.alloc_tile : {T}\n%b = pto.alloc_tile : {T}\n"
+    body += "\n".join([load("%a"), store("%a", "%c8"), load("%b", "%c8", "%again"), store("%b", "%c16", "%last")])
+    helper = kernel(body, PARAMETERS, "", "copy").replace("func.func ", f"func.func {visibility}")
+    call = "func.call @copy(%x, %x, %n) : (!pto.ptr<f32>, !pto.ptr<f32>, index) -> ()"
+    x = np.arange(128, dtype=np.float32).repeat(64)
+    assert not compile(helper + kernel(call, PARAMETERS)).run(x, x.copy(), 0, entry="kernel").findings
+    assert x[16 * 64] == 0
+
+
+@pytest.mark.parametrize("bits", [8, 16, 32])
+def test_offsets_that_are_equal_by_wrapping_are_ordered(bits):
+    most, type_ = (1 << bits - 1) - 1, f"i{bits}"
+    body = f"""%a = pto.alloc_tile : {T}
+    %b = pto.alloc_tile : {T}
+    %start = arith.index_cast %n : index to {type_}
+    %half = arith.addi %start, %c{most}_{type_} : {type_}
+    %almost = arith.addi %half, %c{most}_{type_} : {type_}
+    %round = arith.addi %almost, %c2_{type_} : {type_}
+    %row = arith.index_cast %start : {type_} to index
+    %same = arith.index_cast %round : {type_} to index
+    {load("%a")}
+    {store("%a", "%row")}
+    %back = view %y[%same, %c0] 8x64 of 128x64
+    pto.tload ins(%back) outs(%b)
+    {store("%b", "%c64", "%last")}"""
+    text = kernel(body, PARAMETERS)
+    x, y, _ = run(compile(text), 8)
+    np.testing.assert_array_equal(y[64:72], x[:8])
+    doubts = compile(text, sync=False).check()
+    lines = [{location.line for location in fault.locations} for fault in doubts.findings + doubts.not_proved]
+    assert {line_of(text, "outs(%yv"), line_of(text, "ins(%back")} in lines

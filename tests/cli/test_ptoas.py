@@ -133,6 +133,18 @@ def test_backend_attribute():
     assert ptoas("--pto-backend=emitc", stdin=text) == CPP
 
 
+def test_a_target_that_is_unknown_or_not_the_files_is_refused():
+    def named(*names):
+        return "module {" + "".join(f'module attributes {{pto.target_arch = "{name}"}} {{}}' for name in names) + "}"
+
+    assert "pto-inst" in ptokit.compile(named("a2a3", "A3")).cpp
+    for arch in None, "a5":
+        with pytest.raises(ptokit.CompileError, match=r'1:\d+: error: .* unknown pto.target_arch "a55"'):
+            ptokit.compile(named("a55"), arch)
+    with pytest.raises(ptokit.CompileError, match="is for a5, but the file is compiled for a3"):
+        ptokit.compile(named("a3", "a5"))
+
+
 def test_infer_entry():
     text = TEXT.replace("pto.entry, ", "")
     assert "__global__" not in ptoas(stdin=text)

@@ -235,3 +235,29 @@ def test_tprint(capsys):
     title, *rows = capsys.readouterr().out.splitlines()
     assert not report.findings and "2x8xi32" in title
     assert [list(map(int, row.split())) for row in rows] == np.arange(8, 24).reshape(2, 8).tolist()
+
+
+@pytest.mark.parametrize(
+    ("type_", "bounds", "found"),
+    [
+        ("index", (0, 3, 1), []),
+        ("index", (0, 3, 0), ["deadlock"]),
+        ("index", (0, 3, -1), ["deadlock"]),
+        ("index", (3, 0, -1), ["undefined"]),
+        ("i8", (0, 120, 60), []),
+        ("i8", (0, 121, 60), ["deadlock"]),
+    ],
+)
+def test_a_loop_that_cannot_count_to_its_end_is_a_finding(type_, bounds, found):
+    loop = f"scf.for %i = %a to %b step %s : {type_} {{\npto.barrier <PIPE_ALL>\n}}"
+    assert kit.kinds(kit.compile(kit.kernel(loop, f"%a: {type_}, %b: {type_}, %s: {type_}")).run(*bounds)) == found
+
+
+@pytest.mark.parametrize(
+    ("number", "found"), [(127.9, []), (-128.9, []), (128.0, ["undefined"]), (np.nan, ["undefined"])]
+)
+def test_a_float_must_fit_the_integer_that_it_becomes(number, found):
+    body = "%i = arith.fptosi %f : f32 to i8\npto.store_scalar %i, %y[%c0] : !pto.ptr<i8>, i8"
+    assert (
+        kit.kinds(kit.compile(kit.kernel(body, "%y: !pto.ptr<i8>, %f: f32")).run(np.zeros(1, np.int8), number)) == found
+    )

@@ -17,6 +17,7 @@ ERRORS = (
     "invalid-async",
     "trap",
     "library-limit",
+    "undefined",
 )
 WARNINGS = ("uninitialized", "overflow", "disputed")
 

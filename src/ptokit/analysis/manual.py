@@ -88,6 +88,12 @@ ENTRIES = {
         "types and scratch tiles. This op is given others.",
         "The finding says what the library does instead, in which header, and how to keep within its limits.",
     ),
+    "undefined": Entry(
+        "A wrong scalar, or a loop that does nothing.",
+        "A scalar op has no defined result for its operands: a loop's step is not positive, or a float that is "
+        "converted to an integer is NaN or does not fit.",
+        "Keep steps positive. Clamp a float before converting it.",
+    ),
     "uninitialized": Entry(
         "Random values or NaN in part of a result.",
         "An op reads on-chip bytes that nothing wrote, typically because a source's valid region is smaller than the "

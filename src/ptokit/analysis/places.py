@@ -36,8 +36,10 @@ _ANYWHERE = Start((0,), slack=HUGE)
 
 
 class Places:
-    def __init__(self, function: Op, target: Target) -> None:
-        self.target = target
+    """The pointers that a function takes may overlap if it `is_called`, since a caller may pass one twice."""
+
+    def __init__(self, function: Op, target: Target, is_called: bool) -> None:
+        self.target, self.is_called = target, is_called or function.attr("sym_visibility") == "private"
         self.values = Values()
         self.starts: dict[Value, Start] = {}
         self.valids: dict[Value, tuple[int, int]] = {}
@@ -240,7 +242,7 @@ class Places:
         tensor = op["source"].owner if op.decl.place == "partition" else op
         if tensor.decl.place != "tensor":
             view = op["source"] if op.decl.place == "partition" else value
-            return Global(self.values, _root(view), None)
+            return Global(self.values, self._root(view), None)
         root, offset = self._pointer(tensor["ptr"])
         starts = [self.values.of(start) for start in op.all("offsets")] or [ZERO] * len(tensor.all("shape"))
         lengths = [self.values.bounds(self.values.of(length))[1] for length in op.all("sizes") or op.all("shape")]
@@ -257,14 +259,13 @@ class Places:
         while value.owner.decl.place == "offset":
             offset = offset.plus(self.values.of(value.owner["offset"]), element(value).bytes)
             value = value.owner["ptr"]
-        root = _root(value)
+        root = self._root(value)
         return root, offset if root is value else None
 
-
-def _root(value: Value) -> object:
-    """The argument of an entry, or the pipe's slot, that a pointer or view is; "gm" if that is not known."""
-    from_caller = value.owner.decl.flow == "function" and value.owner.attr("sym_visibility") != "private"
-    return value if from_caller or value.owner.decl.place == "entry" else "gm"
+    def _root(self, value: Value) -> object:
+        """The argument of an entry, or the pipe's slot, that a pointer or view is; "gm" if that is not known."""
+        from_host = value.owner.decl.flow == "function" and not self.is_called
+        return value if from_host or value.owner.decl.place == "entry" else "gm"
 
 
 def _overlaps_itself(tensor: Op) -> bool:

@@ -1,6 +1,7 @@
 """Integer values as linear forms over the values that cannot be seen through, with their ranges.
 
-Overflow is assumed not to happen, as it is by whoever computes an index.
+An integer of 32 bits or more is taken not to wrap unless its constants say so, as it is by whoever computes an index.
+A narrower one is followed only while its range fits its type.
 """
 
 from __future__ import annotations
@@ -12,11 +13,13 @@ from ptokit.ops.rules import element
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Value
+    from ptokit.ir.types import ScalarType
 
     Terms = dict[Value, int]
     Bounds = tuple[float, float]
 
 _MAX_TERMS = 8
+_WIDE = 32  # bits
 
 
 class Linear:
@@ -97,13 +100,27 @@ class Values:
         ranges = [self.bounds(form) for form in inputs]
         algebra = "index" if value.is_argument and inputs else "" if value.is_argument else value.owner.decl.algebra
         form = _linear(algebra, value, inputs, ranges) if inputs and element(value).bits > 1 else None
-        if form and len(form.terms) <= _MAX_TERMS and all(abs(n) < 1 << 64 for n in (form.const, *form.terms.values())):
+        type_ = element(value)
+        if form and len(form.terms) <= _MAX_TERMS and not _may_wrap(type_, self.bounds(form), form):
             return form
-        if element(value).bits == 1:
-            self.atom_bounds[value] = 0, 1
-        else:
-            self.atom_bounds[value] = _bounds(algebra, ranges) if inputs else (-inf, inf)
+        bounds = _bounds(algebra, ranges) if inputs else (-inf, inf)
+        if type_.bits == 1 or _may_wrap(type_, bounds, ZERO):
+            bounds = (-inf, inf) if type_.bits >= _WIDE else _range(type_)
+        self.atom_bounds[value] = bounds
         return Linear(0, {value: 1})
+
+
+def _range(type_: ScalarType) -> Bounds:
+    low = 0 if type_.bits == 1 or type_.kind == "unsigned" else -(1 << type_.bits - 1)
+    return low, low + (1 << type_.bits) - 1
+
+
+def _may_wrap(type_: ScalarType, bounds: Bounds, form: Linear) -> bool:
+    low, high = _range(type_)
+    if type_.bits < _WIDE:
+        return bounds[0] < low or bounds[1] > high
+    ends = [end for end in bounds if abs(end) != inf]
+    return any(not low <= end <= high for end in ends) or any(abs(n) > high for n in (form.const, *form.terms.values()))
 
 
 def _inputs(value: Value) -> list[Value]:

@@ -15,6 +15,7 @@ from ptokit.board.meaning import meaning_of
 from ptokit.board.memory import Tile
 from ptokit.board.site import Site, report
 from ptokit.ir.types import EventArrayType, TileType
+from ptokit.ops.rules import element
 from ptokit.ops.structure import functions, has_body, is_for_first_vector_core, kernel_kind
 from ptokit.target import PIPES
 
@@ -169,11 +170,9 @@ class Coder:
         loop, outer = self.bind(op), f"outer{self.depth}"
         self.assign(carried, op.all("inits"))
         self.line(f"{outer} = core.scalar.trips")
-        indices = (
-            f"range({lower}, {upper}, {step})"
-            if op["step"].const
-            else f"{self.bind(_indices)}({lower}, {upper}, {step})"
-        )
+        indices = f"range({lower}, {upper}, {step})"
+        if not op["step"].const or element(index).bits < 64:
+            indices = f"{self.bind(_indices)}(core, {loop}, {lower}, {upper}, {step})"
         self.line(f"for {self.name(index)} in {indices}:")
         self.nested(_TRIP.format(loop, self.name(index), outer), op.blocks[0], carried)
         self.line(f"core.scalar.trips = {outer}")
@@ -230,8 +229,17 @@ class Coder:
             self.line(f"except (Fault, ZeroDivisionError) as e: failed(core, {self.bind(op)}, e); yield")
 
 
-def _indices(lower: int, upper: int, step: int) -> Any:
-    """As C++ counts, so a step that is not positive never ends the loop."""
-    while lower < upper:
-        yield lower
-        lower += step
+def _indices(core: Core, loop: Op, lower: int, upper: int, step: int) -> range:
+    """A loop that the C++ would never end, or would skip although it counts down, is reported and not run."""
+    indices, type_ = range(lower, upper, step) if step > 0 else range(0), element(loop["step"])
+    if step <= 0:
+        problem, fix = f"has the step {step}", "keep the step positive, and count down by subtracting the index"
+    elif indices and indices[-1] + step >= 1 << type_.bits - 1:
+        problem, fix = f"steps past the largest {type_} after {indices[-1]}", "count in a wider type"
+    else:
+        return indices
+    if lower < upper:
+        report(core, loop, Fault("deadlock", f"a loop from {lower} to {upper} {problem}, so it never ends", fix))
+    else:
+        report(core, loop, Fault("undefined", f"a loop from {lower} to {upper} {problem}, so it is skipped", fix))
+    return range(0)

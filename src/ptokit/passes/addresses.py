@@ -1,4 +1,4 @@
-"""Before: verified. After: at level3 every buffer has an address that it may have; below it, none has one."""
+"""Before: verified. After: each address that is given is one that its buffer may have, and at level3 all are given."""
 
 from __future__ import annotations
 
@@ -23,6 +23,11 @@ def check_addresses(functions: list[Op], target: Target, planned: bool) -> None:
         raise CompileError(*problems)
 
 
+def is_pinned(op: Op) -> bool:
+    """Whether the op makes a buffer whose address is already given."""
+    return "addr" in op.roles if op.decl.place == "alloc" else op.decl.place == "reserve" and "base" in op.attrs
+
+
 def _misplaced(op: Op, target: Target, planned: bool) -> str | None:
     if op.decl.apart:
         return _shared_bytes(op) if op.decl.apart(op) else None
@@ -31,11 +36,12 @@ def _misplaced(op: Op, target: Target, planned: bool) -> str | None:
     if op.decl.place not in ("alloc", "reserve"):
         return None
     reserved = op.decl.place == "reserve"
-    given = "addr" in op.roles or (reserved and ("base" in op.attrs or not op.attr("autoAlloc")))
-    if planned and given:
-        return "has an address of its own, which is only allowed with --pto-level=level3"
-    if not planned and (not given or (reserved and (op.attr("autoAlloc") or "base" not in op.attrs))):
-        return f"needs {'auto = false and a base' if reserved else 'an addr'} with --pto-level=level3"
+    if reserved and is_pinned(op) and op.attr("autoAlloc"):
+        return "has a base of its own, so it needs auto = false"
+    if not (planned or is_pinned(op)):
+        wanted = "auto = false and a base" if reserved else "an addr"
+        return f"needs {wanted} with --pto-level=level3; level2 plans the buffers that have none"
+    planned = not is_pinned(op)
     type_ = op.result.type
     if isinstance(type_, TileType | MultiTileType):
         space, end = type_.space, type_.bytes

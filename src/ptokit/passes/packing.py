@@ -20,51 +20,60 @@ class Item:
         self.address = 0
 
 
-def _gap(item: Item, others: list[Item], start: int, alignment: int) -> int | None:
-    """The lowest address from `start` at which the item misses the others."""
-    address = -(-start // alignment) * alignment
-    for other in sorted(others, key=lambda other: other.address) if item.size else ():
-        if other.address >= address + item.size:
-            break
-        address = max(address, -(-(other.address + other.size) // alignment) * alignment)
-    return address if address + item.size <= item.limit else None
+class Room:
+    """The part of a memory that is the planner's: from `base` up, less the spans that the author has `pinned`."""
+
+    def __init__(self, base: int, alignment: int, pinned: list[tuple[int, int]]) -> None:
+        self.base, self.alignment, self.pinned = base, alignment, pinned
+
+    def gap(self, item: Item, others: list[Item], start: int) -> int | None:
+        """The lowest address from `start` at which the item misses the others."""
+        address = start + -start % self.alignment
+        taken = self.pinned + [(other.address, other.address + other.size) for other in others]
+        for low, high in sorted(taken) if item.size else ():
+            if low >= address + item.size:
+                break
+            address = max(address, high + -high % self.alignment)
+        return address if address + item.size <= item.limit else None
 
 
-def side_by_side(items: list[Item], base: int, alignment: int) -> bool:
+def side_by_side(items: list[Item], room: Room) -> bool:
+    start = room.base
     for item in items:
-        item.address = -(-base // alignment) * alignment
-        base = item.address + item.size
-    return all(item.address + item.size <= item.limit for item in items)
-
-
-def _in_order_of_use(items: list[Item], base: int, alignment: int, rotate: bool) -> bool:
-    alive: list[Item] = []
-    start = base
-    for item in sorted(items, key=lambda item: (item.first, -item.last)):
-        alive = [other for other in alive if other.last >= item.first]
-        address = _gap(item, alive, start, alignment)
-        if address is None and (address := _gap(item, alive, base, alignment)) is None:
+        if (address := room.gap(item, [], start)) is None:
             return False
-        item.address = address
-        alive.append(item)
-        start = address + item.size if rotate else base
+        item.address, start = address, address + item.size
     return True
 
 
-def round_robin(items: list[Item], base: int, alignment: int) -> bool:
+def _in_order_of_use(items: list[Item], room: Room, rotate: bool) -> bool:
+    alive: list[Item] = []
+    start = room.base
+    for item in sorted(items, key=lambda item: (item.first, -item.last)):
+        alive = [other for other in alive if other.last >= item.first]
+        address = room.gap(item, alive, start)
+        if address is None and (address := room.gap(item, alive, room.base)) is None:
+            return False
+        item.address = address
+        alive.append(item)
+        start = address + item.size if rotate else room.base
+    return True
+
+
+def round_robin(items: list[Item], room: Room) -> bool:
     """Goes round the memory, so that the bytes it reuses are those that have been free longest."""
-    return _in_order_of_use(items, base, alignment, rotate=True)
+    return _in_order_of_use(items, room, rotate=True)
 
 
-def lowest_first(items: list[Item], base: int, alignment: int) -> bool:
-    return _in_order_of_use(items, base, alignment, rotate=False)
+def lowest_first(items: list[Item], room: Room) -> bool:
+    return _in_order_of_use(items, room, rotate=False)
 
 
-def largest_first(items: list[Item], base: int, alignment: int) -> bool:
+def largest_first(items: list[Item], room: Room) -> bool:
     placed: list[Item] = []
     for item in sorted(items, key=lambda item: (item.limit, -item.size, item.first)):
         others = [other for other in placed if other.first <= item.last and item.first <= other.last]
-        if len(placed) > _MAX_SORTED or (address := _gap(item, others, base, alignment)) is None:
+        if len(placed) > _MAX_SORTED or (address := room.gap(item, others, room.base)) is None:
             return False
         item.address = address
         placed.append(item)
@@ -87,7 +96,7 @@ def share_in_place(items: list[Item], live: Liveness) -> list[Item]:
                 not source
                 or source is result
                 or source.last != position
-                or not _same_bytes(op[role].type, op["dst"].type)
+                or not same_bytes(op[role].type, op["dst"].type)
             ):
                 continue
             readers = [r for r, value in zip(op.roles, op.operands) if source.buffers[-1] in live.roots[value][0]]
@@ -99,7 +108,7 @@ def share_in_place(items: list[Item], live: Liveness) -> list[Item]:
     return list(dict.fromkeys(holder.values()))
 
 
-def _same_bytes(a: object, b: object) -> bool:
+def same_bytes(a: object, b: object) -> bool:
     """Whether each element of one tile lies where that of the other does."""
     if not (isinstance(a, TileType) and isinstance(b, TileType)):
         return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.diagnostics import Diagnostic, Source, error
 from ptokit.ir.parser import Parser
+from ptokit.ir.types import MultiTileType, TileType
 from ptokit.ops.registry import lookup
 from ptokit.ops.structure import PIPE_FAMILIES, callees_first, has_body, kernel_kind
 from ptokit.passes.addresses import check_addresses
@@ -11,7 +12,7 @@ from ptokit.passes.contracts import check_contracts
 from ptokit.passes.lower import lower
 from ptokit.passes.simplify import simplify
 from ptokit.passes.verify import verify
-from ptokit.target import find_target
+from ptokit.target import ARCH_NAMES, find_target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 MAX_SOURCE_CHARACTERS = 32 << 20
-
-_ARCH_NAMES = {"a3": ("a2", "a3", "a2a3"), "a5": ("a5",)}
 
 
 class Compiled:
@@ -63,8 +62,21 @@ def _declared_arch(tokens: list[str]) -> str:
     return "a3"
 
 
+def _check_declared_arch(op: Op, target: Target, options: Options) -> None:
+    """An option may choose another target than the kernel names, but a name that is no target is a mistake."""
+    if declared := op.attrs.get("pto.target_arch"):
+        name = ARCH_NAMES.get(str(declared.value).lower())
+        if name is None:
+            raise op.error(f'has the unknown pto.target_arch {declared.text[:40]}; expected "a2a3", "a2", "a3" or "a5"')
+        if name != target.name and not options.arch:
+            raise op.error(f"is for {name}, but the file is compiled for {target.name}; choose one with --pto-arch")
+    for inner in op.blocks[0].ops if op.decl.flow == "module" and op.blocks else ():
+        _check_declared_arch(inner, target, options)
+
+
 def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     """A pass that most kernels have no use for is imported only for those that do."""
+    _check_declared_arch(module, target, options)
     verify(module, target)
     if options.after_pass:
         options.after_pass("parse", module)
@@ -73,10 +85,6 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     functions = [function for function in callees_first(module) if has_body(function)]
     if not functions:
         compiled.warnings.append(Diagnostic(None, f"{module.location.file} defines no function", "warning"))
-    declared = module.attrs.get("pto.target_arch")
-    if declared and not options.arch and str(declared.value).lower() not in _ARCH_NAMES[target.name]:
-        message = f'is compiled for {target.name}, since its pto.target_arch is not written "a2", "a3" or "a5"'
-        compiled.warnings.append(module.diagnostic(message, "warning"))
 
     def done(step: str) -> None:
         if options.verify_each:
@@ -85,7 +93,8 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
             options.after_pass(step, module)
 
     check_addresses(functions, target, planned)  # before unused tiles are dropped
-    decls = {op.decl for op in module.walk()}
+    ops = module.walk()
+    decls = {op.decl for op in ops}
     has_pipes = any(decl.family in PIPE_FAMILIES for decl in decls)
     if has_pipes:
         from ptokit.passes import pipes
@@ -109,6 +118,10 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     if planned:
         from ptokit.passes.plan import plan_memory
 
+        if any(isinstance(v.type, TileType | MultiTileType) for op in ops if op.decl.flow for v in op.results):
+            from ptokit.passes.lifetimes import check_lifetimes
+
+            check_lifetimes(functions, target)
         plan_memory(functions, target)
     if has_pipes:
         pipes.resolve_pipes(module, target)
@@ -117,17 +130,11 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     if options.sync != "none":
         from ptokit.passes.sync import insert_sync
 
-        checked = options.verify_each and not _has_flags(module, target)  # the author's own flags are left alone
         insert_sync(functions, compiled, options)
         done("insert-sync")
-        if checked:
+        if options.verify_each:
             _check_sync(module, target)
     return compiled
-
-
-def _has_flags(module: Op, target: Target) -> bool:
-    syncs = (sync for op in module.walk() if op.decl.sync for sync in op.decl.sync(op, target))
-    return any(sync.kind in ("set", "wait", "acquire", "release") for sync in syncs)
 
 
 def _check_sync(module: Op, target: Target) -> None:
@@ -139,5 +146,5 @@ def _check_sync(module: Op, target: Target) -> None:
 
 
 def _apparent_level(module: Op) -> str:
-    addressed = any("addr" in op.roles for op in module.walk() if op.decl.place in ("alloc", "assign"))
-    return "level3" if addressed else "level2"
+    addressed = {"addr" in op.roles for op in module.walk() if op.decl.place in ("alloc", "assign")}
+    return "level3" if addressed == {True} else "level2"

@@ -1,5 +1,5 @@
-"""Before: lowered, with no addresses. After: every tile and reserved buffer has one, and two buffers share
-bytes only if they are never needed at once, or an op that allows it writes one over the other.
+"""Before: lowered. After: every tile and reserved buffer has an address, and two buffers share bytes only if the
+author pinned both, or they are never needed at once, or an op that allows it writes one over the other.
 
 Shared bytes make one pipe wait for another, so the planner shares no more than it must. It tries layouts from
 the roomiest to the tightest and takes the first that fits.
@@ -11,8 +11,8 @@ from ptokit.analysis.liveness import Liveness
 from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.types import I64
 from ptokit.ops.builder import Builder
-from ptokit.passes.addresses import PREFERRED_ALIGNMENT
-from ptokit.passes.packing import LAYOUTS, Item, share_in_place
+from ptokit.passes.addresses import PREFERRED_ALIGNMENT, is_pinned
+from ptokit.passes.packing import LAYOUTS, Item, Room, share_in_place
 from ptokit.target import HIDDEN_SCRATCH, TILE_ALIGNMENT
 
 TYPE_CHECKING = False
@@ -33,13 +33,19 @@ def plan_memory(functions: list[Op], target: Target) -> None:
     for function in reversed(functions):
         if lives[function].buffers or function.attr("sym_name") in crowded:
             crowded |= callees[function]
+    pins: dict[Op, dict[str, list[tuple[int, int]]]] = {}
+    if any(is_pinned(op) or op.decl.place == "pop" for live in lives.values() for op in live.ops):
+        from ptokit.passes.pins import pinned_spans
+
+        pins = pinned_spans(functions)
     tops: dict[tuple[str, str], int] = {}
     for function, live in lives.items():
         name, builder = function.attr("sym_name"), Builder(function.location)
         for space in target.plannable:
             base = max((tops.get((callee, space), 0) for callee in callees[function]), default=0)
-            buffers = [buffer for buffer in live.buffers.values() if buffer.space == space]
-            addresses = _lay_out(buffers, live, base, name in crowded) if buffers else {}
+            buffers = [b for b in live.buffers.values() if b.space == space and not is_pinned(b.op)]
+            pinned = pins.get(function, {}).get(space, [])
+            addresses = _lay_out(buffers, live, base, pinned, name in crowded) if buffers else {}
             tops[name, space] = max([base, *(address + buffer.size for buffer, address in addresses.items())])
             for buffer, address in addresses.items():
                 if buffer.op.decl.place == "reserve":
@@ -50,7 +56,9 @@ def plan_memory(functions: list[Op], target: Target) -> None:
         function.blocks[0].set_ops(builder.ops + function.blocks[0].ops)
 
 
-def _lay_out(buffers: list[Buffer], live: Liveness, base: int, compact: bool) -> dict[Buffer, int]:
+def _lay_out(
+    buffers: list[Buffer], live: Liveness, base: int, pinned: list[tuple[int, int]], compact: bool
+) -> dict[Buffer, int]:
     space = buffers[0].space
     limit = live.target.plannable[space]
     hidden = live.hidden if space == "vec" else []
@@ -62,9 +70,12 @@ def _lay_out(buffers: list[Buffer], live: Liveness, base: int, compact: bool) ->
             items = share_in_place(items, live)
         alignment = _BOX_ALIGNMENT.get(space, TILE_ALIGNMENT if tight else PREFERRED_ALIGNMENT)
         for layout in LAYOUTS[2 * compact :]:
-            if layout(items, base, alignment):
+            if layout(items, Room(base, alignment, pinned)):
                 return {buffer: item.address for item in items for buffer in item.buffers}
-    raise CompileError(_overflow(buffers, live, base, min(item.limit for item in items)))
+    diagnostic = _overflow(buffers, live, base, min(item.limit for item in items))
+    for low, high in pinned[:_MAX_LISTED]:
+        diagnostic.note(None, f"pinned buffers may take bytes {low} to {min(high, limit) - 1}")
+    raise CompileError(diagnostic)
 
 
 def _overflow(buffers: list[Buffer], live: Liveness, base: int, limit: int) -> Diagnostic:

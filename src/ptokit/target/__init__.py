@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 KIB = 1024
+ARCH_NAMES = {"a2": "a3", "a3": "a3", "a2a3": "a3", "a5": "a5"}
 PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
 CORE_OF_PIPE = {"V": "vector", "M": "cube", "MTE1": "cube", "FIX": "cube"}
 EVENT_IDS = 8
@@ -64,8 +65,7 @@ _TARGETS = {(name, strict): Target(name, strict) for name in ("a3", "a5") for st
 
 
 def find_target(arch: str, strict: bool = False) -> Target:
-    name = {"a2": "a3"}.get(arch.lower(), arch.lower())
-    if (name, False) not in _TARGETS:
+    if (name := ARCH_NAMES.get(arch.lower())) is None:
         raise ValueError(f"unknown architecture '{arch}'; expected a2, a3 or a5")
     return _TARGETS[name, bool(strict)]
 

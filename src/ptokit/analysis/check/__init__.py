@@ -24,15 +24,7 @@ if TYPE_CHECKING:
 
 def check(module: Op, target: Target) -> CheckReport:
     """Check each entry, and each function that no other calls, on each kind of core that it has work for."""
-    by_name = functions(module)
-    called = {by_name[call.attr("callee")] for function in by_name.values() for call in calls(function)}
-    kinds = _kinds_of_core(module, target)
-    checker = _Checker(by_name, target)
-    for function in by_name.values():
-        if has_body(function) and (is_entry(function) or function not in called):
-            for kind in sorted(kinds[function]) or ["vector"]:
-                checker.check(function, kind)
-    return checker.finished()
+    return Checker(module, target).finished()
 
 
 def _kinds_of_core(module: Op, target: Target) -> dict[Op, set[str]]:
@@ -49,17 +41,27 @@ def _kinds_of_core(module: Op, target: Target) -> dict[Op, set[str]]:
     return kinds
 
 
-class _Checker:
-    """Gathers the results of all kernels, so that a function that several of them call is told of once."""
+class Checker:
+    """The results of all kernels, gathered so that a function that several of them call is told of once.
 
-    def __init__(self, by_name: dict[str, Op], target: Target) -> None:
-        self.by_name, self.target = by_name, target
+    `shown` are the faults with a witness, `doubts` those with no proof against, and `unfinished` the kernels given up.
+    """
+
+    def __init__(self, module: Op, target: Target) -> None:
+        self.by_name, self.target = functions(module), target
         self.report = CheckReport()
         self.shown: dict[object, Fault] = {}
         self.doubts: dict[object, Fault] = {}
         self.unchecked: dict[Op, None] = {}
+        self.unfinished: list[Op] = []
+        called = {call.attr("callee") for call in calls(module)}
+        kinds = _kinds_of_core(module, target)
+        for name, function in self.by_name.items():
+            if has_body(function) and (is_entry(function) or name not in called):
+                for kind in sorted(kinds[function]) or ["vector"]:
+                    self._check(function, kind)
 
-    def check(self, kernel: Op, kind: str) -> None:
+    def _check(self, kernel: Op, kind: str) -> None:
         subject = f"the sync of @{kernel.attr('sym_name')} within a {kind} core"
         extractor = Extractor(self.by_name, kind, self.target)
         try:
@@ -67,6 +69,7 @@ class _Checker:
         except TooLarge:
             reason = f"with its calls it comes to more than {MAX_OPS} ops"
             self.report.not_proved.append(Claim(f"{subject}: {reason}", [kernel.location]))
+            self.unfinished.append(kernel)
             return
         self.unchecked |= extractor.unchecked
         relevance = Relevance(skeleton)
@@ -75,6 +78,7 @@ class _Checker:
             prover.prove()
         except OverBudget:
             finished = False
+            self.unfinished.append(kernel)
             self.report.not_proved.append(Claim(f"{subject}: it has too many cases to follow", [kernel.location]))
         doubts, shown = prover.faults, {}
         if doubts or not finished:

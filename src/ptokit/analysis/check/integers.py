@@ -7,6 +7,7 @@ from math import inf
 
 from ptokit.analysis.check.terms import ANYTHING, ONE, OVERFLOWED, ZERO, Function, Term, floor_div, hull, term
 from ptokit.ir.types import I1, ScalarType
+from ptokit.ops.rules import element
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,6 +66,8 @@ class Integers:
                 found = self._compare(op, *operands)
             elif _is_wide(source):
                 found = self._arithmetic(op, fold, *operands)
+                if found and abs(found.const) >> element(op.result).bits - 1:  # then it certainly wraps
+                    found = None
         identity = op.name, op.attr("predicate"), source, op.result.type
         return found or self._function("other", operands, fold, range_of_type(op.result.type), identity=identity)
 

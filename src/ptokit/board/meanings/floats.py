@@ -7,6 +7,7 @@ import operator
 
 import numpy as np
 
+from ptokit.board.core import Core
 from ptokit.board.meaning import Function, acts
 from ptokit.board.numeric import dtype_of
 from ptokit.ir.attributes import wrap
@@ -68,11 +69,18 @@ def from_integer(op: Op, target: Target) -> Function:
 
 @acts("arith.fptosi", "arith.fptoui")
 def to_integer(op: Op, target: Target) -> Function:
-    """Where C++ is undefined, it saturates, and a NaN gives 0."""
     type_ = element(op.result)
     lowest = -(1 << type_.bits - 1) if op.name == "arith.fptosi" else 0
     highest = lowest + (1 << type_.bits) - 1
-    return lambda core, number: wrap(int(min(max(number, lowest), highest)), type_) if number == number else 0
+
+    def run(core: Core, number: float) -> int:
+        if lowest - 1 < number < highest + 1:
+            return wrap(int(number), type_)
+        headline = f"{number} is converted to {type_}, which cannot hold it"
+        core.journal.add("undefined", [core.scalar.party(op)], headline, f"clamp it to {lowest} to {highest} first")
+        return wrap(highest if number > 0 else lowest if number < 0 else 0, type_)
+
+    return run
 
 
 @acts("arith.bitcast")

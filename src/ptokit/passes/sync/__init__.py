@@ -1,15 +1,19 @@
 """Automatic synchronisation.
 
-Before: planned, with no hand-written flags. After: within each core, any two ops that may touch one byte, one
-of them writing it, are ordered on every path; every flag is set before it is waited for and is lowered at the
-end; and the function ends with all its pipes finished.
+Before: planned. After: within each core, any two ops that may touch one byte, one of them writing it, are ordered on
+every path; every flag is set before it is waited for and is lowered at the end; and a function that got any sync ends
+with all its pipes finished.
 
 `graph` lays a function out, `forward` and `carried` find the edges, `allocate` gives them ids, `place` writes them.
+`hand_written` decides what a function with flags of its own still needs.
 """
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from ptokit.analysis.places import Places
+from ptokit.analysis.values import Values
 from ptokit.ir.attributes import UNIT, Str
 from ptokit.ir.diagnostics import error
 from ptokit.ir.types import ScalarType
@@ -19,8 +23,9 @@ from ptokit.passes.simplify import simplify
 from ptokit.passes.sync.allocate import allocate
 from ptokit.passes.sync.forward import Forward
 from ptokit.passes.sync.graph import Graph
+from ptokit.passes.sync.history import History
 from ptokit.passes.sync.place import Insertions, Placer
-from ptokit.target import PIPES
+from ptokit.target import EVENT_IDS, PIPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +33,7 @@ if TYPE_CHECKING:
     from ptokit.passes.options import Options
     from ptokit.passes.pipeline import Compiled
     from ptokit.passes.sync.edges import Edge
+    from ptokit.passes.sync.history import Pairs
 
     Events = set[tuple[str, str, int]]
 
@@ -37,38 +43,57 @@ def insert_sync(functions: list[Op], compiled: Compiled, options: Options) -> No
     if options.sync == "bufid" and not compiled.target.is_a5:
         raise error(None, "--enable-bufid_sync needs --pto-arch=a5, the only target with buffer ids")
     inserter = Inserter(functions, compiled, options)
-    for function in functions:
-        inserter.synchronise(function)
+    by_hand = [function for function in functions if not inserter.synchronise(function)]
+    if by_hand:
+        from ptokit.passes.sync.hand_written import complete
+
+        complete(by_hand, inserter)
 
 
 class Inserter:
     def __init__(self, functions: list[Op], compiled: Compiled, options: Options) -> None:
         self.compiled, self.target, self.options = compiled, compiled.target, options
+        self.by_name = {function.attr("sym_name"): function for function in functions}
         self.ops = {function: function.walk() for function in functions}
         self.called = {op.attr("callee") for ops in self.ops.values() for op in ops if op.decl.flow == "call"}
         self.scalar_only: set[str] = set()  # the functions whose calls need no ordering
         self.events: dict[str, Events] = {}  # the flags that each function uses, in its callees too
 
-    def synchronise(self, function: Op) -> None:
-        ops, name = self.ops[function], function.attr("sym_name")
-        calls = [op for op in ops if op.decl.flow == "call" and not self._is_harmless(op)]
+    def synchronise(self, function: Op) -> bool:
+        """False if the function has flags or buffer ids of its own, and so is left for `add_to`."""
+        name, calls = function.attr("sym_name"), self._calls(function)
         self.events[name] = {event for call in calls for event in self.events.get(call.attr("callee"), ())}
-        if self._has_own_flags(function):
-            return
-        if not (calls or any(op.decl.has_steps for op in ops)):
+        if self._has_own_sync(function):
+            return False
+        if calls or any(op.decl.has_steps for op in self.ops[function]):
+            self._insert(function, self.options.sync, set(self.events[name]), None)
+        else:
             self.scalar_only.add(name)
-            return
+        return True
+
+    def add_to(self, function: Op, unordered: Pairs | None) -> None:
+        """Order these pairs of ops, or with None all, using ids that nothing in the module has taken."""
+        self.ops[function] = function.walk()
+        taken: Events = set().union(*self.events.values())
+        self._insert(function, "flags" if self.options.sync == "bufid" else self.options.sync, taken, unordered)
+
+    def _calls(self, function: Op) -> list[Op]:
+        return [op for op in self.ops[function] if op.decl.flow == "call" and not self._is_harmless(op)]
+
+    def _insert(self, function: Op, mode: str, taken: Events, unordered: Pairs | None) -> None:
+        ops, name, calls = self.ops[function], function.attr("sym_name"), self._calls(function)
         insertions = Insertions()
-        if self.options.sync == "barriers":
+        if mode == "barriers":
             self._put_barriers([op for op in ops if op.decl.has_steps] + calls, insertions, sides=(False,))
         else:
             own_work = any(op.decl.has_steps for op in ops)
             self._put_barriers(calls if own_work else [], insertions, sides=(False, True))
-            self._put_edges(function, insertions)
-        tail = insertions.builder((function.blocks[0].ops[-1], False), 1 << 62).op("pto.barrier", pipe="PIPE_ALL")
-        tail.attrs[TAIL_BARRIER] = UNIT
-        if ends_on_stores(function) and name not in self.called:
-            tail.attrs[TAIL_HINT] = Str().make("setwait_mte3_to_s_event0")
+            self._put_edges(function, insertions, mode, taken, unordered)
+        if not any(TAIL_BARRIER in op.attrs for op in function.blocks[0].ops):
+            tail = insertions.builder((function.blocks[0].ops[-1], False), 1 << 62).op("pto.barrier", pipe="PIPE_ALL")
+            tail.attrs[TAIL_BARRIER] = UNIT
+            if ends_on_stores(function) and name not in self.called:
+                tail.attrs[TAIL_HINT] = Str().make("setwait_mte3_to_s_event0")
         insertions.apply()
         if any(len(edge.ids) > 1 for edge in self.compiled.edges.get(function, ())):
             simplify(function)  # the arithmetic that chooses ids
@@ -80,20 +105,19 @@ class Inserter:
             declared_only and all(isinstance(v.type, ScalarType) for v in call.operands)
         )
 
-    def _has_own_flags(self, function: Op) -> bool:
-        own: list[Op] = []
+    def _has_own_sync(self, function: Op) -> bool:
+        found, values = False, Values()
         for op in self.ops[function]:
             if op.decl.place == "assign":
                 raise op.error("cannot be used with automatic sync, which must know every tile's address")
             for sync in op.decl.sync(op, self.target) if op.decl.sync else ():
+                found |= sync.kind in ("set", "wait", "acquire", "release")
                 if sync.kind in ("set", "wait"):
-                    own.append(op)
-                    ids = [sync.event] if isinstance(sync.event, int) else self.target.event_ids("", "")
+                    event = sync.event
+                    low, high = (event, event) if isinstance(event, int) else values.bounds(values.of(event))
+                    ids = [i for i in range(EVENT_IDS) if low <= i <= high]
                     self.events[function.attr("sym_name")] |= {(sync.pipes[0], sync.pipes[1], i) for i in ids}
-        if own:
-            message = f"is a hand-written flag, so no sync is inserted anywhere in @{function.attr('sym_name')}"
-            self.compiled.warnings.append(own[0].diagnostic(message, "warning"))
-        return bool(own)
+        return found
 
     def _put_barriers(self, ops: list[Op], insertions: Insertions, sides: tuple[bool, ...]) -> None:
         for op in ops:
@@ -101,18 +125,19 @@ class Inserter:
                 insertions.builder((op, after)).op("pto.barrier", pipe="PIPE_ALL")
         insertions.apply()
 
-    def _put_edges(self, function: Op, insertions: Insertions) -> None:
-        places = Places(function, self.target)
+    def _put_edges(
+        self, function: Op, insertions: Insertions, mode: str, taken: Events, unordered: Pairs | None
+    ) -> None:
+        places = Places(function, self.target, function.attr("sym_name") in self.called)
         cores = {kernel_kind(op): None for op in self.ops[function] if op.decl.flow == "section"}
-        inherited = set(self.events[function.attr("sym_name")])
         for core in cores or [None]:
             graph = Graph(function, places, core)
-            forward = Forward(graph, flags=self.options.sync == "flags")
-            edges = self._with_ids(graph, forward, inherited | graph.silent)
+            forward = Forward(graph, History(graph, unordered), flags=mode == "flags")
+            edges = self._with_ids(graph, forward, taken | graph.silent)
             placer = Placer(graph, insertions)
             for edge in edges:
                 placer.place(edge)
-            if self.options.sync == "bufid":
+            if mode == "bufid":
                 from ptokit.passes.sync.buffer_ids import insert_buffer_ids
 
                 insert_buffer_ids(graph, forward.history, insertions)
@@ -128,8 +153,9 @@ class Inserter:
             if not edge.is_barrier:
                 pairs.setdefault((PIPES[edge.source], PIPES[edge.destination]), []).append(edge)
         for pair, edges in pairs.items():
-            first = max((event + 1 for *pipes, event in reserved if tuple(pipes) == pair), default=0)
-            ids = self.target.event_ids(*pair)[first : self.options.max_event_ids]
+            usable = self.target.event_ids(*pair)[: self.options.max_event_ids]
+            ends = [-1, *(i for i in usable if (*pair, i) in reserved), len(usable)]
+            ids = max((range(low + 1, high) for low, high in pairwise(ends)), key=len)
             if graph.function.attr("sym_name") in self.called:
                 ids = ids[: (len(ids) + 1) // 2]  # the callers' tokens stay raised during the call
             forward.edges = edges

@@ -9,13 +9,14 @@ from __future__ import annotations
 from ptokit.passes.sync.carried import Carried, find_period, usable_slot
 from ptokit.passes.sync.edges import NOTHING_KNOWN, Edge, completed, learn, pass_through
 from ptokit.passes.sync.graph import LANE, meeting
-from ptokit.passes.sync.history import History, latest_first
+from ptokit.passes.sync.history import latest_first
 from ptokit.target import LONG_VECTOR_REPEATS, PIPES, REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.passes.sync.edges import Row, State
     from ptokit.passes.sync.graph import Access, Body, Graph, Node
+    from ptokit.passes.sync.history import History
 
 _VECTOR = LANE["V"]
 
@@ -23,14 +24,14 @@ _VECTOR = LANE["V"]
 class Forward:
     """With `flags` off it orders only each pipe with itself."""
 
-    def __init__(self, graph: Graph, flags: bool = True) -> None:
-        self.graph, self.flags = graph, flags
-        self.history = History(graph)
+    def __init__(self, graph: Graph, history: History, flags: bool) -> None:
+        self.graph, self.history, self.flags = graph, history, flags
         self.edges: list[Edge] = []
         self.state: list[Row] = list(NOTHING_KNOWN)
         self.last = [0] * len(PIPES)  # each pipe's latest step on the path taken
         self.saved: list[tuple[Node, list[Row]]] = []  # states on other paths through the nodes being walked
         self.floor = 0  # sources before this are left to the loop that starts here
+        self.raised: dict[object, Row] = {}  # what each of the kernel's own flags passes on within a body
         self.walk(graph.root)
 
     def walk(self, body: Body) -> None:
@@ -52,6 +53,12 @@ class Forward:
                     self.order(source, access)
             self.last[pipe] = tick
         pass_through(self.state, node)
+        for sync in node.syncs if self.history.unordered else ():  # the check has the last word on the result
+            flag = node.parent, sync.pipes, sync.event
+            if sync.kind == "set":
+                self.raised[flag] = completed(self.state, LANE[sync.pipes[0]], node.end)
+            elif sync.kind == "wait" and flag in self.raised:
+                learn(self.state, LANE[sync.pipes[1]], self.raised.pop(flag))
 
     def depends(self, source: Access, access: Access) -> bool:
         if not source.footprint.meets(access.footprint):

@@ -12,8 +12,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from ptokit.ir.nodes import Op
     from ptokit.passes.sync.edges import Row
     from ptokit.passes.sync.graph import Access, Graph
+
+    Pairs = set[frozenset[Op]]
 
 # A search that gets this far back through unordered accesses takes the next one for a dependence. That keeps
 # the time linear, and a wait for something so old is over before it starts.
@@ -23,9 +26,13 @@ _TICK = attrgetter("tick")
 
 
 class History:
-    """Each memory's accesses in program order, in a list for each pipe and for reads and writes."""
+    """Each memory's accesses in program order, in a list for each pipe and for reads and writes.
 
-    def __init__(self, graph: Graph) -> None:
+    If `unordered` is given, the kernel's own sync orders every other pair of ops.
+    """
+
+    def __init__(self, graph: Graph, unordered: Pairs | None) -> None:
+        self.unordered = unordered
         self.in_order = {LANE[pipe] for pipe in graph.target.ordered_pipes}
         self.pooled = any(access.footprint.memory == "gm" for access in graph.accesses)
         self.lists: dict[object, dict[tuple[int, bool], list[Access]]] = {}
@@ -88,7 +95,8 @@ class History:
                     break
                 if earlier.low < high and low < earlier.high and not (one_pipe and earlier.use.mode == "handover"):
                     compared += 1
-                    if depends(earlier, access):
+                    is_open = self.unordered is None or frozenset((earlier.node.op, access.node.op)) in self.unordered
+                    if is_open and depends(earlier, access):
                         found[pipe] = earlier
                         break
         return list(found.values())

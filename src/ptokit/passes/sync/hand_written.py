@@ -1,0 +1,84 @@
+"""Gives the functions that synchronise by hand what they lack, and leaves those that are right as they are.
+
+The static check says what is lacking, since it follows any pattern of flags and the inserter knows only its own.
+"""
+
+from __future__ import annotations
+
+from ptokit.analysis.check import Checker
+from ptokit.ir.diagnostics import error
+from ptokit.ops.builder import Builder
+from ptokit.ops.structure import calls, enclosing_function
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Sync
+    from ptokit.passes.sync import Inserter
+
+_OF_ORDER = ("race", "disputed")
+
+
+def complete(functions: list[Op], inserter: Inserter) -> None:
+    """`functions` are those with flags or buffer ids of their own. All the others are synchronised already."""
+    module, target = inserter.compiled.module, inserter.target
+    checker = Checker(module, target)
+    mended: set[object] = set()
+    while _mend_flags(functions, checker, mended, inserter):
+        checker = Checker(module, target)
+    for is_last_try in False, True:
+        faults = [f for f in (checker.doubts | checker.shown).values() if f.kind in _OF_ORDER and len(f.parties) > 1]
+        racing = {enclosing_function(party.op) for fault in faults for party in fault.parties}
+        unproved = _with_callees(checker.unfinished, inserter)
+        lacking = [f for f in functions if f in unproved or not racing.isdisjoint(_with_callees([f], inserter))]
+        if not lacking:
+            break
+        for function in lacking:
+            pairs = {frozenset(party.op for party in fault.parties) for fault in faults}
+            inserter.add_to(function, None if is_last_try or function in unproved else pairs)
+        functions = [function for function in functions if function not in unproved]
+        checker = Checker(module, target)
+    for fault in checker.shown.values():
+        if fault.kind != "disputed":
+            raise error(fault.locations[0], f"automatic sync cannot mend this {fault.kind}: {fault.finding().message}")
+
+
+def _with_callees(functions: list[Op], inserter: Inserter) -> set[Op]:
+    found, pending = set(functions), list(functions)
+    while pending:
+        callees = {inserter.by_name.get(call.attr("callee")) for call in calls(pending.pop())}
+        pending += [callee for callee in callees - found if callee]
+        found.update(pending)
+    return found
+
+
+def _mend_flags(functions: list[Op], checker: Checker, mended: set[object], inserter: Inserter) -> bool:
+    """Turns each set and each wait of a flag that does not balance into a pair. True if there was such a flag.
+
+    That orders all that the author can have meant, also where no bytes show it, as before a notify.
+    """
+    ops = [op for function in functions for op in function.walk()]
+    syncs = [(op, sync) for op in ops if op.decl.sync for sync in op.decl.sync(op, inserter.target)]
+    flags = {op: sync for op, sync in syncs if sync.kind in ("set", "wait")}
+    computed = {sync.pipes for sync in flags.values() if not isinstance(sync.event, int)}  # may be any id of the pair
+    identity = {op: (sync.pipes, None if sync.pipes in computed else sync.event) for op, sync in flags.items()}
+    broken: set[object] = set()
+    for fault in checker.shown.values():
+        for op in () if fault.kind in _OF_ORDER else [party.op for party in fault.parties if party.op in flags]:
+            if identity[op] not in broken | mended:
+                broken.add(identity[op])
+                message = f"does not balance: {fault.headline}. Each use of this flag becomes a set and its wait"
+                inserter.compiled.warnings.append(op.diagnostic(message, "warning"))
+    paired = {op: _paired(op, flags[op]) for op in flags if identity[op] in broken}
+    for block in {block: None for op in paired if op.parent for block in op.parent.blocks}:
+        block.set_ops([new for op in block.ops for new in paired.get(op, [op])])
+    mended |= broken
+    return bool(broken)
+
+
+def _paired(op: Op, sync: Sync) -> list[Op]:
+    builder, form = Builder(op.location), "" if isinstance(sync.event, int) else "_dyn"
+    pipes, event = {name: op.attr(name) for name in ("src_pipe", "dst_pipe")}, op.get("event_id") or op.attr("event_id")
+    for kind in "set", "wait":
+        builder.op(f"pto.{kind}_flag{form}", (), **pipes, event_id=event)
+    return builder.ops
