@@ -15,16 +15,15 @@ PAGE = 2
 PERMISSIONS = {"maintainer": "write", "visitor": "read"}
 
 
-def now():
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-
-
 class Forge:
     def __init__(self, folder):
         self.folder = folder
         self.comments, self.pulls, self.issues, self.statuses = [], {}, [], []
+        self.events = []  # of force pushes
+        self.ahead = 0  # seconds, as people take one for each thing that they do
         self.served = []  # (method, path, status)
-        self.mischief = lambda method, path: None  # or "502", "lost" (done, then 502), "limit" or "slow down"
+        self.mischief = lambda method, path: None  # or "502", "lost" (done, then 502), "limit", "slow down", a reply
+        self.comments_move_pulls = False  # on GitHub they do, and a test must then let the bot see a push first
         self.closed_until, self.too_early = 0, 0
         self.lock = threading.RLock()
         folder.mkdir()
@@ -36,6 +35,10 @@ class Forge:
     def close(self):
         self.server.shutdown()
         self.server.server_close()
+
+    def now(self, after=0):
+        self.ahead += after
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + self.ahead))
 
     # What people do
 
@@ -49,7 +52,7 @@ class Forge:
         self.git("commit", "-q", "--allow-empty", "-m", "Change")
         return self.git("rev-parse", "HEAD")
 
-    def push(self, number, title="A change", head=None):
+    def push(self, number, title="A change", head=None, forced=False):
         """Commit the work tree to a pull request, which is opened if it is new."""
         self.git("checkout", "-q", "-B", f"pull-{number}")
         head = head or self.commit()
@@ -62,8 +65,10 @@ class Forge:
                 "head": {"sha": head},
                 "base": {"sha": self.git("rev-parse", "main"), "ref": "main"},
                 "merged_at": None,
-                "updated_at": now(),
+                "updated_at": self.now(after=1),
             }
+            if forced:
+                self.events.append({"issue": number, "event": "head_ref_force_pushed", "created_at": self.now()})
         return head
 
     def merge(self, number):
@@ -73,8 +78,8 @@ class Forge:
         with self.lock:
             self.pulls[number] |= {
                 "state": "closed",
-                "merged_at": now(),
-                "updated_at": now(),
+                "merged_at": self.now(),
+                "updated_at": self.now(),
                 "merge_commit_sha": commit,
             }
         return commit
@@ -83,7 +88,9 @@ class Forge:
         with self.lock:
             identity = max((comment["id"] for comment in self.comments), default=100) + 1
             links = {"issue_url": f"{self.url}/issues/{number}", "html_url": f"{self.url}/pull/{number}#{identity}"}
-            times = {"created_at": now(), "updated_at": now()}
+            times = dict.fromkeys(["created_at", "updated_at"], self.now(after=int(login != "bot")))
+            if self.comments_move_pulls and number in self.pulls:
+                self.pulls[number]["updated_at"] = times["updated_at"]
             self.comments.append({"id": identity, "body": body, "user": {"login": login}} | links | times)
             return self.comments[-1]
 
@@ -110,7 +117,9 @@ class Forge:
                 found = self.comment(number, data["body"], "bot")
             case "PATCH", "issues", "comments", identity:
                 if found := next((comment for comment in self.comments if comment["id"] == identity), None):
-                    found |= data | {"updated_at": now()}
+                    found |= data | {"updated_at": self.now()}
+            case "GET", "issues", number, "events":
+                found = [event for event in self.events if event["issue"] == number]
             case "GET", "pulls":
                 found = list(self.pulls.values())
             case "GET", "pulls", number:
@@ -171,6 +180,8 @@ class Handler(BaseHTTPRequestHandler):
         if mischief == "slow down":
             forge.closed_until = time.time() + 1
             return 429, {"message": "You have exceeded a secondary rate limit"}, {"retry-after": 1}
+        if isinstance(mischief, tuple):
+            return *mischief, {}
         status, content = (502, None) if mischief == "502" else forge.answer(self.command, path, query, data)
         if mischief:
             return 502, "<h1>Bad Gateway</h1>", {"content-type": "text/html"}

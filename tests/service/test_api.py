@@ -2,6 +2,7 @@
 
 import io
 import os
+import resource
 import subprocess
 import sys
 import zipfile
@@ -173,6 +174,57 @@ def test_after_kill_9_a_restart_finishes_every_run(serve, cases, tmp_path):
     process.terminate()
     process.wait()
     assert TOKEN not in (log := (tmp_path / "server.log").read_text()) and "Traceback" not in log
+
+
+def test_a_restart_keeps_no_result_of_a_case_that_has_changed(start, cases):
+    write_case(cases, "slow", SLOW)
+    lab = start(cases)
+    number = lab.start("/run a3")
+    until(lambda: lab.get(f"/{number}")["ok"])
+    lab.close()
+    write_case(cases, "slow")
+    write_case(cases, "double", factor=3)
+    run = start(cases).wait(number)
+    assert [run[key] for key in ("verdict", "total", "ok", "fail")] == ["failed", 2, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a/k.json", "b.json", "a/k.json"], "two files of one name"),
+        (["K.json", "k.JSON"], "two files of one name"),
+        (["\u00e9.json", "e\u0301.json"], "two files of one name"),
+        (["k.json", "./k.json"], "by relative paths"),
+        (["a/k.json", "a//k.json"], "by relative paths"),
+        (["a/k.json", "a\\k.json"], "by relative paths"),
+        (["k.json", "k.json.pto", "k.json/l.json"], "both as a file and as a folder"),
+        (["k.json", ".built/l.json"], "its folder is hidden"),
+    ],
+)
+def test_no_member_of_an_upload_can_hide(start, names, message):
+    lab = start(paused=True)
+    response = upload(lab, zipped(*names))
+    assert response.status_code == 400 and message in response.text and lab.get("") == []
+
+
+def test_an_upload_that_the_disk_has_no_room_for_is_refused(serve, tmp_path, capsys, monkeypatch):
+    process, api = serve()
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    write_case(built := tmp_path / "built", "large")
+    np.savez(built / "large.npz", x=np.random.default_rng(0).random(1 << 20))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert pto.run(["submit", str(built), "--commit", COMMIT, "--server", api.url, "--token", TOKEN]) == 2
+    assert "refused (507): the service cannot store the upload: File too large" in capsys.readouterr().err
+    assert api.get("") == [] and not any((tmp_path / "data/scratch").iterdir())
+    assert upload(api, zipped("a.json")).status_code == 200
+
+
+def test_a_request_that_the_database_has_no_room_for_is_refused(start):
+    lab = start(paused=True)
+    lab.store._query("PRAGMA max_page_count = 1")
+    refused = lab.ask("/run a3 " + " ".join(f"{n}{'x' * 150}" for n in range(200)))
+    assert refused.status_code == 507 and "disk is full" in refused.text and lab.get("") == []
 
 
 def test_submit_runs_what_ci_built_and_covers_the_commit(forge, start_bot, tmp_path, capsys):

@@ -220,7 +220,47 @@ def test_a_post_that_github_refuses_is_shown_and_holds_up_no_other(forge, start_
     lab.queue.comment("too-long", 1, "x" * 70_000)
     lab.queue.comment("fine", 1, "hello")
     until(lambda: forge.replies("hello"))
-    assert "too-long: 422" in lab.http.get("/").text
+    assert "Given up, as GitHub refuses it: too-long: 422" in lab.http.get("/").text
     lab.queue.comment("too-long", 1, "short")
-    until(lambda: "too-long" not in lab.http.get("/").text)
-    assert len(forge.replies()) == 2
+    until(lambda: len(forge.replies()) == 2)
+    assert "too-long" not in lab.http.get("/").text
+
+
+@pytest.mark.parametrize(
+    ("reply", "attempts"),
+    [
+        ((422, {"message": "Validation Failed", "errors": "This SHA has reached the maximum number of statuses"}), 1),
+        ((410, {"message": "Issues are disabled for this repo"}), 1),
+        ((403, {"message": "Unable to create comment because issue is locked."}), 6),
+        ((404, {"message": "Not Found"}), 6),
+    ],
+)
+def test_a_post_that_is_refused_for_good_is_given_up_for_good(forge, start_bot, reply, attempts):
+    forge.mischief = lambda method, path: reply if (method, path) == ("POST", "/issues/1/comments") else None
+    lab = start_bot(paused=True)
+    lab.queue.comment("doomed", 1, "hello")
+    lab.settle()
+    lab.close()
+    lab = start_bot(paused=True)
+    lab.queue.comment("fine", 2, "again")
+    lab.settle()
+    page = lab.http.get("/").text
+    assert f"Given up, as GitHub refuses it: doomed: {reply[0]}" in page and "Waiting to try again" not in page
+    assert [status for method, _, status in forge.served if method == "POST"] == [reply[0]] * attempts + [201]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (422, {"message": "Validation Failed", "errors": [{"resource": "IssueComment", "code": "abuse"}]}),
+        (401, {"message": "Bad credentials"}),
+        (404, {"message": "Not Found"}),
+    ],
+)
+def test_a_refusal_that_passes_is_outlasted(forge, start_bot, reply):
+    replies = [reply] * 3
+    forge.mischief = lambda method, path: replies.pop() if method == "POST" and replies else None
+    lab = start_bot(paused=True)
+    lab.queue.comment("late", 1, "hello")
+    lab.settle()
+    assert forge.replies("hello") and "Given up" not in lab.http.get("/").text

@@ -128,6 +128,9 @@ def test_a_database_of_version_1_opens(version_1):
     assert store.results(1)[0].cycles == 120 and store.fails_on_mainline("a3", "abs")
     assert [post.key for post in store.posts_due(0)] == ["comment:7:received"]
     assert store.add_run(ORDER).id == 3
+    assert store.posts_given_up(0) == []
+    store.give_up_post(store.posts_due(0)[0], "410: Gone")
+    assert [post.refusal for post in store.posts_given_up(0)] == ["410: Gone"] and not store.posts_due(1e12)
 
 
 def test_a_migration_is_whole_or_not_at_all(version_1, monkeypatch):
@@ -140,6 +143,25 @@ def test_a_migration_is_whole_or_not_at_all(version_1, monkeypatch):
     monkeypatch.setattr(schema, "MIGRATIONS", known)
     with pytest.raises(InputError, match="upgrade ptokit"):
         Store(version_1)
+
+
+@pytest.mark.parametrize(
+    ("text", "stray", "known"),
+    [
+        ("[board.a3]", "board", "boards"),
+        ("[GitHub]", "GitHub", "github"),
+        ("[boards.a3]\nBACKEND = 'npu'", "BACKEND", "backend"),
+        ("[boards.a3]\non-merge = false", "on-merge", "on_merge"),
+        ("[boards.a3]\nnightly = '19:00'", "nightly", "daily"),
+        ("[boards.a3]\nsuites = [{Kind = 'blas'}]", "Kind", "kind"),
+        ("[limits]\ntimeout = 5", "timeout", "case_seconds"),
+        ("[github]\nrepo = 'a/b'\nreviews = false", "reviews", "review"),
+    ],
+)
+def test_a_slip_in_the_config_names_both_keys(tmp_path, text, stray, known):
+    (path := tmp_path / "bot.toml").write_text(text)
+    with pytest.raises(InputError, match=f"there is no key '{stray}'; did you mean '{known}'"):
+        read_config(str(path))
 
 
 def test_a_run_is_answered_once(tmp_path):

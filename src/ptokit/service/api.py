@@ -61,8 +61,10 @@ def start_run(body: RunRequest, service: TheService) -> Run:
     command = parse(body.command, service.config.boards)
     if isinstance(command, CancelCommand):
         raise HTTPException(400, "to cancel a run, POST to /api/runs/ID/cancel")
+    if command.commit:
+        raise Refusal("no_commit")
     mainline = not (command.flags or service.config.repository.url)
-    return service.queue.add(Order(trigger="api", mainline=mainline, **vars(command)))
+    return service.queue.add(Order(trigger="api", mainline=mainline, **command.wishes))
 
 
 @router.get("/runs")
@@ -138,10 +140,16 @@ async def submit_cases(
         with service.store.transaction():
             return [service.queue.add(Order(board=name, trigger="submit", **about)) for name in dict.fromkeys(board)]
 
-    with TemporaryDirectory(dir=service.folders.scratch) as scratch:
-        archive, hashed = Path(scratch, "upload.zip"), hashlib.sha256()
-        with archive.open("wb") as file:
-            async for chunk in request.stream():
-                hashed.update(chunk)
-                file.write(chunk)
-        return await run_in_threadpool(accept, archive, hashed.hexdigest())
+    chunks = request.stream()
+    try:
+        with TemporaryDirectory(dir=service.folders.scratch) as scratch:
+            archive, hashed = Path(scratch, "upload.zip"), hashlib.sha256()
+            with archive.open("wb") as file:
+                async for chunk in chunks:
+                    hashed.update(chunk)
+                    file.write(chunk)
+            return await run_in_threadpool(accept, archive, hashed.hexdigest())
+    except OSError as problem:
+        async for _ in chunks:  # a client that is still sending would not get to read the refusal
+            pass
+        raise HTTPException(507, f"the service cannot store the upload: {problem.strerror}; nothing was run") from None

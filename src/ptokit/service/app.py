@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -49,6 +50,11 @@ def make_app(service: Service) -> FastAPI:
         if any(error["loc"][0] == "body" for error in problem.errors()):
             return refusal(422, 'the body must be like {"command": "/run a3"}, with Content-Type: application/json')
         return refusal(422, "; ".join(f"{error['loc'][-1]}: {error['msg']}" for error in problem.errors()))
+
+    @app.exception_handler(sqlite3.OperationalError)
+    def blame_the_disk(_: Request, problem: sqlite3.OperationalError) -> Response:
+        status = 507 if problem.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) else 503
+        return refusal(status, f"the service cannot use its database: {problem}; nothing was changed")
 
     @app.exception_handler(ClientDisconnect)
     def drop(_: Request, __: ClientDisconnect) -> Response:

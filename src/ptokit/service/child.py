@@ -8,6 +8,7 @@ import platform
 import sys
 import threading
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 from ptokit import __version__
@@ -18,6 +19,7 @@ from ptokit.service.plan import Plan
 from ptokit.service.records import CaseResult
 from ptokit.service.selection import Entry, select
 from ptokit.validate.files import InputError
+from ptokit.validate.fingerprints import digest, of_files, of_settings
 from ptokit.validate.kernels import Choices
 from ptokit.validate.result import Result
 from ptokit.validate.runner import run_jobs
@@ -41,8 +43,12 @@ def _validate(plan: Plan, board: Board, cancel: threading.Event) -> None:
     )
     host = f"ptokit {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     plan.tell(run={"stage": "select", "environment": f"{board.arch} on the {board.backend} back end; {host}"})
-    left = {entry.job.name: entry for entry in select(plan, board) if entry.job.name not in plan.finished}
-    plan.tell(run={"stage": "validate", "total": len(plan.finished) + len(left)})
+    entries = select(plan, board)
+    fingerprints = _fingerprints(entries, settings)
+    kept = {name for name in plan.finished & fingerprints.keys() if fingerprints[name] == plan.fingerprints.get(name)}
+    plan.tell(fingerprints=fingerprints, stale=sorted(plan.finished - kept))
+    left = {entry.job.name: entry for entry in entries if entry.job.name not in kept}
+    plan.tell(run={"stage": "validate", "total": len(kept) + len(left)})
 
     incidents: dict[str, str] = {}
     with closing(run_jobs([entry.job for entry in left.values()], settings, cancel)) as results:
@@ -56,6 +62,16 @@ def _validate(plan: Plan, board: Board, cancel: threading.Event) -> None:
             if result.device and result.device not in incidents:
                 plan.tell(devices={result.device: ""})
             plan.tell(result=_record(plan, result, left[result.name]).model_dump())
+
+
+def _fingerprints(entries: list[Entry], settings: Settings) -> dict[str, str]:
+    """So that a run that goes on after a restart keeps only the results that still hold."""
+    common, content = of_settings(settings), cache(of_files)
+    found = {}
+    for job, _, _ in entries:
+        files = () if job.settled else job.files  # a refused case may name any file of the host
+        found[job.name] = digest(common, content(tuple(files) or (job.path,)))
+    return found
 
 
 def _record(plan: Plan, result: Result, entry: Entry) -> CaseResult:

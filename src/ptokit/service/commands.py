@@ -8,6 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from ptokit.service.records import COMMIT_PATTERN
+
 # Each flag that is allowed, and what it sets in `validate.kernels.Choices`.
 FLAGS: dict[str, dict[str, Any]] = {
     **{f"--pto-level=level{n}": {"level": f"level{n}"} for n in (1, 2, 3)},
@@ -32,6 +34,12 @@ class RunCommand:
     board: str
     cases: list[str]
     flags: list[str]
+    commit: str | None = None  # the head that its author has looked at
+
+    @property
+    def wishes(self) -> dict[str, Any]:
+        """As fields of an order."""
+        return {"board": self.board, "cases": self.cases, "flags": self.flags}
 
 
 @dataclass
@@ -63,8 +71,13 @@ def parse(text: str, boards: Collection[str]) -> RunCommand | CancelCommand:
         raise Refusal("bad_board", words[0])
     command = RunCommand(board, [], [])
     rest = " ".join(word.lower() if word.startswith("-") else word.removeprefix("./") or word for word in words[1:])
-    for word in dict.fromkeys(rest.replace("--pto-level ", "--pto-level=").split()):
-        if word in FLAGS:
+    for word in dict.fromkeys(re.sub("(--pto-level|--commit) ", r"\1=", rest).split()):
+        if word.partition("=")[0] == "--commit":
+            # A fork can make two commits whose hashes begin alike.
+            if command.commit or not re.fullmatch(COMMIT_PATTERN, commit := word.partition("=")[2].lower()):
+                raise Refusal("bad_commit")
+            command.commit = commit
+        elif word in FLAGS:
             if any(FLAGS[flag].keys() == FLAGS[word].keys() for flag in command.flags):
                 raise Refusal("clashing_flag", word)
             command.flags.append(word)

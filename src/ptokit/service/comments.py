@@ -37,7 +37,7 @@ class Comments:
 
     def refusal(self, refusal: Refusal) -> str:
         reason = self.say(refusal.phrase, code(refusal.word))
-        if refusal.phrase in ("no_access", "no_pull", "full", "no_runs"):
+        if refusal.phrase in ("no_access", "no_pull", "full", "no_runs", "edited", "other_head", "unseen_head"):
             return reason
         choices = self._fields(boards=", ".join(map(code, self._config.boards)), flags=", ".join(map(code, FLAGS)))
         return f"{reason}\n\n{self.say('usage')}\n{choices}"

@@ -23,10 +23,23 @@ from pydantic_core import ErrorDetails
 
 from ptokit.ir.diagnostics import suggestion
 from ptokit.validate.files import DISK, InputError
+from ptokit.validate.spelling import meant
 
 REVIEWS = "review"  # the queue that reviews wait in, beside the boards' own
 
 Language = Literal["en", "zh"]
+
+_SYNONYMS = {
+    "arch": "architecture target soc",
+    "daily": "nightly schedule",
+    "jobs": "workers",
+    "suites": "cases tests",
+    "language": "lang locale",
+    "repo": "repository",
+    "repository": "repo",
+    "case_seconds": "timeout",
+    "case_mib": "memory",
+}
 
 
 def _like(pattern: str, example: str) -> AfterValidator:
@@ -56,7 +69,9 @@ class _Table(BaseModel):
     def _known_keys(cls, keys: Any) -> Any:
         for key in keys if isinstance(keys, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"there is no key {key!r}{suggestion(key, [*cls.model_fields])}")
+                other = meant(key, {name: _SYNONYMS.get(name, "") for name in cls.model_fields})
+                hint = f"; did you mean {other!r}?" if other else suggestion(key, [*cls.model_fields])
+                raise ValueError(f"there is no key {key!r}{hint or '; there are: ' + ', '.join(cls.model_fields)}")
         return keys
 
 

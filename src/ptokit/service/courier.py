@@ -11,7 +11,7 @@ import time
 
 from gidgethub import BadRequest
 
-from ptokit.service.github import FAILURES, Client, connect, pause_for
+from ptokit.service.github import FAILURES, Client, connect, is_final, pause_for
 from ptokit.service.poller import Poller
 from ptokit.service.queue import Queue
 from ptokit.service.records import Post
@@ -19,7 +19,7 @@ from ptokit.service.records import Post
 _log = logging.getLogger(__name__)
 _TICK = 1.0
 _REPORT_SECONDS = 120
-_PATIENCE = 5  # failures of a post before those behind it may pass
+_PATIENCE = 5  # failures of a post before those behind it may pass, and before a refusal is taken as final
 _MAX_BACKOFF = 3600
 
 
@@ -68,7 +68,7 @@ class Courier:
                 break
 
     async def _deliver(self, post: Post) -> bool:
-        """Whether to go on to the next post. They keep their order through a short outage, and none is dropped."""
+        """Whether to go on to the next post. They keep their order through a short outage."""
         try:
             if post.kind == "report":
                 self._run_report_command(post)
@@ -78,6 +78,11 @@ class Courier:
         except (*FAILURES, OSError, subprocess.SubprocessError) as problem:
             if pause_for(problem) is not None:
                 raise
+            if is_final(problem, is_repeated=post.failures >= _PATIENCE and "polling" not in self._troubles):
+                self._store.give_up_post(post, _describe(problem))
+                _log.error("%s: %s; it is given up", post.key, _describe(problem))
+                self._tell(post.key)
+                return True
             self._tell(post.key, problem)
             let_pass = isinstance(problem, BadRequest) or post.failures >= _PATIENCE
             backoff = min(self._period * 2 ** min(post.failures, 30), _MAX_BACKOFF)

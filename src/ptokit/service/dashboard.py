@@ -61,7 +61,9 @@ def overview(service: TheService, board: str | None = None, before: Number = Non
     runs = store.runs(_RUNS_SHOWN + 1, before, board=board)
     older = runs[-2].id if len(runs) > _RUNS_SHOWN else None
     troubles = [service.redact(f"{what}: {text}") for what, text in store.recall("troubles", {}).items()]
-    return _render("overview.html", boards=boards, runs=runs[:_RUNS_SHOWN], older=older, only=board, troubles=troubles)
+    posts = store.posts_given_up(time.time() - service.config.limits.keep_days * 86_400)
+    notices = {"troubles": troubles, "given_up": [service.redact(f"{post.key}: {post.refusal}") for post in posts]}
+    return _render("overview.html", boards=boards, runs=runs[:_RUNS_SHOWN], older=older, only=board, **notices)
 
 
 def _health(board: Board, known: dict[str, str]) -> Mapping[str, str | None]:

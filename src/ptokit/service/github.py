@@ -45,6 +45,19 @@ def pause_for(problem: Exception, earlier: int = 0) -> float | None:
     return 60 << min(earlier, 6) if problem.status_code == 429 or "rate limit" in str(problem).lower() else None
 
 
+def is_final(problem: Exception, is_repeated: bool) -> bool:
+    """Whether GitHub will never take a post that it has answered so, which must be no rate limit.
+
+    422 is also its answer to too many posts, and 403 and 404 can pass. A token that has expired gets 401.
+    """
+    if not isinstance(problem, BadRequest) or problem.status_code in (401, 408, 409):
+        return False
+    details = f"{problem} {getattr(problem, 'errors', '')}".lower()
+    if any(sign in details for sign in ("abuse", "too quickly", "spammed")):
+        return False
+    return is_repeated or problem.status_code in (410, 422)
+
+
 @contextmanager
 def _unless_gone() -> Iterator[None]:
     try:
@@ -100,6 +113,19 @@ class Client:
                 break
             pulls.append(pull)
         return pulls[::-1]
+
+    async def open_pulls(self) -> list[Json]:
+        return [pull async for pull in self._list("/pulls", state="open")]
+
+    async def last_force_push(self, number: int) -> float:
+        """0 if there has been none."""
+        self._cache.clear()  # as in `_find`
+        times = [0.0]
+        with _unless_gone():
+            async for event in self._list(f"/issues/{number}/events"):
+                if event["event"] == "head_ref_force_pushed":
+                    times.append(seconds(event["created_at"]))
+        return max(times)
 
     async def pull(self, number: int) -> Json | None:
         return await self._get(f"/pulls/{number}")

@@ -21,6 +21,22 @@ PHRASES = {
     "no_pull": ("Commands work only on pull requests.", "指令只能用于 Pull Request。"),
     "full": ("The queue of {} is full. Try again later.", "{} 的队列已满，请稍后再试。"),
     "no_runs": ("There is nothing here to cancel.", "没有可取消的任务。"),
+    "bad_commit": ("`--commit` needs one commit's whole hash.", "`--commit` 需要一个完整的提交哈希。"),
+    "edited": (
+        "Nothing was run, as that comment has been edited. Ask again in a new comment.",
+        "该评论已被编辑，未运行任何内容。请在新评论中再次发出指令。",
+    ),
+    "other_head": (
+        "Nothing was run, as the head is another commit, {}. Look at it, and ask again.",
+        "当前最新提交是另一个提交 {}，未运行任何内容。请查看后再次发出指令。",
+    ),
+    "unseen_head": (
+        "Nothing was run, as the head {} may have been pushed after your comment. Look at it, and ask again. "
+        "With `--commit=HASH`, only that commit can run.",
+        "最新提交 {} 可能是在评论之后推送的，未运行任何内容。请查看后再次发出指令。"
+        "加上 `--commit=哈希` 则只会运行该提交。",
+    ),
+    "no_commit": ("`--commit` is for comments on pull requests.", "`--commit` 只能用于 Pull Request 的评论。"),
     "usage": (
         "Usage: `/run BOARD [cases] [flags]` or `/cancel [RUN]`, as the first line of a new comment.",
         "用法：在新评论的第一行写 `/run 板卡 [用例] [参数]` 或 `/cancel [任务编号]`。",

@@ -20,6 +20,7 @@ class Plan(BaseModel):
     scratch: Path
     pages: Path
     finished: set[str]  # the cases that got their results before a restart
+    fingerprints: dict[str, str] = {}  # of all that each case rested on then
     tree: Path | None = None
     trusted: bool = False  # the tree is the operator's own, so its cases may name files outside it
     base_tree: Path | None = None

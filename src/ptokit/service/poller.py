@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ptokit.service.commands import CancelCommand, Refusal, is_command, parse
+from ptokit.service.commands import CancelCommand, Refusal, RunCommand, is_command, parse
 from ptokit.service.config import REVIEWS
 from ptokit.service.github import Client, Json, seconds
+from ptokit.service.heads import Heads
 from ptokit.service.queue import Queue
 from ptokit.service.records import Order
 
@@ -20,9 +21,11 @@ class Poller:
         self._queue, self._store, self._config, self._client = queue, queue.store, queue.config, client
         self._since = self._store.recall("github:since") or int(time.time())
         self._store.note("github:since", self._since)
+        self._heads = Heads(self._store, client)
 
     async def poll(self) -> None:
         """A cursor moves only when all before it is stored."""
+        await self._heads.start()
         feeds = {
             "github:pulls": (self._client.pulls_since, self._see_pull),
             "github:comments": (self._client.comments_since, self._see_comment),
@@ -38,6 +41,7 @@ class Poller:
     async def _see_pull(self, pull: Json) -> None:
         number, head = pull["number"], pull["head"]["sha"]
         with self._store.transaction():
+            self._heads.see(pull)
             if pull["state"] == "open" and self._store.recall(f"head:{number}") != head:
                 self._store.note(f"head:{number}", head)
                 self._store.note(f"pull:{head}", number)
@@ -86,6 +90,7 @@ class Poller:
         number, login = int(comment["issue_url"].rpartition("/")[2]), (comment["user"] or {}).get("login", "ghost")
         allowed = await self._client.may_write(login)
         pull = await self._client.pull(number) if allowed else None
+        was_seen = bool(pull and await self._heads.predates(pull, comment))
         with self._store.transaction():
             self._store.note(origin, True)
             try:
@@ -95,8 +100,9 @@ class Poller:
                 if isinstance(command, CancelCommand):
                     self._cancel(number, command.run)
                 else:
+                    _check_consent(comment, command, pull["head"]["sha"], was_seen)
                     about = _about(pull, origin=origin, requester=login, source_url=comment["html_url"])
-                    self._add(Order(trigger="comment", **vars(command), **about))
+                    self._add(Order(trigger="comment", **command.wishes, **about))
             except Refusal as refusal:
                 self._queue.comment(origin, number, self._queue.comments.refusal(refusal))
 
@@ -105,6 +111,16 @@ class Poller:
         runs = [run for state in ("running", "queued") for run in self._store.runs(state=state, pull=pull, id=number)]
         if not [self._queue.finish(run.id, "cancelled") for run in runs if run.board != REVIEWS]:
             raise Refusal("no_runs")
+
+
+def _check_consent(comment: Json, command: RunCommand, head: str, was_seen: bool) -> None:
+    """Refuse unless the comment's author has asked for this very commit. Others can edit a comment."""
+    if comment["updated_at"] != comment["created_at"]:
+        raise Refusal("edited")
+    if command.commit not in (None, head):
+        raise Refusal("other_head", head)
+    if not (command.commit or was_seen):
+        raise Refusal("unseen_head", head)
 
 
 def _about(pull: Json, **overrides: str) -> dict[str, Any]:

@@ -78,6 +78,7 @@ class Queue:
             results = self.store.results(number)
             verdict = state if state != "done" else None if run.trigger == "review" else _verdict(run, results)
             self.store.update_run(number, state=state, verdict=verdict, error=error, finished=time.time())
+            self.store.forget(f"fingerprints:{number}")
             self._answer(self.store.run(number), results)
         return True
 

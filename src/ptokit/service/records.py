@@ -133,3 +133,4 @@ class Post(BaseModel):
     remote: int | None
     tried: bool
     failures: int
+    refusal: str | None  # GitHub's last answer, if the post has been given up

@@ -42,6 +42,11 @@ MIGRATIONS = [
 
     CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     """,
+    """
+    ALTER TABLE posts ADD COLUMN refusal TEXT;
+    ALTER TABLE posts ADD COLUMN given_up REAL;
+    CREATE INDEX posts_given_up ON posts (given_up) WHERE given_up IS NOT NULL
+    """,
 ]
 
 

@@ -6,7 +6,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -95,6 +95,13 @@ class Store:
                 keys = {"run": run.id, "board": run.board, "mainline": run.mainline}
                 self._insert("results", result.model_dump() | keys)
 
+    def drop_results(self, number: int, names: Iterable[str]) -> None:
+        for name in names:
+            for (status,) in self._query(
+                "DELETE FROM results WHERE run = ? AND name = ? RETURNING status", number, name
+            ):
+                self._query(f"UPDATE runs SET {status} = {status} - 1 WHERE id = ?", number)
+
     def results(self, number: int) -> list[CaseResult]:
         """Failures first."""
         rows = self._query("SELECT * FROM results WHERE run = ? ORDER BY status, name", number)
@@ -123,7 +130,8 @@ class Store:
         self._query(
             "INSERT INTO posts (key, kind, content, turn, due)"
             " VALUES (?, ?, ?, (SELECT coalesce(max(turn), 0) + 1 FROM posts), 0) ON CONFLICT (key)"
-            " DO UPDATE SET content = excluded.content, turn = excluded.turn, due = 0, failures = 0",
+            " DO UPDATE SET content = excluded.content, turn = excluded.turn, due = 0, failures = 0,"
+            " refusal = NULL, given_up = NULL",
             key,
             kind,
             content,
@@ -140,10 +148,23 @@ class Store:
         sql = "UPDATE posts SET due = ?, failures = failures + ? WHERE key = ? AND turn = ?"
         self._query(sql, retry_at, retry_at is not None, post.key, post.turn)
 
+    def give_up_post(self, post: Post, refusal: str) -> None:
+        """It is not sent again until it is replaced."""
+        sql = "UPDATE posts SET due = NULL, refusal = ?, given_up = ? WHERE key = ? AND turn = ?"
+        self._query(sql, refusal, time.time(), post.key, post.turn)
+
+    def posts_given_up(self, since: float) -> list[Post]:
+        """Newest first."""
+        rows = self._query("SELECT * FROM posts WHERE given_up > ? ORDER BY given_up DESC", since)
+        return [Post(**row) for row in rows]
+
     # Notes: cursors, the devices' health and the like
 
     def note(self, key: str, value: Any) -> None:
         self._query("INSERT OR REPLACE INTO notes VALUES (?, ?)", key, json.dumps(value))
+
+    def forget(self, key: str) -> None:
+        self._query("DELETE FROM notes WHERE key = ?", key)
 
     def recall(self, key: str, default: Any = None) -> Any:
         rows = self._query("SELECT value FROM notes WHERE key = ?", key)

@@ -35,7 +35,8 @@ class Remote:
         while True:
             try:
                 response = self._http.request(method, path, **options)
-                if not response.is_server_error:  # which is how a proxy says that the service is down
+                # Another server error is how a proxy says that the service is down.
+                if not response.is_server_error or response.status_code == 507:
                     break
                 trouble = f"{response.status_code} {response.reason_phrase}"
             except httpx2.HTTPError as problem:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import shutil
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
 from ptokit.service.data import DATA_SUFFIXES, check_size, is_data, place
+from ptokit.validate.discover import is_case
 from ptokit.validate.files import InputError
 from ptokit.validate.jobs import Job
 
@@ -39,6 +42,22 @@ def check_upload(archive: Path, limit_mib: int) -> None:
         if not is_data(member.filename):
             kinds = ", ".join(DATA_SUFFIXES)
             raise InputError(f"the upload holds {member.filename[:80]!r}; it may hold only {kinds}, by relative paths")
+    _check_names([member.filename for member in members])
+
+
+def _check_names(names: list[str]) -> None:
+    """No member may hide another, on any file system, or lie where cases are not looked for."""
+    first: dict[str, str] = {}
+    for name in names:
+        if (key := unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())) in first:
+            raise InputError(f"the upload holds two files of one name: {first[key][:80]!r} and {name[:80]!r}")
+        first[key] = name
+        if is_case(name) and any(folder.startswith(".") for folder in name.split("/")[:-1]):
+            raise InputError(f"the upload holds {name[:80]!r}, which would not be run, as its folder is hidden")
+    keys = sorted(key.split("/") for key in first)
+    for outer, inner in pairwise(keys):
+        if inner[: len(outer)] == outer:
+            raise InputError(f"the upload holds {first['/'.join(outer)][:80]!r} both as a file and as a folder")
 
 
 def unpack_upload(archive: Path, folder: Path) -> None:
@@ -47,7 +66,7 @@ def unpack_upload(archive: Path, folder: Path) -> None:
         with zipfile.ZipFile(archive) as opened:
             for member in opened.infolist():
                 if not member.is_dir():
-                    with opened.open(member) as source, place(folder, member.filename).open("wb") as target:
+                    with opened.open(member) as source, place(folder, member.filename).open("xb") as target:
                         shutil.copyfileobj(source, target)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as problem:
         raise InputError(f"cannot unpack the upload: {problem}") from None

@@ -91,6 +91,7 @@ class Worker:
             scratch=scratch,
             pages=self.folders.pages(run.id),
             finished={result.name for result in store.results(run.id)},
+            fingerprints=store.recall(f"fingerprints:{run.id}", {}),
         )
         if run.upload:
             if not (archive := self.folders.upload(run.upload)).exists():
@@ -169,6 +170,11 @@ class Worker:
         store = self.queue.store
         if "run" in event:
             store.update_run(run.id, **event["run"])
+        if "fingerprints" in event:
+            with store.transaction():
+                if not store.run(run.id).is_over:
+                    store.drop_results(run.id, event["stale"])
+                    store.note(f"fingerprints:{run.id}", event["fingerprints"])
         if "result" in event:
             result = CaseResult(**event["result"])
             self.queue.record(run, result)

@@ -12,7 +12,7 @@ import tempfile
 import threading
 import warnings
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -24,7 +24,6 @@ from uuid import uuid4
 import distributed
 
 from ptokit.validate.files import InputError
-from ptokit.validate.fingerprints import of_tools
 from ptokit.validate.jobs import split_names
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, Result, not_run
 from ptokit.validate.runner import run_one
@@ -47,13 +46,11 @@ def connect(settings: Settings) -> Any:
         raise InputError(f"--cluster: there is no Dask scheduler at {settings.cluster}: {problem}") from None
 
 
-def tools_of_workers(settings: Settings) -> list[str]:
-    """The distinct fingerprints of their tools. If they cannot be had, one that matches no other."""
+def ask_workers(question: Callable[[Settings], str], settings: Settings) -> list[str]:
+    """The distinct answers of those that can give one."""
     with connect(settings) as client, suppress(OSError):
-        answers = client.run(of_tools, settings, on_error="ignore")  # one that lacks a tool runs no case either
-        if answers:
-            return sorted(set(answers.values()))
-    return [uuid4().hex]
+        return sorted(set(client.run(question, settings, on_error="ignore").values()))
+    return []
 
 
 def run_on_cluster(

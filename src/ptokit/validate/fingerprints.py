@@ -8,9 +8,11 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 import ptokit
 from ptokit.validate.arrays import LIMIT_VARIABLE
@@ -29,6 +31,16 @@ def digest(*things: object) -> str:
 
 def of_files(paths: Iterable[str]) -> str:
     return digest([_of_file(path) for path in paths])
+
+
+def of_settings(settings: Settings) -> str:
+    """Of those that bear on a pass, and of the tools that they name, wherever the cases run."""
+    bearing = replace(settings, health=None, devices=(), keep=None, timeout=0, memory=0, jobs=0, cluster=None)
+    if not settings.cluster:
+        return digest(bearing, of_tools(settings))
+    from ptokit.validate.cluster import ask_workers
+
+    return digest(bearing, ask_workers(of_tools, settings) or uuid4())  # what is unknown matches nothing
 
 
 def of_tools(settings: Settings) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ptokit.output import write_output
-from ptokit.validate.fingerprints import digest, of_files, of_tools
+from ptokit.validate.fingerprints import digest, of_files, of_settings
 from ptokit.validate.kernels import is_python
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, Result
 
@@ -27,8 +27,7 @@ class Journal:
 
     def __init__(self, path: str, jobs: Sequence[Job], settings: Settings, resume: bool) -> None:
         self.path, self.limits = path, f" {settings.timeout:g} {settings.memory}"
-        bearing = replace(settings, health=None, devices=(), keep=None, timeout=0, memory=0, jobs=0, cluster=None)
-        self.common = digest(bearing, _tools(settings))
+        self.common = of_settings(settings)
         # A Python kernel may import anything.
         self.jobs = {job.name: job for job in jobs if not (job.settled or is_python(job.path))}
         self.first_seen = {name: _changes(job) for name, job in self.jobs.items()}
@@ -65,14 +64,6 @@ class Journal:
                     if self._stamp_of(result := Result(**fields)) == stamp:
                         results[result.name] = result
         return results
-
-
-def _tools(settings: Settings) -> object:
-    if not settings.cluster:
-        return of_tools(settings)
-    from ptokit.validate.cluster import tools_of_workers
-
-    return tools_of_workers(settings)
 
 
 def _changes(job: Job) -> list[object]:
