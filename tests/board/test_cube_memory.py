@@ -9,8 +9,8 @@ BOX_BYTES = 16 * 16 * 2
 ROWS = 20 * 16  # more boxes than the board keeps as matrices
 
 
-def mat(name, rows, address):
-    return f"%{name} = pto.alloc_tile addr = %c{address}_i64 : {tile(rows, 16, 'f16', 'mat', **NZ)}"
+def mat(name, rows, address, layout=NZ):
+    return f"%{name} = pto.alloc_tile addr = %c{address}_i64 : {tile(rows, 16, 'f16', 'mat', **layout)}"
 
 
 def run(loads, read):
@@ -24,7 +24,7 @@ def run(loads, read):
         ]
     row, rows = read
     lines += [
-        mat("read", rows, row // 16 * BOX_BYTES),
+        mat("read", rows, row // 16 * BOX_BYTES, {}),  # one strip of boxes is a plain matrix
         f"%out = view %y[%c0, %c0] {rows}x16 of {rows}x16",
         "pto.tstore ins(%read) outs(%out)",
     ]

@@ -12,6 +12,7 @@ PARAMETERS = "%a: !pto.ptr<f32>, %b: !pto.ptr<f32>, %y: !pto.ptr<{}>"
 LANE = "%lane = arith.index_cast %subblock_idx : i32 to index\n"
 ITEMS = 12  # more than a ring holds
 A, B = np.split(np.random.default_rng(0).integers(-4, 5, (16 * ITEMS + 32, 32)).astype(np.float32), [16 * ITEMS])
+VIEW, PART = "!pto.tensor_view<?x?xf32>", "!pto.partition_tensor_view<?x?xf32>"
 A_MAT = kit.tile(16, 32, space="mat", **NZ)
 
 
@@ -120,7 +121,8 @@ def test_the_first_vector_core_gets_the_larger_part_of_an_odd_split(split, valid
     vector = f"""{view}
         %size = arith.subi %c{rows if split == 3 else cols}, %lane : index
         %got = pto.tpop_from_aic({sizes}) {{split = {split}}} -> {kit.tile(rows, cols, valid="?x?")}
-        pto.tstore ins(%got) outs(%yv)
+        %part = pto.partition_view %yv_all, offsets = [%yv_row, %yv_col], sizes = [{sizes}] : {VIEW} -> {PART}
+        pto.tstore ins(%got) outs(%part)
     """
     report, y, wanted = run(cube, loop(vector), "a3")
     inside = (np.arange(len(y)) % 16 < valid[0])[:, None] & (np.arange(32) < valid[1])
@@ -174,7 +176,9 @@ def test_an_epilogue_with_a_scale_for_each_column():
     scales = f"""
         %fp = pto.alloc_tile : {kit.tile(1, 32, space="scaling")}
         %fv = view %a[%c0, %c0] 1x32 of 192x32
-        pto.tload ins(%fv) outs(%fp)
+        %staged = pto.alloc_tile : {kit.tile(1, 32, space="mat")}
+        pto.tload ins(%fv) outs(%staged)
+        pto.tmov ins(%staged) outs(%fp)
         pto.set_quant_vector(%fp : {kit.tile(1, 32, space="scaling")}) {{id = 0}}
     """
     cube, vector = producer(scales + pushed(0)), loop(consumed(0, "si8"))

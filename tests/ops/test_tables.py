@@ -94,6 +94,9 @@ def test_two_blocks_race_only_on_rows_that_both_pick(atomic, second, expected, a
     assert kinds(compile(text, arch).run(TABLE.copy(), indices, TABLE.copy(), blocks=2)) == expected
 
 
+BOXES, BOX = "!pto.tensor_view<?x?x?x?xf32>", "!pto.partition_tensor_view<1x1x16x8xf32>"
+
+
 def into_mat(coalesce, scratch):
     body = f"""
         %t = view %table[%c0, %c0] 16x8 of 16x8
@@ -101,7 +104,11 @@ def into_mat(coalesce, scratch):
         %s = view %data[%c0, %c0] 16x8 of 16x8
         %d = pto.alloc_tile : {tile(16, 8, space="mat", blayout="col_major", slayout="row_major")}
         pto.mgather ins(%t, %i{", %s" * scratch}) outs(%d) {{{modes(coalesce)}}}
-        pto.tstore ins(%d) outs(%s)
+        %boxes = pto.make_tensor_view %data, shape = [%c1, %c1, %c16, %c8], strides = [%c128, %c128, %c8, %c1]
+            {{layout = #pto.layout<nz>}} : {BOXES}
+        %box = pto.partition_view %boxes, offsets = [%c0, %c0, %c0, %c0], sizes = [%c1, %c1, %c16, %c8]
+            : {BOXES} -> {BOX}
+        pto.tstore ins(%d) outs(%box : {BOX})
     """
     return kernel(body, PARAMETERS)
 

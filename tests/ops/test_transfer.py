@@ -27,7 +27,7 @@ def transfer(body, type_, element):
         (LOAD + " {cache_policy = #pto<cache_policy bypass>}", VEC, "f32", "TLOAD(v"),
         (LOAD + ' {cache_policy = "bypass"}', VEC, "f32", "TLOAD(v"),
         (LOAD + " {cache_policy = 1 : i32}", VEC, "f32", "TLOAD(v"),
-        (LOAD + " pad_mode = <PadValue> pad_value = %c0_f32 : f32 init_out_buffer = true", VEC, "f32", "TLOAD(v"),
+        (LOAD + " pad_mode = <PadNull> init_out_buffer = false", VEC, "f32", "TLOAD(v"),
         (LOAD.replace("tload", "tprefetch"), VEC, "f32", "TPREFETCH(v"),
         (STORE + FINAL, ACC, "f16", "TSTORE<STPhase::Final>(v"),
         (STORE + " {atomicType = #pto<atomic_type atomic_add>}", VEC, "f32", "AtomicType::AtomicAdd>(v"),
@@ -44,6 +44,12 @@ def test_accepted(arch, body, type_, element, cpp):
     ("arch", "body", "type_", "element", "message"),
     [
         ("a3", LOAD, ACC, "f32", "in vec or mat"),
+        ("a5", LOAD, ACC, "f32", "in vec or mat"),
+        ("a3", LOAD + " pad_mode = <PadValue> pad_value = %c0_f32 : f32", VEC, "f32", "TLOAD does not take"),
+        ("a5", LOAD + " init_out_buffer = true", VEC, "f32", "TLOAD does not take"),
+        ("a3", STORE + " {atomicType = #pto<atomic_type atomic_add>}", tile(16, 32, "ui32"), "ui32", "not ui32"),
+        ("a5", STORE, ACC, "i32", "cannot turn f32 into i32 without"),
+        ("a3", STORE_FP, ACC, "f16", "cannot turn f32 into f16 with"),
         ("a3", LOAD, VEC, "f16", "the same element size"),
         ("a3", LOAD, tile(16, 32, "i8"), "f8E5M2", "cannot take f8E5M2"),
         ("a5", LOAD, tile(16, 32, "i64", pad=2), "i64", "to pad with zero"),
@@ -96,15 +102,3 @@ def test_a_matrix_of_mx_scales_is_loaded_through_its_boxes():
 )
 def test_the_fix_pipe_converts(element, options, want):
     assert drain(np.array([[-1000, -3, 5, 1000]], np.int32), SCALARS[element], **options).tolist() == [want]
-
-
-@both_targets
-def test_a_single_row_goes_to_and_from_any_view_of_as_many_elements(arch):
-    body = f"""%in = view %p[%c0, %c0] 4x8 of 4x8
-        %out = view %q[%c0, %c0] 2x16 of 2x16
-        %a = pto.alloc_tile : {tile(1, 32)}
-        pto.tload ins(%in) outs(%a)
-        pto.tstore ins(%a) outs(%out)"""
-    values, got = np.arange(32, dtype=np.float32), np.zeros(32, np.float32)
-    assert not compile(kernel(body, "%p: !pto.ptr<f32>, %q: !pto.ptr<f32>"), arch).run(values, got).findings
-    assert (got == values).all()

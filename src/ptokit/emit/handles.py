@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.emit import spelling
 from ptokit.ir.types import ViewType
-from ptokit.ops.layouts import MAX_RANK, storage, view_layout
+from ptokit.ops.layouts import MAX_RANK, passed_views, storage, view_layout
 from ptokit.ops.structure import enclosing_function
 
 TYPE_CHECKING = False
@@ -125,8 +125,7 @@ class Tensors:
         if value.owner.decl.flow == "function":
             return True
         if self.passed is None:
-            ops = enclosing_function(value.owner).walk()
-            self.passed = {used for op in ops if op.decl.flow or op.decl.algebra == "select" for used in op.operands}
+            self.passed = passed_views(enclosing_function(value.owner))
         return value in self.passed
 
     def _static(self, value: Value) -> tuple[list[int | None], list[int | None]]:

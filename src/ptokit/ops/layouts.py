@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from math import prod
 
-from ptokit.ir.types import BLOCK_BYTES, TileType
-from ptokit.ops.structure import calls, incoming
+from ptokit.ir.types import BLOCK_BYTES, TileType, ViewType
+from ptokit.ops.structure import calls, enclosing_function, incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,6 +80,21 @@ def _root(view: Value) -> Value:
     while view.owner.decl.place == "partition":
         view = first_source(view.owner["source"])
     return view
+
+
+def passed_views(function: Op) -> set[Value]:
+    """The values that meet others in a variable or a parameter, and so keep no more than their IR type says."""
+    return {used for op in function.walk() if op.decl.flow or op.decl.algebra == "select" for used in op.operands}
+
+
+def fixed_shape(view: Value) -> list[int | None]:
+    """The five sizes in a view's C++ type, with None for those given at run time."""
+    assert isinstance(view.type, ViewType)
+    said = list(view.type.shape)
+    shape = [size.const for size in view.owner.all("sizes") or view.owner.all("shape")] or said
+    if shape != said and view in passed_views(enclosing_function(view.owner)):
+        shape = said
+    return [*[1] * (MAX_RANK - len(shape)), *shape]
 
 
 def fitting_layouts(maker: Op) -> list[str]:

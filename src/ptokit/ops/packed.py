@@ -1,8 +1,4 @@
-"""MX scales lie in global memory in boxes of 16 lines by 2 groups, even where a kernel views them as a matrix.
-
-pto-isa loads them only through a view that spells the boxes out, so such a matrix is given one. Its partitions
-are taken to start on a box.
-"""
+"""Views that a load hands to pto-isa in another form than the kernel's, with the same elements in the same order."""
 
 from __future__ import annotations
 
@@ -16,8 +12,36 @@ if TYPE_CHECKING:
     from ptokit.ops.builder import Builder
 
 
+def one_column(builder: Builder, view: Value) -> Value | None:
+    """A contiguous partition such as 8x8x1 as the 1x64x1 that it is; None for any other view.
+
+    pto-isa would copy the whole column once for each of the outer indices, and overrun the tile.
+    """
+    part = view.owner
+    maker = part["source"].owner if part.decl.place == "partition" else part
+    if maker.decl.place != "tensor" or maker is part or maker.view("result").shape[-2] is not None:
+        return None
+    *sizes, width = (size.const for size in part.all("sizes"))
+    count = 1
+    for size, stride in reversed(list(zip(sizes, maker.all("strides")))):
+        if size is None or (stride.const != count and (size > 1 or count == 1)):
+            return None
+        count *= size
+    if width != 1 or count == sizes[-1]:
+        return None
+    shape = (*[1] * (len(sizes) - 1), count, 1)
+    type_ = intern(ViewType(part.view("result").name, shape, part.view("result").element))
+    constants = [builder.constant(size) for size in shape]
+    return builder.value(
+        "pto.partition_view", type_, source=part["source"], offsets=part.all("offsets"), sizes=constants
+    )
+
+
 def boxed_view(builder: Builder, view: Value) -> Value | None:
-    """The five-dimensional equal of a partition of a matrix of MX scales; None for any other view."""
+    """The five-dimensional equal of a partition of a matrix of MX scales; None for any other view.
+
+    The scales lie in boxes of 16 lines by 2 groups, which pto-isa wants spelled out. A partition starts on a box.
+    """
     part = view.owner
     if part.decl.place != "partition" or len(part.all("sizes")) != 2:
         return None

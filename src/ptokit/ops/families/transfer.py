@@ -6,10 +6,13 @@ from math import prod
 
 from ptokit.caching import cache
 from ptokit.ir.attributes import Bool, Enum
-from ptokit.ir.types import BLOCK_BYTES, ViewType
+from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.builder import Builder
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.layouts import folded_shape, suit_view_to_tile, view_layout
+from ptokit.ops.layouts import suit_view_to_tile, view_layout
+from ptokit.ops.limits.pairings import load_pairing, store_pairing
+from ptokit.ops.limits.transfer import load_breach, prefetch_fits, store_breach
 from ptokit.ops.movement import (
     F8,
     FIX_PIPE_RULES,
@@ -25,13 +28,12 @@ from ptokit.ops.movement import (
     source,
 )
 from ptokit.ops.rules import each, element, elements, in_space, layout, on_a3, on_a5, require, same, when
-from ptokit.ops.steps import Step, Use
+from ptokit.ops.steps import Step, Use, whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
-    from ptokit.ir.nodes import Op, Value
-    from ptokit.ir.types import TileType
+    from ptokit.ir.nodes import Op
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
@@ -40,7 +42,7 @@ ATOMIC = Enum("#pto<atomic_type {}>", "atomic_none=AtomicNone atomic_add=AtomicA
 PHASE = Enum("#pto<st_phase {}>", "unspecified=Unspecified partial=Partial final=Final", "unspecified")
 _A3_ELEMENTS = f"{PLAIN_ELEMENTS} i64"
 _A5_ELEMENTS = f"{_A3_ELEMENTS} {F8} f8E8M0 hif8 hif8x2 f4E1M2x2 f4E2M1x2"
-_UNQUANTISED = dict.fromkeys(("f32", "i32"), "i32 f32 f16 bf16")
+_UNQUANTISED = {"f32": "f32 f16 bf16", "si32": "si32"}  # for other pairs the library copies the 32 bits
 _MAX_ACC_COLUMNS = 4095
 
 
@@ -65,58 +67,49 @@ def _counts_agree(op: Op, target: Target) -> str | None:
 
 
 def _settle_source(op: Op, target: Target) -> list[Op] | None:
-    suit_view_to_tile(op["src"], op.tile("dst"))
-    if not view_layout(op["src"]).startswith("mx"):
+    tile = op.tile("dst")
+    suit_view_to_tile(op["src"], tile)
+    is_column = tile.layout == "DN" and tile.cols == 1 and len(op.view("src").shape) > 2
+    if not (is_column or view_layout(op["src"]).startswith("mx")):
         return None
-    from ptokit.ops.packed import boxed_view
+    from ptokit.ops.packed import boxed_view, one_column
 
     builder = Builder(op.location)
-    if view := boxed_view(builder, op["src"]):
+    if view := (one_column if is_column else boxed_view)(builder, op["src"]):
         builder.op("pto.tload", src=view, dst=op["dst"])
     return builder.ops or None
 
 
-def _refolds(tile: TileType, view: Value) -> bool:
-    """Whether the view has just as many elements as the tile's valid region, but in other rows and columns."""
-    assert isinstance(view.type, ViewType)
-    if view.type.shape == tile.valid or None in tile.valid:
-        return False
-    shape = [size or 0 for size in view.type.shape]
-    same_count = 0 < prod(shape) == prod([size or 0 for size in tile.valid])
-    return same_count and folded_shape(view_layout(view), shape) != tile.valid
-
-
 def _load_steps(op: Op, target: Target) -> list[Step]:
     tile = op.tile("dst")
-    if 1 in tile.valid and _refolds(tile, op["src"]):
-        return [Step("MTE2", ["src"], ["dst"])]
-    if not tile.pad or tile.space != "vec" or tile.boxed:
-        return _load((1, 1))
-    block = BLOCK_BYTES // tile.element.bytes
-    return _load((1, block) if tile.row_major else (block, 1))
+    block = 1 if tile.layout in ("ZZ", "NN") else BLOCK_BYTES // tile.element.bytes
+    return _load((block, 1) if tile.layout in ("DN", "ZN") else (1, block), view_layout(op["src"]) == "nz")
 
 
 @cache
-def _load(unit: tuple[int, int]) -> list[Step]:
-    """A tile with a pad value has each run filled up to a whole `unit` of rows and columns."""
+def _load(block: tuple[int, int], is_nz: bool) -> list[Step]:
+    """A load fills the `block` of rows and columns in which each line ends; an NZ view has that block's elements."""
 
-    def padded(shapes: Shapes) -> tuple[int, int]:
+    def filled(shapes: Shapes) -> tuple[int, int]:
         rows, cols = common(shapes)
-        return rows + -rows % unit[0], cols + -cols % unit[1]
+        return rows + -rows % block[0], cols + -cols % block[1]
 
-    return [Step("MTE2", [Use("src", common)], [Use("dst", common if unit == (1, 1) else padded)])]
+    return [Step("MTE2", [Use("src", filled if is_nz else common)], [Use("dst", filled)])]
 
 
 def _store_steps(op: Op, target: Target) -> list[Step]:
     pipe = "FIX" if op.tile("src").space == "acc" else "MTE3"
     mode = "atomic" if op.attr("atomicType") == "atomic_add" else "plain"
-    return _store(pipe, mode, _refolds(op.tile("src"), op["dst"]), is_compact_result(op.tile("src")))
+    return _store(pipe, mode, is_compact_result(op.tile("src")))
 
 
 @cache
-def _store(pipe: str, mode: str, refolds: bool, is_packed: bool) -> list[Step]:
-    moved = None if refolds else common
-    return [Step(pipe, [source("src", moved, is_packed), scales(common)], [Use("dst", moved, mode=mode)])]
+def _store(pipe: str, mode: str, is_packed: bool) -> list[Step]:
+    return [Step(pipe, [source("src", common, is_packed), scales(common)], [Use("dst", common, mode=mode)])]
+
+
+def _asks_for_padding(op: Op) -> bool:
+    return len(op.operands) > 2 or op.attr("pad_mode") not in (None, "PadNull") or op.attr("init_out_buffer")
 
 
 def _store_call(op: Op, writer: Writer) -> None:
@@ -133,7 +126,6 @@ def _store_call(op: Op, writer: Writer) -> None:
 
 _LOAD_RULES = [_not_empty("src"), *_copies_bits("dst")]
 
-# The padding operands and attributes are read and have no effect: the pad value comes from the tile's type.
 Decl(
     "pto.tload",
     "src:part dst pad_value:any? left_padding_num:index? right_padding_num:any? init_condition:any?",
@@ -144,13 +136,22 @@ Decl(
     "(? init_condition = $init_condition : ^init_condition ?)",
     segmented=True,
     rules=[
-        on_a3(in_space("dst", "vec mat")),
+        in_space("dst", "vec mat"),
+        require(
+            lambda op: not _asks_for_padding(op),
+            "asks for padding that pto-isa's TLOAD does not take: give the tile a pad value, and use pto.tfillpad",
+        ),
         *_LOAD_RULES,
         on_a5(
             each("dst", lambda tile: tile.element.bits < 64 or tile.pad < 2, "of 64-bit elements to pad with zero"),
             each("dst", lambda tile: tile.space != "vec" or tile.layout in ("ND", "DN", "NZ"), "to be ND, DN or NZ"),
         ),
     ],
+    contract=Contract(
+        "TLoad.hpp",
+        lambda call: load_pairing(call.tile("dst").type, call.op["src"], call.target),
+        lambda call: load_breach(call.tile("dst"), call.view("src"), call.target),
+    ),
     cpp=isa("TLOAD", "dst src"),
     steps=_load_steps,
     lower=_settle_source,
@@ -160,7 +161,8 @@ Decl(
     "src:part dst",
     rules=[in_space("dst", "vec mat"), *_LOAD_RULES],
     cpp=isa("TPREFETCH", "dst src"),
-    steps=_load((1, 1)),
+    contract=Contract("TPrefetch.hpp", prefetch_fits),
+    steps=[Step("MTE2", ["src"], [whole("dst")])],
 )
 Decl(
     "pto.tstore",
@@ -176,6 +178,7 @@ Decl(
         require(lambda op: "fp" not in op.roles or op.attr("stPhase") == "unspecified", "takes no stPhase with fp"),
         _not_empty("dst"),
         _counts_agree,
+        when(lambda op, target: op.attr("atomicType") == "atomic_add", elements("dst", "si8 si16 si32 f16 bf16 f32")),
         when(
             lambda op, target: op.tile("src").space != "acc",
             *_copies_bits("src"),
@@ -183,18 +186,23 @@ Decl(
         ),
         when(
             lambda op, target: op.tile("src").space == "acc",
-            elements("src", "i32 f32"),
+            elements("src", "si32 f32"),
             when(
-                lambda op, target: "preQuantScalar" in op.roles,
+                lambda op, target: len(op.operands) > 2,
                 converts(
                     {"f32": "i8", "i32": "i8 f16"},
                     {"f32": "i8 f16 bf16 f32 hif8 f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ", "i32": "i8 f16 bf16"},
                 ),
             ),
             when(lambda op, target: len(op.operands) == 2, converts(_UNQUANTISED, _UNQUANTISED)),
-            on_a3(each("src", lambda tile: tile.cols <= _MAX_ACC_COLUMNS, f"of at most {_MAX_ACC_COLUMNS} columns")),
+            each("src", lambda tile: tile.cols <= _MAX_ACC_COLUMNS, f"of at most {_MAX_ACC_COLUMNS} columns"),
         ),
     ],
+    contract=Contract(
+        "TStore.hpp",
+        lambda call: store_pairing(call.tile("src").type, call.op["dst"], call.target),
+        lambda call: store_breach(call.tile("src"), call.view("dst"), call.target),
+    ),
     cpp=_store_call,
     steps=_store_steps,
     lower=lambda op, target: suit_view_to_tile(op["dst"], op.tile("src")),
