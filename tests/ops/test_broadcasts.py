@@ -33,8 +33,8 @@ def test_the_first_source_may_be_the_narrow_one(arch):
 
 @both_targets
 def test_plain_expansion_takes_the_first_column_or_row(arch):
-    body = "pto.trowexpand ins(%a) outs(%r)\npto.tcolexpand ins(%a) outs(%c)"
-    out = run_op(body, arch, a=(WIDE, A), r=WIDE, c=WIDE)
+    body = "pto.trowexpand ins(%b) outs(%r)\npto.tcolexpand ins(%a) outs(%c)"
+    out = run_op(body, arch, a=(WIDE, A), b=(tile(8, 32, valid="8x1"), A[:, :1]), r=WIDE, c=WIDE)
     assert (out["r"] == A[:, :1]).all() and (out["c"] == A[0]).all()
 
 
@@ -74,14 +74,12 @@ RULES = [
     ("trowexpand", "a3", {"a": COLUMN, "d": WIDE}, {"d": tile(16, 32)}, "8 valid rows"),
     ("trowexpand", "a3", {"a": COLUMN, "d": tile(8, 32, valid="0x0")}, {"d": tile(8, 32, valid="8x0")}, "not empty"),
     ("tcolexpand", "a5", {"a": ROW, "d": WIDE}, {"a": tile(1, 16)}, "16 valid columns"),
-    ("trowexpandadd", "a3", {"a": WIDE, "b": COLUMN, "d": WIDE}, {"a": COLUMN, "b": WIDE}, "src0 to be row-major"),
-    ("trowexpandmax", "a5", {"a": WIDE, "b": BLOCKS, "d": WIDE}, {"b": tile(8, 16)}, "8 valid columns"),
+    ("trowexpand", "a5", {"a": COLUMN, "d": WIDE}, {"a": WIDE}, "one valid column"),
     ("trowexpandmin", "a5", {"a": COLUMN, "b": WIDE, "d": WIDE}, {"b": tile(8, 16)}, "valid shape of dst"),
     ("trowexpandmul", "a3", {"a": WIDE, "b": COLUMN, "t": tile(1, 64), "d": WIDE}, {"t": ROW}, "256 bytes of tmp"),
     ("trowexpandsub", "a3", {"a": WIDE, "b": COLUMN, "t": WIDE, "d": WIDE}, {"b": BLOCKS}, "takes tmp only"),
     ("tcolexpandadd", "a3", WORDS, BYTES, "not i8"),
     ("tcolexpandexpdif", "a5", dict.fromkeys("abd", WIDE), WORDS, "not i32"),
-    ("tcolexpandmul", "a5", {"a": WIDE, "b": ROW, "d": WIDE}, {"a": tile(16, 32, valid="8x32")}, "same shape"),
 ]
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from kit import both_targets, compile, error_of, kinds, op_kernel, run_op, tile
+from kit import both_targets, compile, error_of, op_kernel, run_op, tile
 
 A = np.arange(1, 129, dtype=np.float32).reshape(4, 32)
 T, INDICES = tile(4, 32), tile(2, 8, "i32")
@@ -55,41 +55,34 @@ def test_masks_read_from_their_lowest_bit(pattern, axis, arch):
     mask = np.broadcast_to(np.tile(chosen, 8) if axis == "row" else chosen[:, None], A.shape)
     dense = A[mask].reshape((4, -1) if axis == "row" else (-1, 32))
     small = tile(*dense.shape)
-    np.testing.assert_array_equal(run_op(masked("tgather", pattern, axis, T), arch, a=(T, A), d=small)["d"], dense)
+    roomy = tile(4, dense.shape[1], valid="x".join(map(str, dense.shape)))
+    np.testing.assert_array_equal(run_op(masked("tgather", pattern, axis, T), arch, a=(T, A), d=roomy)["d"], dense)
     out = run_op(masked("tscatter", pattern, axis, small), arch, a=(small, dense), d=T)
     np.testing.assert_array_equal(out["d"], A * mask)
 
 
 @both_targets
-@pytest.mark.parametrize("mode, counts, first", [("gt", [0, 4, 32, 32], [70, 71, 72, 73]), ("eq", [0, 1, 0, 0], [69])])
-def test_gather_by_comparison(mode, counts, first, arch):
-    body = f"{COMPARE} {{cmpMode = #pto<cmp {mode}>, offset = 10 : i32}}"
-    out = run_op(body, arch, a=(T, A), tmp=tile(4, 32, "ui8"), d=tile(4, 32, "i32"), n=tile(1, 8, "i32", valid="1x4"))
-    assert out["n"][0].tolist() == counts
-    assert out["d"][1, : len(first)].tolist() == first
+def test_the_library_has_no_gather_by_comparison_with_a_scalar(arch):
+    assert "pto-isa has no call" in error_of(op_kernel(COMPARE, a=T, tmp=T, d=INDICES, n=INDICES), arch)
 
 
 INDEXED = {"a": T, "i": INDICES, "tmp": INDICES, "d": tile(2, 8)}
 SCATTERED = {"a": tile(2, 8), "i": INDICES, "d": T}
-COMPARED = {"a": T, "tmp": T, "d": INDICES, "n": INDICES}
 RULES = [
-    (GATHER, "a3", INDEXED, {"tmp": tile(1, 8, "i32")}, "TGATHER(", "2 valid rows"),
+    (GATHER, "a3", INDEXED, {"tmp": tile(2, 8)}, "TGATHER(", "indices and tmp"),
     (GATHER, "a3", INDEXED, {"i": tile(2, 16, "i16")}, "TGATHER(", "not i16"),
-    (GATHER, "a5", INDEXED, {"d": tile(2, 16, valid="2x8")}, "TGATHER(", "all its columns"),
+    (GATHER, "a5", INDEXED, {"d": tile(8, 8, blayout="col_major")}, "TGATHER(", "layout ND"),
     (
         masked("tgather", "P0101", "col", T),
         "a3",
-        {"a": T, "d": tile(2, 32)},
+        {"a": T, "d": tile(4, 32, valid="2x32")},
         {"d": T},
         "GATHER_COL>(",
         "2 times the rows",
     ),
     (masked("tscatter", "P0001", "row", T), "a5", {"a": T, "d": tile(4, 128)}, {"d": T}, "_ROW>(", "4 times the col"),
-    (COMPARE, "a3", COMPARED, {"a": tile(4, 32, "f16")}, "CmpMode::EQ>(", "src and kValue"),
-    (COMPARE, "a5", COMPARED, {"n": T}, "CmpMode::EQ>(", "dst and cdst"),
     (SCATTER, "a3", SCATTERED, {"i": tile(2, 16, "i16", valid="2x8")}, "TSCATTER(", "32-bit indexes"),
-    (SCATTER, "a5", SCATTERED, {"d": tile(1, 32)}, "TSCATTER(", "cover that of src"),
-    (BLOCKS, "a3", INDEXED, {"i": tile(2, 8)}, "TGATHERB(", "not f32"),
+    (BLOCKS, "a3", INDEXED | {"d": tile(2, 64)}, {"i": tile(2, 8)}, "TGATHERB(", "not f32"),
 ]
 
 
@@ -111,18 +104,7 @@ def test_only_a5_gathers_without_tmp_and_the_library_still_gets_one():
         (GATHER + ' {axis = "row"}', "axis only with a maskPattern"),
         (SCATTER + " {maskPattern = #pto.mask_pattern<P0101>}", "has indexes and maskPattern"),
         (masked("tgather", "P1111", "both", T), "row or col, not both"),
-        ("pto.tgather ins(%a, %c1_f32, %a) outs(%i, %i) {cmpMode = #pto<cmp lt>}", "eq or gt, not lt"),
     ],
 )
 def test_bad_forms(body, complaint):
     assert complaint in error_of(op_kernel(body, **INDEXED))
-
-
-@both_targets
-@pytest.mark.parametrize(("columns", "expected"), [(8, []), (6, ["invalid-shape"])])
-def test_a_gather_by_mask_needs_whole_rows(columns, expected, arch):
-    src = tile(2, 16, valid=f"2x{2 * columns}")
-    body = f"""%d = pto.alloc_tile valid_col = %c{columns} : {tile(2, 8, valid="2x?")}
-    pto.texpands ins(%c1_f32) outs(%a)
-    {masked("tgather", "P0101", "row", src)}"""
-    assert kinds(compile(op_kernel(body, a=src), arch).run()) == expected

@@ -16,7 +16,7 @@ VALUES = np.arange(16 * 32).reshape(16, 32) % 101
         (CONCAT, SQUARE, WIDE, "TCONCAT(v"),
         (PAD, SQUARE, tile(16, 32, pad=2), "TFILLPAD<pto::TFillPadMode::Expand>(v"),
         (PAD.replace("pad", "pad_expand"), SQUARE, tile(16, 32, pad=2), "TFILLPAD<pto::TFillPadMode::Expand>(v"),
-        (PAD + " {padValue = #pto.pad_value<zero>}", MAT, MAT, ", pto::PadValue::Zero>(v"),
+        ("pto.tfillpad ins(%a) outs(%a) {padValue = #pto.pad_value<zero>}", MAT, MAT, ", pto::PadValue::Zero>(v"),
     ],
 )
 @both_targets
@@ -27,12 +27,12 @@ def test_accepted(arch, body, a, b, cpp):
 @pytest.mark.parametrize(
     ("arch", "body", "a", "b", "message"),
     [
-        ("a3", TRANSPOSE, tile(16, 16, blayout="col_major"), SQUARE, "to be row-major"),
+        ("a3", TRANSPOSE, tile(16, 16, blayout="col_major"), SQUARE, "layout ND"),
         ("a5", TRANSPOSE, SQUARE, tile(16, 16, "f16"), "the same element type"),
-        ("a3", "pto.ttrans ins(%a, %b) outs(%a)", SQUARE, tile(1, 8), "needs 1024 bytes in tmp"),
-        ("a3", CONCAT, SQUARE, SQUARE, "cannot fit 16 + 16"),
+        ("a3", "pto.ttrans ins(%a, %b) outs(%a)", SQUARE, tile(1, 8), "needs 1024 bytes of tmp"),
+        ("a3", CONCAT, SQUARE, SQUARE, "needs 16x32 elements of dst"),
         ("a3", CONCAT, tile(8, 16), WIDE, "16 valid rows"),
-        ("a5", CONCAT, tile(16, 16, blayout="col_major"), WIDE, "to be row-major"),
+        ("a5", CONCAT, tile(16, 16, blayout="col_major"), WIDE, "layout ND"),
         ("a5", "pto.tconcatidx ins(%a, %a, %a, %a) outs(%b)", SQUARE, WIDE, "src0Idx to hold one of"),
         ("a3", PAD, SQUARE, SQUARE, "to have a pad value"),
         ("a3", PAD, WIDE, PADDED, "at least the rows and columns"),

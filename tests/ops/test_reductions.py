@@ -10,8 +10,8 @@ FOLDS = {"sum": np.sum, "prod": np.prod, "max": np.max, "min": np.min, "argmax":
 @pytest.mark.parametrize("element", ["f16", "f32", "i16"])
 @pytest.mark.parametrize("name", FOLDS)
 def test_reductions_fold_the_valid_region(name, element, arch):
-    if "arg" in name and element == "i16":
-        element = "ui16"
+    if "arg" in name and element == "i16" and arch == "a3":
+        element = "f16"  # A3 searches rows of signed integers, and columns of unsigned ones
     a = np.random.default_rng(1).choice([-2, -1, 1, 2], (5, 13)).astype(DTYPES[element])
     result = "ui32" if "arg" in name else element
     out = run_op(
@@ -52,15 +52,19 @@ RULES = [
     ("trowmin", "a3", {"a": tile(8, 16, valid="0x0"), "d": tile(8, 8, valid="0x0")}, {"d": ROW}, "not empty"),
     ("trowprod", "a3", {"a": tile(8, 16), "t": tile(1, 8), "d": ROW}, {"t": tile(1, 16, "f16")}, "src and tmp"),
     ("trowargmax", "a5", {"a": tile(8, 16), "d": INDEX}, {"d": ROW}, "not f32"),
-    ("trowargmax", "a3", {"a": tile(8, 64), "t": tile(16, 1, **COLUMN), "d": INDEX}, {"t": ROW}, "16x1 valid"),
-    ("trowargmin", "a3", {"a": tile(8, 128), "t": tile(8, 16), "d": INDEX}, {"t": tile(8, 8)}, "8x16 valid"),
-    ("tcolargmax", "a3", {"a": tile(8, 8), "t": tile(1, 16), "d": tile(1, 8, "i32")}, {"t": tile(1, 8)}, "1x16 valid"),
+    (
+        "trowsum",
+        "a5",
+        {"a": tile(8, 8, "i32"), "d": INDEX},
+        dict.fromkeys("ad", tile(8, 8, "ui32", valid="8x1")),
+        "ui32",
+    ),
     ("tcolargmin", "a5", {"a": tile(8, 8), "d": tile(1, 8, "i32")}, {"d": tile(2, 8, "i32")}, "one valid row"),
     ("tcolmin", "a3", dict.fromkeys("ad", tile(1, 8, "i32")), dict.fromkeys("ad", tile(1, 8, "ui32")), "not ui32"),
     ("tcolmax", "a3", {"a": tile(8, 16), "d": tile(1, 16)}, {"d": tile(1, 8)}, "16 valid columns"),
     ("tcolmin", "a5", {"a": tile(8, 16), "d": tile(1, 16)}, {"a": tile(8, 16, valid="0x16")}, "not empty"),
     ("tcolprod", "a5", dict.fromkeys("ad", tile(1, 32, "bf16")), dict.fromkeys("ad", tile(1, 32, "i8")), "not i8"),
-    (BINARY, "a3", {"a": tile(7, 16), "t": tile(4, 16), "d": tile(1, 16)}, {"t": tile(3, 16)}, "4 rows of 16"),
+    (BINARY, "a3", {"a": tile(7, 16), "t": tile(3, 16), "d": tile(1, 16)}, {"t": tile(3, 16, "f16")}, "src and tmp"),
 ]
 
 

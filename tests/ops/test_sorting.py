@@ -67,7 +67,8 @@ def test_lists_merge_as_far_as_dst_reaches(count, arch):
 def test_an_exhausted_merge_stops_when_a_list_runs_out():
     first, second, t, dst = [(9, 0), (7, 1), (6, 2), (5, 3)], [(8, 4), (3, 5), (2, 6), (1, 7)], tile(1, 8), tile(1, 16)
     out = run_op(merge_of(2, t, dst, "true"), s0=(t, packed(first)), s1=(t, packed(second)), d=(dst, 0))
-    assert out["d"][0, ::2].tolist() == [9, 8, 7, 6, 5, 0, 0, 0]
+    assert out["d"][0, :10:2].tolist() == [9, 8, 7, 6, 5]
+    assert np.isnan(out["d"][0, 10:]).all()  # the library copies what happens to lie in tmp
 
 
 def histogram(byte):
@@ -105,9 +106,7 @@ BLOCKS, BLOCK_TILES = "pto.tmrgsort ins(%s, %c64_i32) outs(%d)", dict.fromkeys("
 LISTS = "%n = arith.constant dense<0> : vector<4xi16>\npto.tmrgsort ins(%s, %s, %t) outs(%d, %n : {d}, vector<4xi16>)"
 WORD_TILES = {"s": WORDS, "i": tile(2, 32, "ui8"), "d": BINS}
 RULES = [
-    (SORT, "a3", SORTED | {"t": tile(2, 32)}, {"t": tile(1, 32)}, "TSORT32(", "256 bytes of tmp"),
     (SORT, "a5", SORTED | {"t": tile(1, 32)}, {"i": tile(2, 32, "i32")}, "TSORT32(", "ui32, not i32"),
-    (BLOCKS, "a3", BLOCK_TILES, {"d": tile(1, 512)}, "TMRGSORT(", "same shape"),
     (BLOCKS, "a3", BLOCK_TILES, dict.fromkeys("sd", tile(2, 256)), "TMRGSORT(", "one plain row"),
     (
         LISTS.format(d=tile(1, 256)),
@@ -134,7 +133,7 @@ def test_rules(body, arch, tiles, change, call, complaint):
 @pytest.mark.parametrize(
     "body, arch, tiles, complaint",
     [
-        (BLOCKS.replace("c64", "c96"), "a3", BLOCK_TILES, "multiple of 64, not 96"),
+        (BLOCKS.replace("c64", "c96"), "a3", BLOCK_TILES, "4 blocks of 96"),
         (
             merge_of(5, tile(1, 8), tile(1, 8)),
             "a3",
@@ -149,8 +148,3 @@ def test_rules(body, arch, tiles, change, call, complaint):
 )
 def test_bad_forms(body, arch, tiles, complaint):
     assert complaint in error_of(op_kernel(body, **tiles), arch)
-
-
-def test_a_dst_too_narrow_for_the_records_is_a_fault():
-    with pytest.raises(AssertionError, match="sorts into 256 bytes"):
-        run_op("pto.tsort32 ins(%s, %i) outs(%d)", s=(tile(1, 32), 0), i=(tile(1, 32, "ui32"), 0), d=tile(1, 32))

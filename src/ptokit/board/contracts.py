@@ -35,6 +35,11 @@ def keeps_contract(core: Core, op: Op, roles: Sequence[str], operands: Sequence[
     return not breach
 
 
+def breach_fault(op: Op, target: Target, breach: Breach) -> Fault:
+    """For a `computes` meaning to raise, once it has written its documented result."""
+    return Fault("library-limit", f"{op.name} {breach.describe(target)}", breach.fix)
+
+
 def report_breach(core: Core, op: Op, breach: Breach) -> None:
     """Also for a limit that depends on data or on an earlier op, which only a meaning can judge."""
     steps = op.decl.steps(op, core.target)

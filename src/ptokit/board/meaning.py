@@ -3,6 +3,7 @@
 `computes`: a NumPy function, for an op whose declared steps say all that it touches. Each parameter is
 filled by its name: a tile or view operand as a 2-D array of its declared window (a list for a list, None if
 absent), a scalar operand as a Python number, an attribute as its value, and `op` or `target` as themselves.
+`shapes` gives each operand's valid shape, which its window may go beyond.
 It writes into its outputs in place. It is not called if they are all empty; a source may be empty.
 
 `acts`: for everything else. It is called once, with the op and the target, and returns the function to run

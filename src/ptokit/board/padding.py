@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ptokit.board.memory import POISON
 from ptokit.board.numeric import Array
 from ptokit.ir.types import TileType
 
@@ -15,6 +16,16 @@ def copy_padded(src: Array, dst: Array, tile: TileType) -> None:
     rows, cols = src.shape
     dst[:rows, :cols] = src.view(dst.dtype)
     dst[rows:] = dst[:rows, cols:] = _pad_value(tile, dst)
+
+
+def copy_poisoned(src: Array, dst: Array) -> None:
+    """As much of `src` as fits in the top left corner of `dst`. A device leaves stray values in the rest."""
+    if src.shape == dst.shape:
+        dst[...] = src
+        return
+    rows, cols = map(min, src.shape, dst.shape)
+    dst[:rows, :cols] = src[:rows, :cols]
+    dst[rows:] = dst[:rows, cols:] = np.full(dst.itemsize, POISON, np.uint8).view(dst.dtype)
 
 
 def _pad_value(tile: TileType, dst: Array) -> Array:

@@ -57,6 +57,7 @@ class Site:
         self.arrays = [role for role in parameters if role in op.roles and role not in self.scalars]
         known = {"op": op, "target": target}
         self.fixed = {name: known.get(name) or op.attr(name) for name in parameters if name not in op.roles}
+        self.takes_shapes = "shapes" in parameters
         self.waits = len(self.steps) > 1
 
     def call(self, core: Core, *operands: Tile | View | Any) -> Waiting:
@@ -74,6 +75,8 @@ class Site:
 
     def run_steps(self, core: Core, key: tuple[Any, ...], /, **scalars: Any) -> Waiting:
         """An op of several steps, each of which waits for the one before."""
+        if awaited := self.steps[0].awaits:
+            yield from core.drain(self.op, awaited)
         yield from core.unblocked(self.op, [step.pipe for step in self.steps])
         previous, result = None, 0
         for pipe, work in self._works(core, key):
@@ -120,6 +123,8 @@ class Plan:
         touches = [(self._touches(core, step.reads), self._touches(core, step.writes)) for step in site.steps]
         reads, writes = ([touch for pair in touches for touch in pair[side]] for side in (0, 1))
         self.call = Call(site, reads, writes)
+        if site.takes_shapes:
+            self.call.fixed = site.fixed | {"shapes": self.shapes}
         results = [window for use, window in writes if use.mode != "scratch"]
         action = self.call.on({}) if not results or any(window.bytes for window in results) else None
         acting = max((i for i, (_, written) in enumerate(touches) if written), default=0)

@@ -67,6 +67,7 @@ class Decl(Signature):
     scratch     the `tmp` that it needs when none is given
     in_place    the sources whose exact bytes `dst` may take over
     apart       whether no two of its tiles may share a byte
+    overhangs   whether the library addresses the byte after `dst`, which the planner then keeps in memory
     lower       the ops that replace it (they take over its results), or None to keep it
     pure        it can be dropped if unused, and merged with an equal op
     fold        a function from its integer operands to its result
@@ -97,6 +98,7 @@ class Decl(Signature):
         scratch: Callable[[Op, Target], Scratch | None] | None = None,
         in_place: str = "",
         apart: Callable[[Op], bool] | None = None,
+        overhangs: Callable[[Op, Target], bool] | None = None,
         lower: Callable[[Op, Target], list[Op] | None] | None = None,
         pure: bool = False,
         fold: Callable[[Op], Callable[..., int]] | None = None,
@@ -109,6 +111,7 @@ class Decl(Signature):
         self._outs, self.rules, self.contract, self.cpp = outs, rules, contract, cpp
         self._steps, self.sync, self.cost, self._core = steps, sync, cost, core
         self.scratch, self.in_place, self.apart, self.lower = scratch, in_place.split(), apart, lower
+        self.overhangs = overhangs
         self.pure, self.fold, self.redundant = pure, fold, redundant
         self.algebra, self.place, self.flow = algebra, place, flow
         self.has_steps = bool(steps)

@@ -1,8 +1,10 @@
-"""Rules about the sizes of tiles, for ops whose operands differ in shape. A size set at run time passes them."""
+"""The sizes of tiles, for ops whose operands differ in shape. A size set at run time passes the rules here."""
 
 from __future__ import annotations
 
+from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.rules import each, when
+from ptokit.ops.steps import TMP, Use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.ir.types import Shape
     from ptokit.ops.declaration import Rule
+    from ptokit.ops.steps import Extent, Shapes
     from ptokit.target import Target
 
 ROWS, COLS = 0, 1
@@ -20,6 +23,34 @@ SIGNED_NUMBERS = "si16 si32 f16 f32"  # what A3 can do arithmetic on
 
 def ceil_div(size: int, unit: int) -> int:
     return -(-size // unit)
+
+
+def round_up(size: int, unit: int) -> int:
+    return size + -size % unit
+
+
+def in_blocks(op: Op, role: str, extent: Extent, mode: str = "plain") -> Use:
+    """The rows of `extent`, each up to the end of its last block, as a copy within vec memory moves them."""
+    block = BLOCK_BYTES // op.tile(role).element.bytes
+
+    def rounded(shapes: Shapes) -> tuple[int, int]:
+        rows, cols = extent(shapes)
+        return rows, round_up(cols, block)
+
+    return Use(role, rounded, mode=mode)
+
+
+def tmp_bytes(op: Op, count: Callable[[Shapes], int]) -> Use:
+    """The start of tmp, for a library that takes it as a run of bytes."""
+    if "tmp" not in op.roles or op.tile("tmp").layout != "ND":
+        return TMP
+    tmp = op.tile("tmp")
+
+    def extent(shapes: Shapes) -> tuple[int, int]:
+        elements = ceil_div(count(shapes), tmp.element.bytes)
+        return ceil_div(elements, tmp.cols), min(elements, tmp.cols)
+
+    return Use("tmp", extent, mode="scratch")
 
 
 def compatible(one: Shape, other: Shape) -> bool:

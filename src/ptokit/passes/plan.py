@@ -62,11 +62,15 @@ def _lay_out(
     space = buffers[0].space
     limit = live.target.plannable[space]
     hidden = live.hidden if space == "vec" else []
-    items = [Item(buffer, HIDDEN_SCRATCH.start if hidden else limit) for buffer in buffers]
+    tops = dict.fromkeys(buffers, limit)
+    for op in live.ops:
+        if op.decl.overhangs and op.decl.overhangs(op, live.target):
+            tops |= dict.fromkeys(live.roots[op["dst"]][0], limit - TILE_ALIGNMENT)
+    items = [Item(buffer, HIDDEN_SCRATCH.start if hidden else tops[buffer]) for buffer in buffers]
     for tight in False, True:
         if tight:
             for item in items:  # a buffer that is dead whenever the hidden scratch is used may lie in it
-                item.limit = item.limit if any(item.first <= i <= item.last for i in hidden) else limit
+                item.limit = item.limit if any(item.first <= i <= item.last for i in hidden) else tops[item.buffers[0]]
             items = share_in_place(items, live)
         alignment = _BOX_ALIGNMENT.get(space, TILE_ALIGNMENT if tight else PREFERRED_ALIGNMENT)
         for layout in LAYOUTS[2 * compact :]:

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from ptokit.board.journal import Fault
 from ptokit.board.meaning import computes
 from ptokit.board.numeric import Array, widened
 
@@ -13,8 +12,8 @@ from ptokit.board.numeric import Array, widened
 def _spread(source: Array, dst: Array) -> Array:
     """`source` in a shape that NumPy broadcasts to that of dst: a block of several columns repeats along its row."""
     rows, cols = source.shape
-    if rows not in (1, len(dst)):
-        raise Fault("out-of-bounds", f"dst has {len(dst)} valid rows, but a source has only {rows} rows")
+    if rows not in (1, len(dst)):  # too few, which the contract has reported
+        source = source[np.arange(len(dst)) % rows]
     return source if cols in (1, dst.shape[1]) else source[:, np.arange(dst.shape[1]) % cols]
 
 

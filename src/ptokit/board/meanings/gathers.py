@@ -8,14 +8,17 @@ import numpy as np
 
 from ptokit.board.journal import Fault
 from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array, like
+from ptokit.board.numeric import Array
+from ptokit.board.padding import copy_poisoned
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.extents import COLS
-from ptokit.ops.families.gathers import PATTERNS, masked_axis
 from ptokit.ops.layouts import storage
+from ptokit.ops.limits.gathers import PATTERNS, masked_axis
 
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
+    from ptokit.ops.steps import Shapes
+    from ptokit.target import Target
 
 
 def _lines(op: Op, role: str, window: Array) -> tuple[Array, int]:
@@ -36,9 +39,9 @@ def _locate(positions: Array, lines: Array, pitch: int, what: str) -> tuple[Arra
     return line, place
 
 
-def _covers(role: str, window: Array, shape: tuple[int, ...]) -> None:
-    if window.shape != shape:
-        raise Fault("out-of-bounds", f"{shape[0]}x{shape[1]} elements of {role} are needed, more than it has")
+def _as_read(indices: Array, target: Target) -> Array:
+    """A5 takes indices of 16 bits as unsigned."""
+    return indices.view(np.uint16) if target.is_a5 and indices.itemsize == 2 else indices
 
 
 def _masked(op: Op, spread: Array) -> Array:
@@ -46,58 +49,36 @@ def _masked(op: Op, spread: Array) -> Array:
     return spread[:, first::period] if masked_axis(op) == COLS else spread[first::period]
 
 
-def _copy_overlap(src: Array, dst: Array) -> None:
-    rows, cols = map(min, src.shape, dst.shape)
-    dst[:rows, :cols] = src[:rows, :cols].view(dst.dtype)
-
-
-def _gather_matches(op: Op, src: Array, k: float, dst: Array, counts: Array) -> None:
-    matches = src > like(src, k) if op.attr("cmpMode") == "gt" else src == like(src, k)
-    found = matches.sum(axis=1)
-    if len(src) > min(len(dst), counts.size) or found.max() > dst.shape[1]:
-        raise Fault("out-of-bounds", f"{len(src)} rows of up to {found.max()} matches do not fit in dst and cdst")
-    pitch = storage(op["src"]).stored_cols
-    for row, (chosen, indices) in enumerate(zip(matches, dst)):
-        indices[: found[row]] = op.attr("offset") + row * pitch + np.flatnonzero(chosen)
-    counts.flat[: len(src)] = found
-
-
 @computes("pto.tgather")
-def gather(op: Op, src: Array, dst: Array, indices: Array | None, cdst: Array | None, kValue: float) -> None:
-    if indices is not None:
-        _covers("indices", indices, dst.shape)
-        lines, pitch = _lines(op, "src", src)
-        dst[...] = lines[_locate(indices, lines, pitch, "the index")]
-    elif cdst is not None:
-        _gather_matches(op, src, kValue, dst, cdst)
-    elif masked_axis(op) == COLS and len(dst) > 1 and dst.shape[1] != (pitch := storage(op["dst"]).stored_cols):
-        raise Fault(
-            "invalid-shape",
-            f"a gather by mask packs its rows end to end, but dst has {dst.shape[1]} valid columns of {pitch}",
-            "gather whole rows, and then shrink the valid shape",
-        )
+def gather(op: Op, target: Target, src: Array, dst: Array, indices: Array | None) -> None:
+    if indices is None:
+        copy_poisoned(_masked(op, src).view(dst.dtype), dst)
     else:
-        _copy_overlap(_masked(op, src), dst)
+        lines, pitch = _lines(op, "src", src)
+        copy_poisoned(lines[_locate(_as_read(indices, target), lines, pitch, "the index")], dst)
 
 
 @computes("pto.tgatherb")
-def gather_blocks(op: Op, src: Array, offsets: Array, dst: Array) -> None:
+def gather_blocks(op: Op, shapes: Shapes, src: Array, offsets: Array, dst: Array) -> None:
     """Each offset is the first byte of a block of 32."""
-    width = dst.shape[1] * dst.itemsize
-    _covers("offsets", offsets, (len(dst), -(-width // BLOCK_BYTES)))
     lines, pitch = _lines(op, "src", src)
-    source = np.ascontiguousarray(lines).view(np.uint8)
-    positions = (offsets[..., None].astype(np.int64) + np.arange(BLOCK_BYTES)).reshape(len(dst), -1)[:, :width]
-    dst[...] = np.ascontiguousarray(source[_locate(positions, source, pitch * src.itemsize, "byte")]).view(dst.dtype)
+    source, width = np.ascontiguousarray(lines).view(np.uint8), shapes["dst"][1] * dst.itemsize
+    positions = (offsets[..., None].astype(np.int64) + np.arange(BLOCK_BYTES)).reshape(len(offsets), -1)[:, :width]
+    gathered = source[_locate(positions, source, pitch * src.itemsize, "byte")]
+    copy_poisoned(np.ascontiguousarray(gathered).view(dst.dtype), dst)
 
 
 @computes("pto.tscatter")
-def scatter(op: Op, src: Array, dst: Array, indexes: Array | None) -> None:
+def scatter(op: Op, target: Target, src: Array, dst: Array, indexes: Array | None) -> None:
     """Of equal indexes, the last wins."""
     values = src.copy()
+    if op.attr("maskPattern") == "P1111":
+        copy_poisoned(values, dst)
+        return
     dst[...] = 0
     if indexes is None:
-        _copy_overlap(values, _masked(op, dst))
+        picked = _masked(op, dst)[: len(values), : values.shape[1]]
+        picked[...] = values[: len(picked), : picked.shape[1]]
     else:
-        _covers("src", values, indexes.shape)
-        dst[_locate(indexes, *_lines(op, "dst", dst), "the index")] = values
+        places = _as_read(indexes, target)[: len(values), : values.shape[1]]
+        dst[_locate(places, *_lines(op, "dst", dst), "the index")] = values

@@ -1,41 +1,66 @@
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from ptokit.board.journal import Fault
+from ptokit.board.contracts import breach_fault
 from ptokit.board.meaning import computes
 from ptokit.board.numeric import Array
-from ptokit.board.padding import copy_padded
+from ptokit.board.padding import copy_padded, copy_poisoned
 from ptokit.ir.nodes import Op
+from ptokit.ir.types import BLOCK_BYTES
+from ptokit.ops.contract import Breach
+from ptokit.target import Target
 
-
-def _put(values: Array, dst: Array) -> None:
-    if values.shape != dst.shape:
-        rows, cols = values.shape
-        raise Fault("out-of-bounds", f"a result of {rows}x{cols} does not fit dst", "make dst larger")
-    dst[...] = values
+if TYPE_CHECKING:
+    from ptokit.ops.steps import Shapes
 
 
 @computes("pto.ttrans")
 def transpose(src: Array, dst: Array) -> None:
-    _put(src.T, dst)
+    copy_poisoned(src.T, dst)
 
 
 @computes("pto.tconcat")
 def concat(src0: Array, src1: Array, dst: Array) -> None:
     rows = min(len(src0), len(src1))
-    _put(np.hstack([src0[:rows], src1[:rows]]), dst)
+    copy_poisoned(np.hstack([src0[:rows], src1[:rows]]), dst)
 
 
 @computes("pto.tconcatidx")
-def concat_by_counts(src0: Array, src1: Array, src0Idx: Array, src1Idx: Array, dst: Array) -> None:
-    """Each row takes as many elements of each source as its count, divided by the count's own size in bytes."""
-    counts = (np.maximum(index[:, 0], 0) // index.itemsize for index in (src0Idx, src1Idx))
+def concat_by_counts(
+    op: Op, target: Target, src0: Array, src1: Array, src0Idx: Array, src1Idx: Array, dst: Array
+) -> None:
+    """Each row takes as many elements of each source as its count, unsigned and divided by its own size in bytes."""
+    width, block, copies_nothing = dst.shape[1], BLOCK_BYTES // dst.itemsize, False
+    counts = (index[:, 0].astype(np.uint32) // index.itemsize for index in (src0Idx, src1Idx))
     for row, left, right, left_count, right_count in zip(dst, src0, src1, *counts):
-        joined = np.concatenate([left[:left_count], right[:right_count]])[: len(row)]
+        joined = np.concatenate([left[:left_count], right[:right_count]])[:width]
         row[: len(joined)] = joined
+        first = min(int(left_count), width)
+        copies_nothing |= first == 0 or (first % block == 0 and (first == width or right_count == 0))
+    if target.is_a3 and copies_nothing:
+        breach = Breach(
+            "has a row that takes no element from one of its sources",
+            "counts the repeats of that copy as 255, and overwrites what lies after the row",
+            "take at least one element of each source, or use pto.tmov for such a row",
+            "npu/a2a3/TConcat.hpp:156",
+        )
+        raise breach_fault(op, target, breach)
 
 
 @computes("pto.tfillpad", "pto.tfillpad_expand")
-def fill_pad(op: Op, src: Array, dst: Array) -> None:
-    copy_padded(src, dst, op.tile("dst"))
+def fill_pad(op: Op, target: Target, shapes: Shapes, src: Array, dst: Array) -> None:
+    """`src` runs to the end of each row's last block if the library keeps that."""
+    cols = shapes["src"][1]
+    kept = src[:, cols:].tobytes()
+    copy_padded(src[:, :cols], dst, op.tile("dst"))
+    if kept != dst[: len(src), cols : src.shape[1]].tobytes():
+        breach = Breach(
+            f"has one pad value in src and dst, and src does not hold it after its {cols} valid columns",
+            "takes the last block of each row to be padded already, and leaves it alone",
+            "take the pad value out of the type of src",
+            "npu/a2a3/TFillPad.hpp:199",
+        )
+        raise breach_fault(op, target, breach)

@@ -7,36 +7,64 @@ from functools import partial
 
 import numpy as np
 
+from ptokit.board.contracts import breach_fault
 from ptokit.board.meaning import computes
 from ptokit.board.numeric import Array, widened
+from ptokit.board.padding import copy_poisoned
+from ptokit.ir.nodes import Op
+from ptokit.ops.contract import Breach
+from ptokit.target import Target
 
-_FOLDS: dict[str, Callable[..., Array]] = {
-    "prod": np.multiply.reduce,
-    "max": np.maximum.reduce,
-    "min": np.minimum.reduce,
-    "argmax": np.argmax,
-    "argmin": np.argmin,
-}
+Fold = Callable[..., Array]
 
-
-def _reduce(fold: Callable[..., Array], axis: int, src: Array, dst: Array) -> None:
-    folded = fold(widened(src), axis=axis, keepdims=True)
-    dst[...] = folded[: dst.shape[0], : dst.shape[1]]
+_FOLDS: dict[str, Fold] = {"prod": np.multiply.reduce, "max": np.maximum.reduce, "min": np.minimum.reduce}
+_SEARCHES: dict[str, Fold] = {"argmax": np.argmax, "argmin": np.argmin}
 
 
+def _start(name: str, src: Array) -> float:
+    """What a row with no valid element folds to."""
+    limits = np.iinfo(src.dtype) if src.dtype.kind in "iu" else None
+    lowest, highest = (limits.min, limits.max) if limits else (-np.inf, np.inf)
+    return {"prod": 1, "max": lowest, "min": highest}.get(name, 0)
+
+
+def _fold_rows(name: str, fold: Fold, src: Array, dst: Array) -> None:
+    dst[...] = fold(widened(src[: len(dst)]), axis=1, keepdims=True) if src.size else _start(name, src)
+
+
+def _fold_columns(fold: Fold, src: Array, dst: Array) -> None:
+    copy_poisoned(fold(widened(src), axis=0, keepdims=True), dst)
+
+
+def _search_columns(search: Fold, op: Op, target: Target, src: Array, dst: Array) -> None:
+    _fold_columns(search, src, dst)
+    if target.is_a3 and src.dtype.kind == "u":
+        infinity = np.array(np.inf, f"f{src.itemsize}").view(src.dtype)
+        if src.max() > infinity:
+            breach = Breach(
+                f"has the {op.tile('src').element} value {src.max()}",
+                f"compares the bits as floats, which keeps the order only up to {infinity}",
+                "shift the values right, or convert them to a float",
+                "npu/a2a3/TColReduceIdx.hpp:125",
+            )
+            raise breach_fault(op, target, breach)
+
+
+for _name, _fold in (_FOLDS | _SEARCHES | {"sum": np.add.reduce}).items():
+    computes(f"pto.trow{_name}")(partial(_fold_rows, _name, _fold))
 for _name, _fold in _FOLDS.items():
-    computes(f"pto.trow{_name}")(partial(_reduce, _fold, 1))
-    computes(f"pto.tcol{_name}")(partial(_reduce, _fold, 0))
-computes("pto.trowsum")(partial(_reduce, np.add.reduce, 1))
+    computes(f"pto.tcol{_name}")(partial(_fold_columns, _fold))
+for _name, _fold in _SEARCHES.items():
+    computes(f"pto.tcol{_name}")(partial(_search_columns, _fold))
 
 
 @computes("pto.tcolsum")
 def column_sum(src: Array, dst: Array, isBinary: bool) -> None:
     """Each addition rounds to the element type, so the order shows: row after row, or pairs of pairs."""
-    rows = src[:, : dst.shape[1]]
+    rows = src
     while isBinary and len(rows) > 1:
         pairs = rows[:-1:2] + rows[1::2]
         if len(rows) % 2:
             pairs[0] += rows[-1]
         rows = pairs
-    dst[0] = np.add.reduce(rows, axis=0, dtype=rows.dtype)
+    copy_poisoned(np.add.reduce(rows, axis=0, dtype=rows.dtype, keepdims=True), dst)

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.journal import Fault
 from ptokit.board.meaning import computes
 from ptokit.board.numeric import Array
-from ptokit.ops.families.sorting import BINS, MERGE_UNIT, RECORD_BYTES, RUN, counted_byte
+from ptokit.board.padding import copy_poisoned
+from ptokit.ops.families.sorting import counted_byte
+from ptokit.ops.limits.sorting import BINS, MERGED_BLOCKS, RECORD_BYTES, RUN
 
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
-
-_BLOCKS = 4  # merged into one by the first format
 
 
 def _records(row: Array) -> Array:
@@ -26,19 +25,10 @@ def _records(row: Array) -> Array:
 @computes("pto.tsort32")
 def sort_runs(src: Array, idx: Array, dst: Array) -> None:
     """Of equal scores, the one with the lower index comes first."""
-    rows, cols = src.shape
-    records = _records(dst)
-    if records.shape[1] < cols:
-        raise Fault(
-            "out-of-bounds",
-            f"a row of {cols} scores sorts into {cols * RECORD_BYTES} bytes, but a row of dst has {dst[0].nbytes}",
-            f"make dst {RECORD_BYTES // dst.itemsize} times as wide as src",
-        )
-    if idx.shape not in ((1, cols), (rows, cols)):
-        raise Fault("invalid-shape", f"{rows}x{cols} scores have only {idx.shape[0]}x{idx.shape[1]} indices")
-    indices, runs = np.broadcast_to(idx, src.shape), np.broadcast_to(np.arange(cols) // RUN, src.shape)
+    indices = np.broadcast_to(idx, src.shape) if idx.shape == src[:1].shape else np.resize(idx, src.shape)
+    runs = np.broadcast_to(np.arange(src.shape[1]) // RUN, src.shape)
     unsorted = indices.astype(np.uint64) << 32 | src.view(f"u{src.itemsize}")
-    records[:, :cols] = np.take_along_axis(unsorted, np.lexsort((indices, -src, runs)), axis=1)
+    copy_poisoned(np.take_along_axis(unsorted, np.lexsort((indices, -src, runs)), axis=1), _records(dst))
 
 
 def _merge_keys(lists: Array) -> Array:
@@ -48,15 +38,12 @@ def _merge_keys(lists: Array) -> Array:
 
 
 def _merge_blocks(src: Array, dst: Array, length: int) -> None:
-    if length <= 0 or length % MERGE_UNIT or src.size % (_BLOCKS * length):
-        raise Fault(
-            "invalid-shape",
-            f"{src.size} elements do not make groups of {_BLOCKS} blocks of {length}",
-            f"give a block length that is a multiple of {MERGE_UNIT} and divides a quarter of the valid columns",
-        )
-    groups = src.size // (_BLOCKS * length)
-    order = np.argsort(_merge_keys(src.reshape(-1, length)).reshape(groups, -1), kind="stable")
-    _records(dst)[...] = np.take_along_axis(_records(src).reshape(groups, -1), order, axis=1).ravel()
+    groups = src.size // (MERGED_BLOCKS * length) if length > 0 and length * src.itemsize % RECORD_BYTES == 0 else 0
+    if groups:
+        src = src[: groups * MERGED_BLOCKS * length]
+        order = np.argsort(_merge_keys(src.reshape(-1, length)).reshape(groups, -1), kind="stable")
+        merged = np.take_along_axis(_records(src).reshape(groups, -1), order, axis=1)
+        copy_poisoned(merged.reshape(1, -1), _records(dst)[None])
 
 
 @computes("pto.tmrgsort")
@@ -74,7 +61,7 @@ def merge(srcs: list[Array], dsts: list[Array], blockLen: int | None, excuted: l
         order = order[: np.isin(order, ends - 1).argmax() + 1 if all(sizes) else 0]
         excuted[:] = np.bincount(np.searchsorted(ends, order, side="right"), minlength=len(excuted)).tolist()
     merged = np.concatenate([_records(row) for row in lists])[order[: len(_records(dst))]]
-    _records(dst)[: len(merged)] = merged
+    copy_poisoned(merged[None], _records(dst)[None])
 
 
 @computes("pto.thistogram")

@@ -1,56 +1,44 @@
-"""Gathers and scatters within the unified buffer: by index, by a repeating mask, or by comparison."""
+"""Gathers and scatters within the unified buffer, by index or by a repeating mask."""
 
 from __future__ import annotations
 
 from ptokit.ir.attributes import Enum, Int, Str
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.extents import AXIS_NAMES, COLS, ROWS, among, ceil_div, compatible, reaches, unboxed
-from ptokit.ops.layouts import first_source
+from ptokit.ops.extents import AXIS_NAMES, among, ceil_div, compatible, in_blocks, round_up, tmp_bytes, unboxed
+from ptokit.ops.layouts import first_source, storage
+from ptokit.ops.limits import gathers as limits
+from ptokit.ops.limits.gathers import PATTERNS, masked_axis
 from ptokit.ops.movement import F8
 from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
 from ptokit.ops.rules import (
-    each,
     element,
     elements,
     first_broken,
     in_space,
+    layout,
     on_a3,
-    on_a5,
     require,
-    row_major,
     same,
     same_element,
     same_valid,
     when,
 )
-from ptokit.ops.steps import TMP, Step, Use, over, whole
+from ptokit.ops.steps import Step, Use, over, whole
+from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
     from ptokit.ops.declaration import Rule
+    from ptokit.ops.steps import Shapes
     from ptokit.target import Target
 
-# Each pattern picks one element in every so many: (the first, the period).
-PATTERNS = {
-    "P0101": (0, 2),
-    "P1010": (1, 2),
-    "P0001": (0, 4),
-    "P0010": (1, 4),
-    "P0100": (2, 4),
-    "P1000": (3, 4),
-    "P1111": (0, 1),
-}
 _MASK_ATTRS = {"maskPattern": Enum("#pto.mask_pattern<{}>", " ".join(PATTERNS)), "axis": Str()}
 _MASK_FORMAT = "ins( $src , {maskPattern} : ^src (? , $axis ?) ) outs( $dst : ^dst ) attrs"
-
-
-def masked_axis(op: Op) -> int:
-    """The axis "row" means that the pattern runs along each row, and so picks columns."""
-    return COLS if op.attr("axis") == "row" else ROWS
 
 
 def _mask_rules(dense: str, spread: str) -> list[Rule]:
@@ -64,7 +52,7 @@ def _mask_rules(dense: str, spread: str) -> list[Rule]:
             f"but they are {op.tile(spread)} and {op.tile(dense)}"
         )
 
-    return [row_major("src dst"), among("axis", "row", "col"), sizes_fit]
+    return [layout("src dst", "ND"), among("axis", "row", "col"), sizes_fit]
 
 
 def _by_form(wanted: str, **forms: list[Rule]) -> Rule:
@@ -92,14 +80,9 @@ def _addressed(op: Op, role: str, mode: str) -> Use:
     return Use(role, mode=mode) if first_source(op[role]).owner.decl.place == "subview" else whole(role, mode)
 
 
-def _full_width(roles: str) -> Rule:
-    return each(roles, lambda tile: tile.valid_cols in (tile.cols, None), "to be valid in all its columns")
-
-
 _GATHER_BY_MASK = [
     _takes(),
     same("src dst", "element size", lambda value: element(value).bytes),
-    _full_width("dst"),
     *_mask_rules("dst", "src"),
     elements("src dst", f"{NUMBERS} bf16", f"{EVERY_NUMBER} {F8} hif8"),
 ]
@@ -107,38 +90,27 @@ _GATHER_BY_INDEX = [
     when(lambda op, target: target.is_a3 or len(op.roles) > 3, _takes("indices", "tmp")),
     unboxed("src"),
     same_element("src dst"),
-    elements("src", NUMBERS, f"i8 {NUMBERS} {F8}"),
+    elements("src", f"{NUMBERS} bf16", f"{EVERY_NUMBER} {F8}"),
     elements("indices", "i32", "i16 i32"),
-    _full_width("dst indices"),
-    on_a3(same_element("indices tmp"), same_valid("indices tmp")),
-]
-_GATHER_BY_COMPARISON = [
-    _takes("kValue", "tmp", "cdst"),
-    elements("dst", "i32"),
-    same_element("dst cdst"),
-    same_element("src kValue"),
-    among("cmpMode", "eq", "gt"),
-    on_a5(elements("src", NUMBERS)),
-    on_a3(
-        elements("src", "i32 f16 f32"), when(lambda op, target: op.attr("cmpMode") == "gt", elements("src", "f16 f32"))
-    ),
-    row_major("src dst cdst tmp"),
+    layout("dst indices", "ND"),
+    on_a3(in_space("tmp"), same_element("indices tmp")),
 ]
 
-# How many match is up to the data; the counts lie side by side, one for each row of src.
-_MATCHES = Use("dst", lambda shapes: shapes["src"], mode="sparse")
-_COUNTS = Use("cdst", lambda shapes: (shapes["src"][0], shapes["src"][0]), mode="sparse")
+
+def _no_overload(op: Op, target: Target) -> str:
+    return (
+        "compares with a scalar k, for which pto-isa has no call: "
+        "compare with pto.tcmps and select with pto.tsel, or sort with pto.tsort32"
+    )
 
 
 def _gather_steps(op: Op, target: Target) -> list[Step]:
-    if "indices" in op.roles:
-        scratch = [TMP] if target.is_a3 and op.tile("dst").element.bytes == 2 else []
-        return [Step("V", [_addressed(op, "src", "sparse"), over("indices", "dst")], ["dst", *scratch])]
-    if "cdst" not in op.roles:
-        return [Step("V", ["src"], ["dst"])]
-    if target.is_a5:
-        return [Step("V", ["src"], [_MATCHES, _COUNTS])]
-    return [Step("V", ["src"], [TMP]), Step("S", [], [TMP]), Step("V", [], [_MATCHES, TMP]), Step("S", [], [_COUNTS])]
+    if "indices" not in op.roles:
+        return [Step("V", ["src"], [Use("dst", lambda shapes: limits.picked_shape(op, *shapes["src"]))])]
+    writes, dst = [Use("dst")], storage(op["dst"])
+    if target.is_a3 and dst.element.bytes == 2:
+        writes.append(tmp_bytes(op, lambda shapes: limits.offset_bytes(*shapes["dst"], dst.cols)))
+    return [Step("V", [_addressed(op, "src", "sparse"), over("indices", "dst")], writes)]
 
 
 def _gather(op: Op, writer: Writer) -> None:
@@ -151,9 +123,6 @@ def _gather(op: Op, writer: Writer) -> None:
     if "indices" in op.roles:
         # The library has no overload without tmp, but A5 never touches it: there, the indices can stand in.
         writer.call("TGATHER", names(f"dst src indices {'tmp' if 'tmp' in op.roles else 'indices'}"))
-    elif "cdst" in op.roles:
-        template = [*types("dst src tmp cdst"), writer.enum(op, "cmpMode", "CmpMode")]
-        writer.call("TGATHER", [*names("dst src kValue tmp cdst"), str(op.attr("offset"))], template)
     else:
         axis = ["GatherAxis::GATHER_COL"] if op.attr("axis") == "col" else []
         writer.call(
@@ -181,9 +150,10 @@ Decl(
             "indices, a maskPattern and a kValue",
             indices=_GATHER_BY_INDEX,
             maskPattern=_GATHER_BY_MASK,
-            kValue=_GATHER_BY_COMPARISON,
+            kValue=[_no_overload],
         ),
     ],
+    contract=Contract("TGather.hpp", *limits.GATHER, a3=limits.GATHER_A3, a5=limits.GATHER_A5),
     cpp=_gather,
     steps=_gather_steps,
     cost="div",
@@ -193,7 +163,13 @@ Decl(
 def _block_steps(op: Op, target: Target) -> list[Step]:
     per_block = BLOCK_BYTES // op.tile("dst").element.bytes
     offsets = Use("offsets", lambda shapes: (shapes["dst"][0], ceil_div(shapes["dst"][1], per_block)))
-    return [Step("V", [_addressed(op, "src", "sparse"), offsets], ["dst"])]
+
+    def written(shapes: Shapes) -> tuple[int, int]:
+        """A3 gathers whole repeats."""
+        rows, cols = shapes["dst"]
+        return rows, round_up(cols, REPEAT_BYTES // BLOCK_BYTES * per_block) if target.is_a3 else cols
+
+    return [Step("V", [_addressed(op, "src", "sparse"), offsets], [Use("dst", written)])]
 
 
 Decl(
@@ -202,22 +178,21 @@ Decl(
     rules=[
         in_space("src offsets dst"),
         unboxed("src"),
-        on_a3(row_major("dst")),
+        layout("offsets dst", "ND"),
         elements("src dst", EVERY_NUMBER),
         elements("offsets", "i32"),
     ],
+    contract=Contract("TGatherB.hpp", *limits.BLOCKS, a3=limits.BLOCKS_A3, a5=limits.BLOCKS_A5),
     cpp=isa("TGATHERB", "dst src offsets"),
     steps=_block_steps,
 )
 
 
 def _indexes_fit(op: Op, target: Target) -> str | None:
-    src, indexes, dst = op.tile("src"), op.tile("indexes"), op.tile("dst")
+    src, indexes = op.tile("src"), op.tile("indexes")
     bits = max(16, src.element.bits)
     if indexes.element.bits != bits:
         return f"expects {bits}-bit indexes for {src.element}, not {indexes.element}"
-    if not all(map(reaches, dst.valid, src.valid)):
-        return f"expects the valid shape of dst to cover that of src, but they are {dst} and {src}"
     return None
 
 
@@ -225,8 +200,11 @@ def _scatter_steps(op: Op, target: Target) -> list[Step]:
     """The library zeroes all of dst first."""
     dst = _addressed(op, "dst", "plain")
     if "indexes" not in op.roles:
-        copies = op.attr("maskPattern") == "P1111"
-        return [Step("V", ["src"], ["dst" if copies else dst], () if target.is_a5 or copies else SCALAR_LOOP)]
+        if op.attr("maskPattern") != "P1111":
+            return [Step("V", ["src"], [dst], SCALAR_LOOP if target.is_a3 else ())]
+        if target.is_a5:
+            return [Step("V", ["src"], ["dst"])]
+        return [Step("V", ["src"], [in_blocks(op, "dst", lambda shapes: shapes["dst"])])]
     sources: list[Use | str] = [over("src", "indexes"), "indexes"]
     if target.is_a5:
         return [Step("V", sources, [dst])]
@@ -248,7 +226,7 @@ Decl(
         _by_form(
             "indexes and a maskPattern",
             indexes=[
-                row_major("src indexes dst"),
+                layout("src indexes dst", "ND"),
                 elements("indexes", "i16 i32"),
                 same_valid("src indexes"),
                 _indexes_fit,
@@ -260,6 +238,7 @@ Decl(
         same_element("src dst"),
         elements("src", EVERY_NUMBER),
     ],
+    contract=Contract("TScatter.hpp", *limits.SCATTER, a3=limits.SCATTER_A3),
     cpp=isa("TSCATTER", "dst src indexes", _scatter_template),
     steps=_scatter_steps,
     cost="div",

@@ -4,33 +4,37 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, vec_tile
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
+from ptokit.ops.extents import in_blocks, tmp_bytes, unboxed
+from ptokit.ops.layouts import storage
+from ptokit.ops.limits import rearrange as limits
 from ptokit.ops.movement import PLAIN_ELEMENTS, V_AND_S
 from ptokit.ops.rules import (
     each,
     element,
     elements,
     in_space,
-    on_a3,
+    layout,
     on_a5,
     require,
-    row_major,
     same,
     same_element,
     same_type,
     same_valid,
     when,
 )
-from ptokit.ops.steps import HUGE, TMP, Step, Use
+from ptokit.ops.steps import HUGE, Step, Use, whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op, Value
+    from ptokit.ops.steps import Shapes
     from ptokit.target import Target
 
 PAD_VALUE = Enum("#pto.pad_value<{}>", "null=Null zero=Zero max=Max min=Min")
-_MAX_ROW_BLOCKS = 255  # the widest stride that A3's transposing instruction takes
+_INDEXED_ELEMENTS = 1 << 16  # that A5 can tell apart when it transposes elements of 1 or 2 bytes
 _SCALAR_LOOP = (*V_AND_S, ("MTE2", "S", 0))
 
 
@@ -38,39 +42,63 @@ _SCALAR_LOOP = (*V_AND_S, ("MTE2", "S", 0))
 
 
 def _uses_tmp(op: Op, target: Target) -> bool:
-    """A3 transposes through `tmp` when both row lengths suit its vector instruction, and else by a scalar loop."""
-    src, size = op.tile("src"), op.tile("src").element.bytes
-    blocks, rest = divmod(src.cols * size, BLOCK_BYTES)
-    return target.is_a3 and not (rest or op.tile("dst").cols % (32 if size == 1 else 16)) and blocks <= _MAX_ROW_BLOCKS
+    return target.is_a3 and limits.transposes_by_strips(storage(op["dst"]))
 
 
-def _transpose_scratch(op: Op, target: Target) -> Scratch:
+def _transpose_scratch(op: Op, target: Target) -> Scratch | None:
+    if not _uses_tmp(op, target):
+        return None
     src = op.tile("src")
-    rows, cols = src.shape if _uses_tmp(op, target) else (1, BLOCK_BYTES // src.element.bytes)
-    return Scratch(vec_tile(rows, cols, src.element), required=target.is_a3)
+    return Scratch(
+        vec_tile(
+            *limits.strips_shape(src.valid_rows or src.rows, src.valid_cols or src.cols, src.element.bytes), src.element
+        )
+    )
 
 
-def _tmp_is_enough(op: Op, target: Target) -> str | None:
-    needed = op.tile("src").bytes if _uses_tmp(op, target) else BLOCK_BYTES
-    if "tmp" in op.roles and op.tile("tmp").bytes < needed:
-        return f"needs {needed} bytes in tmp, but it has {op.tile('tmp').bytes}"
-    return None
+def _transposed(shapes: Shapes) -> tuple[int, int]:
+    return shapes["src"][::-1]
 
 
 def _transpose_steps(op: Op, target: Target) -> list[Step]:
-    dst = Use("dst", lambda shapes: shapes["src"][::-1])
-    return [Step("V", ["src"], [dst, TMP] if _uses_tmp(op, target) else [dst], V_AND_S * target.is_a3)]
+    if not _uses_tmp(op, target):
+        return [Step("V", ["src"], [Use("dst", _transposed)], V_AND_S if target.is_a3 else ())]
+    size = op.tile("src").element.bytes
+
+    def strips(shapes: Shapes) -> int:
+        rows, cols = limits.strips_shape(*shapes["src"], size)
+        return rows * cols * size
+
+    return [Step("V", ["src"], [in_blocks(op, "dst", _transposed), tmp_bytes(op, strips)])]
+
+
+def _suits_a5(op: Op, target: Target) -> str | None:
+    src, dst = storage(op["src"]), storage(op["dst"])
+    if dst.cols * dst.element.bytes % BLOCK_BYTES:
+        return f"on A5 expects the rows of dst to be whole blocks of {BLOCK_BYTES} bytes, but it is {dst}"
+    indexed = dst if src.rows < src.cols else src
+    if indexed.element.bytes < 4 and indexed.rows * indexed.cols > _INDEXED_ELEMENTS:
+        return f"on A5 transposes at most {_INDEXED_ELEMENTS} elements of {src.element}, not {indexed}"
+    return None
 
 
 def _transpose(op: Op, writer: Writer) -> None:
-    """pto-isa has no form without `tmp`. Only A5 gets here with none, and it never touches that argument."""
+    """pto-isa has no form without `tmp`. Where it never touches that argument, dst stands in."""
     writer.call("TTRANS", [writer.name(value) for value in (op["dst"], op["src"], op.get("tmp") or op["dst"])])
 
 
 Decl(
     "pto.ttrans",
     "src tmp? dst",
-    rules=[same_element("src tmp dst"), elements("src", PLAIN_ELEMENTS), on_a3(row_major("src")), _tmp_is_enough],
+    rules=[
+        in_space("src tmp dst"),
+        same_element("src tmp dst"),
+        elements("src", PLAIN_ELEMENTS),
+        layout("src", "ND"),
+        unboxed("dst"),
+        on_a5(_suits_a5),
+    ],
+    contract=Contract("TTrans.hpp", *limits.TRANSPOSE, a3=limits.TRANSPOSE_A3, a5=limits.TRANSPOSE_A5),
     cpp=_transpose,
     steps=_transpose_steps,
     scratch=_transpose_scratch,
@@ -80,36 +108,47 @@ Decl(
 # Concatenating
 
 
-def _columns_fit(op: Op, target: Target) -> str | None:
-    left, right, room = op.tile("src0").valid_cols, op.tile("src1").valid_cols, op.tile("dst").cols
-    if left is not None and right is not None and left + right > room:
-        return f"cannot fit {left} + {right} valid columns into the {room} of dst"
-    return None
-
-
 def _rows_of(role: str, cols: int | None = None) -> Use:
     return Use(role, lambda shapes: (shapes["dst"][0], cols or shapes[role][1]))
 
 
+def _joined(shapes: Shapes) -> tuple[int, int]:
+    return shapes["dst"][0], shapes["src0"][1] + shapes["src1"][1]
+
+
 def _concat_steps(op: Op, target: Target) -> list[Step]:
-    """A3 copies `src1` by a scalar loop if it would not start on a block."""
-    first, second = _rows_of("src0"), _rows_of("src1")
-    dst = Use("dst", lambda shapes: (shapes["dst"][0], shapes["src0"][1] + shapes["src1"][1]))
-    left = op.tile("src0")
-    if target.is_a3 and (left.valid_cols or 0) * left.element.bytes % BLOCK_BYTES:
+    """A3 copies whole blocks, but `src1` by a scalar loop if it would not start on one."""
+    first, second, left = _rows_of("src0"), _rows_of("src1"), op.tile("src0")
+    if target.is_a5:
+        return [Step("V", [first, second], [Use("dst", _joined)])]
+    dst = in_blocks(op, "dst", _joined)
+    if (left.valid_cols or 0) * left.element.bytes % BLOCK_BYTES:
         return [Step("V", [first], [dst]), Step("S", [second], [dst], _SCALAR_LOOP)]
-    return [Step("V", [first, second], [dst], _SCALAR_LOOP * (target.is_a3 and left.valid_cols is None))]
+    return [Step("V", [first, second], [dst], _SCALAR_LOOP if left.valid_cols is None else ())]
+
+
+def _concat(op: Op, writer: Writer) -> None:
+    """The library ends its scalar loop with no flag. Where only a run can tell if it loops, we add one."""
+    names, left = [writer.name(op[role]) for role in ("dst", "src0", "src1")], op.tile("src0")
+    writer.call("TCONCAT", names)
+    if writer.target.is_a3 and left.valid_cols is None:
+        with writer.scope(f"if ({names[1]}.GetValidCol() % {BLOCK_BYTES // left.element.bytes})"):
+            writer.line("PtoSetWaitFlag<PIPE_S, PIPE_V>();")
 
 
 def _indexed_concat_steps(op: Op, target: Target) -> list[Step]:
+    """A3 reads the counts on the scalar pipe, after a wait for loads alone."""
     sources = [Use(role, lambda shapes: shapes["dst"], mode="sparse") for role in ("src0", "src1")]
-    counts = [_rows_of("src0Idx", 1), _rows_of("src1Idx", 1)]
-    return [Step("V", sources + counts, [Use("dst", mode="sparse")], _SCALAR_LOOP * target.is_a3)]
+    counts, dst = [_rows_of("src0Idx", 1), _rows_of("src1Idx", 1)], Use("dst", mode="sparse")
+    if target.is_a5:
+        return [Step("V", sources + counts, [dst])]
+    return [Step("S", counts, awaits=["MTE2"]), Step("V", sources, [dst], (*_SCALAR_LOOP, ("S", "MTE3", 0)))]
 
 
 _CONCAT_RULES = [
     in_space("src0 src1 src0Idx src1Idx dst"),
-    on_a5(row_major("src0 src1 src0Idx src1Idx dst")),
+    layout("src0 src1 dst", "ND"),
+    unboxed("src0Idx src1Idx"),
     same_element("src0 src1 dst"),
     elements("dst", PLAIN_ELEMENTS),
     *(same_valid(f"dst {role}", (0,)) for role in ("src0", "src1", "src0Idx", "src1Idx")),
@@ -118,8 +157,9 @@ _CONCAT_RULES = [
 Decl(
     "pto.tconcat",
     "src0 src1 dst",
-    rules=[*_CONCAT_RULES, _columns_fit],
-    cpp=isa("TCONCAT", "dst src0 src1"),
+    rules=_CONCAT_RULES,
+    contract=Contract("TConcat.hpp", *limits.CONCAT, a5=limits.CONCAT_A5),
+    cpp=_concat,
     steps=_concat_steps,
 )
 Decl(
@@ -129,9 +169,9 @@ Decl(
         *_CONCAT_RULES,
         same_element("src0Idx src1Idx"),
         elements("src0Idx", "i8 i16 i32"),
-        each("dst src0Idx", lambda tile: tile.element.kind in ("signless", "float"), "to have signless elements"),
         each("src0Idx src1Idx", lambda tile: tile.valid_cols != 0, "to have a valid column"),
     ],
+    contract=Contract("TConcat.hpp", *limits.CONCAT_BY_COUNTS, a5=limits.CONCAT_BY_COUNTS_A5),
     cpp=isa("TCONCAT", "dst src0 src1 src0Idx src1Idx"),
     steps=_indexed_concat_steps,
 )
@@ -141,7 +181,7 @@ Decl(
 
 
 def _expands(op: Op) -> bool:
-    return op.tile("src").shape != op.tile("dst").shape
+    return storage(op["src"]).shape != storage(op["dst"]).shape
 
 
 def _start(tile: Value) -> Value | int:
@@ -159,14 +199,24 @@ def _pad_template(op: Op, writer: Writer) -> list[str]:
         return [writer.type(op["dst"]), writer.enum(op, "padValue", "pto::PadValue")] if "padValue" in op.attrs else []
     if _expands(op):
         return ["pto::TFillPadMode::Expand"]
-    return ["pto::TFillPadMode::InPlace"] * (_start(op["src"]) == _start(op["dst"]))
+    return ["pto::TFillPadMode::InPlace"] if _start(op["src"]) == _start(op["dst"]) else []
 
 
 def _pad_steps(op: Op, target: Target) -> list[Step]:
-    dst = Use("dst", lambda shapes: (HUGE, HUGE) if all(shapes["dst"]) else (0, 0))
+    """In vec memory the library pads every column, but only as far down as either tile is valid."""
     if op.tile("dst").space == "mat":
-        return [Step("MTE2", ["src"], [dst])]
-    return [Step("V", ["src"], [dst], V_AND_S[:1] * target.is_a3)]
+        return [Step("MTE2", ["src"], [whole("dst")])]
+
+    def padded(shapes: Shapes) -> tuple[int, int]:
+        if target.is_a3 and not all(shapes["dst"]):
+            return 0, 0
+        return max(shapes["src"][0], shapes["dst"][0]), HUGE
+
+    by_bytes = target.is_a3 and op.tile("dst").element.bytes == 1
+    reads = [Use("src")]
+    if target.is_a3 and op.tile("src").pad == op.tile("dst").pad:  # it relies on what follows the valid columns
+        reads.insert(0, in_blocks(op, "src", lambda shapes: shapes["src"], "sparse"))
+    return [Step("V", reads, [Use("dst", padded)], V_AND_S[:1] if by_bytes else ())]
 
 
 _PAD_RULES = [
@@ -174,12 +224,18 @@ _PAD_RULES = [
     same("src dst", "element size in bytes", lambda value: element(value).bytes),
     each("dst", lambda tile: tile.element.bytes <= 4, "to have elements of 1, 2 or 4 bytes"),
     require(
-        lambda op: op.tile("src").rows <= op.tile("dst").rows and op.tile("src").cols <= op.tile("dst").cols,
+        lambda op: all(a <= b for a, b in zip(storage(op["src"]).shape, storage(op["dst"]).shape)),
         "expects dst to have at least the rows and columns of src",
     ),
-    when(lambda op, target: _expands(op), in_space("src dst")),
-    when(lambda op, target: op.tile("src").space == op.tile("dst").space == "mat", same_type("src dst")),
+    in_space("dst", "vec mat"),
+    when(lambda op, target: op.tile("dst").space == "vec", in_space("src")),
     each("dst", lambda tile: tile.pad != 0, "to have a pad value"),
+    when(
+        lambda op, target: op.tile("dst").space == "mat",
+        same_type("src dst"),
+        layout("dst", "NZ"),
+        each("dst", lambda tile: tile.pad == 1, "in mat memory to be padded with zeros (pad=1)"),
+    ),
     when(
         lambda op, target: "padValue" in op.attrs,
         require(lambda op: op.tile("dst").space == "mat", "takes padValue only for mat tiles"),
@@ -196,6 +252,8 @@ for _name in "pto.tfillpad", "pto.tfillpad_expand":
         "src dst",
         attrs={"padValue": PAD_VALUE},
         rules=_PAD_RULES,
+        contract=Contract("TFillPad.hpp", *limits.PAD, a3=limits.PAD_A3, a5=limits.PAD_A5),
         cpp=isa("TFILLPAD", "dst src", _pad_template),
         steps=_pad_steps,
+        overhangs=lambda op, target: target.is_a3 and op.tile("dst").space == "vec" and op.tile("dst").rows <= 2,
     )

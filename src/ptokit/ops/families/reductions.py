@@ -5,21 +5,25 @@ from __future__ import annotations
 from ptokit.ir.attributes import Bool
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES, vec_tile
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.extents import (
     COLS,
     ROWS,
     SIGNED_NUMBERS,
-    ceil_div,
     has_tmp,
+    in_blocks,
     nonempty,
-    reaches,
+    round_up,
     single,
-    tmp_holds,
+    tmp_bytes,
     unboxed,
     unless_idle,
 )
-from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP, shaped_like
+from ptokit.ops.layouts import storage
+from ptokit.ops.limits import reductions as limits
+from ptokit.ops.limits.room import has_room
+from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
 from ptokit.ops.rules import (
     each,
     elements,
@@ -28,13 +32,11 @@ from ptokit.ops.rules import (
     on_a3,
     on_a5,
     require,
-    row_major,
     same_element,
     same_valid,
     when,
 )
 from ptokit.ops.steps import TMP, Step, Use
-from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,13 +44,11 @@ if TYPE_CHECKING:
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ir.types import TileType
-    from ptokit.ops.declaration import Rule
+    from ptokit.ops.contract import Breach, Call, Limit
+    from ptokit.ops.declaration import Rule, Steps
+    from ptokit.ops.limits.reductions import Need
+    from ptokit.ops.steps import Shapes
     from ptokit.target import Target
-
-# It is the valid region of src that says how much there is to do.
-_COLUMN = Use("dst", lambda shapes: (shapes["src"][0], min(1, *shapes["src"], *shapes["dst"])))
-_ROW = Use("dst", lambda shapes: (min(1, *shapes["src"], *shapes["dst"]), shapes["src"][1]))
 
 _INTO_COLUMN = [
     in_space("src tmp dst"),
@@ -58,49 +58,36 @@ _INTO_COLUMN = [
 ]
 _COLUMN_SIZES = [nonempty("src"), same_valid("src dst", (ROWS,)), single("dst", COLS)]
 _INTO_ROW = [in_space("src tmp dst"), layout("src dst", "ND"), unless_idle(same_valid("src dst", (COLS,)))]
-_A3_TMP = on_a3(same_element("src tmp"), tmp_holds(lambda op: BLOCK_BYTES))
+_A3_TMP = on_a3(same_element("src tmp"))
+_COLUMN_FITS = has_room("dst", lambda call: (call.tile("src").valid[ROWS], 1))
+_ROW_FITS = has_room("dst", lambda call: (min(1, call.tile("src").valid[ROWS]), call.tile("src").valid[COLS]))
 
 
-def _index_stride(src: TileType) -> int:
-    """The elements of tmp that A3 needs for the candidates of one row: a value and an index for each repeat."""
-    repeats = ceil_div((src.valid_cols or 0) * src.element.bytes, REPEAT_BYTES)
-    block = BLOCK_BYTES // src.element.bytes
-    return (ceil_div(2 * repeats, block) + ceil_div(repeats, block)) * block
+def _row(shapes: Shapes) -> tuple[int, int]:
+    """It is the valid region of src that says how much there is to do."""
+    return min(1, shapes["src"][ROWS]), shapes["src"][COLS]
 
 
-def _tmp_spans(op: Op, rows: int | None, cols: int) -> str | None:
-    tmp = op.tile("tmp")
-    if reaches(tmp.valid_rows, rows) and reaches(tmp.valid_cols, cols):
-        return None
-    return f"on A3 expects tmp to have at least {rows or 1}x{cols} valid elements, but it is {tmp}"
+_ROW = Use("dst", _row)
+_COLUMN = Use("dst", lambda shapes: (shapes["src"][ROWS], 1))
+_COLUMN_OF_FILLED_ROWS = Use("dst", lambda shapes: (shapes["src"][ROWS], min(1, shapes["src"][COLS])))
 
 
-def _row_index_tmp(op: Op, target: Target) -> str | None:
-    src, tmp = op.tile("src"), op.tile("tmp")
-    if src.valid_cols is not None and src.valid_cols * src.element.bytes <= REPEAT_BYTES:
-        if tmp.layout == "ND":
-            return _tmp_spans(op, src.valid_rows, 2)
-        if tmp.layout == "DN" and tmp.cols == 1:
-            return _tmp_spans(op, src.valid_rows and 2 * src.valid_rows, 1)
-        return f"on A3 expects tmp to be ND, or DN and one column wide, but it is {tmp}"
-    if not tmp.row_major or tmp.rows != src.rows:
-        return f"on A3 expects tmp to be row-major with the {src.rows} rows of src, but it is {tmp}"
-    return _tmp_spans(op, src.valid_rows, _index_stride(src))
+def _tmp_rows(op: Op, need: Need) -> Use:
+    size = op.tile("src").element.bytes
+    if "tmp" not in op.roles or not op.tile("tmp").row_major:
+        return TMP
+    if need in (limits.column_candidates, limits.tuned):
+        return tmp_bytes(op, lambda shapes: need(*shapes["src"], size)[COLS] * size)
+    return Use("tmp", lambda shapes: need(*shapes["src"], size), mode="scratch")
 
 
-def _unlike_src(op: Op, target: Target) -> bool:
-    """A tmp with the valid shape of src is always enough."""
+def _scratch(op: Op, need: Need) -> Scratch:
+    """Enough for every valid shape that src may have."""
     src = op.tile("src")
-    return "tmp" in op.roles and (None in src.valid or op.tile("tmp").valid != src.valid)
-
-
-def _like_src(op: Op, target: Target) -> Scratch | None:
-    src = op.tile("src")
-    if target.is_a5:
-        return None
-    if None in src.valid:
-        return Scratch(vec_tile(src.rows, max(src.cols, _index_stride(src)), src.element))
-    return Scratch(shaped_like(src))
+    most_rows, most_cols = (size if valid is None else valid for valid, size in zip(src.valid, src.shape))
+    rows, cols = need(most_rows, most_cols, src.element.bytes)
+    return Scratch(vec_tile(max(1, rows), round_up(max(1, cols), BLOCK_BYTES // src.element.bytes), src.element))
 
 
 def _call_with_tmp(op: Op, writer: Writer) -> None:
@@ -109,57 +96,107 @@ def _call_with_tmp(op: Op, writer: Writer) -> None:
     writer.call(op.name.removeprefix("pto.").upper(), [writer.name(value) for value in operands])
 
 
-def with_tmp(name: str, result: Use, rules: list[Rule], uses_scalar: Callable[[Op], bool]) -> None:
-    a5, a3, a3_scalar = (
-        [Step("V", ["src"], writes, events)]
-        for writes, events in (([result], ()), ([result, TMP], ()), ([result, TMP], SCALAR_LOOP))
-    )
+def _with_tmp(name: str, rules: list[Rule], contract: Contract, steps: Steps, need: Callable[[Op], Need]) -> None:
     Decl(
         f"pto.{name}",
         "src tmp? dst",
-        rules=rules,
+        rules=[*rules, _A3_TMP],
+        contract=contract,
         cpp=_call_with_tmp,
-        steps=lambda op, target: a5 if target.is_a5 else a3_scalar if uses_scalar(op) else a3,
+        steps=steps,
         cost="reduce",
-        scratch=_like_src,
+        scratch=lambda op, target: _scratch(op, need(op)) if target.is_a3 else None,
     )
 
 
-_ROW_VALUE = [
-    *_INTO_COLUMN,
-    same_element("src dst"),
-    unless_idle(*_COLUMN_SIZES),
-    elements("src", SIGNED_NUMBERS, NUMBERS),
-    _A3_TMP,
-]
-_ROW_INDEX = [
-    *_INTO_COLUMN,
-    *_COLUMN_SIZES,
-    elements("src", NUMBERS),
-    elements("dst", "i32"),
-    _A3_TMP,
-    on_a3(when(_unlike_src, _row_index_tmp)),
-    on_a5(row_major("tmp")),
-]
-_COLUMN_INDEX = [
-    *_INTO_ROW,
-    row_major("tmp"),
-    single("dst", ROWS),
-    unless_idle(nonempty("src")),
-    elements("src", "ui16 ui32 f16 f32", EVERY_NUMBER),
-    elements("dst", "i32"),
-    _A3_TMP,
-    on_a3(when(_unlike_src, lambda op, target: _tmp_spans(op, 1, _index_stride(op.tile("src"))))),
-]
+def _row_fold(name: str, rules: list[Rule], headers: str, tmp_fits: Limit, of_floats: Need) -> None:
+    """On A3 integers and products go block by block, and the scalar pipe folds the last block of each row."""
+    is_search = of_floats is limits.row_candidates
+
+    def need(op: Op) -> Need:
+        if op.tile("src").element.is_integer and not is_search:
+            return limits.one_block
+        is_tuned = not is_search and limits.is_tuned(storage(op["src"]), op.tile("dst"))
+        return limits.tuned if is_tuned and of_floats is not limits.one_block else of_floats
+
+    def steps(op: Op, target: Target) -> list[Step]:
+        if target.is_a5:
+            return [Step("V", ["src"], [_COLUMN])]
+        by_blocks = need(op) is limits.one_block
+        writes = [_COLUMN if by_blocks else _COLUMN_OF_FILLED_ROWS, _tmp_rows(op, need(op))]
+        return [Step("V", ["src"], writes, SCALAR_LOOP if by_blocks or is_search else ())]
+
+    _with_tmp(name, [*_INTO_COLUMN, *rules], Contract(headers, _COLUMN_FITS, a3=[tmp_fits]), steps, need)
+
+
+def _row_value_rules(a5: str) -> list[Rule]:
+    return [same_element("src dst"), unless_idle(*_COLUMN_SIZES), elements("src", SIGNED_NUMBERS, a5)]
+
+
+for _name, _a5, _need in (
+    ("Sum", SIGNED_NUMBERS, limits.repeat_pairs),
+    ("Max", f"i8 {SIGNED_NUMBERS}", limits.running_repeat),
+    ("Min", f"i8 {SIGNED_NUMBERS}", limits.running_repeat),
+):
+    _headers = f"TRow{_name}.hpp TRowReduce.hpp"
+    _row_fold(f"trow{_name.lower()}", _row_value_rules(_a5), _headers, limits.row_fold_tmp(_need), _need)
+_row_fold(
+    "trowprod",
+    _row_value_rules(SIGNED_NUMBERS),
+    "TRowProd.hpp",
+    limits.tmp_holds_rows(limits.one_block),
+    limits.one_block,
+)
+
+
+def _column_search_steps(op: Op, target: Target) -> list[Step]:
+    return [Step("V", ["src"], [_ROW, _tmp_rows(op, limits.column_candidates)] if target.is_a3 else [_ROW])]
+
+
+for _name in "argmax", "argmin":
+    _row_fold(
+        f"trow{_name}",
+        [*_COLUMN_SIZES, elements("src", SIGNED_NUMBERS, f"{NUMBERS} bf16"), elements("dst", "i32")],
+        "TRowReduceIdxOps.hpp TRowReduceIdx.hpp",
+        limits.tmp_holds_rows(limits.row_candidates, "npu/a2a3/TRowReduceIdxOps.hpp:147"),
+        limits.row_candidates,
+    )
+    _with_tmp(
+        f"tcol{_name}",
+        [
+            *_INTO_ROW,
+            single("dst", ROWS),
+            unless_idle(nonempty("src")),
+            elements("src", "ui16 ui32 f16 f32", EVERY_NUMBER),
+            elements("dst", "i32"),
+        ],
+        Contract(
+            "TColReduceIdx.hpp",
+            _ROW_FITS,
+            a3=[
+                limits.tmp_holds_rows(limits.column_candidates, "npu/a2a3/TColReduceIdx.hpp:255"),
+                limits.row_numbers_are_exact,
+            ],
+        ),
+        _column_search_steps,
+        lambda op: limits.column_candidates,
+    )
+
+
+def _pairs(target: Target) -> Need:
+    return limits.row_pairs if target.is_a3 else limits.row_pairs_of_a_repeat
+
+
+def _column_fold_steps(op: Op, target: Target) -> list[Step]:
+    """A3 starts from a copy of whole blocks."""
+    writes = [in_blocks(op, "dst", _row) if target.is_a3 else _ROW]
+    if op.attr("isBinary"):
+        writes.append(_tmp_rows(op, _pairs(target)))
+    return [Step("V", ["src"], writes)]
+
+
 _COLUMN_VALUE = [*_INTO_ROW, same_element("src tmp dst")]
 _NONEMPTY_ON_A5 = on_a5(unless_idle(nonempty("src")))
-
-for _name in "trowsum", "trowmax", "trowmin":
-    with_tmp(_name, _COLUMN, _ROW_VALUE, lambda op: op.tile("src").element.is_integer)
-with_tmp("trowprod", _COLUMN, _ROW_VALUE, lambda op: True)
-for _name in "argmax", "argmin":
-    with_tmp(f"trow{_name}", _COLUMN, _ROW_INDEX, lambda op: True)
-    with_tmp(f"tcol{_name}", _ROW, _COLUMN_INDEX, lambda op: False)
 
 for _name, _cost, _rules in (
     ("tcolmax", "add", [elements("src", SIGNED_NUMBERS, EVERY_NUMBER), _NONEMPTY_ON_A5]),
@@ -170,36 +207,22 @@ for _name, _cost, _rules in (
         f"pto.{_name}",
         "src dst",
         rules=[*_COLUMN_VALUE, *_rules],
+        contract=Contract("TColReduceOps.hpp", _ROW_FITS),
         cpp=isa(_name.upper(), "dst src"),
-        steps=[Step("V", ["src"], [_ROW])],
+        steps=_column_fold_steps,
         cost=_cost,
     )
 
 
-def _pair_sums(op: Op) -> tuple[int, int]:
-    """The shape of the first level of a binary sum."""
-    rows, cols = op.tile("src").valid
-    return ceil_div(rows or 1, 2), cols or 1
-
-
-def _pair_sums_fit(op: Op, target: Target) -> str | None:
-    (rows, cols), tmp = _pair_sums(op), op.tile("tmp")
-    if tmp.cols < cols or tmp.rows * tmp.cols < rows * cols:
-        return f"expects tmp to hold {rows} rows of {cols} sums of pairs, but it is {tmp}"
-    return None
-
-
-def _column_sum_scratch(op: Op, target: Target) -> Scratch | None:
-    if not op.attr("isBinary"):
-        return None
-    (rows, cols), element = _pair_sums(op), op.tile("src").element
-    block = BLOCK_BYTES // element.bytes
-    return Scratch(vec_tile(rows, ceil_div(cols, block) * block, element))
-
-
 def _column_sum(op: Op, writer: Writer) -> None:
     names = [writer.name(op[role]) for role in ("dst", "src", "tmp") if role in op.roles]
-    writer.call("TCOLSUM", names + ["true" if op.attr("isBinary") else "false"] * ("tmp" in op.roles))
+    if "tmp" in op.roles:
+        names.append("true" if op.attr("isBinary") else "false")
+    writer.call("TCOLSUM", names)
+
+
+def _pairs_fit(call: Call) -> Breach | None:
+    return limits.tmp_holds_rows(_pairs(call.target))(call) if call.op.attr("isBinary") else None
 
 
 Decl(
@@ -216,13 +239,9 @@ Decl(
         elements("src", SIGNED_NUMBERS, EVERY_NUMBER),
         _NONEMPTY_ON_A5,
         when(has_tmp, require(lambda op: "isBinary" in op.attrs, "expects the attribute isBinary along with tmp")),
-        when(
-            lambda op, target: op.attr("isBinary"),
-            each("src", lambda tile: None not in tile.valid, "of a binary sum to have a constant valid shape"),
-            when(has_tmp, _pair_sums_fit),
-        ),
     ],
+    contract=Contract("TColSum.hpp", _ROW_FITS, _pairs_fit),
     cpp=_column_sum,
-    steps=lambda op, target: [Step("V", ["src"], [_ROW, TMP] if op.attr("isBinary") else [_ROW])],
-    scratch=_column_sum_scratch,
+    steps=_column_fold_steps,
+    scratch=lambda op, target: _scratch(op, _pairs(target)) if op.attr("isBinary") else None,
 )

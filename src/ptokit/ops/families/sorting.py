@@ -1,29 +1,29 @@
-"""Sorts, merges and histograms. A sorted list is made of 8-byte records: a score, then its 32-bit index."""
+"""Sorts, merges and histograms."""
 
 from __future__ import annotations
 
 from ptokit.ir.attributes import Bool, Int
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
-from ptokit.ops.extents import COLS, ROWS, among, ceil_div, compatible, tmp_holds
+from ptokit.ops.extents import COLS, ROWS, among, compatible, in_blocks, round_up, tmp_bytes
+from ptokit.ops.limits import sorting as limits
+from ptokit.ops.limits.sorting import BINS, RECORD_BYTES, RUN
 from ptokit.ops.rules import (
     each,
     element,
     elements,
     in_space,
     layout,
-    on_a3,
     only,
     require,
-    row_major,
     same,
     same_element,
-    same_shape,
     same_valid,
     when,
 )
-from ptokit.ops.steps import TMP, Step, Use, over
+from ptokit.ops.steps import HUGE, TMP, Step, Use, over
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,37 +34,42 @@ if TYPE_CHECKING:
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
 
-RECORD_BYTES = 8
-RUN = 32  # the scores that tsort32 sorts together
-MERGE_UNIT = 64  # a block to merge is a multiple of this many elements
-BINS = 256
 
-
-def _is_ragged(op: Op) -> bool:
+def _may_be_ragged(op: Op) -> bool:
     cols = op.tile("src").valid_cols
     return cols is None or cols % RUN != 0
 
 
+def _copied_scores(op: Op, target: Target, cols: int) -> int:
+    """The most that tmp takes of a row with up to `cols` scores."""
+    return round_up(min(cols, limits.longest_copied_row(target, op.tile("src").element.bytes)), RUN)
+
+
 def _sort_steps(op: Op, target: Target) -> list[Step]:
-    per_run = RUN * RECORD_BYTES // op.tile("dst").element.bytes
+    size = op.tile("dst").element.bytes
 
     def scores(shapes: Shapes) -> tuple[int, int]:
-        return min(shapes["src"][0], shapes["dst"][0]), shapes["src"][1]
+        return shapes["dst"][0], shapes["src"][1]
 
     def indices(shapes: Shapes) -> tuple[int, int]:
         """A single row of indices serves every row."""
-        return min(scores(shapes)[0], shapes["idx"][0]), shapes["src"][1]
+        return min(shapes["dst"][0], 1 if shapes["idx"][0] == 1 else HUGE), shapes["src"][1]
 
     def records(shapes: Shapes) -> tuple[int, int]:
-        return scores(shapes)[0], ceil_div(shapes["src"][1], RUN) * per_run
+        return shapes["dst"][0], round_up(shapes["src"][1], RUN) * RECORD_BYTES // size
 
-    scratch = [TMP] if _is_ragged(op) else []
-    return [Step("V", [Use("src", scores), Use("idx", indices)], [Use("dst", records), *scratch])]
+    writes = [Use("dst", records)]
+    if _may_be_ragged(op):
+        writes.append(tmp_bytes(op, lambda shapes: size * _copied_scores(op, target, shapes["src"][1])))
+    return [Step("V", [Use("src", scores), Use("idx", indices)], writes)]
 
 
 def _sort_scratch(op: Op, target: Target) -> Scratch | None:
+    """Where the compiler plans no memory, the contract says whether a row can do without."""
     src = op.tile("src")
-    return Scratch(vec_tile(src.rows, ceil_div(src.cols, RUN) * RUN, src.element)) if _is_ragged(op) else None
+    if not _may_be_ragged(op):
+        return None
+    return Scratch(vec_tile(1, _copied_scores(op, target, src.valid_cols or src.cols), src.element), required=False)
 
 
 Decl(
@@ -72,12 +77,12 @@ Decl(
     "src idx tmp? dst",
     rules=[
         in_space("src idx tmp dst"),
-        row_major("src idx tmp dst"),
-        on_a3(tmp_holds(lambda op: op.tile("src").bytes)),
+        layout("src idx dst", "ND"),
         same_element("src dst"),
         elements("src", "f16 f32"),
         elements("idx", "ui32"),
     ],
+    contract=Contract("TSort32.hpp", *limits.SORT),
     cpp=isa("TSORT32", "dst src idx tmp"),
     steps=_sort_steps,
     cost="reduce",
@@ -151,13 +156,6 @@ def _all_are_lists(op: Op, target: Target) -> str | None:
     return None
 
 
-def _block_length_fits(op: Op, target: Target) -> str | None:
-    length = op["blockLen"].const
-    if length is None or (length > 0 and length % MERGE_UNIT == 0):
-        return None
-    return f"expects the block length to be a positive multiple of {MERGE_UNIT}, not {length}"
-
-
 def _merge_tmp(op: Op) -> TileType:
     """The whole merge goes to tmp, and its start is then copied to dst."""
     dst = op.tile("dsts")
@@ -167,7 +165,8 @@ def _merge_tmp(op: Op) -> TileType:
 def _merge_steps(op: Op, target: Target) -> list[Step]:
     if _merges_blocks(op, target):
         return [Step("V", ["srcs"], [over("dsts", "srcs")])]
-    return [Step("V", ["srcs"], ["dsts", TMP], [("V", "S", 0)] if op.attr("exhausted") else [])]
+    dst = in_blocks(op, "dsts", lambda shapes: shapes["dsts"])
+    return [Step("V", ["srcs"], [dst, TMP], [("V", "S", 0)] if op.attr("exhausted") else [])]
 
 
 def _merge(op: Op, writer: Writer) -> None:
@@ -190,9 +189,8 @@ Decl(
         _has_a_format,
         elements("dsts", "f16 f32"),
         _all_are_lists,
-        when(_merges_blocks, same_shape("srcs dsts"), _block_length_fits),
-        tmp_holds(lambda op: _merge_tmp(op).bytes),
     ],
+    contract=Contract("TMrgSort.hpp", *limits.MERGE, numbers="blockLen"),
     cpp=_merge,
     steps=_merge_steps,
     cost="reduce",
@@ -263,6 +261,7 @@ Decl(
         ),
         each("dst", lambda tile: min(tile.cols, tile.valid[COLS] or BINS) >= BINS, f"to have {BINS} columns or more"),
     ],
+    contract=Contract("THistogram.hpp", *limits.HISTOGRAM),
     cpp=_histogram,
     steps=_histogram_steps,
     cost="reduce",
