@@ -113,6 +113,23 @@ def test_an_id_is_drained_before_it_changes_mode(arch):
     )
 
 
+@kit.both_targets
+def test_a_counter_must_not_stay_raised(arch):
+    finding = the_finding(run(vector(flag("set", 0)), arch, blocks=2)[0], "flag-misuse")
+    assert "cross-core flag 3 of vector core" in finding.message and "still raised" in finding.message
+
+
+@kit.both_targets
+@pytest.mark.parametrize(("cores", "event"), [("aiv_only", 14), ("aic_only", 11), ("mix", 11)])
+def test_a_hard_syncall_takes_its_own_flags(arch, cores, event):
+    def meeting(event):
+        pieces = [flag("set", 0, event=event), syncall(cores), flag("wait", 0, event=event)]
+        return mixed(*([[syncall(cores)], pieces] if cores == "aiv_only" else [pieces, [syncall(cores)]]))
+
+    assert "passes early" in the_finding(run(meeting(event), arch, blocks=2)[0], "flag-misuse").message
+    assert not run(meeting(10), arch, blocks=2)[0].findings
+
+
 def test_the_scalar_pipe_cannot_send():
     assert "PIPE_S cannot send" in the_finding(run(vector(flag("set", 0, "S")), "a3")[0], "flag-misuse").message
 

@@ -201,17 +201,79 @@ def test_a_pipe_that_is_made_again_starts_afresh(arch):
         ("a3", loop(consumed(1), 13), {}, "deadlock", "waits for a push from the cube core"),
         ("a5", loop(consumed(1).replace("%top,", "%c0,"), 13), {}, "deadlock", "waits for a push from the cube core"),
         ("a3", loop(consumed(1), 11), {}, "deadlock", "waits for a free slot"),
-        ("a5", loop(consumed(1).replace("pto.tfree", "//")), {}, "deadlock", "waits for a free slot"),
         ("a5", loop(consumed(1, free_first=True)), {}, "race", "pto.tpush"),
         ("a3", loop(consumed(1)), {"ring": "slot_size = 1024"}, "race", "pto.tpush"),
         ("a3", loop(consumed(1)), {"ring_floats": 2048}, "out-of-bounds", "%ring"),
     ],
-    ids=["extra pop", "extra pop on a5", "unpopped", "never freed", "freed early", "small slots", "small ring"],
+    ids=["extra pop", "extra pop on a5", "unpopped", "freed early", "small slots", "small ring"],
 )
 def test_faults(arch, vector, options, kind, detail):
     report, _, _ = run(producer(pushed(1)), vector, arch, **options)
     assert kit.kinds(report) == [kind]
     assert detail in str(report.findings[0])
+
+
+def test_an_a5_pipe_that_is_never_freed_is_overwritten_and_hangs():
+    report, _, _ = run(producer(pushed(1)), loop(consumed(1).replace("pto.tfree", "//")), "a5")
+    assert kit.kinds(report) == ["deadlock", "race"]
+    assert "waits for a free slot" in str(report.findings[-1])
+
+
+@pytest.mark.parametrize("split", [0, 1])
+def test_a5s_extra_credits_are_found_unless_the_compiler_counts_the_slots(split, monkeypatch):
+    cube, vector, ring = producer(pushed(split)), loop(consumed(split)), "slot_size = 2048, slot_num = 2"
+    assert_right(*run(cube, vector, "a5", ring=ring))
+    monkeypatch.setattr("ptokit.passes.pipes.credits.add_credits", lambda *arguments: None)
+    report, _, _ = run(cube, vector, "a5", ring=ring)
+    assert kit.kinds(report) == ["library-limit", "race"]
+    assert "extra credits" in report.findings[-1].message and "later pto-isa" in report.findings[-1].message
+    few = (body.replace(f"%c{ITEMS} step", "%c2 step") for body in (cube, vector))
+    assert not run(*few, "a5", ring=ring)[0].findings
+
+
+def test_slots_are_counted_by_the_first_vector_core_alone_on_an_unsplit_pipe():
+    first = "%id = pto.get_subblock_idx\n%first = arith.cmpi eq, %id, %c0_i64 : i64\n"
+    vector = f"{first}scf.if %first {{\n{loop(consumed(0))}\n}}".replace("eq, %id, %c0", "ne, %id, %c1")
+    assert_right(*run(producer(pushed(0)), vector, "a5", ring="slot_size = 2048, slot_num = 2"))
+
+
+@pytest.mark.parametrize(("test", "kinds"), [("eq, %id, %c0_i64", []), ("ne, %id, %c1_i64", ["deadlock"])])
+def test_the_second_vector_core_must_not_construct_an_unsplit_a5_pipe_to_the_cube(test, kinds):
+    boxed = kit.tile(16, 32, **NZ)
+    vector = f"""%id = pto.get_subblock_idx
+        %first = arith.cmpi {test} : i64
+        scf.if %first {{
+        %t = pto.alloc_tile : {boxed}
+        pto.tpush_to_aic(%t : {boxed}) {{split = 0}}
+        }}"""
+    cube = f"%got = pto.tpop_from_aiv {{split = 0}} -> {A_MAT}\npto.tfree_from_aiv {{split = 0}}"
+    assert [kind for kind in kit.kinds(run(cube, vector, "a5", mask=2)[0]) if kind != "uninitialized"] == kinds
+
+
+@kit.both_targets
+def test_an_entry_that_is_never_popped_would_reach_the_next_kernel(arch):
+    once = producer(pushed(1)).replace(f"%c{ITEMS} step", "%c1 step")
+    report, _, _ = run(once, "", arch)
+    assert kit.kinds(report) == ["flag-misuse"]
+    assert "still raised when the kernel ends" in report.findings[0].message
+
+
+def test_the_second_vector_core_of_an_unsplit_a5_pipe_misses_a_hard_syncall():
+    meeting = "\npto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<aiv_only>"
+    cube, vector = producer(pushed(0)), loop(consumed(0)) + meeting
+    assert kit.kinds(run(cube, vector, "a5")[0]) == ["deadlock"]
+    assert_right(*run(producer(pushed(1)), loop(consumed(1)) + meeting, "a5"))
+
+
+def test_a_pipe_and_a_signal_share_the_hardwares_flags():
+    base = "%ffts = pto.castptr %c0_i64 : i64 -> !pto.ptr<i64>\npto.set_ffts %ffts : !pto.ptr<i64>\n"
+    cube = f"{base}pto.sync.set <PIPE_FIX>, 0\n{producer(pushed(1))}"
+    vector = f"{base}{loop(consumed(1))}\npto.sync.wait <PIPE_MTE2>, 0".replace("scf.for", LANE + "scf.for")
+    program = kit.compile(pair(cube, vector, parameters=PARAMETERS.format("f32") + ", %subblock_idx: i32"))
+    arguments = np.zeros(8192, np.float32), A, B, np.zeros_like(A), ptokit.SUBBLOCK_IDX
+    assert_right(program.run(*arguments), arguments[3], A @ B)
+    chosen = kit.compile(program.ir.replace("flag_base = 1", "flag_base = 0"), level="level3", sync=False)
+    assert "race" in kit.kinds(chosen.run(*arguments))
 
 
 def one_unsplit_a5_item(lane):

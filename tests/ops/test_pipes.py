@@ -11,11 +11,12 @@ DYNAMIC = kit.tile(8, 32, valid="?x?")
 ODD_ACC = ACC.replace("f32", "f32, valid=15x32")
 INT_ACC = ACC.replace("f32", "i32")
 SCALE = "pto.set_quant_scalar(%c0p5_f32 : f32) {id = 0}\n"
+SYNCALL = "pto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<mix>"
 PLAIN = pair(push(), pop())
 
 
 def pipes_of(cpp):
-    return re.findall(r"auto v\d+ = (TPipe<.*>)\((.*)\);", cpp)
+    return re.findall(r"auto \w+ = (TPipe<.*>)\((.*)\);", cpp)
 
 
 def quantised(quant="req8_scalar", element="si8", scale=SCALE, acc=INT_ACC, **modes):
@@ -126,6 +127,28 @@ def test_a_scale_is_set_again_before_each_push():
 def test_flag_ids_follow_the_order_of_the_ids():
     found = [pipe.partition(",")[0] for pipe, _ in pipes_of(kit.compile(many_pipes(8)).cpp)]
     assert found == [f"TPipe<{base}" for base in range(14, -1, -2)]
+
+
+@pytest.mark.parametrize(
+    ("signal", "bases"),
+    [
+        ("pto.set_intra_block <PIPE_FIX>, 17", [2, 4, 6, 8, 10]),
+        ("pto.set_intra_block <PIPE_FIX>, %c2", [0, 3, 5, 7, 9]),
+        ("%id = arith.index_cast %n : i64 to index\npto.set_intra_block <PIPE_FIX>, %id", [6, 8, 10, 12, 14]),
+        ("pto.set_intra_block <PIPE_FIX>, 3\n" + SYNCALL, [0, 4, 6, 8, 14]),
+    ],
+)
+def test_pipes_keep_off_the_kernels_own_flags(signal, bases):
+    text = many_pipes(5).replace("return", f"%n = pto.get_block_idx\n%c2 = arith.constant 2 : index\n{signal}\nreturn")
+    found = [int(re.match(r"TPipe<(\d+)", pipe)[1]) for pipe, _ in pipes_of(kit.compile(text, "a5").cpp)]
+    assert sorted(found) == bases
+
+
+def test_a_two_way_a5_pipe_of_views_is_two_one_way_pipes():
+    cpp = kit.compile(viewed().replace("dir_mask = 1", "dir_mask = 3"), "a5").cpp
+    halves = ["TPipe<0, Direction::DIR_C2V_GM, 2048, 4, 4, true>", "TPipe<2, Direction::DIR_V2C_GM, 2048, 4, 4, true>"]
+    assert [found for found, _ in pipes_of(cpp)] == halves * 2
+    assert re.findall(r"T[A-Z]+<(TPipe<[^>]*>)", cpp) == halves[:1] * 4
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def text_of(body):
         ("a3", "pto.cmo.cacheinvalid all #pto.address_space<gm>", "dcci((__gm__ void*)0, cache_line_t::ENTIRE"),
         ("a3", "pto.cmo.cacheinvalid %x single_cache_line : !pto.ptr<i32>", "SINGLE_CACHE_LINE(v1);"),
         ("a5", f"pto.cmo.cacheinvalid %v single_cache_line : {VIEW}", "SINGLE_CACHE_LINE(PTOAS__GLOBAL_TENSOR_DATA("),
-        ("a3", "pto.fence.barrier_all <gm>", "pipe_barrier(PIPE_FIX);\n  dsb(DSB_DDR);"),
+        ("a3", "pto.fence.barrier_all <gm>", "pipe_barrier(PIPE_ALL);\n  dsb(DSB_DDR);"),
         ("a3", "pto.section.vector { pto.fence.barrier_all <all> }", "pipe_barrier(PIPE_ALL);\n"),
         ("a3", f"pto.local_array_set %a[%i, %i], %n : {ARRAY}, i32", "[v4][v4] = v5;"),
         ("a3", f"%r = pto.eventid_array_get %e[%i] : {EVENTS}", "struct PTOAS_EventIdArray {"),

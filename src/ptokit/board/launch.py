@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ptokit.board.arguments import checked_integer
 from ptokit.board.channel import Channel, Token
 from ptokit.board.core import Wait
-from ptokit.ops.structure import calls, has_body, is_entry, is_for_first_vector_core, kernel_kind
+from ptokit.ops.structure import calls, has_body, is_entry, kernel_kind
 from ptokit.target import PIPES, VECTORS_PER_CUBE
 
 if TYPE_CHECKING:
@@ -76,12 +76,11 @@ class Launch:
         self.mixed = len(self.entries) == 2
         most = self.target.cube_cores if "cube" in self.entries else self.target.vector_cores
         self.blocks = checked_integer(f"blocks, for this kernel on {self.target},", blocks, 1, most)
-        self.lanes = 0  # the vector cores beside each block's first core
-        if self.mixed:
-            self.lanes = 1 if is_for_first_vector_core(self.entries["vector"], self.target) else VECTORS_PER_CUBE
+        self.lanes = VECTORS_PER_CUBE if self.mixed else 0  # the vector cores beside each block's first core
         self.cores: list[Core] = []
         self.running: set[Core] = set()
         self.state: dict[object, Any] = {}
+        self.at_end: list[Callable[[], None]] = []  # checks for when every core has finished
         self.finished = Channel("a launch to finish")
 
     def run(self, arguments: Callable[[Core], list[Any]], machine: Machine, start: Token) -> Waiting:
@@ -103,6 +102,8 @@ class Launch:
         while self.finished.tokens:
             token = self.finished.tokens.pop()
             clock, time = clock.join(token.clock), max(time, token.time)
+        while self.at_end:
+            self.at_end.pop()()
         for core in self.cores:
             core.state.clear()
         self.state.clear()

@@ -2,19 +2,33 @@
 
 A producer signals each entry that it fills. A consumer gives a credit only for every `period` entries, and the
 producer asks for one only as often, once it has gone round the ring. So it can wait while some slots are free.
+On A5 the consumer also gives `period` credits at the start, and the producer takes as many back at the end.
 """
 
 from __future__ import annotations
 
+from collections import deque
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ptokit.board.channel import Channel
-from ptokit.ops.rings import BOTH_WAYS, PRODUCING_PIPE
-from ptokit.target import VECTORS_PER_CUBE
+from ptokit.board.contracts import report_breach
+from ptokit.board.counters import Counter, Route, counter_of
+from ptokit.ops.contract import Breach
+from ptokit.ops.families.crosscore import CUBE_AND_VECTORS, ONE_TO_ONE
+from ptokit.ops.rings import BOTH_WAYS, PRODUCING_PIPE, TO_CUBE, TO_VECTOR, freeing_pipe
+from ptokit.target import CROSS_CORE_IDS, VECTORS_PER_CUBE
 
 if TYPE_CHECKING:
-    from ptokit.board.core import Core, Waiting
+    from ptokit.board.core import Core, Pipe, Waiting
     from ptokit.ir.nodes import Op
+
+_EXTRA_CREDITS = Breach(
+    "fills a slot that nothing says its consumer has freed",
+    "grants extra credits at the start, so its wait for a free slot comes too late",
+    "compile both ends together with automatic sync, which counts the free slots on a flag of its own",
+    "npu/a5/TPush.hpp:688",
+    mended="grants none to an unsplit pipe on the chip",
+)
 
 
 class RingEnd:
@@ -29,33 +43,50 @@ class RingEnd:
         self.both_ways = init.attr("dir_mask") == BOTH_WAYS
         self.local = {"vec": local, "mat": peer_local if self.both_ways else local}
 
-        on_cube, flag = core.kind == "cube", init.attr("flag_base")
+        on_cube, flag, mask = core.kind == "cube", init.attr("flag_base"), init.attr("dir_mask")
         outward, inward = (flag, flag + 2 * self.both_ways)[:: 1 if on_cube else -1]
-        alone = core.target.is_a5 and init.attr("nosplit")
+        self.produces = bool(mask & (TO_VECTOR if on_cube else TO_CUBE))
+        self.consumes = bool(mask & (TO_CUBE if on_cube else TO_VECTOR))
+        self.is_a5 = core.target.is_a5
+        self.mode = ONE_TO_ONE if self.is_a5 else CUBE_AND_VECTORS
+        alone = self.is_a5 and init.attr("nosplit")
         self.lanes = range(1 if alone else VECTORS_PER_CUBE) if on_cube else [core.subblock]
-        other = "vector" if on_cube else "cube"
-        self.filled = self._signals("a push", outward, core.kind)
-        self.credits = self._signals("a free slot", outward + 1, other)
-        self.ready = self._signals("a push", inward, other)
-        self.freed = self._signals("a free slot", inward + 1, core.kind)
+        self.id_offsets = [CROSS_CORE_IDS * lane for lane in self.lanes] if on_cube and self.is_a5 else [0]
+        self.filled, self.freed = (self._routes(id_) for id_ in (outward, inward + 1))
+        self.credits = self._counters("a free slot", outward + 1) if self.produces else []
+        self.ready = self._counters("a push", inward) if self.consumes else []
+        self.frees_awaited, self.frees_made = (self._frees(id_) for id_ in (outward, inward))
+        self.overrun: Op | None = None  # the first op to take a slot that it did not know to be free
+        if self.is_a5:
+            self._grant_credits()
 
-    def _signals(self, what: str, flag: int, sender: str) -> list[Channel]:
-        """One for each vector core that takes part. Both ends find them in the state of the block's first core."""
+    def _routes(self, flag: int) -> list[Route]:
+        return [Route(self.core, self.mode, flag + offset) for offset in self.id_offsets]
+
+    def _counters(self, what: str, flag: int) -> list[Counter]:
+        counters = [counter_of(self.core, self.mode, flag + offset) for offset in self.id_offsets]
+        for lane, counter in zip(self.lanes, counters):
+            vectors = f"vector core {lane} of its block" if self.is_a5 else "both vector cores of its block"
+            source = vectors if self.core.kind == "cube" else "the cube core"
+            counter.name = f"{what} from {source}, on the pipe with flag {flag}"
+        return counters
+
+    def _frees(self, flag: int) -> list[deque[tuple[int, int, int]]]:
+        """For each vector core, the points in time at which the slots that are not yet filled again were freed."""
         shared = self.core.cluster[0].state
-        channels = []
-        for lane in self.lanes:
-            source = "the cube core" if sender == "cube" else f"vector core {lane} of its block"
-            name = f"{what} from {source}, on the pipe with flag {flag}"
-            channels.append(shared.setdefault((RingEnd, flag, sender, lane), Channel(name)))
-        return channels
+        return [shared.setdefault((RingEnd, flag, lane), deque()) for lane in self.lanes]
 
-    def _wait(self, op: Op, channels: list[Channel], pipe: str) -> Waiting:
-        for channel in channels:
-            yield from self.core.receive(op, channel, pipe if self.core.target.is_a5 else "S")
+    def _grant_credits(self) -> None:
+        for route in self.freed if self.consumes else ():
+            for _, counters in route.targets:
+                counters[0].may_stay_raised = True  # the library leaves credits behind, whatever the kernel does
+            for _ in range(self.period):
+                route.send(self.init, freeing_pipe(self.init.result, self.core.kind, self.core.target))
+        self.core.launch.at_end.append(self._explain_races)
 
-    def _send(self, op: Op, channels: list[Channel], pipe: str) -> None:
-        for channel in channels:
-            self.core.pipes[pipe].send(op, channel)
+    def _wait(self, op: Op, counters: list[Counter], pipe: str) -> Waiting:
+        for counter in counters:
+            yield from counter.wait(op, pipe if self.is_a5 else "S")
 
     def _take_credit(self, op: Op) -> Waiting:
         self.credits_taken += 1
@@ -63,13 +94,17 @@ class RingEnd:
 
     def allocate(self, op: Op) -> Waiting:
         """Returns the number of the entry to fill."""
-        if self.pushed >= self.slots and not self.pushed % self.period:
-            yield from self._take_credit(op)
+        if self.pushed >= self.slots:
+            if not self.pushed % self.period:
+                yield from self._take_credit(op)
+            if self.is_a5 and not self.overrun:
+                self.core.pipes[PRODUCING_PIPE[self.core.kind]].submit(op, partial(self._note_overrun, op))
         self.pushed += 1
         return self.pushed - 1
 
     def commit(self, op: Op) -> None:
-        self._send(op, self.filled, PRODUCING_PIPE[self.core.kind])
+        for route in self.filled:
+            route.send(op, PRODUCING_PIPE[self.core.kind])
 
     def take(self, op: Op, pipe: str) -> Waiting:
         """Returns the number of the entry to read."""
@@ -78,13 +113,31 @@ class RingEnd:
         return self.popped - 1
 
     def release(self, op: Op, pipe: str) -> None:
+        if self.is_a5:
+            self.core.pipes[pipe].submit(op, self._note_free)
         if not self.popped % self.period:
-            self._send(op, self.freed, pipe)
+            for route in self.freed:
+                route.send(op, pipe)
 
     def close(self) -> Waiting:
         """Collect the credits that are still due, which never come if too few entries are popped."""
-        while self.credits_taken < self.pushed // self.period:
-            yield from self._take_credit(self.init)
+        if self.produces:
+            for _ in range(self.period if self.is_a5 else self.pushed // self.period - self.credits_taken):
+                yield from self._take_credit(self.init)
+
+    def _note_free(self, pipe: Pipe) -> None:
+        pipe.issued += 1
+        for frees in self.frees_made:
+            frees.append((self.core.number, pipe.lane, pipe.issued))
+
+    def _note_overrun(self, op: Op, pipe: Pipe) -> None:
+        if not all(frees and pipe.clock.knows(*frees.popleft()) for frees in self.frees_awaited):
+            self.overrun = self.overrun or op
+
+    def _explain_races(self) -> None:
+        """An overrun does no harm where something else, such as a reply, shows that the slot has been read."""
+        if self.overrun and any(finding.kind == "race" for finding in self.core.journal.findings.values()):
+            report_breach(self.core, self.overrun, _EXTRA_CREDITS)
 
     def offset(self, entry: int) -> int:
         return entry % self.slots * self.slot_size

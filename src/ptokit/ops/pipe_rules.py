@@ -34,6 +34,11 @@ def entry_of(op: Op) -> Value | None:
     return op.get("tile") or op.get("entry")
 
 
+def direction_of(op: Op) -> int:
+    """The way in which an alloc, push, pop or free helps an entry to go."""
+    return TO_VECTOR if (kernel_kind(op) == "cube") == (op.name in ("pto.talloc", "pto.tpush")) else TO_CUBE
+
+
 def slot_count(init: Op) -> int:
     count: int | None = init.attr("slot_num")
     return count if count is not None else 4 if init.attr("dir_mask") == BOTH_WAYS else 8
@@ -79,7 +84,8 @@ def has_a_pipe(op: Op, target: Target) -> str | None:
         return "must be in a cube or vector section, or in a function with a pto.kernel_kind"
     if op["pipe_handle"].owner.decl.place != "pipe":
         return "expects its pipe to come straight from pto.initialize_l2l_pipe or pto.initialize_l2g2l_pipe"
-    return None
+    way, mask = direction_of(op), op["pipe_handle"].owner.attr("dir_mask")
+    return None if way & mask else f"needs dir_mask {way} or 3 on a {kernel_kind(op)} core, but its pipe has {mask}"
 
 
 def split_is_possible(consumer: bool) -> Rule:

@@ -33,6 +33,13 @@ def is_direct(pipe: Value, target: Target) -> bool:
     return target.is_a5 and (not through_gm(pipe) or "peer_local_addr" in pipe.owner.roles)
 
 
+def freeing_pipe(pipe: Value, kind: str, target: Target) -> str:
+    """The pipe whose earlier work must finish before this kind of core tells the producer that a slot is free."""
+    if target.is_a5 and kind == "cube":
+        return "MTE1"
+    return "V" if is_direct(pipe, target) else "MTE2"
+
+
 def local_ring(pipe: Value, space: str) -> tuple[Value, int, int]:
     """The base address, slot bytes and slot count of the on-chip slots that pops into `space` go round."""
     init = pipe.owner

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 MAX_SOURCE_CHARACTERS = 32 << 20
 
+_ORDERING_FAMILIES = ("flags", "crosscore")
+
 
 class Compiled:
     """Checked IR, and what the passes had to say on the way."""
@@ -99,7 +101,7 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     if has_pipes:
         from ptokit.passes import pipes
 
-        pipes.lower_pipes(module, target)
+        pipes.lower_pipes(module, target, adds_sync=options.sync != "none")
     done("lower-pipes")
     if not all(map(kernel_kind, functions)):
         from ptokit.passes.sections import assign_sections
@@ -114,6 +116,10 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
         bind_scales_first(module)
     for function in functions:
         lower(function, target, planned)
+    if any(decl.family in _ORDERING_FAMILIES for decl in decls):
+        from ptokit.passes.core_pipes import check_core_pipes
+
+        check_core_pipes(functions, target)
     done("lower")
     if planned:
         from ptokit.passes.plan import plan_memory

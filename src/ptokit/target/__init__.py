@@ -8,6 +8,7 @@ PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
 CORE_OF_PIPE = {"V": "vector", "M": "cube", "MTE1": "cube", "FIX": "cube"}
 EVENT_IDS = 8
 CROSS_CORE_IDS = 16
+MAX_CROSS_CORE_COUNT = 15
 VECTORS_PER_CUBE = 2
 TILE_ALIGNMENT = 32
 CACHE_LINE = 64

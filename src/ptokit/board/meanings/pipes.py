@@ -27,6 +27,7 @@ from ptokit.ops.rings import (
     BY_ROWS,
     UNSPLIT,
     entry_strides,
+    freeing_pipe,
     is_direct,
     local_ring,
 )
@@ -102,7 +103,7 @@ def initialize(op: Op, target: Target) -> Function:
         ring = given.get("gm_addr", 0)
         if earlier := core.state.get(key):  # the same flags again, so the earlier pipe has gone out of scope
             yield from earlier.close()
-        elif target.is_a3:
+        else:
             core.at_exit.append(lambda: core.state[key].close())
         local, peer_local = (given[role] or 0 for role in ("local_addr", "peer_local_addr"))
         core.state[key] = RingEnd(core, op, getattr(ring, "address", ring), local, peer_local)
@@ -206,7 +207,7 @@ def pop(op: Op, target: Target) -> Function:
         tile.at = at.memory.place(at.type, end.local[type_.space] + entry % count * stride, at.rows, at.cols)
         if not direct:
             _copy(core, op, pipe, lambda: load(end, entry, tile.at, core.subblock if lane is None else lane), None)
-            end.release(op, pipe)
+            end.release(op, freeing_pipe(op["pipe_handle"], core.kind, target))
 
     return run
 

@@ -10,6 +10,7 @@ from ptokit.ir.types import PointerType, ViewType
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.flags import PIPE, pipe_of
 from ptokit.ops.families.scalar import InFull, in_global_memory
+from ptokit.ops.layouts import constant
 from ptokit.ops.rules import elements, on_a3, on_a5, require
 from ptokit.ops.steps import Step
 from ptokit.ops.structure import enclosing_function
@@ -36,6 +37,27 @@ def mode_of(op: Op, target: Target) -> int:
     if op.name.endswith("intra_block"):
         return ONE_TO_ONE if target.is_a5 else CUBE_AND_VECTORS
     return ALL_OF_KIND if op.name.endswith("cross_block") else int(op.attr("ffts_mode"))
+
+
+def syncall_counters(op: Op, kind: str, target: Target) -> list[tuple[int, int]]:
+    """The mode and id of each counter on which a core of this kind waits in a `syncall`."""
+    cores, paired = op.attr("core_type"), ONE_TO_ONE if target.is_a5 else CUBE_AND_VECTORS
+    if op.attr("mode") != "hard":
+        return []
+    if kind == "vector":
+        return {"aiv_only": [(ALL_OF_KIND, 14)], "mix": [(paired, 13)]}.get(cores, [])
+    arrivals = [(paired, 12), (paired, 12 + CROSS_CORE_IDS)] if target.is_a5 else [(paired, 12)]
+    return {"aic_only": [(ALL_OF_KIND, 11)], "mix": [*arrivals, (ALL_OF_KIND, 11)]}.get(cores, [])
+
+
+def flag_ids(op: Op, target: Target) -> list[int | None]:
+    """The hardware flag ids that an op of this family takes. None is one that is known only at run time."""
+    if "core_type" in op.attrs:
+        return [id_ % CROSS_CORE_IDS for kind in ("cube", "vector") for _, id_ in syncall_counters(op, kind, target)]
+    if "event_id" not in op.decl.attrs:
+        return []
+    id_ = constant(op["event_id_dyn"]) if op.operands else op.attr("event_id")
+    return [None if id_ is None else id_ % CROSS_CORE_IDS]
 
 
 def stalled_pipe(op: Op, target: Target) -> str:

@@ -10,12 +10,16 @@ from ptokit.ops.epilogue import ENTRY_ELEMENT, EPILOGUE, EpilogueSpec, epilogue_
 from ptokit.ops.layouts import MAX_RANK
 from ptokit.ops.movement import is_compact_result, moves_by_valid_rows, source
 from ptokit.ops.rings import (
+    BOTH_WAYS,
     ENTRY_STRIDES,
     FRONTEND_ID,
     PRODUCING_PIPE,
     TO_CUBE,
+    TO_VECTOR,
     entry_strides,
+    freeing_pipe,
     is_direct,
+    through_gm,
 )
 from ptokit.ops.rules import elements, in_space, require
 from ptokit.ops.steps import Step, Use
@@ -24,7 +28,7 @@ from ptokit.ops.structure import kernel_kind
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
-    from ptokit.ir.nodes import Op, Value
+    from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
 
@@ -78,9 +82,10 @@ def _pop_steps(op: Op, target: Target) -> list[Step]:
 
 def _free_steps(op: Op, target: Target) -> list[Step]:
     """None for a tile that came through global memory, because its pop has already freed the slot."""
+    pipe = freeing_pipe(op["pipe_handle"], _side(op), target)
     if "entry" in op.roles and isinstance(op["entry"].type, ViewType):
-        return _handover("MTE1" if target.is_a5 and _side(op) == "cube" else "MTE2", "entry")
-    return _handover(_CONSUMING_PIPE[_side(op)], "pipe_handle") if is_direct(op["pipe_handle"], target) else []
+        return _handover(pipe, "entry")
+    return _handover(pipe, "pipe_handle") if is_direct(op["pipe_handle"], target) else []
 
 
 def _waits(op: Op, target: Target) -> list[Sync]:
@@ -95,34 +100,57 @@ def _push_waits(op: Op, target: Target) -> list[Sync]:
 # C++
 
 
+def _pipe_type(init: Op, way: int, target: Target) -> str:
+    """`way` is the pipe's `dir_mask`, or one direction of a two-way pipe."""
+    direction = ("C2V", "V2C", "BOTH")[way - 1]
+    if target.is_a5 and not is_direct(init.result, target):
+        direction += "_GM"
+    flag = init.attr("flag_base") + (2 if way == TO_CUBE and init.attr("dir_mask") == BOTH_WAYS else 0)
+    in_gm = through_gm(init.result)
+    local_slots = (init.attr("local_slot_num") or init.attr("slot_num")) if in_gm else _DIRECT_LOCAL_SLOTS
+    return (
+        f"TPipe<{flag}, Direction::DIR_{direction}, {init.attr('slot_size')}, {init.attr('slot_num')}, "
+        f"{local_slots}, {'true' if init.attr('nosplit') else 'false'}>"
+    )
+
+
+def _objects(init: Op, writer: Writer) -> dict[int, str]:
+    """The C++ variables of a pipe, by direction.
+
+    A5's two-way ring in global memory waits on the wrong flag (`a5/TPush.hpp:512`), so it is two one-way rings.
+    """
+    name, mask = writer.name(init.result), init.attr("dir_mask")
+    if mask == BOTH_WAYS and writer.target.is_a5 and not is_direct(init.result, writer.target):
+        return {TO_VECTOR: name, TO_CUBE: f"{name}_back"}
+    return {mask: name}
+
+
 def _initialize(op: Op, writer: Writer) -> None:
     mask, ring = op.attr("dir_mask"), op.get("gm_addr")
-    direction = ("C2V", "V2C", "BOTH")[mask - 1] + "_GM" * (
-        writer.target.is_a5 and not is_direct(op.result, writer.target)
-    )
-    local_slots = (op.attr("local_slot_num") or op.attr("slot_num")) if ring else _DIRECT_LOCAL_SLOTS
-    writer.types[op.result] = cpp = (
-        f"TPipe<{op.attr('flag_base')}, Direction::DIR_{direction}, {op.attr('slot_size')}, {op.attr('slot_num')}, "
-        f"{local_slots}, {'true' if op.attr('nosplit') else 'false'}>"
-    )
     buffers = [writer.name(op[role]) if role in op.roles else "0" for role in ("local_addr", "peer_local_addr")]
     if ring is None:
         memory = "nullptr"
     else:
         memory = writer.tensors.data(ring) if isinstance(ring.type, ViewType) else writer.name(ring)
     arguments = [memory, *(reversed(buffers) if mask == TO_CUBE else buffers)]
-    writer.line(f"auto {writer.name(op.result)} = {cpp}({', '.join(arguments)});")
+    for way, name in _objects(op, writer).items():
+        writer.line(f"auto {name} = {_pipe_type(op, way, writer.target)}({', '.join(arguments)});")
 
 
 def _transfer(op: Op, writer: Writer) -> None:
     pipe, entry = op["pipe_handle"], pipe_rules.entry_of(op)
     if entry and op.name == "pto.tfree" and isinstance(entry.type, TileType):
         entry = None  # pto-isa frees a tile by its pipe alone
-    values: list[Value] = [pipe, entry] if entry else [pipe]
+    objects = _objects(pipe.owner, writer)
+    way = pipe_rules.direction_of(op) if len(objects) > 1 else pipe.owner.attr("dir_mask")
+    names, types = [objects[way]], [_pipe_type(pipe.owner, way, writer.target)]
+    if entry:
+        names.append(writer.name(entry))
+        types.append(writer.type(entry))
     epilogue = epilogue_of(pipe.owner) if op.name == "pto.tpush" else None
     how = epilogue.cpp if epilogue else f"TileSplitAxis::TILE_{_SPLITS[op.attr('split')]}"
     lane = [f"(int32_t) {writer.name(value)}" for value in op.all("aiv_subblockid")]
-    writer.call(op.name[4:].upper(), [*map(writer.name, values), *lane], [*map(writer.type, values), how])
+    writer.call(op.name[4:].upper(), [*names, *lane], [*types, how])
 
 
 def _declare_global(op: Op, writer: Writer) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import PointerType
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.rules import in_space, require, same_element
 from ptokit.ops.steps import Step, whole
@@ -67,7 +68,8 @@ def _invalidate(op: Op, writer: Writer) -> None:
 
 
 def _fence(op: Op, writer: Writer) -> None:
-    for pipe in ["ALL"] if kernel_kind(op) == "vector" else _MEMORY_PIPES:
+    """Code of no stated kind may run on a vector core, which a FIX barrier hangs."""
+    for pipe in _MEMORY_PIPES if kernel_kind(op) == "cube" else ["ALL"]:
         writer.call("pipe_barrier", [f"PIPE_{pipe}"])
     writer.call("dsb", ["DSB_DDR"])
 
@@ -95,6 +97,7 @@ Decl(
     "dst:scalar",
     syntax="ins( $src , $offset : ^src , ^offset ) outs : ^dst attrs",
     rules=[in_space("src"), same_element("src dst")],
+    contract=Contract("common/pto_tile.hpp"),
     cpp="{src}.GetValue({offset})",
     steps=[Step("S", reads=[whole("src", "sparse")])],
 )
@@ -103,6 +106,7 @@ Decl(
     "dst offset:index val:scalar",
     syntax="ins( $offset , $val : ^offset , ^val ) outs( $dst : ^dst ) attrs",
     rules=[in_space("dst")],
+    contract=Contract("common/pto_tile.hpp"),
     cpp="{dst}.SetValue({offset}, {val})",
     steps=[Step("S", writes=[whole("dst", "sparse")])],
 )
@@ -126,5 +130,5 @@ Decl(
     attrs={"scope": Enum("#pto.fence_scope<{}>", "gm all", required=True)},
     syntax="$scope attrs",
     cpp=_fence,
-    sync=lambda op, target: [Sync("drain", PIPES if kernel_kind(op) == "vector" else _MEMORY_PIPES)],
+    sync=lambda op, target: [Sync("drain", _MEMORY_PIPES if kernel_kind(op) == "cube" else PIPES)],
 )

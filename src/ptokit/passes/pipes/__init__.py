@@ -5,11 +5,11 @@ from __future__ import annotations
 from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.nodes import Op
 from ptokit.ops.structure import PIPE_FAMILIES, functions
-from ptokit.passes.pipes import lowering, peers, quantise
+from ptokit.passes.pipes import flag_ids, lowering, peers, quantise
 from ptokit.target import Target
 
 
-def lower_pipes(module: Op, target: Target) -> None:
+def lower_pipes(module: Op, target: Target, adds_sync: bool) -> None:
     """Before: verified. After: no front-end op but the buffers, and both ends of each pipe agree and have flag ids."""
     users = _users(module)
     peers.check_buffers(users)
@@ -19,8 +19,17 @@ def lower_pipes(module: Op, target: Target) -> None:
         problems += quantise.check_scales(function)
     if problems:
         raise CompileError(*problems)
-    for pipe in peers.connect(users):
+    pipes, ids = peers.connect(users), flag_ids.FlagIds(module, target)
+    ids.assign(pipes)
+    for pipe in pipes:
         quantise.check_epilogue(pipe)
+    if target.is_a5:
+        from ptokit.passes.pipes import credits, first_core
+
+        for pipe in pipes:
+            first_core.move_to_first_core(pipe)
+            if adds_sync:
+                credits.add_credits(pipe, ids, target)
     for function in users:
         quantise.bind_scales(function)
 

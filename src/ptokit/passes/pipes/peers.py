@@ -7,9 +7,8 @@ from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import I32
 from ptokit.ops.builder import Builder
 from ptokit.ops.epilogue import EPILOGUE
-from ptokit.ops.rings import BOTH_WAYS, FRONTEND_ID, TO_CUBE, TO_VECTOR, UNSPLIT, flag_count
+from ptokit.ops.rings import BOTH_WAYS, FRONTEND_ID, TO_CUBE, TO_VECTOR, UNSPLIT
 from ptokit.ops.structure import enclosing_function
-from ptokit.target import CROSS_CORE_IDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -105,7 +104,6 @@ def connect(functions: list[Op]) -> list[Pipe]:
     for pipe in pipes:
         _settle_split(pipe)
         _check_ends(pipe)
-    _assign_flags(pipes)
     return pipes
 
 
@@ -163,25 +161,3 @@ def _settle_split(pipe: Pipe) -> None:
         end = next(end for end in pipe.ends if "nosplit" in end.attrs)
         raise blame(end, f"has nosplit = {str(said).lower()}, but is used with split = {splits[0][1]}", splits[0][0])
     pipe.set_attr("nosplit", nosplit)
-
-
-def _assign_flags(pipes: list[Pipe]) -> None:
-    """Pipes that chose their ids keep them; the others take the lowest free ones, in the order of their `id`."""
-
-    def order(pipe: Pipe) -> tuple[bool, float, int]:
-        ids = [end.attr(FRONTEND_ID) for end in pipe.ends if FRONTEND_ID in end.attrs]
-        return pipe.agreed("flag_base") is None, min(ids, default=float("inf")), pipe.ends[0].attr("dir_mask")
-
-    taken: dict[Op, set[int]] = {function: set() for pipe in pipes for function in pipe.functions}
-    for pipe in sorted(pipes, key=order):
-        first, chosen = pipe.ends[0], pipe.agreed("flag_base")
-        count, used = flag_count(first), {flag for function in pipe.functions for flag in taken[function]}
-        candidates = range(0, CROSS_CORE_IDS - count + 1, 2) if chosen is None else [chosen]
-        base = next((base for base in candidates if used.isdisjoint(range(base, base + count))), None)
-        if base is None and chosen is None:
-            raise first.error(f"is one too many: a function's pipes must fit within {CROSS_CORE_IDS} hardware flag ids")
-        if base is None:
-            raise first.error(f"takes {count} flag ids from {chosen}, but another pipe of its function has one of them")
-        pipe.set_attr("flag_base", base)
-        for function in pipe.functions:
-            taken[function].update(range(base, base + count))
