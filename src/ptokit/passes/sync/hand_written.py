@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.ops.declaration import Sync
     from ptokit.passes.sync import Inserter
+    from ptokit.passes.sync.history import Pairs
 
 _OF_ORDER = ("race", "disputed")
 
@@ -26,21 +27,26 @@ def complete(functions: list[Op], inserter: Inserter) -> None:
     mended: set[object] = set()
     while _mend_flags(functions, checker, mended, inserter):
         checker = Checker(module, target)
-    for is_last_try in False, True:
-        faults = [f for f in (checker.doubts | checker.shown).values() if f.kind in _OF_ORDER and len(f.parties) > 1]
-        racing = {enclosing_function(party.op) for fault in faults for party in fault.parties}
-        unproved = _with_callees(checker.unfinished, inserter)
-        lacking = [f for f in functions if f in unproved or not racing.isdisjoint(_with_callees([f], inserter))]
-        if not lacking:
-            break
-        for function in lacking:
-            pairs = {frozenset(party.op for party in fault.parties) for fault in faults}
-            inserter.add_to(function, None if is_last_try or function in unproved else pairs)
-        functions = [function for function in functions if function not in unproved]
-        checker = Checker(module, target)
-    for fault in checker.shown.values():
-        if fault.kind != "disputed":
-            raise error(fault.locations[0], f"automatic sync cannot mend this {fault.kind}: {fault.finding().message}")
+    if fault := next((fault for fault in checker.shown.values() if fault.kind not in _OF_ORDER), None):
+        raise error(fault.locations[0], f"automatic sync cannot mend this {fault.kind}: {fault.finding().message}")
+    given_up = _with_callees(checker.unfinished, inserter)
+    for function in filter(given_up.__contains__, functions):
+        inserter.add_to(function, None)
+    functions = [function for function in functions if function not in given_up]
+    lacking, pairs = _lacking(functions, checker, inserter)
+    for function in lacking:
+        inserter.add_to(function, pairs)
+    if lacking:  # the check may have passed over a pair that only a broken order had covered
+        for function in _lacking(functions, Checker(module, target), inserter)[0]:
+            inserter.add_to(function, None)
+
+
+def _lacking(functions: list[Op], checker: Checker, inserter: Inserter) -> tuple[list[Op], Pairs]:
+    """The functions that are not proved right, with their callees, and the pairs of ops that may be unordered."""
+    faults = [fault for fault in (checker.doubts | checker.shown).values() if fault.kind in _OF_ORDER]
+    pairs = {frozenset(party.op for party in fault.parties) for fault in faults if len(fault.parties) > 1}
+    doubted = {enclosing_function(op) for pair in pairs for op in pair} | _with_callees(checker.unfinished, inserter)
+    return [function for function in functions if doubted & _with_callees([function], inserter)], pairs
 
 
 def _with_callees(functions: list[Op], inserter: Inserter) -> set[Op]:
