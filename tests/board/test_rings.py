@@ -87,8 +87,8 @@ def test_products_reach_the_vector_cores(arch, split, slots):
     assert_right(*run(producer(pushed(split)), loop(consumed(split)), arch, ring=ring))
 
 
-@kit.both_targets
-@pytest.mark.parametrize("split", [0, 1, 2])
+# On A5, half of the 16 rows are less than a box, which no move can fill.
+@pytest.mark.parametrize(("arch", "split"), [("a3", 0), ("a3", 1), ("a3", 2), ("a5", 0), ("a5", 2)])
 def test_round_trip_through_a_two_way_pipe(arch, split):
     view, shape = band("av", "%a", split)
     loaded = kit.tile(*shape)

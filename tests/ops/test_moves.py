@@ -37,7 +37,7 @@ def numbers(rows, cols, dtype=np.float32):
         ("a3", MOVE_FP, ACC, MAT_I8, "TMOV_FP<Tile<TileType::Mat, int8_t"),
         ("a3", MOVE_SCALED, ACC, MAT_I8, "ReluPreMode::NoRelu>(v"),
         ("a5", MOVE, VEC, tile(8, 32), "TMOV(v"),
-        ("a5", MOVE, tile(16, 32, "f16"), MAT, "TMOV(v"),
+        ("a5", MOVE, tile(16, 32, "f16", **NZ), MAT, "TMOV(v"),
         ("a5", MOVE + mode("dual_mode_split_m"), ACC, VEC, "AccToVecMode::DualModeSplitM, ReluPreMode::NoRelu>"),
         ("a5", MOVE_FP + mode("single_mode_vec1"), ACC, VEC, "TMOV<Tile<TileType::Vec"),
         ("a5", REGROUP, EXPONENTS, BOXES, "TMOV(v"),
@@ -58,7 +58,7 @@ def test_accepted(arch, body, a, b, cpp):
     ("arch", "body", "a", "b", "message"),
     [
         ("a3", MOVE, tile(16, 32, "f16"), MAT, "cannot go vec->mat"),
-        ("a3", MOVE, VEC, tile(8, 32), "the same shape"),
+        ("a3", MOVE, MAT, LEFT.replace("x32", "x16"), "the same shape"),
         ("a3", MOVE, tile(16, 32, "f8E5M2"), tile(16, 32, "f8E5M2"), "cannot take f8E5M2"),
         ("a5", MOVE + RELU, VEC, VEC, "only to an acc src"),
         ("a5", MOVE + mode("single_mode_vec0"), ACC, MAT, "only for acc->vec"),
@@ -74,8 +74,8 @@ def test_accepted(arch, body, a, b, cpp):
         ("a3", EXTRACT, ACC, VEC, "cannot go acc->vec"),
         ("a3", EXTRACT, VEC, tile(16, 32, "f16"), "the same element type"),
         ("a3", EXTRACT, ACC_I32, MAT, "cannot turn i32 into f16 without"),
-        ("a5", EXTRACT, tile(16, 32, **NZ), VEC, "the layout ND"),
-        ("a3", INSERT, tile(16, 32, "i32"), tile(16, 32, "i32"), "not i32"),
+        ("a5", EXTRACT, tile(16, 32, **NZ), VEC, "the same layout"),
+        ("a5", INSERT, tile(16, 32, "i16"), tile(16, 32, "i16"), "not i16"),
         ("a5", INSERT.replace("%c0)", "%c8)"), VEC, VEC, "reaches 8 + 32 from indexCol"),
         ("a5", INSERT, tile(16, 32, **NZ), VEC, "the same layout"),
         ("a5", INSERT + " {tinsertMode = #pto.tinsert_mode<split4>}", VEC, VEC, "only for vec->mat"),
@@ -94,9 +94,9 @@ def test_a_move_onto_the_same_bytes_is_dropped_unless_its_result_is_used(body, m
 
 
 @both_targets
-def test_column_major_tiles_move_as_rows_on_a5(arch):
+def test_column_major_tiles_move_as_rows(arch):
     columns = tile(16, 4, blayout="col_major", valid="16x3")
-    assert compile(between(MOVE, columns, columns), arch).cpp.count("TRESHAPE(") == 2 * (arch == "a5")
+    assert compile(between(MOVE, columns, columns), arch).cpp.count("TRESHAPE(") == 2
     assert (run_op(MOVE, arch, a=(columns, numbers(16, 3)), b=columns)["b"] == numbers(16, 3)).all()
 
 

@@ -9,6 +9,7 @@ It writes into its outputs in place. It is not called if they are all empty; a s
 `acts`: for everything else. It is called once, with the op and the target, and returns the function to run
 each time. That gets the core, then the run-time value of each declared operand in order (a tuple for a
 list, None if absent), and returns the op's result. It is a generator if the scalar pipe may have to wait.
+Or it returns a `Site`, which runs as if by `computes`.
 
 Either may raise `Fault` to report its op and skip it.
 """
@@ -21,13 +22,14 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
+    from ptokit.board.site import Site
     from ptokit.ir.nodes import Op
     from ptokit.ops.declaration import Decl
     from ptokit.target import Target
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
-A = TypeVar("A", bound="Callable[[Op, Target], Function]")
+A = TypeVar("A", bound="Callable[[Op, Target], Function | Site]")
 
 
 class Meaning(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 POISON = 0xFF  # NaN as any float, so that fresh bytes spoil a result visibly
 _MAX_CACHED = 4096
+
+
+def poison(dtype: np.dtype[Any]) -> Array:
+    return np.full(dtype.itemsize, POISON, np.uint8).view(dtype)
 
 
 class Memory:

@@ -143,7 +143,9 @@ class Plan:
         return works
 
     def _touches(self, core: Core, uses: Sequence[Use]) -> list[Touch]:
-        return [(use, window) for use in uses for window in self._windows(core, use)]
+        touches = [(use, window) for use in uses for window in self._windows(core, use)]
+        plain = {(use.role, window) for use, window in touches if use.mode == "plain"}
+        return [(use, window) for use, window in touches if use.mode != "sparse" or (use.role, window) not in plain]
 
     def _windows(self, core: Core, use: Use) -> Iterator[Window]:
         if use is HIDDEN:
@@ -158,7 +160,13 @@ class Plan:
                 self.in_views[window] = i
                 yield window
             else:
-                yield (operand.packed(use.packed(self.shapes)) if use.packed else operand).window(rows, cols, *origin)
+                if use.packed:
+                    operand = operand.packed(use.packed(self.shapes))
+                if origin and use.mode == "sparse":
+                    rows, cols = (
+                        max(min(n, end - at), 0) for n, end, at in zip((rows, cols), operand.type.shape, origin)
+                    )
+                yield operand.window(rows, cols, *origin)
 
 
 class Call:

@@ -193,8 +193,10 @@ class Coder:
         decl, target = op.decl, self.translation.target
         results = f"{', '.join(map(self.name, op.results))} = " if op.results else ""
         meaning = meaning_of(decl)
-        if meaning and meaning.computes:
-            site = Site(op, target, meaning.function, asks_contract=True)
+        function = None
+        if meaning:
+            function = Site(op, target, meaning.function, True) if meaning.computes else meaning.function(op, target)
+        if isinstance(site := function, Site):
             key = self.snapshots([value for _, value in site.keyed])
             scalars = "".join(f", {role}={self.name(op[role])}" for role in site.scalars)
             if site.waits:
@@ -202,8 +204,7 @@ class Coder:
             runner = f"yield from {self.bind(site.run_steps)}" if site.waits else self.bind(site.run)
             self.line(f"{results}{runner}(core, ({key}){scalars})")
             return
-        if meaning:
-            function = meaning.function(op, target)
+        if function:
             if decl.contract and decl.contract.limits(target):
                 asked = f"{self.bind(op)}, {self.bind(op.roles)}, ({self.snapshots(op.operands)})"
                 self.line(f"{self.bind(keeps_contract)}(core, {asked})")

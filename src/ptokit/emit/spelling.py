@@ -76,8 +76,7 @@ def _tile(tile: TileType) -> str:
     """A valid size of 0 is left to run time, because a Tile that has it in its type cannot be asked for it."""
     rows, cols = (size * factor for size, factor in zip(tile.shape, packing(tile)))
     valid_rows, valid_cols = (size * factor if size else -1 for size, factor in zip(tile.valid, packing(tile)))
-    holds_scales = tile.space == "scaling" and tile.element.name == "f8E8M0"
-    role = _SCALE_ROLES.get(tile.layout, "Scaling") if holds_scales else tile.space.capitalize()
+    role = _SCALE_ROLES[tile.layout] if tile.holds_scales else tile.space.capitalize()
     return (
         f"Tile<TileType::{role}, {scalar(tile.element)}, {rows}, {cols}, "
         f"BLayout::{_LAYOUTS[tile.blayout]}, {valid_rows}, {valid_cols}, SLayout::{_LAYOUTS[tile.slayout]}, "

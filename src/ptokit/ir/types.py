@@ -128,6 +128,8 @@ class TileType(Type):
         self.boxed = slayout != "none_box"
         self.layout = _LAYOUT_NAMES[blayout, slayout]
         self.box = self._box()
+        self.holds_scales = space == "scaling" and element.name == "f8E8M0" and self.layout in _SCALE_MEMORIES
+        self.memory = _SCALE_MEMORIES[self.layout] if self.holds_scales else space
         extra = compact == 2  # row_plus_one pads each run of the contiguous side by one element or row
         self.stored_rows = rows + (extra and not self.row_major)
         self.stored_cols = cols + (extra and self.row_major)
@@ -157,6 +159,7 @@ class TileType(Type):
 
 
 _TILE_FIELDS = "space rows cols element valid_rows valid_cols blayout slayout fractal pad compact".split()
+_SCALE_MEMORIES = {"ZZ": "left-scale", "NN": "right-scale"}  # A5 keeps each factor's MX scales beside it
 _LAYOUT_NAMES = {
     ("row_major", "none_box"): "ND",
     ("col_major", "none_box"): "DN",

@@ -81,6 +81,10 @@ def converts(a3: Mapping[str, str], a5: Mapping[str, str]) -> Rule:
 
 FIX_PIPE_RULES = [
     in_space("fp", "scaling"),
+    require(
+        lambda op: op.attr("reluPreMode") in ("no_relu", "normal_relu"),
+        "takes no reluPreMode but no_relu and normal_relu, since pto-isa has no other",
+    ),
     require(lambda op: not ("fp" in op.roles and "preQuantScalar" in op.roles), "takes fp or preQuantScalar, not both"),
     when(
         lambda op, target: op.tile("src").space != "acc",

@@ -33,7 +33,7 @@ class Use:
         scratch    destroyed, and never read before it is written
         atomic     an atomic add, which does not race with another
         signal     a notify or a poll, which does not race with another
-        sparse     only some elements of the window, chosen by data
+        sparse     only some elements of the window count, so it may hold unwritten bytes or pass a tile's edge
         handover   a slot that changes hands between cores; this pipe waits for it but moves no bytes
     """
 

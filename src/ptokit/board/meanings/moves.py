@@ -6,43 +6,33 @@ import numpy as np
 
 from ptokit.board.core import Core
 from ptokit.board.fixpipe import drain
-from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Placement
+from ptokit.board.memory import Placement, poison
 from ptokit.board.numeric import Array
 from ptokit.board.site import Site
 from ptokit.ir.nodes import Op
-from ptokit.ops.families.moves import share_steps
 from ptokit.ops.layouts import storage, tile_offset
+from ptokit.ops.move_steps import share_steps, splits, windowed
 from ptokit.ops.movement import has_relu, regroups
 from ptokit.ops.regrouping import BOX_COLS, BOX_ROWS
 from ptokit.target import Target
 
 
 @acts("pto.tmov", "pto.textract", "pto.tinsert")
-def move(op: Op, target: Target) -> Function:
-    roles, mode = list(op.decl.operands), op.attr("accToVecMode")
-    is_shared = mode not in (None, "single_mode_vec0")
-    site = Site(op, target, _copy, steps=share_steps(op) if is_shared else ())
-    is_packed = op.decl.steps(op, target)[0].reads[0].packed
-    keyed = [roles.index(role) for role, _ in site.keyed]
-    scalars = {role: roles.index(role) for role in site.scalars}
-    src, dst = roles.index("src"), roles.index("dst")
+def move(op: Op, target: Target) -> Function | Site:
+    if op.attr("accToVecMode") in (None, "single_mode_vec0"):
+        return Site(op, target, _copy, asks_contract=True)
+    site, roles = Site(op, target, _copy, steps=share_steps(op) if splits(op) else ()), list(op.decl.operands)
+    repacks = splits(op) and op.decl.steps(op, target)[0].reads[0].packed
 
     def run(core: Core, *operands: Any) -> None:
-        key = tuple([getattr(operands[i], "at", operands[i]) for i in keyed])
-        site.run(core, key, **{role: operands[i] for role, i in scalars.items()})
+        given = {role: getattr(operand, "at", operand) for role, operand in zip(roles, operands)}
+        src = given["src"]
+        for part, place in _shares(op, core, src.packed((src.rows, src.cols)) if repacks else src, given["dst"]):
+            shared = given | {"src": part, "dst": place}
+            site.run(core, tuple(shared[role] for role, _ in site.keyed), **{r: shared[r] for r in site.scalars})
 
-    def run_for_vector_cores(core: Core, *operands: Any) -> None:
-        shared = list(operands)
-        whole = operands[src].at
-        for part, place in _shares(
-            op, core, whole.packed((whole.rows, whole.cols)) if is_packed else whole, operands[dst].at
-        ):
-            shared[src], shared[dst] = part, place
-            run(core, *shared)
-
-    return run_for_vector_cores if is_shared else run
+    return run
 
 
 def _shares(op: Op, core: Core, src: Placement, dst: Placement) -> list[tuple[Placement, Placement]]:
@@ -51,9 +41,11 @@ def _shares(op: Op, core: Core, src: Placement, dst: Placement) -> list[tuple[Pl
     mode = op.attr("accToVecMode")
     if mode == "single_mode_vec1":
         return [(src, memories[-1].place(dst.type, dst.address, dst.rows, dst.cols))]
-    moved = dst if op.name == "pto.textract" else src
     by_rows = mode == "dual_mode_split_m"
-    rows, cols = (moved.rows // 2, moved.cols) if by_rows else (moved.rows, moved.cols // 2)
+    rows, cols = src.rows, src.cols
+    if dst.type.boxed:
+        rows, cols = op.tile("src").rows, cols + -cols % (src.type.box[1] * (1 if by_rows else 2))
+    rows, cols = (rows // 2, cols) if by_rows else (rows, cols // 2)
     half = tile_offset(src.type, rows, 0) if by_rows else tile_offset(src.type, 0, cols)
     return [
         (
@@ -64,17 +56,17 @@ def _shares(op: Op, core: Core, src: Placement, dst: Placement) -> list[tuple[Pl
     ]
 
 
-def _copy(op: Op, src: Array, dst: Array, fp: Array | None, preQuantScalar: int | None) -> None:
+def _copy(op: Op, src: Array, dst: Array, fp: Array | None, preQuantScalar: int | None, indexCol: int | None) -> None:
     if fp is not None and regroups(op):
         _regroup(op, src, dst)
-    elif src.shape != dst.shape:
-        (rows, cols), (other_rows, other_cols) = src.shape, dst.shape
-        raise Fault(
-            "out-of-bounds",
-            f"it copies {rows}x{cols} elements onto {other_rows}x{other_cols}",
-            "keep the window within both tiles",
-        )
-    elif src.itemsize != dst.itemsize or op.tile("src").space == "acc":
+        return
+    if src.shape != dst.shape:  # what is copied past the valid region meets the edge of one tile
+        rows, cols = map(min, src.shape, dst.shape)
+        dst[rows:] = dst[:, cols:] = poison(dst.dtype)
+        src, dst = src[:rows, :cols], dst[:rows, :cols]
+    if fp is not None:
+        fp = np.pad(fp[:, indexCol if windowed(op) == "src" else 0 :], ((0, 0), (0, src.shape[1])))
+    if src.itemsize != dst.itemsize or op.tile("src").space == "acc":
         dst[...] = drain(src, op.tile("dst").element, preQuantScalar, fp, has_relu(op))
     else:
         dst[...] = src.view(dst.dtype)
