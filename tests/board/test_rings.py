@@ -174,16 +174,18 @@ def test_epilogues(arch, modes, element, dtype, reference):
 
 def test_an_epilogue_with_a_scale_for_each_column():
     scales = f"""
-        %fp = pto.alloc_tile : {kit.tile(1, 32, space="scaling")}
-        %fv = view %a[%c0, %c0] 1x32 of 192x32
-        %staged = pto.alloc_tile : {kit.tile(1, 32, space="mat")}
+        %fp = pto.alloc_tile : {kit.tile(1, 32, "i64", "scaling")}
+        %fv = view %a[%c0, %c0] 1x64 of 96x64
+        %staged = pto.alloc_tile : {kit.tile(1, 64, space="mat")}
         pto.tload ins(%fv) outs(%staged)
-        pto.tmov ins(%staged) outs(%fp)
-        pto.set_quant_vector(%fp : {kit.tile(1, 32, space="scaling")}) {{id = 0}}
+        %words = pto.treshape %staged : {kit.tile(1, 64, space="mat")} -> {kit.tile(1, 32, "i64", "mat")}
+        pto.tmov ins(%words) outs(%fp)
+        pto.set_quant_vector(%fp : {kit.tile(1, 32, "i64", "scaling")}) {{id = 0}}
     """
     cube, vector = producer(scales + pushed(0)), loop(consumed(0, "si8"))
     report, y, wanted = run(cube, vector, "a5", "si8", np.int8, ring=epilogue("qf322b8_pre_vec"))
-    assert_right(report, y, np.clip(wanted * A[0], -128, 127))
+    # Each word is two numbers of A. The first is the scale; the second is a small integer, so it sets no other field.
+    assert_right(report, y.view(np.uint8), np.clip(wanted * A[:2].reshape(-1)[::2], 0, 255))
 
 
 @kit.both_targets

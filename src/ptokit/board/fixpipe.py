@@ -1,8 +1,7 @@
 """What the fix pipe does to values on their way out of the accumulator.
 
 A quantisation word has an f32 scale in bits 0-31, a shift less one in bits 32-35, a signed offset in bits
-37-45, and in bit 46 whether an 8-bit result is signed. Of a scale in a tile, only the top 19 bits count. A tile
-of floats holds just scales.
+37-45, and in bit 46 whether an 8-bit result is signed. Of a scale in a tile, only the top 19 bits count.
 """
 
 from __future__ import annotations
@@ -22,7 +21,7 @@ def drain(
     if scalar is not None:
         values = _quantised(values, element, np.array([scalar % (1 << 64)], np.uint64), 0xFFFFFFFF)
     elif fp is not None:
-        values = _quantised(values, element, _words(fp, values.shape[1], element), 0xFFFFE000)
+        values = _quantised(values, element, _words(fp, values.shape[1]), 0xFFFFE000)
     if relu:
         values = np.where(values > 0, values, values.dtype.type(0))
     if element.name == "hif8":
@@ -30,15 +29,15 @@ def drain(
     return values.astype(dtype_of(element), copy=False)
 
 
-def _words(fp: Array, columns: int, element: ScalarType) -> Array:
-    if not fp.size or fp.shape[1] < columns:
+def _words(fp: Array, columns: int) -> Array:
+    """The hardware is given only the tile's address, so it reads 64-bit words whatever the element type."""
+    row = fp[:1].tobytes()
+    words = np.frombuffer(row, np.uint64, len(row) // 8)
+    if words.size < columns:
         raise Fault(
-            "out-of-bounds", f"fp has {fp.shape[1]} scales for {columns} columns", "give it one for each column"
+            "out-of-bounds", f"fp has {words.size} scales for {columns} columns", "give it 64 bits for each column"
         )
-    row = fp[0, :columns]
-    if row.dtype.kind in "iu":
-        return row.astype(np.uint64)
-    return row.astype(np.float32).view(np.uint32).astype(np.uint64) | np.uint64((element.kind != "unsigned") << 46)
+    return words[:columns]
 
 
 def _quantised(values: Array, element: ScalarType, words: Array, scale_bits: int) -> Array:

@@ -179,7 +179,7 @@ class Window(Relabelled):
             self._base._write(base)
 
     def _put(self, source: Plane, plane: Plane) -> None:
-        if self._is_direct:
+        if self._is_direct and not (self._ends_within_block and current().target.is_a3):  # A3 moves whole blocks
             planes.copy(source, plane.window(*self._place))
             return
         band = self._band(plane)

@@ -64,7 +64,7 @@ def _copy(op: Op, src: Array, dst: Array, fp: Array | None, preQuantScalar: int 
         rows, cols = map(min, src.shape, dst.shape)
         dst[rows:] = dst[:, cols:] = poison(dst.dtype)
         src, dst = src[:rows, :cols], dst[:rows, :cols]
-    if fp is not None:
+    if fp is not None and fp.itemsize == 8:  # the contract has counted the scales of the valid columns
         fp = np.pad(fp[:, indexCol if windowed(op) == "src" else 0 :], ((0, 0), (0, src.shape[1])))
     if src.itemsize != dst.itemsize or op.tile("src").space == "acc":
         dst[...] = drain(src, op.tile("dst").element, preQuantScalar, fp, has_relu(op))

@@ -271,7 +271,7 @@ Decl(
     rules=[
         pipe_rules.only_published_options,
         in_space("scaling_tile", "scaling"),
-        elements("scaling_tile", a3="i64", a5="f16 bf16 f32"),
+        elements("scaling_tile", a3="i64", a5="i64 f16 bf16 f32"),
     ],
     cpp="SET_QUANT_VECTOR({scaling_tile})",
     steps=[Step("FIX", ["scaling_tile"])],  # for the push that lowering puts right after it

@@ -78,7 +78,7 @@ def _aligned_words(call: Call) -> Breach | None:
         return Breach(
             f"has {fp.type.cols} scales in fp for the columns up to {first + _moved(call)[1] - 1} of src",
             "reads past them",
-            "give fp one scale for each column of src",
+            "give fp a 64-bit word for each column of src",
         )
     return None
 
