@@ -12,21 +12,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ptokit.board import words
+from ptokit.board.contracts import breach_fault
 from ptokit.board.core import Core, Waiting
 from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Tile, View
+from ptokit.board.memory import Memory, Placement, Tile, View
 from ptokit.board.numeric import Array
+from ptokit.board.padding import copy_poisoned
 from ptokit.board.window import Window
 from ptokit.board.work import Touch, Work
-from ptokit.ops.families.tables import by_rows, data_role
+from ptokit.ops.contract import Breach
+from ptokit.ops.limits.tables import by_rows, data_role
 from ptokit.ops.steps import Step, Use
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
+
+Action = Callable[[], None]
 
 _ATOMICS = {"add": np.add, "max": np.maximum, "min": np.minimum}
 
@@ -39,6 +45,7 @@ class Entries:
 
     def __init__(self, core: Core, op: Op, table: View, indices: Array, shape: tuple[int, int]) -> None:
         rows, cols = table.valid
+        self.shape = shape
         if by_rows(op):
             pitch = table.strides[-2] if len(table.strides) > 1 else cols
             count, self.width, capacity = shape[0], shape[1], rows
@@ -80,14 +87,18 @@ def _bounded(indices: Array, capacity: int, mode: str) -> Array:
     return np.minimum(picked, capacity - 1) if mode == "clamp" else picked % capacity
 
 
-def _gather(op: Op, entries: Entries, dst: Window) -> None:
-    values = np.zeros((len(entries.kept), entries.width), dst.load().dtype)
+def _gather(op: Op, target: Target, entries: Entries, dst: Window) -> None:
+    """What the library writes beyond the valid region is zero in mat memory, and stray in vec memory."""
+    result = np.zeros(dst.shape, dst.frame.dtype)
+    values = np.zeros((len(entries.kept), entries.width), result.dtype)
     if entries.windows:
         values[entries.kept] = entries.load()[entries.slots]
-    dst.store(values.reshape(dst.shape))
+    rows, cols = entries.shape
+    copy_poisoned(values.reshape(rows, cols), result[:rows, :cols] if dst.memory.space == "mat" else result)
+    dst.store(result)
 
 
-def _scatter(op: Op, entries: Entries, src: Window) -> None:
+def _scatter(op: Op, target: Target, entries: Entries, src: Window) -> None:
     """Of equal indices the last wins, unless the op is atomic."""
     if not entries.windows:
         return
@@ -97,44 +108,82 @@ def _scatter(op: Op, entries: Entries, src: Window) -> None:
     else:
         table[entries.slots] = values
     entries.store(table)
+    if not atomic and op.attr("scatterConflict") == "default" and table[entries.slots].tobytes() != values.tobytes():
+        breach = Breach(
+            "has equal indices for different values",
+            "stores them from threads in no order",
+            "set scatterConflict to last",
+            "npu/a5/MScatter.hpp:310",
+        )
+        raise breach_fault(op, target, breach)
 
 
-def _windows(core: Core, steps: Sequence[Step], operands: dict[str, Tile | View]) -> dict[str, Window]:
+def _windows(core: Core, steps: Sequence[Step], placed: dict[str, Placement | View]) -> dict[Use, Window]:
     """The declared window of each operand but the table."""
-    placed = {role: found.at if isinstance(found, Tile) else found for role, found in operands.items()}
     shapes = {role: found.valid for role, found in placed.items()}
     windows = {}
     for use in (use for step in steps for use in (*step.reads, *step.writes) if use.role != "mem"):
         found, extent = placed[use.role], use.extent(shapes) if use.extent else shapes[use.role]
-        windows[use.role] = core.gm.window(found, *extent) if isinstance(found, View) else found.window(*extent)
+        windows[use] = core.gm.window(found, *extent) if isinstance(found, View) else found.window(*extent)
     return windows
 
 
-def _indexed(move: Callable[[Op, Entries, Window], None], op: Op, target: Target) -> Function:
+def _is_cached(touch: Touch) -> bool:
+    """The library writes its own scratch back."""
+    use, window = touch
+    return window.memory.space == "gm" and use.mode != "scratch"
+
+
+def _elements(touches: Sequence[Touch]) -> Iterator[tuple[Use, Memory, int, int]]:
+    for use, window in touches:
+        size = window.frame.element.bytes
+        for start in window.region.starts() if window.bytes else ():
+            for offset in range(start, start + window.region.width, size):
+                yield use, window.memory, offset, size
+
+
+def _run_on_scalar(core: Core, op: Op, reads: list[Touch], writes: list[Touch], action: Action | None) -> None:
+    """The scalar pipe reaches global memory through its cache, element by element."""
+    for access in _elements([touch for touch in reads if _is_cached(touch)]):
+        words.read(core, op, *access)
+    stores = list(_elements([touch for touch in writes if _is_cached(touch)]))
+    before = [memory.data[offset : offset + size].tobytes() for _, memory, offset, size in stores]
+    on_chip = ([touch for touch in touches if not _is_cached(touch)] for touches in (reads, writes))
+    core.scalar.submit(op, Work(op, "S", next(on_chip), next(on_chip), action))
+    for (use, memory, offset, size), old in zip(stores, before):
+        words.write(core, op, use, memory, offset, size, memory.data[offset : offset + size].tobytes() != old)
+
+
+def _indexed(move: Callable[[Op, Target, Entries, Window], None], op: Op, target: Target) -> Function:
     steps = op.decl.steps(op, target)
     last = steps[-1]
-    is_atomic = op.attr("scatterAtomicOp") in _ATOMICS
+    # The scalar pipe adds by a load and a store, which another core can come between.
+    is_atomic = op.attr("scatterAtomicOp") in _ATOMICS and last.pipe != "S"
     entry = Use("mem", mode="atomic" if is_atomic else "plain")
 
     def run(core: Core, *values: Tile | View | None) -> Waiting:
         yield from core.drain(op, steps[0].awaits)
         yield from core.unblocked(op, [*(step.pipe for step in steps), *last.releases])
-        operands = {role: value for role, value in zip(op.decl.operands, values) if value is not None}
-        windows, table = _windows(core, steps, operands), operands["mem"]
-        data = windows[data_role(op)]
-        if not data.bytes:
+        placed = {
+            role: value.at if isinstance(value, Tile) else value
+            for role, value in zip(op.decl.operands, values)
+            if value is not None
+        }
+        windows, table, shape = _windows(core, steps, placed), placed["mem"], placed[data_role(op)].valid
+        if not all(shape):
             return
         assert isinstance(table, View)
-        action: Callable[[], None]
+        by_role = {use.role: window for use, window in windows.items()}
+        action: Action
         try:
-            entries = Entries(core, op, table, windows["idx"].load(), data.shape)
-            action, picked = partial(move, op, entries, data), entries.windows
+            entries = Entries(core, op, table, by_role["idx"].load(), shape)
+            action, picked = partial(move, op, target, entries, by_role[data_role(op)]), entries.windows
         except Fault as fault:
             # The reads are still checked: a race on the indices is the likelier cause of a wild one.
             action, picked = partial(_raise, fault), []
 
         def touches(uses: Sequence[Use]) -> list[Touch]:
-            tiles = [(use, windows[use.role]) for use in uses if use.role != "mem"]
+            tiles = [(use, windows[use]) for use in uses if use.role != "mem"]
             return tiles + [(entry, window) for use in uses if use.role == "mem" for window in picked]
 
         previous = None
@@ -143,7 +192,11 @@ def _indexed(move: Callable[[Op, Entries, Window], None], op: Op, target: Target
             if previous:
                 pipe.learn(previous.token())
             reads = touches([use for use in step.reads if not (is_atomic and use.role == "mem")])
-            pipe.submit(op, Work(op, step.pipe, reads, touches(step.writes), action if step is last else None))
+            work = reads, touches(step.writes), action if step is last else None
+            if pipe is core.scalar:
+                _run_on_scalar(core, op, *work)
+            else:
+                pipe.submit(op, Work(op, step.pipe, *work))
             previous = pipe
         for name in last.releases:
             core.pipes[name].learn(core.pipes[last.pipe].token())

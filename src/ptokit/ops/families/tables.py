@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from ptokit.ir.attributes import Enum
+from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, TileType
-from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.extents import compatible, unboxed
-from ptokit.ops.layouts import view_layout
+from ptokit.ops.contract import Contract
+from ptokit.ops.declaration import Decl
+from ptokit.ops.extents import compatible, in_blocks, unboxed
+from ptokit.ops.layouts import storage, view_layout
+from ptokit.ops.limits import tables as limits
+from ptokit.ops.limits.tables import by_rows, data_role
 from ptokit.ops.movement import F8
 from ptokit.ops.pointwise import EVERY_NUMBER, SCALAR_LOOP
-from ptokit.ops.rules import each, elements, in_space, layout, on_a3, require, same_element, when
+from ptokit.ops.rules import each, elements, in_space, layout, on_a3, require, row_major, same_element, when
 from ptokit.ops.steps import Step, Use, over, whole
 
 TYPE_CHECKING = False
@@ -25,30 +29,14 @@ _COALESCE = "#pto<coalesce {}>", "row=Row elem=Elem"
 _TABLE = Use("mem", mode="sparse")
 
 
-def data_role(op: Op) -> str:
-    return "dst" if "dst" in op.roles else "src"
-
-
-def by_rows(op: Op) -> bool:
-    """Where mscatter does not say, one column of indices means rows."""
-    if "coalesce" in op.attrs:
-        return bool(op.attr("coalesce") == "row")
-    idx = op.tile("idx")
-    return idx.valid_cols in (0, 1) or not compatible(idx.valid, op.tile("src").valid)
-
-
-def _indices_are_a_row(op: Op) -> bool:
-    return op.tile("idx").row_major and "coalesce" in op.attrs
-
-
 def _indices_fit(op: Op, target: Target) -> str | None:
     role = data_role(op)
     idx, (rows, cols) = op.tile("idx"), op.tile(role).valid
     if not by_rows(op):
         fits, wanted = compatible(idx.valid, (rows, cols)), f"to have the valid shape of {role}"
     else:
-        across, along = idx.valid if _indices_are_a_row(op) else idx.valid[::-1]
-        fits = across in (0, 1, None) and compatible((along,), (rows,)) and (idx.row_major or "coalesce" in op.attrs)
+        across, along = idx.valid if idx.row_major else idx.valid[::-1]
+        fits = across in (0, 1, None) and compatible((along,), (rows,))
         wanted = f"to be one row_major row, or one col_major column, with an index for each valid row of {role}"
     return None if fits else f"expects idx {wanted}, but they are {idx} and {op.tile(role)}"
 
@@ -59,7 +47,7 @@ def _indices(op: Op) -> Use:
         return over("idx", role)
     if not isinstance(op["idx"].type, TileType):
         return Use("idx")
-    if _indices_are_a_row(op):
+    if op.tile("idx").row_major:
         return Use("idx", lambda shapes: (1, shapes[role][0]))
     return Use("idx", lambda shapes: (shapes[role][0], 1))
 
@@ -79,6 +67,7 @@ def _vec_rules(role: str) -> list[Rule]:
         in_space(f"{role} idx"),
         layout(role, "ND"),
         unboxed("idx"),
+        on_a3(row_major("idx")),
         _indices_fit,
     ]
 
@@ -108,14 +97,17 @@ def _into_mat(op: Op, target: Target) -> bool:
 
 
 def _gather_steps(op: Op, target: Target) -> list[Step]:
-    idx = _indices(op)
+    idx, zeroes = _indices(op), op.attr("gatherOob") == "zero"
     if "scratch" in op.roles:
         staged = whole("scratch", "scratch")
-        return [Step("S", [idx, _TABLE], [staged]), Step("MTE2", [staged], ["dst"])]
+        return [Step("S", [idx, _TABLE], [staged]), Step("MTE2", [staged], [whole("dst")])]
     if _into_mat(op, target):
-        return [Step("S", [idx]), Step("MTE2", [_TABLE], ["dst"])]
+        return [Step("S", [idx]), Step("MTE2", [_TABLE], [whole("dst") if zeroes else "dst"])]
     if target.is_a3 and by_rows(op):
-        return _fenced(_ROW_GATHER_FLAGS, Step("S", [idx]), Step("MTE2", [_TABLE], ["dst"]))
+        # The scalar pipe zeroes the rows whose index is out of range. The others are loaded in whole blocks.
+        first = Step("S", [idx], [Use("dst", mode="sparse")] if zeroes else [])
+        rows = in_blocks(op, "dst", lambda shapes: shapes["dst"])
+        return _fenced(_ROW_GATHER_FLAGS, first, Step("MTE2", [_TABLE], [rows]))
     if target.is_a3:
         return _fenced(_ELEMENT_FLAGS, Step("S", [idx, _TABLE], ["dst"]))
     if _is_one_element(op):
@@ -125,10 +117,13 @@ def _gather_steps(op: Op, target: Target) -> list[Step]:
 
 def _scatter_steps(op: Op, target: Target) -> list[Step]:
     idx, combined = _indices(op), [_TABLE] if op.attr("scatterAtomicOp") != "none" else []
-    if target.is_a5:
-        return [Step("V", [idx, "src", *combined], [_TABLE], SCALAR_LOOP if _is_one_element(op) else ())]
-    flags = _ROW_SCATTER_FLAGS if by_rows(op) else _ELEMENT_FLAGS
-    return _fenced(flags, Step("S", [idx]), Step("MTE3", ["src", *combined], [_TABLE]))
+    if target.is_a3 and by_rows(op):
+        return _fenced(_ROW_SCATTER_FLAGS, Step("S", [idx]), Step("MTE3", ["src", *combined], [_TABLE]))
+    if target.is_a3:
+        return _fenced(_ELEMENT_FLAGS, Step("S", [idx, "src", *combined], [_TABLE]))
+    if _is_one_element(op) and not combined:
+        return [Step("V", [idx, "src"]), Step("S", [], [_TABLE], SCALAR_LOOP)]
+    return [Step("V", [idx, "src", *combined], [_TABLE], SCALAR_LOOP if _is_one_element(op) else ())]
 
 
 def _modes(op: Op, writer: Writer) -> list[str]:
@@ -144,6 +139,43 @@ def _modes(op: Op, writer: Writer) -> list[str]:
         names.pop()
     coalesce = f"pto::Coalesce::{'Row' if by_rows(op) else 'Elem'}"
     return [coalesce, *(writer.enum(op, name, f"pto::{enums[name]}") for name in names)]
+
+
+def _indices_for_a5(op: Op, writer: Writer) -> Value:
+    """A5 asserts that the types of idx and the data agree in their valid sizes, where a `?` equals only a `?`."""
+    idx, data = storage(op["idx"]), op.tile(data_role(op))
+    rows, cols = data.valid
+    if by_rows(op):
+        rows, cols = (1, rows) if idx.row_major else (rows, 1)
+    if idx.valid == (rows, cols):
+        return op["idx"]
+    retyped = Value(idx.replace(valid_rows=rows, valid_cols=cols), op["idx"].name, op)
+    writer.tiles.construct(retyped, [None, None], writer.tiles.address(op["idx"]))
+    return retyped
+
+
+def _table_for_a5(op: Op, writer: Writer) -> str:
+    """The same goes for the columns of a table of rows. The library takes only its address and its number of rows."""
+    data, table = op.tile(data_role(op)), writer.name(op["mem"])
+    if not by_rows(op) or (data.valid_cols and data.valid_cols == op.view("mem").shape[-1]):
+        return table
+    shape, name = f"pto::Shape<1, 1, 1, -1, {data.valid_cols or -1}>", writer.fresh()
+    sizes = ", ".join(f"{table}.GetShape(pto::GlobalTensorDim::DIM_{i})" for i in ([3] if data.valid_cols else [3, 4]))
+    writer.line(
+        f"GlobalTensor<{writer.spell(data.element)}, {shape}, pto::Stride<1, 1, 1, 1, 1>, pto::Layout::ND> "
+        f"{name}({table}.data(), {shape}({sizes}));"
+    )
+    return name
+
+
+def _call(function: str, arguments: str) -> Callable[[Op, Writer], None]:
+    def emit(op: Op, writer: Writer) -> None:
+        names = {role: writer.name(op[role]) for role in arguments.split() if role in op.roles}
+        if writer.target.is_a5 and op.tile(data_role(op)).space == "vec":
+            names |= {"idx": writer.name(_indices_for_a5(op, writer)), "mem": _table_for_a5(op, writer)}
+        writer.call(function, list(names.values()), _modes(op, writer))
+
+    return emit
 
 
 def _fills_boxes(tile: TileType) -> bool:
@@ -174,7 +206,8 @@ Decl(
             "takes scratch when it gathers single elements into mat memory, and only then",
         ),
     ],
-    cpp=isa("MGATHER", "dst mem idx scratch", _modes),
+    contract=Contract("MGather.hpp", *limits.TABLE, a5=limits.TABLE_A5),
+    cpp=_call("MGATHER", "dst mem idx scratch"),
     steps=_gather_steps,
     cost="div",
 )
@@ -206,10 +239,11 @@ Decl(
             require(lambda op: "scatterConflict" not in op.attrs, "takes scatterConflict only on A5"),
             require(lambda op: op.attr("scatterAtomicOp") in ("none", "add"), "has atomic max and min only on A5"),
         ),
-        when(_combines("add"), elements("src", "si32 f16 f32", "i32 f16 f32")),
+        when(_combines("add"), elements("src", "si8 si16 si32 f16 bf16 f32", "i32 f16 bf16 f32")),
         when(_combines("max", "min"), elements("src", "i32 f32")),
     ],
-    cpp=isa("MSCATTER", "mem src idx", _modes),
+    contract=Contract("MScatter.hpp", *limits.TABLE, a5=limits.TABLE_A5),
+    cpp=_call("MSCATTER", "mem src idx"),
     steps=_scatter_steps,
     cost="div",
 )
