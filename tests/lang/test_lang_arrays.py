@@ -269,11 +269,11 @@ def product(a: pl.Tensor[:, :], b, c: pl.Tensor[:, :]):
 
 def test_a_product_that_a_device_would_get_wrong_traps(arch):
     a, b = numbers(40, 16), numbers(16, 32)
-    run(product, a, b, c := np.zeros((33, 32), np.float32), arch=arch)
-    np.testing.assert_allclose(c, a[:33] @ b, atol=1e-3)
-    [finding] = product.run(a, b, c[:32], arch=arch).findings
-    assert finding.kind == "trap" and "more rows than its store takes" in finding.message
-    findings = product.run(np.zeros((2, 65536), np.float32), b, c, arch=arch).findings
+    run(product, a, b, c := np.zeros((40, 32), np.float32), arch=arch)
+    np.testing.assert_allclose(c, a @ b, atol=1e-3)
+    with pytest.raises(ptokit.KernelError, match="one has 33 where the other has 40"):
+        product(a, b, c[:33], arch=arch)
+    findings = product.run(np.zeros((2, 65536), np.float32), b, c[:2], arch=arch).findings
     assert ["stride is at most 65535" in finding.message for finding in findings] == [True] * (arch == "a3")
 
 

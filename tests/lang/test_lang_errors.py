@@ -38,7 +38,7 @@ MISTAKES = [
     ("assert x.ndim == 1, 'needs a vector'  #!", "needs a vector"),
     ("def f(a):\n  return f(a)  #!\nf(1)", "more than 32 deep"),
     ("seen = [0]\nfor i in range(n):\n  seen[0] += 1  #!", "cannot change a list"),
-    ("seen = []\nfor i in range(n):\n  seen.append(x + i)\nx[...] = seen[0]  #!", "has ended"),
+    ("seen = []\nfor i in range(n):\n  seen.append(x + i)  #!\nx[...] = seen[0]", "cannot change a list"),
     ("if n:\n  t = 1\nx[0] = t  #!", "only one branch"),
     ("for i in range(n):\n  t = i\nx[0] = t  #!", "only inside a run-time loop"),
     ("t = x + 1\nif n:\n  t = x[0] + 1\nx[...] = t  #!", "after one branch"),

@@ -21,13 +21,14 @@ _AGENT_FIXES = {
     HOST: "put board.barrier() between the fill and other ranks' work, and fill before the notifies are sent",
     DMA_ENGINE: "call pto.comm.wait_async_event before these bytes are touched or announced",
 }
+SILENT = 0  # as a finding's code: a device reports nothing, whatever the kind
 
 
 class Fault(Exception):
     """Raised by a meaning to report its op and skip it."""
 
-    def __init__(self, kind: str, message: str, fix: str = "") -> None:
-        self.kind, self.message, self.fix = kind, message, fix
+    def __init__(self, kind: str, message: str, fix: str = "", code: int | None = None) -> None:
+        self.kind, self.message, self.fix, self.code = kind, message, fix, code
 
 
 class Party(NamedTuple):
@@ -71,10 +72,12 @@ class Journal:
         headline: str | Callable[[], str],
         fix: str = "",
         code: int | None = None,
+        severity: str | None = None,
     ) -> None:
         """Findings of one kind between the same ops fold into one. A callable `headline` runs only for the first.
 
-        The device's `code` follows from the kind and the first party's kernel, unless it is given.
+        The device's `code` follows from the kind and the first party's kernel, and the `severity` from the kind,
+        unless they are given.
         """
         key = kind, frozenset(party.op for party in parties)
         if key in self.findings:
@@ -85,8 +88,11 @@ class Journal:
         if fix := next((_AGENT_FIXES[party.core.kind] for party in parties if party.core.kind in _AGENT_FIXES), fix):
             lines.append(f"  fix: {fix}")
         core = parties[0].core
-        code = code or device_code(kind, vector_only=core.kind == "vector" and not core.launch.mixed)
+        if code is None:
+            code = device_code(kind, vector_only=core.kind == "vector" and not core.launch.mixed)
         symptom = f"likely error {code} ({CODE_NAMES[code]})" if code else "no error code; results may be wrong"
         lines.append(f"  on a device: {symptom}")
-        finding = self.findings[key] = Finding(kind, "\n".join(lines), [party.op.location for party in parties], code)
+        locations = [party.op.location for party in parties]
+        finding = self.findings[key] = Finding(kind, "\n".join(lines), locations, code or None)
+        finding.severity = severity or finding.severity
         self.failed |= finding.severity == "error"

@@ -29,11 +29,17 @@ class Span(NamedTuple):
 class Observer:
     """Override what you need. The events of one pipe come in its own order, and a writer's before its readers'."""
 
+    def working(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+        """One step of an op is about to be done."""
+
     def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
         """One step of an op is done, and its windows hold the results. `pipe.cause` is its span."""
 
     def waiting(self, pipe: Pipe, op: Op | None, token: Token) -> None:
         """The pipe is about to go on from `pipe.free` or `token.time`, whichever is later. No op: for a launch."""
+
+    def loading(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
+        """The scalar pipe is about to read one element."""
 
     def storing(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
         """The scalar pipe is about to write one element."""

@@ -211,4 +211,4 @@ class Call:
 
 
 def report(core: Core, op: Op, fault: Fault, pipe: str = "S") -> None:
-    core.journal.add(fault.kind, [core.scalar.party(op)._replace(pipe=pipe)], fault.message, fault.fix)
+    core.journal.add(fault.kind, [core.scalar.party(op)._replace(pipe=pipe)], fault.message, fault.fix, fault.code)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 def read(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int) -> None:
     now, history = _begin(core, op, use, offset, size, writes=False), memory.history
+    for observer in core.scalar.observers:
+        observer.loading(core, op, memory, offset, size)
     fill = core.cache.fill(memory, now) if memory.space == "gm" else now
     writes: list[Access] = [mark for mark in history.scalar_writes.get(now.line, ()) if mark.mask & now.mask]
     if history.written.size:

@@ -64,6 +64,9 @@ class Work:
     def run(self, scalars: Mapping[str, Any], pipe: Pipe) -> None:
         pipe.issued += 1
         pipe.occupy(self.busy, self.drain)
+        if pipe.observers:
+            for observer in pipe.observers:
+                observer.working(pipe, self, scalars)
         for use, window in self.reads:
             self._read(pipe, use, window)
         twin_conflicts: list[TwinConflict] = []

@@ -61,6 +61,10 @@ def _function(function: Op, writer: Writer) -> str:
     for value in body.arguments:
         _note_lane_argument(value, writer)
     ops = function.walk()
+    if any(op.decl.board_only for op in ops):
+        from ptokit.emit.omitted import omitted
+
+        writer.omitted = omitted(function)
     writer.tensors.used_whole = {
         value for op in ops for value in op.operands if isinstance(value.type, ViewType) and _needs_whole_view(op)
     }

@@ -32,6 +32,7 @@ class Writer:
         self.names: dict[Value, str] = {}
         self.types: dict[Value, str] = {}  # where the IR type alone does not give the C++ type
         self.count = 0
+        self.omitted: set[Op] = set()
         self.tail_mode: str | None = None
         self.tiles = Tiles(self)
         self.tensors = Tensors(self)
@@ -115,6 +116,8 @@ class Writer:
 
     def ops(self, ops: Sequence[Op]) -> None:
         for op in ops:
+            if op in self.omitted:
+                continue
             cpp = op.decl.cpp
             assert cpp is not None, f"{op.name} should have been lowered"
             if isinstance(cpp, str):

@@ -16,10 +16,10 @@ from ptokit.lang.functions import (
     rsqrt,
     sqrt,
     syncall,
-    where,
     zeros,
 )
 from ptokit.lang.kernels import Kernel, kernel
+from ptokit.lang.masks import where
 from ptokit.lang.natives import Range as range
 from ptokit.lang.ranks import get, notify, put, rank, rank_num, remote, wait
 from ptokit.lang.raw import op

@@ -8,15 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import F32, ScalarType
-from ptokit.lang import crossing, planes, vector
+from ptokit.lang import crossing, planes, reductions, vector
+from ptokit.lang.arithmetic import power
+from ptokit.lang.checks import expect_within, numpy_type, range_of
+from ptokit.lang.conversions import convert
 from ptokit.lang.cube import Accumulator
 from ptokit.lang.elements import dtype_for, element_of
 from ptokit.lang.planes import Plane
-from ptokit.lang.scalars import Scalar, Size, is_number, power
+from ptokit.lang.scalars import Scalar, Size, is_number
 from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_like, is_one, meet, same_shape, show
 from ptokit.lang.source import Refusal
-from ptokit.lang.vector import Choice, Side, Spread
+from ptokit.lang.vector import Side, Spread
 from ptokit.ops.movement import F8
 from ptokit.ops.rules import is_one_of
 
@@ -42,10 +46,10 @@ def _updater(name: str) -> Callable[[Array, Any], Any]:
 
 
 def _comparison(relation: str) -> Callable[[Array, Any], Any]:
-    def method(self: Array, other: Any) -> Mask:
+    def method(self: Array, other: Any) -> masks.Mask:
         shape, element = common_shape(self, other), common_element(self, other)
         sides = side_of(self, shape), side_of(other, shape)
-        return Mask(shape, vector.compare(relation, *sides, *plane_sizes(shape), element))
+        return masks.Mask(shape, vector.compare(relation, *sides, *plane_sizes(shape), element))
 
     return method
 
@@ -60,13 +64,19 @@ def _reduction(name: str) -> Callable[..., Any]:
 
 class Array:
     __array_ufunc__ = None
+    _is_tile = False
+
+    @property
+    def _is_wide(self) -> bool:
+        """Whether NumPy would hold it in a wider type, so that a result that overflows this one is an error."""
+        return False
 
     def __init__(self, shape: Shape, element: ScalarType) -> None:
         self._shape, self._element = shape, element
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        return self._shape
+        return tuple(size if isinstance(size, Scalar) else int(size) for size in self._shape)
 
     @property
     def dtype(self) -> Any:
@@ -98,14 +108,19 @@ class Array:
     def __neg__(self) -> Any:
         return unary("neg", self)
 
+    def __pos__(self) -> Any:
+        return self.copy()
+
     def __abs__(self) -> Any:
+        if self._element.kind == "unsigned":
+            return self.copy()
         return unary("abs", self) if self._element.is_float else elementwise("max", self, -self)
 
     def __invert__(self) -> Any:
         return unary("not", self)
 
     def __pow__(self, exponent: int) -> Any:
-        return power(self._once(), exponent)
+        return self.copy() if type(exponent) is int and exponent == 1 else power(self._once(), exponent)
 
     def __ipow__(self, exponent: int) -> Any:
         self[...] = self**exponent
@@ -120,24 +135,27 @@ class Array:
             raise Refusal(f"'@' multiplies two matrices, not {self!r} and {other!r}")
         are_fp8 = all(is_one_of(x._element, F8) for x in (self, other))  # the cube can mix their two kinds
         element = self._element if are_fp8 else common_element(self, other)
-        if (depth := meet(self._shape[1], other._shape[0])) is None:
-            raise Refusal(f"the shapes {show(self._shape)} and {show(other._shape)} do not match for '@'")
+        problem = f"the shapes {show(self._shape)} and {show(other._shape)} do not match for '@'"
+        depth = meet(self._shape[1], other._shape[0], (self._is_tile, other._is_tile), problem)
         return tiles.Product((self._shape[0], other._shape[1]), self._factor(), other._factor(), depth, element)
 
     def astype(self, dtype: Any) -> Any:
         element = element_of(dtype)
         if element is self._element:
-            return self.copy()
-        return tiles.Tile(self._shape, element, vector.convert(self._read(), element))
+            return self.copy()._widened(dtype is int)
+        source = self._read()
+        if dtype is int:
+            expect_within(range_of(element), "a tile of int has 32 bits, and cannot hold {}", "same", source.value)
+        return tiles.Tile(self._shape, element, convert(source, element))._widened(dtype is int)
 
     def copy(self) -> Any:
         """A new tile with the same contents."""
         source = self._read()
-        return tiles.Tile(self._shape, self._element, planes.copy(source, planes.like(source)))
+        return tiles.Tile(self._shape, self._element, planes.copy(source, planes.like(source)))._widened(self._is_wide)
 
     def __getitem__(self, index: Any) -> Any:
         part = self._part(index)
-        return part if part._shape else part._get()
+        return part if part._shape else part._number()
 
     def __setitem__(self, index: Any, value: Any) -> None:
         part = self._part(index)
@@ -171,6 +189,15 @@ class Array:
     def _get(self) -> Scalar:
         return self._read().get(0, 0)
 
+    def _number(self) -> Scalar:
+        """Its only element."""
+        number = self._get()
+        return (
+            Scalar(number._value, np.dtype(np.int64 if self._element.is_integer else np.float32))
+            if self._is_wide
+            else number
+        )
+
     def _copy_to(self, plane: Plane, shape: Shape) -> None:
         """Broadcasts and converts it into the plane of an array of that shape."""
         vector.expand(side_of(self, shape, plane.element), plane)
@@ -186,7 +213,7 @@ class Array:
 
     def _once(self) -> Array:
         """An array with these contents that is cheap to read again."""
-        return tiles.Tile(self._shape, self._element, self._read())
+        return tiles.Tile(self._shape, self._element, self._read())._widened(self._is_wide)
 
     def _corner(self, shape: Shape) -> Any:
         """As much of it as a shape that it matches has. Leading sizes of 1 do not count."""
@@ -197,35 +224,13 @@ class Array:
         self[...] = elementwise(name, self, other)
 
 
-class Mask:
-    """The result of comparing tiles, for `where`."""
-
-    def __init__(self, shape: Shape, choose: Choice) -> None:
-        self._shape, self._choose = shape, choose
-
-    def __and__(self, other: Mask) -> Mask:
-        if not isinstance(other, Mask) or not same_shape(plane_sizes(self._shape), plane_sizes(other._shape)):
-            raise Refusal(f"{self!r} can only be combined with a mask of its shape, not {other!r}")
-        return Mask(self._shape, lambda yes, no: self._choose(other._choose(yes, no), no))
-
-    def __or__(self, other: Mask) -> Mask:
-        return ~(~self & (~other if isinstance(other, Mask) else other))
-
-    def __invert__(self) -> Mask:
-        return Mask(self._shape, lambda yes, no: self._choose(no, yes))
-
-    def __bool__(self) -> bool:
-        raise Refusal("a comparison of tiles is neither true nor false; pass it to where(), and combine with & | ~")
-
-    def __repr__(self) -> str:
-        return f"a mask with the shape {show(self._shape)}"
-
-
 def common_shape(*operands: Any) -> Shape:
     shape: Shape = ()
+    has_tile = False
     for operand in operands:
         if isinstance(operand, Array):
-            shape = broadcast(shape, operand._shape)
+            shape = broadcast(shape, operand._shape, (has_tile, operand._is_tile))
+            has_tile |= operand._is_tile
         elif not is_number(operand):
             raise _no_operand(operand)
     return shape
@@ -234,7 +239,7 @@ def common_shape(*operands: Any) -> Shape:
 def _no_operand(given: Any) -> Refusal:
     if isinstance(given, np.ndarray):
         return Refusal("this NumPy array is on the host; pass it as an argument, or make a tile with pl.full")
-    advice = "; pass it to pl.where()" if isinstance(given, Mask) else "; call it" * callable(given)
+    advice = "; pass it to pl.where()" if isinstance(given, masks.Mask) else "; call it" * callable(given)
     what = "a function" if callable(given) else repr(given)
     return Refusal(f"expected a tile, a tensor or a number, not {what}{advice}")
 
@@ -260,7 +265,7 @@ def side_of(operand: Any, shape: Shape, element: ScalarType | None = None) -> Si
     if not isinstance(operand, Array):
         return operand
     (own_rows, own_cols), (rows, cols) = as_matrix(operand._shape), plane_sizes(shape)
-    plane = vector.convert(operand._read(), element or operand._element)
+    plane = convert(operand._read(), element or operand._element)
     if is_one(own_rows) and is_one(own_cols) and not is_one(cols):
         return plane.get(0, 0)
     if is_one(rows) or not (is_one(own_rows) or is_one(own_cols)):
@@ -276,27 +281,37 @@ def elementwise(name: str, a: Any, b: Any) -> Any:
     shape, element = common_shape(a, b), common_element(a, b)
     first = side_of(a, shape)
     second = first if b is a else side_of(b, shape)
-    return tiles.Tile(shape, element, vector.binary(name, first, second, planes.new(*plane_sizes(shape), element)))
+    if is_wide := is_wider(element, a, b):
+        vector.expect_to_hold(name, (first, second), element)
+    result = vector.binary(name, first, second, planes.new(*plane_sizes(shape), element))
+    return tiles.Tile(shape, element, result)._widened(is_wide)
+
+
+def is_wider(element: ScalarType, *operands: Any) -> bool:
+    """Whether NumPy would give a result of these operands a type with a larger range."""
+    if any(operand._is_wide for operand in operands if isinstance(operand, Array)):
+        return True
+    dtypes = [dtype for operand in operands if (dtype := numpy_type(operand)) is not None]
+    has_limit = element.is_integer or element.name == "f16"
+    return has_limit and not all(np.can_cast(dtype, dtype_of(element)) for dtype in dtypes)
 
 
 def unary(name: str, x: Array) -> Any:
     source = x._read()
-    return tiles.Tile(x._shape, x._element, vector.run(f"t{name}", planes.like(source), source))
+    if name == "neg" and x._is_wide:
+        vector.expect_to_hold("sub", (0, source), x._element)
+    return tiles.Tile(x._shape, x._element, planes.run(f"t{name}", planes.like(source), source))._widened(x._is_wide)
 
 
 def _reduce(name: str, x: Array, axis: int | None, keepdims: bool) -> Any:
     if axis is not None and (type(axis) is not int or not -x.ndim <= axis < x.ndim):
         raise Refusal(f"the shape {show(x._shape)} has no axis {axis!r}")
-    axes = range(x.ndim) if axis is None else [axis % x.ndim]
-    plane, long = x._read(), [i for i in axes if not is_one(x._shape[i])]
-    if name.startswith("arg") and len(long) != 1:
-        raise Refusal(f"{name} needs one axis that is longer than 1; the shape is {show(x._shape)}")
-    if not long:
-        plane = planes.copy(plane, planes.like(plane))
-    for i in long:  # the columns first, which is the cheaper way
-        plane = vector.reduce(name, plane, 1 if is_one(plane.rows) else i)
+    axes = [*range(x.ndim)] if axis is None else [axis % x.ndim]
+    plane = reductions.reduce(name, x._read(), x._shape, axes)
     shape = tuple(1 if i in axes else size for i, size in enumerate(x._shape) if keepdims or i not in axes)
-    return tiles.Tile(shape, plane.element, plane) if shape else plane.get(0, 0)
+    is_wide = x._is_wide if name in ("max", "min") or not plane.element.is_integer else True
+    result = tiles.Tile(shape, plane.element, plane)._widened(is_wide)
+    return result if shape else result._number()
 
 
-from ptokit.lang import tiles  # noqa: E402  (its classes derive from those above)
+from ptokit.lang import masks, tiles  # noqa: E402  (they build on what is above)

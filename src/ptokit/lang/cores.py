@@ -19,7 +19,8 @@ _CORE_TYPES = {("vector",): "aiv_only", ("cube",): "aic_only", ("cube", "vector"
 def make_module(trace: Trace, name: str) -> Op:
     body, target = trace.root.block, trace.target
     cores = {op: trace.cores.get(op) or op.decl.core(op, target) for op in trace.function.walk()}
-    kinds = tuple(kind for kind in ("cube", "vector") if kind in cores.values()) or ("vector",)
+    working = {kind for op, kind in cores.items() if not op.decl.board_only}
+    kinds = tuple(kind for kind in ("cube", "vector") if kind in working) or ("vector",)
     module = Builder(trace.function.location).op("builtin.module")
     module.attrs["pto.target_arch"] = Attr(f'"{target.name}"', target.name)
     functions = Block(module)
@@ -27,6 +28,10 @@ def make_module(trace: Trace, name: str) -> Op:
     for op in cores:
         if op.name == "pto.syncall" and "core_type" not in op.attrs:
             op.set_attr("core_type", _CORE_TYPES[kinds])
+    shares = {kind: _share(body.ops, kind, cores) for kind in kinds}
+    for op in cores:
+        if op.decl.board_only:
+            _add_check(op, shares)
     for kind in kinds:
         builder = Builder(module.location)
         function = builder.op(
@@ -34,7 +39,7 @@ def make_module(trace: Trace, name: str) -> Op:
         )
         block = Block(function)
         values = {argument: block.add_argument(argument.type, _in_ascii(argument.name)) for argument in body.arguments}
-        ops = _share(body.ops, values, kind, cores)
+        ops = shares[kind].copy(body.ops, values)
         if kind == "vector" and len(kinds) > 1:
             ops = _on_first_lane(ops, body.ops, values, target.is_a3)
         block.set_ops([*ops, builder.op("func.return")])
@@ -54,15 +59,34 @@ def _name_temporaries(ops: Iterable[Op]) -> None:
                 value.name = op.operands[0].name if is_view else f"tile{next(numbers)}"
 
 
-def _share(ops: list[Op], values: dict[Value, Value], kind: str, cores: dict[Op, str | None]) -> list[Op]:
-    """A copy of what one kind of core has to run."""
+def _add_check(op: Op, shares: dict[str, _Projection]) -> None:
+    """To the core that has all that it needs anyway, or else to one that can get it."""
+    options, problem = [], None
+    for share in reversed(shares.values()):
+        try:
+            ops, values = share.missing([op])
+        except CompileError as failure:
+            problem = failure
+            continue
+        options.append((sum(not (x.decl.pure or x.decl.board_only) for x in ops), share, ops, values))
+    if problem and not options:
+        raise problem
+    _, share, ops, values = min(options, key=lambda option: option[0])
+    share.ops |= ops
+    share.values |= values
+
+
+def _share(ops: list[Op], kind: str, cores: dict[Op, str | None]) -> _Projection:
+    """What one kind of core has to run."""
 
     def is_wanted(op: Op) -> bool:
+        if op.decl.board_only:
+            return False
         if cores[op]:
             return cores[op] == kind
         return not (op.results or op.blocks or op.decl.flow or op.decl.place or _only_prepares(op))
 
-    return _Projection(ops, is_wanted, lambda op: cores[op] not in (None, kind)).copy(ops, values)
+    return _Projection(ops, is_wanted, lambda op: cores[op] not in (None, kind))
 
 
 def _only_prepares(op: Op) -> bool:
@@ -94,26 +118,34 @@ class _Projection:
 
     def __init__(self, ops: list[Op], is_wanted: Callable[[Op], bool], is_foreign: Callable[[Op], bool]) -> None:
         everything = [inner for op in ops for inner in (op, *op.walk())]
-        preparing: dict[Value, list[Op]] = {}
+        self.preparing: dict[Value, list[Op]] = {}
         for op in filter(_only_prepares, everything):
-            preparing.setdefault(op.operands[0], []).append(op)
+            self.preparing.setdefault(op.operands[0], []).append(op)
+        self.is_foreign = is_foreign
         self.ops: set[Op] = set()
         self.values: set[Value] = set()
-        pending: list[tuple[Op | Value, Op]] = [(op, op) for op in everything if is_wanted(op)]
+        self.ops, self.values = self.missing([*filter(is_wanted, everything)])
+
+    def missing(self, wanted: list[Op]) -> tuple[set[Op], set[Value]]:
+        """What it lacks to run these ops too."""
+        ops: set[Op] = set()
+        values: set[Value] = set()
+        pending: list[tuple[Op | Value, Op]] = [(op, op) for op in wanted]
         while pending:
             item, user = pending.pop()
-            if isinstance(item, Value) and item not in self.values:
-                self.values.add(item)
-                needs: list[Op | Value] = [item.owner, *_passed_with(item), *preparing.get(item, ())]
-            elif isinstance(item, Op) and item not in self.ops and item.decl.flow != "function":
-                if is_foreign(item):
+            if isinstance(item, Value) and item not in values and item not in self.values:
+                values.add(item)
+                needs: list[Op | Value] = [item.owner, *_passed_with(item), *self.preparing.get(item, ())]
+            elif isinstance(item, Op) and item not in ops and item not in self.ops and item.decl.flow != "function":
+                if self.is_foreign(item):
                     raise _stranded(item, user)
-                self.ops.add(item)
+                ops.add(item)
                 needs = [value for value, role in zip(item.operands, item.roles) if not _is_passed(item, role)]
                 needs += [block.ops[-1] for block in item.blocks] + ([item.parent] if item.parent else [])
             else:
                 continue
             pending += [(need, user) for need in needs]
+        return ops, values
 
     def copy(self, ops: list[Op], values: dict[Value, Value]) -> list[Op]:
         return [self._copy(op, values) for op in ops if op in self.ops]

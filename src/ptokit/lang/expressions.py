@@ -11,8 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ptokit.ir.diagnostics import Source, suggestion
-from ptokit.lang.arrays import Array, Mask
+from ptokit.lang.arithmetic import calculate
+from ptokit.lang.arrays import Array
+from ptokit.lang.containers import changing_only_own, made_here
+from ptokit.lang.masks import Mask
 from ptokit.lang.merging import Branches, Unavailable
+from ptokit.lang.natives import are_identical, are_numbers
 from ptokit.lang.scalars import Scalar, truth
 from ptokit.lang.source import Line, Refusal
 from ptokit.lang.tiles import Tile
@@ -43,11 +47,12 @@ OPERATORS = {
     ast.GtE: "ge",
 }
 _TESTS: dict[type[ast.AST], Callable[[Any, Any], bool]] = {
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
+    ast.Is: are_identical,
+    ast.IsNot: lambda a, b: not are_identical(a, b),
     ast.In: lambda item, items: item in items,
     ast.NotIn: lambda item, items: item not in items,
 }
+_MAKERS = ast.List, ast.Dict, ast.ListComp, ast.GeneratorExp, ast.BinOp
 _CONSTRUCTS = {
     ast.Try: "try",
     ast.With: "with",
@@ -66,8 +71,14 @@ _CONSTRUCTS = {
 
 
 def apply(op: ast.AST, *operands: Any, in_place: bool = False) -> Any:
-    function = _TESTS.get(type(op)) or getattr(operator, f"__{'i' * in_place}{OPERATORS[type(op)]}__")
-    return function(*operands)
+    if type(op) in _TESTS:
+        return _TESTS[type(op)](*operands)
+    if are_numbers(*operands):
+        return calculate(OPERATORS[type(op)], *operands)
+    if not in_place:
+        return getattr(operator, f"__{OPERATORS[type(op)]}__")(*operands)
+    with changing_only_own(operands[:1]):
+        return getattr(operator, f"__i{OPERATORS[type(op)]}__")(*operands)
 
 
 def unsupported(node: ast.AST) -> Refusal:
@@ -77,7 +88,7 @@ def unsupported(node: ast.AST) -> Refusal:
 def _attribute(owner: Any, name: str) -> Any:
     is_language = owner is sys.modules[str(__package__)]
     if not (is_language or isinstance(owner, Array | Mask | Scalar)):
-        return getattr(owner, name)
+        return current().outside.attribute(owner, name)
     known = owner.__all__ if is_language else [each for each in dir(owner) if not each.startswith("_")]
     if name in known:
         return getattr(owner, name)
@@ -100,7 +111,6 @@ class Expressions:
         self, source: Source, variables: dict[str, Any], outer: ChainMap[str, Any], caller: Line | None
     ) -> None:
         self.source, self.variables, self.outer, self.caller = source, variables, outer, caller
-        self.base = current().scope
 
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         raise NotImplementedError
@@ -112,6 +122,10 @@ class Expressions:
         current().line = Line(self.source, node, self.caller)
 
     def evaluate(self, node: ast.expr | None) -> Any:
+        value = self._evaluate(node)
+        return made_here(value) if isinstance(node, _MAKERS) else value
+
+    def _evaluate(self, node: ast.expr | None) -> Any:
         match node:
             case None:
                 return None
@@ -253,6 +267,5 @@ class Expressions:
             raise Refusal("a kernel can assign only to variables, to tuples of them, and to slices")
 
     def set_item(self, container: Any, index: Any, value: Any) -> None:
-        if not isinstance(container, Array) and current().scope is not self.base:
-            raise Refusal(f"a run-time loop or branch cannot change a {type(container).__name__}; assign a new one")
-        container[index] = value
+        with changing_only_own([container]):
+            container[index] = value

@@ -8,10 +8,12 @@ import numpy as np
 
 from ptokit.ir.types import F32, I32, I64, TileType, intern
 from ptokit.lang import planes, scalars
-from ptokit.lang.arrays import Array, Mask, common_element, common_shape, elementwise, fitted_shape, plane_of, unary
+from ptokit.lang.arithmetic import common_type, with_type
+from ptokit.lang.arrays import Array, elementwise, fitted_shape, unary
+from ptokit.lang.checks import expect_to_fit
 from ptokit.lang.elements import element_of
-from ptokit.lang.scalars import from_value, integer, kind_of
-from ptokit.lang.shapes import as_shape, broadcast, is_like, most, show
+from ptokit.lang.scalars import Scalar, from_value, integer, kind_of
+from ptokit.lang.shapes import as_shape, most, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Tensor
 from ptokit.lang.tiles import Filled, Tile
@@ -40,7 +42,7 @@ def cdiv(a: Any, b: Any) -> Any:
 
 def full(shape: Any, value: Any, dtype: Any = np.float32) -> Tile:
     kind_of(value)
-    return Filled(as_shape(shape), element_of(dtype), value)
+    return Filled(as_shape(shape), element_of(dtype), value)._widened(dtype is int)
 
 
 def zeros(shape: Any, dtype: Any = np.float32) -> Tile:
@@ -51,18 +53,20 @@ def empty(shape: Any, dtype: Any = np.float32, **layout: Any) -> Tile:
     """A tile with no contents yet. With `space=` and other fields of a `tile_buf`, just that buffer, for `op`."""
     shape, element = as_shape(shape), element_of(dtype)
     if not layout:
-        return Filled(shape, element, None)
+        return Filled(shape, element, None)._widened(dtype is int)
     if len(shape) != 2:
         raise Refusal(f"a tile with a layout has two dimensions, not the shape {show(shape)}")
     rows, cols = (layout.pop(side, None) or most(size) for side, size in zip(("rows", "cols"), shape))
     type_ = intern(TileType(layout.pop("space", "vec"), rows, cols, element, None, None, **layout))
-    return Tile(shape, element, planes.allocate(type_, shape[0], shape[1]))
+    return Tile(shape, element, planes.unwritten(planes.allocate(type_, shape[0], shape[1])))
 
 
 def arange(start: Any, stop: Any = None) -> Tile:
     """A tile of int32."""
     start, stop = (0, start) if stop is None else (start, stop)
     size = scalars.greatest(integer(stop, "stop") - integer(start, "start"), 0)
+    for end in start, stop - 1:
+        expect_to_fit(end, I32)
     return Tile((size,), I32, planes.count(start, size))
 
 
@@ -88,7 +92,12 @@ def rsqrt(x: Any) -> Any:
 
 
 def _extreme(name: str, a: Any, b: Any) -> Any:
-    return elementwise(name, a, b) if isinstance(a, Array) or isinstance(b, Array) else scalars.binary(name, a, b)
+    if isinstance(a, Array) or isinstance(b, Array):
+        return elementwise(name, a, b)
+    if not (isinstance(a, Scalar) or isinstance(b, Scalar)) and (a != a or b != b):
+        return float("nan")
+    result = scalars.binary(name, a, b)
+    return with_type(result, common_type(a, b)) if isinstance(result, Scalar) else result
 
 
 def maximum(a: Any, b: Any) -> Any:
@@ -99,30 +108,20 @@ def minimum(a: Any, b: Any) -> Any:
     return _extreme("min", a, b)
 
 
-def where(condition: Any, a: Any, b: Any) -> Any:
-    """`a` where a comparison holds, and `b` elsewhere."""
-    if not isinstance(condition, Mask):
-        return scalars.select(condition, a, b)
-    shape = broadcast(condition._shape, common_shape(a, b))
-    if isinstance(a, Array) or isinstance(b, Array):
-        element = common_element(a, b)
-    else:
-        element = F32 if kind_of(a, b) is F32 else I32
-    if not is_like(shape, condition._shape):  # bits cannot be broadcast, but numbers can
-        condition = Tile(shape, F32, plane_of(where(condition, 1.0, 0.0), shape, F32)) == 1
-    yes, no = (plane_of(x, shape, element) for x in (a, b))
-    return Tile(shape, element, condition._choose(yes, no))
-
-
 def gather(source: Array, indices: Array) -> Tile:
     """`source[indices]`, for a source of one dimension and a tile of int32."""
     if not (isinstance(source, Array) and source.ndim == 1 and isinstance(indices, Array) and indices._element is I32):
         raise Refusal(f"gather takes one dimension and indices of int32, not {source!r} and {indices!r}")
-    return Tile(indices._shape, source._element, planes.gather(source._read(), indices._read()))
+    return Tile(indices._shape, source._element, planes.gather(source._read(), indices._read()))._widened(
+        source._is_wide
+    )
 
 
 def atomic_add(destination: Tensor, value: Any) -> None:
     """`destination += value`, where other blocks may be adding too."""
     if not isinstance(destination, Tensor):
         raise Refusal(f"atomic_add adds to a slice of a tensor, not to {destination!r}")
+    is_float = value._element.is_float if isinstance(value, Array) else kind_of(value) is F32
+    if is_float and destination._element.is_integer:
+        raise Refusal(f"floats cannot be added to {destination!r}; convert them with astype")
     destination._corner(fitted_shape(destination, value))._write(value, add=True)

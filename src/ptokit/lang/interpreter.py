@@ -6,9 +6,8 @@ import ast
 import builtins
 from collections import ChainMap
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature, getattr_static, signature
 from operator import getitem
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -18,11 +17,15 @@ import numpy as np
 from ptokit.ir.diagnostics import Source
 from ptokit.ir.types import I1
 from ptokit.lang import functions, variables
-from ptokit.lang.arrays import Array, Mask
+from ptokit.lang.arrays import Array
+from ptokit.lang.checks import expect
+from ptokit.lang.containers import changing_only_own, made_here
 from ptokit.lang.expressions import Expressions, apply, unsupported
 from ptokit.lang.flow import open_loop, require
+from ptokit.lang.masks import Mask
 from ptokit.lang.merging import Carried, Unavailable
 from ptokit.lang.natives import BUILTINS, Range
+from ptokit.lang.outside import Names, is_fixed
 from ptokit.lang.rotation import Rotation
 from ptokit.lang.scalars import Scalar, bounds, form, to_value
 from ptokit.lang.source import Line, Refusal, definition
@@ -71,11 +74,15 @@ class Function(NamedTuple):
 def inlined(function: FunctionType) -> Function | None:
     if not (found := definition(function.__code__)):
         return None
-    captured = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        with suppress(ValueError):  # not assigned yet
-            captured[name] = cell.cell_contents
-    return Function(*found, ChainMap(captured, function.__globals__), signature(function, follow_wrapped=False))
+    names: Any = Names(function, lambda: current().outside)
+    return Function(*found, ChainMap(names), signature(function, follow_wrapped=False))
+
+
+def _read(function: FunctionType) -> Function | None:
+    """To be inlined. Its code and its defaults become part of the kernel."""
+    if not is_fixed(function):
+        current().outside.read(function, lambda: (function.__code__, function.__defaults__, function.__kwdefaults__))
+    return inlined(function)
 
 
 def _is_ours(value: object) -> bool:
@@ -84,7 +91,9 @@ def _is_ours(value: object) -> bool:
 
 
 def _is_traced(value: object) -> bool:
-    return isinstance(value, Scalar | Array | Mask) or (isinstance(value, tuple | list) and any(map(_is_traced, value)))
+    if isinstance(value, tuple | list | dict):
+        return any(map(_is_traced, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Scalar | Array | Mask)
 
 
 def _instead_of(name: str) -> str:
@@ -101,18 +110,28 @@ class Frame(Expressions):
         """A function is inlined if it is given a run-time value, or if its module uses the language."""
         if function is builtins.range:
             return Range(*arguments, **keywords)
-        function = getattr(function, "_inlined", function)
+        if isinstance(function, partial):
+            return self.call(function.func, [*function.args, *arguments], function.keywords | keywords)
+        if _is_ours(type(function)) and hasattr(function, "_inlined"):
+            function = _read(function._function) or function._inlined
+        elif isinstance(method := getattr_static(type(function), "__call__", None), FunctionType):
+            function = function if _is_ours(method) else MethodType(method, function)
         if isinstance(function, MethodType) and not _is_ours(function):
             function, arguments = function.__func__, [function.__self__, *arguments]
-        traced = _is_traced([*arguments, *keywords.values()])
+        given = [*arguments, *keywords.values()]
+        traced = _is_traced(given)
         if traced and getattr(np, name := getattr(function, "__name__", ""), None) is function:
             raise Refusal(f"NumPy's {name} cannot run on the chip; use {_instead_of(name)}")
         if isinstance(function, FunctionType) and not _is_ours(function):
             if traced or any(map(_is_ours, function.__globals__.values())):
-                function = inlined(function) or function
+                function = _read(function) or function
         elif traced:
             function = next((ours for theirs, ours in BUILTINS.items() if function is theirs), function)
-        return function(*arguments, **keywords)
+        if isinstance(function, Function) or _is_ours(getattr(function, "func", function)):
+            return function(*arguments, **keywords)
+        current().outside.calling(function, given)
+        with changing_only_own([getattr(function, "__self__", None), *given]):
+            return made_here(function(*arguments, **keywords))
 
     def closure(self, node: ast.FunctionDef | ast.Lambda) -> Function:
         given, empty = node.args, Parameter.empty
@@ -284,6 +303,8 @@ class Frame(Expressions):
         trace, before = current(), self.variables.copy()
         start, stop, step = span.start, span.stop, span.step
         descends = bounds(step)[1] < 0
+        if not descends:
+            expect(step > 0, "trap", "a run-time step must be positive, not {}; count up, and subtract the index", step)
         length, stride = (start - stop, -step) if descends else (stop - start, step)
         if bounds(length)[1] <= 0:
             return

@@ -21,6 +21,7 @@ from ptokit.ir.printer import print_module
 from ptokit.lang import parameters
 from ptokit.lang.cores import make_module
 from ptokit.lang.interpreter import Function, inlined
+from ptokit.lang.outside import Names, Outside, snapshot
 from ptokit.lang.parameters import Form
 from ptokit.lang.source import Line, Refusal
 from ptokit.lang.trace import Trace
@@ -91,7 +92,7 @@ class Kernel:
             raise TypeError(f"@kernel goes on a function, not on {type(function).__name__}")
         update_wrapper(self, function)
         self._function = function
-        self._programs: dict[object, Built] = {}
+        self._programs: dict[object, tuple[Built, Outside, Any]] = {}  # with what each was made from
 
     @_without_traceback
     def __call__(self, *arguments: Any, arch: str = "a3", blocks: int = 1, **named: Any) -> Report:
@@ -128,17 +129,27 @@ class Kernel:
         path: str | os.PathLike[str],
         /,
         *arguments: Any,
-        expected: Mapping[str, Array],
+        expected: Mapping[str, Any],
         tolerance: float = 1e-5,
         arch: str = "a3",
         blocks: int = 1,
         **named: Any,
     ) -> None:
-        """Writes a call as `NAME.json`, `NAME.npz` and `NAME.pto`. `expected` has the outputs by parameter."""
-        from ptokit.lang.cases import write_case
+        """Writes a call as `NAME.json`, `NAME.npz` and `NAME.pto`. `expected` has the outputs by parameter.
 
-        program, passed = self._prepare(arguments, named, arch)
-        write_case(os.fspath(path), program, [*passed, *program._hidden(blocks, {})], blocks, expected, tolerance)
+        For several ranks, an argument or an output is a list with an item for each; any other is every rank's.
+        """
+        from ptokit.lang.cases import by_rank, write_case
+
+        given = {name: value for name, value in named.items() if name in self._declared}
+        calls = [
+            self._prepare(row[: len(arguments)], named | dict(zip(given, row[len(arguments) :])), arch)
+            for row in by_rank([*arguments, *given.values()])
+        ]
+        if any(call.program is not calls[0].program for call in calls):
+            raise ValueError("every rank's arguments must have the same types and constant shapes")
+        ranks = [[*passed, *program._hidden(blocks, {})] for program, passed in calls]
+        write_case(os.fspath(path), calls[0].program, ranks, blocks, expected, tolerance)
 
     @cached_property
     def _inlined(self) -> Function:
@@ -160,7 +171,7 @@ class Kernel:
                 if name in _OPTIONS or parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
                     raise Refusal(f"a kernel cannot take *args or **kwargs, nor call a parameter {', '.join(_OPTIONS)}")
                 if parameter.kind is not Parameter.KEYWORD_ONLY:
-                    found[name] = parameters.declared(parameter, dict(self._inlined.outer))
+                    found[name] = parameters.declared(parameter, Names(self._function, Outside).unrecorded())
         return found
 
     @contextmanager
@@ -176,9 +187,15 @@ class Kernel:
     def _prepare(self, arguments: Sequence[Any], named: Mapping[str, Any], arch: str, annotated: bool = False) -> Call:
         forms, constants, passed = self._bind(arguments, named, annotated)
         key = find_target(arch), *forms.values(), *((type(x), x) for x in constants.values())
-        if key not in self._programs:
-            self._programs[key] = self._build(forms, constants, Options(arch, sync="flags"))
-        return Call(self._programs[key], passed)
+        opaque: list[object] = []
+        contents = snapshot([*constants.values()], opaque)
+        program, outside, earlier = self._programs.get(key, (None, Outside(), None))
+        if not (program and contents == earlier and not opaque and outside.is_current()):
+            trace = self._trace(forms, constants, options := Options(arch, sync="flags"))
+            if not (program and program.pto == print_module(make_module(trace, program._name))):
+                program = self._compile(trace, options)
+            self._programs[key] = program, trace.outside, contents
+        return Call(program, passed)
 
     def _bind(
         self, arguments: Sequence[Any], named: Mapping[str, Any], annotated: bool
@@ -204,6 +221,9 @@ class Kernel:
         return forms, constants, passed
 
     def _build(self, forms: dict[str, Form | None], constants: dict[str, Any], options: Options) -> Built:
+        return self._compile(self._trace(forms, constants, options), options)
+
+    def _trace(self, forms: dict[str, Form | None], constants: dict[str, Any], options: Options) -> Trace:
         trace = Trace(find_target(options.arch or "a3", options.strict), self._line)
         try:
             with trace.building():
@@ -213,6 +233,9 @@ class Kernel:
         except Exception as problem:  # the author's own Python runs here too
             message = str(problem) if isinstance(problem, Refusal) else f"{type(problem).__name__}: {problem}"
             raise _failure([Diagnostic(trace.line, message)]) from None
+        return trace
+
+    def _compile(self, trace: Trace, options: Options) -> Built:
         try:
             return Built(trace, self._function.__name__, options)
         except CompileError as problem:

@@ -9,10 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ptokit.ir.nodes import Op, Value
-from ptokit.lang import planes
+from ptokit.lang import aliases, planes
+from ptokit.lang.arithmetic import common_type, with_type
 from ptokit.lang.arrays import plane_sizes
-from ptokit.lang.scalars import KINDS, Scalar, is_number, kind_of, same, to_value
-from ptokit.lang.shapes import is_known_at, is_like, meet, show
+from ptokit.lang.checks import expect, numpy_type
+from ptokit.lang.scalars import KINDS, Scalar, is_number, kind_of, least, same, to_value
+from ptokit.lang.shapes import is_known_at, is_like, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.tiles import Tile
 from ptokit.lang.trace import Cell, Scope, current
@@ -37,18 +39,43 @@ def _holds(home: Tile, tile: Any) -> bool:
     """Whether a tile has a value for all of a buffer."""
     if not isinstance(tile, Tile) or (tile._element, tile.ndim) != (home._element, home.ndim):
         return False
-    return is_like(home._shape, tile._shape) and all(same(meet(a, b), a) for a, b in zip(home._shape, tile._shape))
+    return is_like(home._shape, tile._shape) and all(
+        same(a, b) or (isinstance(a, Scalar) and same(least(a, b), a)) for a, b in zip(home._shape, tile._shape)
+    )
+
+
+def _home_for(tile: Tile) -> Tile:
+    home = Tile(tile._shape, tile._element, planes.new(*plane_sizes(tile._shape), tile._element))
+    home._is_merged = True
+    return home._widened(tile._is_wide)
+
+
+def _move(tile: Tile, home: Tile) -> None:
+    """Unlike an assignment to its elements, this changes no tile that the buffer has stood for."""
+    assert home._plane
+    for a, b in zip(home._shape, tile._shape):
+        message = "a tile keeps its shape through a run-time loop or branch, but this has {} where it had {}"
+        expect(same(a, b) or a == b, "invalid_shape", message, b, a)
+    tile._copy_to(home._plane, home._shape)
+    home._has_wide_type |= tile._is_wide
+
+
+def _are_equal(a: Any, b: Any) -> bool:
+    if isinstance(a, Scalar):
+        return same(a, b) and numpy_type(a) is numpy_type(b)
+    return isinstance(a, str | int | float) and type(a) is type(b) and repr(a) == repr(b)
 
 
 class Branches:
     def __init__(self, op: Op, outside: Cell, scopes: Sequence[Scope]) -> None:
         self.op, self.outside, self.scopes = op, outside, scopes
         self.passed: list[list[Value]] = [[] for _ in scopes]
+        self.copies: list[list[tuple[object, object]]] = [[] for _ in scopes]
 
     def merge(self, a: Any, b: Any) -> Any:
         """`a` from the first branch, or `b` from the second."""
         trace = current()
-        if a is b or (isinstance(a, Scalar | str | int | float) and type(a) is type(b) and same(a, b)):
+        if a is b or _are_equal(a, b):
             return a
         if isinstance(a, Unavailable) or isinstance(b, Unavailable):
             return a if isinstance(a, Unavailable) else b
@@ -59,7 +86,7 @@ class Branches:
             for scope, passed, number in zip(self.scopes, self.passed, (a, b)):
                 with trace.inside(scope):
                     passed.append(to_value(number, kind_of(a, b)))
-            return Scalar(trace.add_result(self.op, kind_of(a, b)))
+            return with_type(Scalar(trace.add_result(self.op, kind_of(a, b))), common_type(a, b))
         for model, other in (a, b), (b, a):
             if isinstance(model, Tile) and _holds(model, other) and is_known_at(model._shape, self.outside):
                 return self._merge_tiles(model, a, b)
@@ -68,15 +95,17 @@ class Branches:
     def _merge_tiles(self, model: Tile, a: Tile, b: Tile) -> Tile:
         trace = current()
         with trace.at(self.outside):
-            merged = Tile(model._shape, model._element, planes.new(*plane_sizes(model._shape), model._element))
-        for scope, tile in zip(self.scopes, (a, b)):
+            merged = _home_for(model)
+        for scope, copies, tile in zip(self.scopes, self.copies, (a, b)):
             with trace.inside(scope):
-                merged._write(tile)
+                _move(tile, merged)
+            copies.append((merged, tile._owner))
         return merged
 
     def close(self) -> None:
-        for scope, passed in zip(self.scopes, self.passed):
+        for scope, passed, copies in zip(self.scopes, self.passed, self.copies):
             with current().inside(scope):
+                aliases.note_copies(copies)
                 current().op("scf.yield", values=passed)
 
 
@@ -85,17 +114,22 @@ class Carried:
 
     def __init__(self, variables: dict[str, Any]) -> None:
         self.initial: list[Value] = []
+        self._copies: list[tuple[object, object]] = []
         self.homes = {name: self._settle(name, value) for name, value in variables.items()}
+        aliases.note_copies(self._copies)
 
     def _settle(self, name: str, value: Any) -> Any:
         if isinstance(value, tuple | list):
             return _rebuilt(value, [self._settle(name, item) for item in value])
         if is_number(value):
             self.initial.append(to_value(value, kind_of(value)))
-            return Scalar(self.initial[-1])
+            return Scalar(self.initial[-1], numpy_type(value))
         if isinstance(value, Tile):
-            value = value.copy()
-            value._call(name)
+            home = _home_for(value)
+            _move(value, home)
+            home._call(name)
+            self._copies.append((home, value._owner))
+            return home
         return value
 
     def seen_as(self, make: Callable[[Value], Value]) -> dict[str, Any]:
@@ -108,7 +142,7 @@ class Carried:
                 return home
             value = make(home._value)
             value.name = name.lstrip("%")
-            return Scalar(value)
+            return Scalar(value, home._dtype)
 
         return {name: visit(name, home) for name, home in self.homes.items()}
 
@@ -125,6 +159,7 @@ class Carried:
                     visit(name, *pair)
             elif isinstance(home, Scalar) and is_number(new) and kind_of(home, new) is kind_of(home):
                 numbers.append(to_value(new, kind_of(home)))
+                home._dtype = with_type(home, common_type(home, new))._dtype
             elif isinstance(home, Tile) and home is not new and _holds(home, new):
                 moves.append((home, new))
             elif home is not new:
@@ -136,7 +171,8 @@ class Carried:
             visit(name, home, variables[name])
         overwritten = {id(home) for home, _ in moves}
         for home, new in [(home, new.copy() if id(new._owner) in overwritten else new) for home, new in moves]:
-            home._write(new)
+            _move(new, home)
+        aliases.note_copies([(home, new._owner) for home, new in moves])
         return numbers
 
 

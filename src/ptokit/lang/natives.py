@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from itertools import zip_longest
-from typing import Any
+from numbers import Number, Real
+from typing import Any, get_args
 
-from ptokit.ir.types import F32, I32, INDEX, ScalarType
-from ptokit.lang import functions
+import numpy as np
+
+from ptokit.ir.types import F32, I32
+from ptokit.lang import arithmetic, functions
 from ptokit.lang.arrays import Array
-from ptokit.lang.scalars import Scalar, bounds, integer, kind_of, to_value, truth
+from ptokit.lang.checks import expect_to_fit
+from ptokit.lang.masks import Mask
+from ptokit.lang.scalars import Scalar, bounds, integer, is_number, kind_of, same, to_value, truth
+from ptokit.lang.shapes import UNBOUNDED
 from ptokit.lang.source import Refusal
+from ptokit.lang.tiles import Tile
 from ptokit.lang.trace import current
 
+_AS_CONSTANT = "decide by a constant, which is a parameter after a *"
 _MAX_BUFFERS = 16
 
 
@@ -32,12 +40,71 @@ class Range:
     def __iter__(self) -> Iterator[Any]:
         return iter(range(self.start, self.stop, self.step))
 
+    def __len__(self) -> int:
+        return len(range(self.start, self.stop, self.step))
+
     def __reversed__(self) -> Iterator[Any]:
         return reversed(range(self.start, self.stop, self.step))
 
 
-def _cast(kind: ScalarType, x: Any) -> Scalar:
-    return Scalar(to_value(x, kind))
+def _extreme(name: str, *values: Any) -> Any:
+    def better(a: Any, b: Any) -> Any:
+        if is_number(a) and is_number(b) and kind_of(a, b) is F32:
+            return arithmetic.extreme(name, a, b)
+        return functions.minimum(a, b) if name == "min" else functions.maximum(a, b)
+
+    return reduce(better, values[0] if len(values) == 1 else values)
+
+
+def _length(x: Any) -> Any:
+    if isinstance(x, Array) and same(x._shape[0], UNBOUNDED):
+        raise Refusal("a pointer has no length; pass one, and take a view")
+    return x.shape[0] if isinstance(x, Array) else len(x)
+
+
+def _sum(values: Any, start: Any = 0) -> Any:
+    return reduce(lambda a, b: arithmetic.calculate("add", a, b) if are_numbers(a, b) else a + b, values, start)
+
+
+def _is_instance(value: Any, classes: Any) -> bool:
+    """One run-time number stands for Python's and NumPy's of several types."""
+    listed = classes if isinstance(classes, tuple) else get_args(classes) or (classes,)
+    if len(listed) > 1 and not isinstance(value, Scalar):
+        return any(_is_instance(value, each) for each in listed)
+    if not isinstance(value, Scalar):
+        return isinstance(value, classes) or (isinstance(value, Array | Mask) and classes is np.ndarray)
+    if {Number, Real, object} & set(listed):
+        return True
+    if any(isinstance(each, tuple) or issubclass(each, Number | np.generic) for each in listed):
+        raise Refusal(f"the Python type of {value!r} is not known; {_AS_CONSTANT}")
+    return False
+
+
+def _unknown(function: Callable[..., Any], *arguments: Any) -> Any:
+    if isinstance(arguments[0], Scalar | Array | Mask) or function is not type:
+        raise Refusal(f"{function.__name__}() cannot tell what Python would of {arguments[0]!r}; {_AS_CONSTANT}")
+    return function(*arguments)
+
+
+def _attribute(function: Callable[..., Any], value: Any, name: str, *default: Any) -> Any:
+    like = np.ndarray if isinstance(value, Array | Mask) else np.float32 if isinstance(value, Scalar) else None
+    if like and hasattr(like, name) and not hasattr(value, name):
+        raise Refusal(f"{value!r} has no '{name}', although NumPy's would")
+    return function(value, name, *default)
+
+
+def are_numbers(*values: Any) -> bool:
+    """Whether all are numbers, and not all are constants."""
+    return all(map(is_number, values)) and any(isinstance(value, Scalar) for value in values)
+
+
+def are_identical(a: Any, b: Any) -> bool:
+    """Python's `is`."""
+    if a is not b and are_numbers(a, b):
+        raise Refusal("'is' cannot compare a run-time number with another number; use == or test its truth")
+    if a is not b and isinstance(a, Tile) and isinstance(b, Tile) and (a._is_merged or b._is_merged):
+        raise Refusal("'is' cannot tell which tile a run-time loop or branch has passed on")
+    return a is b
 
 
 def _print(*values: Any) -> None:
@@ -52,18 +119,24 @@ def _print(*values: Any) -> None:
         elif kind_of(value) is F32:
             text, number = "%f", to_value(value, F32)
         else:
+            expect_to_fit(value, I32)
             text, number = "%d", to_value(value, I32)
         end = "\n" if following is None or isinstance(following, Array) else " "
         trace.op("pto.print", core="vector", format=text + end, scalar=number)
 
 
 BUILTINS: dict[object, Callable[..., Any]] = {
-    min: lambda *values: reduce(functions.minimum, values[0] if len(values) == 1 else values),
-    max: lambda *values: reduce(functions.maximum, values[0] if len(values) == 1 else values),
-    int: partial(_cast, INDEX),
-    float: partial(_cast, F32),
-    bool: truth,
-    len: lambda x: x.shape[0] if isinstance(x, Array) else len(x),
-    divmod: lambda a, b: (a // b, a % b),
+    min: partial(_extreme, "min"),
+    max: partial(_extreme, "max"),
+    int: arithmetic.to_integer,
+    float: lambda x: Scalar(to_value(x, F32)),
+    bool: lambda x: Scalar(holds._value) if isinstance(holds := truth(x), Scalar) else holds,
+    abs: lambda x: arithmetic.calculate("abs", x) if isinstance(x, Scalar) else abs(x),
+    sum: _sum,
+    len: _length,
+    divmod: lambda a, b: tuple(arithmetic.calculate(name, a, b) for name in ("floordiv", "mod")),
+    isinstance: _is_instance,
     print: _print,
+    **{function: partial(_attribute, function) for function in (hasattr, getattr)},
+    **{function: partial(_unknown, function) for function in (type, id, str, repr, format)},
 }

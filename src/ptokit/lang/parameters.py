@@ -9,6 +9,7 @@ import numpy as np
 
 from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import F32, INDEX, PointerType, ScalarType, intern
+from ptokit.lang.checks import INT64
 from ptokit.lang.elements import element_of
 from ptokit.lang.scalars import Scalar, from_value, is_number, kind_of
 from ptokit.lang.shapes import UNBOUNDED
@@ -63,6 +64,8 @@ def form_of(name: str, wanted: Declared | ScalarType | None, argument: Any) -> F
         kind = F32 if kind_of(argument) is F32 else INDEX
         if wanted is INDEX and kind is F32:
             raise Refusal(f"'{name}' must be an integer, not {argument!r}")
+        if (wanted or kind) is INDEX and not INT64[0] <= int(argument) <= INT64[1]:
+            raise Refusal(f"'{name}' is {argument}, and a kernel's integers have 64 bits")
         return Form(wanted or kind)
     if not isinstance(argument, np.ndarray) or isinstance(wanted, ScalarType):
         expected = "a number" if isinstance(wanted, ScalarType) else "a NumPy array" + " or a number" * (not wanted)

@@ -5,10 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from ptokit.ir.nodes import Value
-from ptokit.ir.types import BLOCK_BYTES, I32, SCALARS, ScalarType, TileType, intern
-from ptokit.lang.scalars import Scalar, Size, from_value, hidden, same, to_value
+from ptokit.ir.types import BLOCK_BYTES, F32, I32, SCALARS, ScalarType, TileType, intern
+from ptokit.lang.checks import as_element
+from ptokit.lang.scalars import Scalar, Size, from_element, hidden, kind_of, same, to_value
 from ptokit.lang.shapes import most
+from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
+from ptokit.ops.registry import lookup
+from ptokit.target import core_of_space
 
 COLUMN_UNIT = 32  # elements: whole blocks of any type, so that a conversion or a mask has its source's shape
 BOX = 16
@@ -80,19 +84,36 @@ class Plane:
 
     def get(self, row: Size, col: Size) -> Scalar:
         offset = to_value(row * self.pitch + col)
-        return from_value(current().value("pto.tgetval", self.element, src=self.value, offset=offset))
+        return from_element(current().value("pto.tgetval", self.element, src=self.value, offset=offset))
 
     def set(self, row: Size, col: Size, number: Any) -> None:
-        emit("tsetval", dst=self, offset=to_value(row * self.pitch + col), val=to_value(number, self.element))
+        emit("tsetval", dst=self, offset=to_value(row * self.pitch + col), val=as_element(number, self.element))
 
 
 def emit(name: str, /, **fields: Any) -> None:
+    result = fields.get("dst")
+    if isinstance(result, Plane) and (same(result.rows, 0) or same(result.cols, 0)):
+        return
     fields = {role: x.value if isinstance(x, Plane) else x for role, x in fields.items()}
     current().op(f"pto.{name}", **fields)
 
 
+def run(name: str, dst: Plane, *sources: Any, **attributes: Any) -> Plane:
+    """An op whose inputs are the first of its operands."""
+    element = next((source.element for source in sources if isinstance(source, Plane)), dst.element)
+    inputs = [source if isinstance(source, Plane) else number_for(source, element) for source in sources]
+    emit(name, **dict(zip(lookup(f"pto.{name}").operands, inputs)), dst=dst, **attributes)
+    return dst
+
+
+def number_for(number: Any, element: ScalarType) -> Any:
+    if element.is_integer and kind_of(number) is F32:
+        raise Refusal(f"a tile of {element.name} cannot be combined with a float; convert it with astype")
+    return as_element(number, element)
+
+
 def with_valid(type_: TileType, rows: Size, cols: Size) -> TileType:
-    valid_rows, valid_cols = (size if isinstance(size, int) else None for size in (rows, cols))
+    valid_rows, valid_cols = (int(size) if isinstance(size, int) else None for size in (rows, cols))
     return type_.replace(valid_rows=valid_rows, valid_cols=valid_cols)
 
 
@@ -113,6 +134,12 @@ def like(plane: Plane, element: ScalarType | None = None) -> Plane:
     return new(plane.rows, plane.cols, element or plane.element)
 
 
+def unwritten(plane: Plane) -> Plane:
+    """Has the board follow what it holds now, which must not reach a tensor or a number."""
+    current().op("pto.mark_unwritten", core=core_of_space(plane.type.space), tile=plane.value)
+    return plane
+
+
 def narrow(rows: Size, element: ScalarType) -> Plane:
     """One column, with each element in a block of its own."""
     return allocate(vec_type(rows, 1, element, BLOCK_BYTES // element.bytes), rows, 1)
@@ -128,7 +155,7 @@ def fill(plane: Plane, number: Any) -> Plane:
         pairs = plane.type.replace(cols=plane.type.cols // 2, element=SCALARS["i16"])
         fill(plane.movable().reshaped(pairs, *pairs.shape), 0)
     else:
-        emit("texpands", scalar=to_value(number, plane.element), dst=plane)
+        emit("texpands", scalar=as_element(number, plane.element), dst=plane)
     return plane
 
 

@@ -8,6 +8,7 @@ from ptokit.board.arguments import COMM_CONTEXT
 from ptokit.ir.types import I32, I64, PointerType, intern
 from ptokit.lang import planes, transfers
 from ptokit.lang.arrays import common_element, common_shape
+from ptokit.lang.checks import all_of, as_element, expect
 from ptokit.lang.flow import unless_empty
 from ptokit.lang.scalars import Scalar, Size, bounds, from_value, hidden, integer, to_value
 from ptokit.lang.shapes import as_matrix, is_like
@@ -41,8 +42,13 @@ def rank_num() -> Any:
 
 def remote(tensor: Tensor, peer: Any) -> Tensor:
     """The same tensor on another rank."""
-    distance = _context(integer(peer, "a rank") + _FIRST_BASE_WORD) - _context(rank() + _FIRST_BASE_WORD)
-    return Tensor(transfers.advance(_tensor(tensor)._pointer, distance // tensor._element.bytes), tensor._axes)
+    peer, parameter = integer(peer, "a rank"), _tensor(tensor)._pointer
+    while not parameter.is_argument:
+        parameter = parameter.owner.operands[0]
+    current().windows.add(parameter)
+    expect(all_of(peer >= 0, peer < rank_num()), "out_of_bounds", "there is no rank {} among {}", peer, rank_num())
+    distance = _context(peer + _FIRST_BASE_WORD) - _context(rank() + _FIRST_BASE_WORD)
+    return Tensor(transfers.advance(tensor._pointer, distance // tensor._element.bytes), tensor._axes)
 
 
 def _tensor(given: Any) -> Tensor:
@@ -81,9 +87,9 @@ def notify(signal: Tensor, value: Any = 1, add: bool = True) -> None:
     trace, view = current(), _tensor(signal).view((1, 1))._matrix.view()
     trace.op("pto.fence.barrier_all", core="vector", scope="gm")
     how = "atomic_add" if add else "set"
-    trace.op("pto.comm.tnotify", core="vector", signal=view, value=to_value(value, I32), notifyOp=how)
+    trace.op("pto.comm.tnotify", core="vector", signal=view, value=as_element(value, I32), notifyOp=how)
 
 
 def wait(signal: Tensor, value: Any = 1) -> None:
     """Waits until every int32 of `signal`, which is this rank's own, is at least `value`."""
-    planes.emit("comm.twait", signal=_tensor(signal)._matrix.view(), cmpValue=to_value(value, I32), cmp="ge")
+    planes.emit("comm.twait", signal=_tensor(signal)._matrix.view(), cmpValue=as_element(value, I32), cmp="ge")

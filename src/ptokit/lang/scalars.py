@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from math import inf
+from math import ceil, floor, inf
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -52,12 +52,12 @@ def _operator(symbol: str, reflected: bool = False) -> Callable[[Scalar, Any], A
 
 
 class Scalar:
-    """A number that is known only when the kernel runs."""
+    """A number that is known only when the kernel runs. `dtype` is its type in NumPy, unless it is Python's own."""
 
     __array_ufunc__ = None  # so that a NumPy scalar on the left leaves the operation to this class
 
-    def __init__(self, value: Value) -> None:
-        self._value = value
+    def __init__(self, value: Value, dtype: np.dtype[Any] | None = None) -> None:
+        self._value, self._dtype = value, dtype
 
     __add__, __radd__ = _operator("+"), _operator("+", True)
     __sub__, __rsub__ = _operator("-"), _operator("-", True)
@@ -84,8 +84,8 @@ class Scalar:
     def __invert__(self) -> Any:
         return self ^ (True if kind_of(self) is I1 else -1)
 
-    def __pow__(self, exponent: int) -> Any:
-        return power(self, exponent)
+    def __pos__(self) -> Any:
+        return self + 0 if kind_of(self) is I1 else self
 
     def __bool__(self) -> bool:
         raise Refusal("this needs a compile-time constant, but the value is known only at run time")
@@ -94,15 +94,6 @@ class Scalar:
 
     def __repr__(self) -> str:
         return f"a run-time {KINDS[kind_of(self)]}"
-
-
-def power(base: Any, exponent: Any) -> Any:
-    if type(exponent) is not int or exponent < 1:
-        raise Refusal(f"the exponent must be a constant positive integer, not {exponent!r}; see pl.sqrt and pl.exp")
-    if exponent == 1:
-        return base
-    half = power(base, exponent // 2)
-    return half * half * base if exponent % 2 else half * half
 
 
 def is_number(x: object) -> bool:
@@ -179,6 +170,11 @@ def from_value(value: Value, least: float = -inf) -> Scalar:
     return Scalar(value)
 
 
+def from_element(value: Value) -> Scalar:
+    """An element of a tile or a tensor."""
+    return Scalar(from_value(value)._value, dtype_of(element_of(value.type)))
+
+
 def hidden(size: Size) -> Scalar:
     """A size as a run-time value, even if it is a constant."""
     return Scalar(to_value(size))
@@ -253,6 +249,10 @@ def _is_at_most(a: Size, b: Size) -> bool:
 
 
 def compare(relation: str, a: Any, b: Any) -> Any:
+    if kind_of(a) is INDEX and isinstance(b, float) and abs(b) < 2.0**63:  # float32 would round the integer
+        if relation in ("eq", "ne") and not b.is_integer():
+            return relation == "ne"
+        b = ceil(b) if relation in ("lt", "ge") else floor(b)
     if kind_of(a, b) is F32:
         predicate = "une" if relation == "ne" else f"o{relation}"
         return Scalar(

@@ -1,16 +1,29 @@
-"""Shapes, whose sizes may be known only at run time, and NumPy's rules for indexing and broadcasting them."""
+"""Shapes, whose sizes may be known only at run time, and NumPy's rules for broadcasting them."""
 
 from __future__ import annotations
 
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
-from ptokit.lang.scalars import Scalar, Size, bounds, greatest, integer, least, same
+from ptokit.lang.checks import expect
+from ptokit.lang.scalars import Scalar, Size, bounds, integer, least, same
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import Cell, current
 
 Shape = tuple[Size, ...]
 UNBOUNDED = 1 << 62  # the size of what a pointer points at
+
+
+class Sliced(int):
+    """The constant size of a slice that moves at run time. Any other such slice must be as long, tail or not."""
+
+
+class Ragged(Scalar):
+    """The run-time size of a slice. It is a tail for a tile whose constant size is within `_fits`."""
+
+    def __init__(self, size: Scalar, least: float, most: float) -> None:
+        super().__init__(size._value)
+        self._fits = least, most
 
 
 def as_shape(sizes: Any) -> Shape:
@@ -25,9 +38,7 @@ def most(size: Size) -> int:
     high = bounds(size)[1]
     if high >= UNBOUNDED // 2:
         raise Refusal("a tile's size needs a constant limit; take a slice such as x[i : i + 64], or use min(n, 64)")
-    if high < 1:
-        raise Refusal("this tile is always empty")
-    return int(high)
+    return max(int(high), 1)
 
 
 def show(shape: Shape) -> str:
@@ -62,67 +73,40 @@ def as_matrix(shape: Shape) -> tuple[Size, Size]:
     return rows, cols
 
 
-def meet(a: Size, b: Size) -> Size | None:
-    """The size over which two operands are both valid, or None if they are constants that differ."""
+def meet(a: Size, b: Size, are_tiles: tuple[bool, bool], problem: str) -> Size:
+    """The size of a result of two operands, whose sizes must be equal, unless a tile meets a ragged tail.
+
+    It is the smaller, so that a device, which checks nothing, stays within both.
+    """
+    if same(a, b):
+        return b if isinstance(b, Sliced) or _fits(b) > _fits(a) else a
     if isinstance(a, int) and isinstance(b, int):
-        return a if a == b else None
-    common: Size = least(a, b)
-    return common
+        raise Refusal(problem)
+    common = least(a, b)
+    for whole, tail, is_tile in (a, b, are_tiles[0]), (b, a, are_tiles[1]):
+        if is_tile and type(whole) is int and _fits(tail)[0] <= whole <= _fits(tail)[1]:
+            return tail if same(common, tail) else common
+    if (holds := a == b) is False:
+        raise Refusal(problem)
+    expect(holds, "invalid_shape", f"{problem}: one has {{}} where the other has {{}}", a, b)
+    if not isinstance(common, Scalar):
+        return Sliced(common)
+    return Ragged(common, *max(_fits(a), _fits(b)))
 
 
-def broadcast(a: Shape, b: Shape) -> Shape:
+def _fits(size: Size) -> tuple[float, float]:
+    """The least and the most of a tile's constant size that this can be a tail of."""
+    if isinstance(size, Ragged):
+        return size._fits
+    return (bounds(size)[1], inf) if isinstance(size, Scalar) else (inf, inf)
+
+
+def broadcast(a: Shape, b: Shape, are_tiles: tuple[bool, bool] = (True, True)) -> Shape:
+    if not (a and b):
+        return a or b
     rank = max(len(a), len(b))
     pairs = zip((1,) * (rank - len(a)) + a, (1,) * (rank - len(b)) + b)
-    sizes = [y if is_one(x) else x if is_one(y) else meet(x, y) for x, y in pairs]
-    if any(size is None for size in sizes):
-        is_reduced = {len(a), len(b)} == {1, 2} and same(a[0], b[0])
-        advice = "; for a column, use keepdims=True or [:, None]" * is_reduced
-        raise Refusal(f"the shapes {show(a)} and {show(b)} do not match{advice}")
-    return tuple(size for size in sizes if size is not None)
-
-
-class Cut(NamedTuple):
-    """What an index takes of one dimension. `axis` is None for a new one, and `kept` false for a single position."""
-
-    axis: int | None
-    start: Size
-    size: Size
-    step: int = 1
-    kept: bool = True
-
-
-def cuts(shape: Shape, index: Any) -> list[Cut]:
-    items = list(index) if isinstance(index, tuple) else [index]
-    spare = len(shape) - sum(item is not None and item is not ... for item in items)
-    if spare < 0:
-        raise Refusal(f"there are too many indices for the shape {show(shape)}")
-    at = next((i for i, item in enumerate(items) if item is ...), len(items))
-    items[at : at + 1] = [slice(None)] * spare
-    axes = iter(enumerate(shape))
-    return [Cut(None, 0, 1) if item is None else _cut(item, *next(axes)) for item in items]
-
-
-def _position(given: Any, extent: Size) -> Size:
-    position = integer(given, "an index")
-    return extent + position if isinstance(position, int) and position < 0 else position
-
-
-def _cut(item: Any, axis: int, extent: Size) -> Cut:
-    if not isinstance(item, slice):
-        position = _position(item, extent)
-        if isinstance(position, int) and isinstance(extent, int) and not 0 <= position < extent:
-            raise Refusal(f"the index {item} is outside a dimension of {extent}")
-        return Cut(axis, position, 1, kept=False)
-    step = 1 if item.step is None else integer(item.step, "a step")
-    if same(step, -1) and item.start is None and item.stop is None:
-        return Cut(axis, extent - 1, extent, -1)
-    if not isinstance(step, int) or step < 1:
-        raise Refusal("a slice's step must be a positive constant, or else the slice must be ::-1")
-    start = 0 if item.start is None else _position(item.start, extent)
-    start = max(start, 0) if isinstance(start, int) else start
-    size = (extent if item.stop is None else _position(item.stop, extent)) - start
-    if not (same(extent, UNBOUNDED) or (is_one(size) and isinstance(extent - start, Scalar))):
-        size = least(size, extent - start)
-    if same(extent, UNBOUNDED) and item.stop is None:
-        return Cut(axis, start, UNBOUNDED, step)
-    return Cut(axis, start, (greatest(size, 0) + (step - 1)) // step, step)
+    problem = f"the shapes {show(a)} and {show(b)} do not match"
+    if {len(a), len(b)} == {1, 2} and same(a[0], b[0]):
+        problem += "; for a column, use keepdims=True or [:, None]"
+    return tuple(y if is_one(x) else x if is_one(y) else meet(x, y, are_tiles, problem) for x, y in pairs)

@@ -8,11 +8,13 @@ from ptokit.ir.nodes import Value
 from ptokit.ir.types import F32, PointerType, intern
 from ptokit.lang import planes, transfers
 from ptokit.lang.arrays import Array, plane_of, plane_sizes
+from ptokit.lang.checks import expect
 from ptokit.lang.elements import element_of
 from ptokit.lang.flow import unless_empty, when
+from ptokit.lang.indexing import cuts
 from ptokit.lang.planes import Plane
-from ptokit.lang.scalars import Scalar, Size, from_value, integer, to_value
-from ptokit.lang.shapes import Shape, as_matrix, as_shape, cuts, is_like, is_one, most
+from ptokit.lang.scalars import Scalar, Size, from_element, integer, to_value
+from ptokit.lang.shapes import Shape, as_matrix, as_shape, is_like, is_one, most
 from ptokit.lang.source import Refusal
 from ptokit.lang.tiles import Deferred, Tile
 from ptokit.lang.trace import current
@@ -109,7 +111,10 @@ class Tensor(Array):
         trace = current()
         address = trace.value("pto.addptr", self._pointer.type, ptr=self._first, offset=to_value(0))
         trace.op("pto.cmo.cacheinvalid", addr=address, space="gm")
-        return from_value(trace.value("pto.load_scalar", self._element, ptr=address, offset=to_value(0)))
+        number = from_element(trace.value("pto.load_scalar", self._element, ptr=address, offset=to_value(0)))
+        if self._element.name == "ui64":
+            expect(number >= 0, "trap", "this element is 2**63 or more, which a kernel's integers cannot hold")
+        return number
 
     @property
     def _has_runs(self) -> bool:
@@ -156,7 +161,6 @@ class Loaded(Deferred):
         super().__init__(tensor._shape, tensor._element)
         self._tensor, self._is_changed = tensor, False
         self._in_cube: Plane | None = None
-        self._loops: set[object] = set()  # those in which the cube has read it
 
     def _make(self) -> Plane:
         return self._tensor._read()
@@ -168,11 +172,9 @@ class Loaded(Deferred):
             with current().at(self._cell):
                 self._in_cube = self._tensor._factor()
             self._in_cube.value.name = self._name
-        self._loops |= {scope for scope in current().scope.chain if scope.is_loop} - set(self._cell.scope.chain)
+        self._take_as_made()
         return self._in_cube
 
     def _changing(self) -> Plane:
-        if not self._loops.isdisjoint(current().scope.chain):
-            raise Refusal("an earlier product in this loop takes the tile as it was loaded; change a copy of it")
         self._is_changed = True
-        return self._read()
+        return super()._changing()

@@ -6,12 +6,13 @@ from typing import Any
 
 from ptokit.ir.attributes import UNIT
 from ptokit.ir.types import BLOCK_BYTES, ScalarType
-from ptokit.lang import crossing, planes, vector
+from ptokit.lang import aliases, crossing, planes, vector
 from ptokit.lang.arrays import Array, common_element, fitted_shape, plane_of, plane_sizes, side_of
 from ptokit.lang.cube import Accumulator, product_element
+from ptokit.lang.indexing import cuts
 from ptokit.lang.planes import Plane
 from ptokit.lang.scalars import Scalar, Size, is_multiple, same
-from ptokit.lang.shapes import Shape, as_matrix, broadcast, cuts, is_known_at, is_like, is_one, same_shape
+from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_known_at, is_like, is_one, same_shape
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import Cell, current
 from ptokit.ops.movement import is_low_precision
@@ -20,9 +21,22 @@ from ptokit.ops.movement import is_low_precision
 class Tile(Array):
     """An array of one or two dimensions on the chip."""
 
+    _is_tile = True
+    _has_wide_type = False
+    _is_merged = False  # it stands for whichever tile a loop or a branch has passed on
+
     def __init__(self, shape: Shape, element: ScalarType, plane: Plane | None = None) -> None:
         super().__init__(shape, element)
         self._plane, self._owner, self._name = plane, self, ""
+        aliases.note("made", self)
+
+    @property
+    def _is_wide(self) -> bool:
+        return self._owner._has_wide_type
+
+    def _widened(self, is_wide: bool) -> Tile:
+        self._has_wide_type = is_wide
+        return self
 
     @property
     def T(self) -> Tile:
@@ -32,10 +46,12 @@ class Tile(Array):
 
     def _read(self) -> Plane:
         assert self._plane
+        aliases.note("read", self._owner)
         return self._plane
 
     def _changing(self) -> Plane:
         """Its plane, which the caller is about to change."""
+        aliases.note("changed", self._owner)
         return self._read()
 
     def _call(self, name: str) -> None:
@@ -64,6 +80,8 @@ class Tile(Array):
             other = other.copy()
         side = side_of(other, shape)
         plane = self._changing().corner(*plane_sizes(shape))
+        if self._is_wide:
+            vector.expect_to_hold(name, (plane, side), self._element)
         vector.binary(name, plane, side, plane)
 
     def _part(self, index: Any) -> Array:
@@ -196,6 +214,7 @@ class Deferred(Tile):
         super().__init__(shape, element)
         plane_sizes(shape)
         self._cell = current().reserve()
+        self._loops: set[object] = set()  # those in which the cube has taken it as it was made
 
     def _make(self) -> Plane:
         raise NotImplementedError
@@ -205,7 +224,16 @@ class Deferred(Tile):
             with current().at(self._cell):
                 self._plane = self._make()
             self._call("")
-        return self._plane
+        return super()._read()
+
+    def _take_as_made(self) -> None:
+        aliases.note("read", self)
+        self._loops |= {scope for scope in current().scope.chain if scope.is_loop} - set(self._cell.scope.chain)
+
+    def _changing(self) -> Plane:
+        if not self._loops.isdisjoint(current().scope.chain):
+            raise Refusal("an earlier product in this loop takes the tile as it was at first; change a copy of it")
+        return super()._changing()
 
 
 class Summed(Deferred):
@@ -215,6 +243,7 @@ class Summed(Deferred):
     _crossed: tuple[Cell, Plane] | None = None
 
     def _sum(self) -> Accumulator | None:
+        aliases.note("read", self)
         return None if self._plane else self._accumulator
 
     def _read(self) -> Plane:
@@ -238,11 +267,19 @@ class Summed(Deferred):
                     "write `a = a + x @ y` to keep it on the vector core"
                 )
             self._plane = self._read()
-        return self._read()
+        return super()._changing()
 
     def _update(self, name: str, other: Any) -> None:
-        if name == "add" and isinstance(other, Product) and other._is_pending and self._takes(other):
+        if (
+            name == "add"
+            and isinstance(other, Product)
+            and other._is_pending
+            and other is not self
+            and self._takes(other)
+        ):
             assert self._accumulator
+            aliases.note("changed", self)
+            other._take_as_made()
             self._accumulator.add(*other._factors)
             self._accumulator.plane.value.name, self._crossed = self._name, None
         else:
@@ -269,7 +306,7 @@ class Filled(Summed):
 
     def _make(self) -> Plane:
         plane = planes.new(*plane_sizes(self._shape), self._element)
-        return plane if self._number is None else planes.fill(plane, self._number)
+        return planes.unwritten(plane) if self._number is None else planes.fill(plane, self._number)
 
     def _takes(self, product: Product) -> bool:
         """Zeros that have not been used yet become an accumulator, and take the product's ragged shape."""
@@ -299,7 +336,9 @@ class Product(Summed):
         return super()._read()
 
     def _changing(self) -> Plane:
-        return self._read() if self._is_pending else super()._changing()
+        if self._is_pending:
+            self._read()
+        return super()._changing()
 
     def _sum(self) -> Accumulator | None:
         if not self._accumulator:

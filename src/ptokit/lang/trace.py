@@ -16,6 +16,7 @@ from typing import Any
 from ptokit.analysis.values import Linear, Values
 from ptokit.ir.nodes import Block, Op, Value
 from ptokit.ir.types import Type
+from ptokit.lang.outside import Outside
 from ptokit.lang.source import Line, Refusal
 from ptokit.ops.builder import Builder
 from ptokit.target import Target
@@ -42,6 +43,7 @@ class Scope:
         self.first = Cell(self, line)
         self.chain: tuple[Scope, ...] = (*outside.scope.chain, self) if outside else (self,)
         self.is_loop = block.owner.decl.flow in ("for", "while")
+        self.events: list[Any] = []  # an `aliases.Event` or an inner scope each, in program order
         self.rotation: Any = None  # a `rotation.Rotation`, in a loop with several buffers
 
 
@@ -58,7 +60,10 @@ class Trace:
         self.limits: dict[Value, set[Value]] = {}  # for a minimum, all that it was taken of
         self.known: dict[object, Any] = {}  # what is made only once
         self.hidden: dict[Value, Any] = {}  # parameters that the caller does not pass, and what each stands for
+        self.windows: set[Value] = set()  # the parameters that are reached on other ranks
         self.cores: dict[Op, str] = {}  # the kind of core, for an op that does not tell it
+        self.outside = Outside()
+        self.births: dict[int, tuple[object, Scope]] = {}  # where each list or the like was made, by its id
         self.at_end: list[Callable[[], None]] = []
 
     @property
@@ -123,6 +128,7 @@ class Trace:
     def open(self, op: Op, outside: Cell, certain: bool = False) -> Scope:
         """A new block of an op. What it needs to have before that op can go into `outside`."""
         self.scopes.append(Scope(Block(op), outside, self.line, certain))
+        outside.scope.events.append(self.scopes[-1])
         return self.scopes[-1]
 
     @contextmanager

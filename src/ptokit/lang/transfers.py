@@ -45,7 +45,9 @@ def advance(pointer: Value, offset: Size) -> Value:
 
 
 def view_type(name: str, shape: list[Size], element: ScalarType) -> ViewType:
-    return intern(ViewType(f"!pto.{name}", tuple(size if isinstance(size, int) else None for size in shape), element))
+    return intern(
+        ViewType(f"!pto.{name}", tuple(int(size) if isinstance(size, int) else None for size in shape), element)
+    )
 
 
 def whole_view(pointer: Value, shape: list[Size], strides: list[Size], layout: str | None = "nd") -> Value:

@@ -1,22 +1,26 @@
-"""Element-wise arithmetic, broadcasts, comparisons and reductions on planes."""
+"""Element-wise arithmetic, broadcasts and comparisons on planes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ptokit.ir.types import F32, I32, SCALARS, ScalarType
+import numpy as np
+
+from ptokit.board.numeric import dtype_of
+from ptokit.ir.types import F32, INDEX, SCALARS, ScalarType
 from ptokit.lang import planes
-from ptokit.lang.planes import Plane, emit, like, new
+from ptokit.lang.checks import expect_within, range_of
+from ptokit.lang.conversions import convert
+from ptokit.lang.planes import Plane, like, new, run
 from ptokit.lang.scalars import Size, kind_of, to_value
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
-from ptokit.ops.registry import lookup
 
 _COMMUTING = ("add", "mul", "max", "min", "and", "or", "xor")
 _BROADCASTING = ("add", "sub", "mul", "div", "max", "min")
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
-_F16 = SCALARS["f16"]
+_GROWING = ("add", "sub", "mul", "div", "shl")
 
 
 class Spread(NamedTuple):
@@ -28,20 +32,6 @@ class Spread(NamedTuple):
 
 Side = Any  # a plane, a spread or a number
 Choice = Callable[[Plane, Plane], Plane]  # takes from the first where a condition holds, else from the second
-
-
-def run(name: str, dst: Plane, *sources: Side, **attributes: Any) -> Plane:
-    """An op whose inputs are the first of its operands."""
-    element = next((source.element for source in sources if isinstance(source, Plane)), dst.element)
-    inputs = [source if isinstance(source, Plane) else number_for(source, element) for source in sources]
-    emit(name, **dict(zip(lookup(f"pto.{name}").operands, inputs)), dst=dst, **attributes)
-    return dst
-
-
-def number_for(number: Any, element: ScalarType) -> Any:
-    if element.is_integer and kind_of(number) is F32:
-        raise Refusal(f"a tile of {element.name} cannot be combined with a float; convert it with astype")
-    return to_value(number, element)
 
 
 def expand(side: Side, dst: Plane) -> Plane:
@@ -62,6 +52,8 @@ def binary(name: str, a: Side, b: Side, dst: Plane) -> Plane:
         raise Refusal(f"'/' needs floats, not {dst.element.name}; convert with astype, or use pl.op('tdiv', ...)")
     if name in _COMMUTING and not isinstance(a, Plane):
         a, b = b, a
+    if name in ("and", "or", "xor") and type(b) is int and dst.element.is_integer and -1 <= b >> dst.element.bits <= 0:
+        b = np.array(b % 2**64, np.uint64).astype(dtype_of(dst.element))[()]  # a mask is its bits, whatever its sign
     if name == "div" and isinstance(b, Plane) and not isinstance(a, Plane | Spread):
         return run("tdivs", dst, a, b)
     a = in_full(a, dst.rows, dst.cols, dst.element)
@@ -74,23 +66,26 @@ def binary(name: str, a: Side, b: Side, dst: Plane) -> Plane:
     return run(f"trowexpand{name}", dst, a, b.line.upright())
 
 
-def convert(source: Plane, element: ScalarType) -> Plane:
-    """As NumPy: a float is cut towards zero to make an integer, and otherwise rounded to the nearest."""
-    if element is source.element:
-        return source
-    ends = source.element, element
-    if _F16 not in ends and any(type_.is_integer and type_.bits == 8 for type_ in ends):
-        source = convert(source, _F16)
-    elif F32 not in ends and not any(type_.is_integer and type_.bits == 8 for type_ in ends):
-        source = source if all(type_.is_integer for type_ in ends) and I32 is ends[0] else convert(source, F32)
-    cuts = source.element.is_float and element.is_integer
-    return run("tcvt", like(source, element), source, **({"rmode": "TRUNC", "sat_mode": "ON"} if cuts else {}))
+def expect_to_hold(name: str, sides: tuple[Side, Side], element: ScalarType) -> None:
+    """That a type holds the results of an op for which NumPy would take a wider one."""
+    if name in _GROWING:
+        planes_ = [side.line if isinstance(side, Spread) else side for side in sides]
+        values = [
+            x.value if isinstance(x, Plane) else to_value(x, F32 if kind_of(x) is F32 else INDEX) for x in planes_
+        ]
+        columns = [i for i, side in enumerate(sides) if isinstance(side, Spread) and side.repeats == "col"]
+        message = f"NumPy would give {{}} here in a wider type, but the tile has {element.name}; convert it with astype"
+        expect_within(range_of(element), message, name, *values, columns=columns or None)
 
 
 def compare(relation: str, a: Side, b: Side, rows: Size, cols: Size, element: ScalarType) -> Choice:
     if not isinstance(a, Plane | Spread):
         a, b, relation = b, a, _MIRRORED[relation]
     a = in_full(a, rows, cols, element)
+    if element.is_integer and element.bits < 32 and current().target.is_a3:  # which has no such comparison
+        a, element = convert(a, F32), F32
+        if isinstance(b, Plane | Spread):
+            b = convert(b, F32) if isinstance(b, Plane) else b._replace(line=convert(b.line, F32))
     inverted = False
     if element.is_integer and current().target.is_a3:  # which tests integers only for equality
         if relation not in ("eq", "ne"):
@@ -104,13 +99,3 @@ def compare(relation: str, a: Side, b: Side, rows: Size, cols: Size, element: Sc
         return run("tsel", like(yes), mask, *((no, yes) if inverted else (yes, no)))
 
     return choose
-
-
-def reduce(name: str, source: Plane, axis: int) -> Plane:
-    """The results, as one row."""
-    element = I32 if name.startswith("arg") else source.element
-    if axis == 0:
-        return run(f"tcol{name}", new(1, source.cols, element), source)
-    result = new(1, source.rows, element)
-    run(f"trow{name}", result.upright(), source)
-    return result

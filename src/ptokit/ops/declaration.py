@@ -72,6 +72,7 @@ class Decl(Signature):
     pure        it can be dropped if unused, and merged with an equal op
     fold        a function from its integer operands to its result
     redundant   whether it can be dropped although it is not pure
+    board_only  the C++ leaves it out, with all that only it needs
     algebra     what `analysis.values` may assume of its result: add, sub, mul, div, rem, min, max, cast, ...
     place       where its result's bytes are, for `analysis.places`: alloc, slot, subview, same, ...
     flow        its part in control flow: module, function, call, for, while, if, section, scope, exit
@@ -103,6 +104,7 @@ class Decl(Signature):
         pure: bool = False,
         fold: Callable[[Op], Callable[..., int]] | None = None,
         redundant: Callable[[Op], bool] | None = None,
+        board_only: bool = False,
         algebra: str = "",
         place: str = "",
         flow: str = "",
@@ -113,6 +115,7 @@ class Decl(Signature):
         self.scratch, self.in_place, self.apart, self.lower = scratch, in_place.split(), apart, lower
         self.overhangs = overhangs
         self.pure, self.fold, self.redundant = pure, fold, redundant
+        self.board_only = board_only
         self.algebra, self.place, self.flow = algebra, place, flow
         self.has_steps = bool(steps)
         self.is_constant = algebra == "constant"

@@ -31,6 +31,7 @@ FAMILIES = {
     "elementwise": "pto.tabs pto.tadd pto.tadds pto.tdiv pto.tdivs pto.texp pto.texpands pto.tlog pto.tmax pto.tmaxs "
     "pto.tmin pto.tmins pto.tmul pto.tmuls pto.tneg pto.trecip pto.trelu pto.trsqrt pto.tsqrt "
     "pto.tsub pto.tsubs",
+    "expectations": "pto.expect pto.expect_within pto.mark_unwritten",
     "flags": "pto.barrier pto.barrier_sync pto.record_event pto.set_flag pto.set_flag_dyn pto.wait_event "
     "pto.wait_flag pto.wait_flag_dyn",
     "floats": "arith.addf arith.bitcast arith.cmpf arith.divf arith.extf arith.fptosi arith.fptoui "

@@ -116,19 +116,25 @@ def _identity(op: Op, numbers: list[int | None]) -> Value | None:
     return None
 
 
+def has_effect(op: Op) -> bool:
+    """Whether an op with no regions does more than give its results."""
+    decl = op.decl
+    return not (decl.pure or (decl.place in _HANDLES and not decl.has_steps) or decl.flow == "exit")
+
+
 def _sweep(block: Block, used: set[Value]) -> bool:
     """Drop what nothing needs, last op first. Returns whether the block still has any effect."""
-    kept, has_effect = [], False
+    kept, matters = [], False
     for op in reversed(block.ops):
         decl = op.decl
         if op.blocks:
             acts = [_sweep(inner, used) for inner in op.blocks]
             effect = any(acts) or decl.flow == "while"
         else:
-            effect = not (decl.pure or (decl.place in _HANDLES and not decl.has_steps) or decl.flow == "exit")
+            effect = has_effect(op)
         if effect or decl.flow == "exit" or not used.isdisjoint(op.results):
             used.update(op.operands)
             kept.append(op)
-            has_effect |= effect
+            matters |= effect
     block.ops = kept[::-1]
-    return has_effect
+    return matters

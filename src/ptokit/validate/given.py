@@ -11,6 +11,7 @@ from ptokit.validate.arrays import read_npy, typed
 from ptokit.validate.case import RUNTIME
 from ptokit.validate.comm_context import is_comm_context
 from ptokit.validate.files import InputError
+from ptokit.validate.matching import matching_sizes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -49,6 +50,9 @@ def given_values(
         for parameter in parameters
         for axis, size in enumerate(getattr(given.get(parameter.index), "shape", ()))
     }
+    for index, group in matching_sizes(entries).items():
+        if known := [parameters[i] for i in sorted(group) if parameters[i].name in sizes]:
+            sizes.setdefault(parameters[index].name, (sizes[known[0].name][0], f"to match {known[0].value}"))
     assumed = []
     for parameter in parameters:
         if not isinstance(parameter.value.type, PointerType | ScalarType):

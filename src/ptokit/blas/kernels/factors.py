@@ -43,7 +43,7 @@ def _make_reflector(column: Any, j: int) -> Any:
     tau, scale = 0.0, _largest(column, j + 1)[1]
     if scale != 0:
         head = column[j]
-        scale = max(scale, abs(head))  # keeps the squares in range
+        scale = lang.maximum(scale, abs(head))  # keeps the squares in range
         squares = 0.0
         for i in range(j, len(column), RUN):
             squares += ((column[i : i + RUN] / scale) ** 2).sum()
@@ -173,7 +173,7 @@ def triangulate(
         panel = matrix(a, a_table, lda, index, n, m)[:PANEL]
         for j in range(min(m, len(panel))):
             tau = _make_reflector(panel[j], j)
-            taus[taus_table[index] + j] = tau
+            taus.view(n, offset=taus_table[index])[j] = tau
             _apply_reflector(panel[j], j, tau, panel[j + 1 :])
 
 
@@ -188,4 +188,4 @@ def reflect(
         targets, reflectors = matrix(c, c_table, ldc, index, n, m)[cols], matrix(a, a_table, lda, index, k, m)
         for step in range(k):
             j = k - 1 - step if backwards else step
-            _apply_reflector(reflectors[j], j, taus[taus_table[index] + j], targets)
+            _apply_reflector(reflectors[j], j, taus.view(k, offset=taus_table[index])[j], targets)

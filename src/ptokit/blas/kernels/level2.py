@@ -43,7 +43,7 @@ def multiply(
     for job in range(lang.block_idx(), count * pieces, lang.block_num()):
         item, first = job // pieces, job % pieces * share
         size = _up_to(OUTPUTS, min(share, outputs - first))
-        entries, factors = a[a_starts[item] :], x[x_starts[item] + x_first :]
+        entries, factors = a.view(1, offset=a_starts[item]), x.view(1, offset=x_starts[item] + x_first)
         target = y.view(size, incy, y_starts[item] + y_first + first * incy)
         low, high = matrix.rows_of(first, size) if transposed else matrix.cols_of(first, size)
         sums = lang.zeros((OUTPUTS, step) if transposed else (step, OUTPUTS))

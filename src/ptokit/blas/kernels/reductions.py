@@ -61,7 +61,7 @@ def norm(results: Pointer, n: int, x: Pointer) -> None:
     for i in chunks(n):
         sizes = abs(load(x, i, n))
         lanes[: len(sizes)] = lang.maximum(lanes, sizes)
-    scale = min(max(lanes.max(), _SMALLEST), _LARGEST)
+    scale = lang.minimum(lang.maximum(lanes.max(), _SMALLEST), _LARGEST)
     _put(results, lang.sqrt(_sum(n, lambda i: (load(x, i, n) / scale) ** 2)) * scale)
 
 

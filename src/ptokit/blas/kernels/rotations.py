@@ -28,7 +28,7 @@ def givens(a: Pointer, b: Pointer, c: Pointer, s: Pointer) -> None:
     r, z, cosine, sine = 0.0, 0.0, 1.0, 0.0
     if x != 0 or y != 0:
         x_leads = abs(x) > abs(y)
-        scale = min(max(abs(x), abs(y), _SMALLEST), 1 / _SMALLEST)
+        scale = lang.minimum(lang.maximum(lang.maximum(abs(x), abs(y)), _SMALLEST), 1 / _SMALLEST)
         r = scale * lang.sqrt((x / scale) ** 2 + (y / scale) ** 2)
         r = -r if (x if x_leads else y) < 0 else r
         cosine, sine = x / r, y / r

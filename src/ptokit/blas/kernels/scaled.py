@@ -28,7 +28,7 @@ def box_scales(
         part = matrix(scales, table, leading, index, lines, pairs, by_rows)[rows, cols]
         is_whole = lang.arange(cols.start, cols.start + SCALE_TILE[1]) < groups // 2
         kept = lang.where(is_whole, lang.full(SCALE_TILE[1], -1, np.int32), 0xFF).astype(np.int16)
-        boxes.view((height, across), (1, height), rows.start * across)[:, cols] = part & kept
+        boxes.view(part.shape, (1, height), rows.start * across + cols.start * height)[...] = part & kept
 
 
 @kernel
