@@ -87,6 +87,50 @@ def test_only_on_a5_is_a_put_synchronous(arch):
     assert kit.kinds(report) == ([] if arch == "a5" else ["race"])
 
 
+@both_ways
+@pytest.mark.parametrize("completion", [WAIT, POLL], ids=["wait", "poll"])
+def test_the_check_agrees_that_a_session_needs_no_flags(arch, op, completion):
+    text = kernel(session(), transfer(op), completion, transfer(op, "again"))
+    assert not kit.compile(text, arch, sync=False).check().findings
+
+
+def test_the_check_and_the_board_agree_on_a_put_through_the_scratch(arch):
+    overwrite = f"pto.tsetval ins(%c0, %c1_i8 : index, i8) outs(%session_scratch : {SCRATCH})"
+    text, kinds = kernel(session(), transfer("tput"), WAIT, overwrite), ["race"] if arch == "a5" else []
+    assert kit.kinds(run(text, arch)[0]) == kit.kinds(kit.compile(text, arch, sync=False).check()) == kinds
+
+
+def test_a_sessions_offset_moves_both_ends_of_a_transfer(arch):
+    text = kernel(session(attributes="comm_block_offset = 4 : i64"), transfer("tget"), WAIT)
+    assert_says(only(run(text, arch)[0], "out-of-bounds"), "%dst")
+
+
+@pytest.mark.parametrize(("count", "kinds"), [(2047, []), (2048, ["invalid-async"])])
+def test_a_transfer_must_fit_the_queue(arch, count, kinds):
+    text = kernel(session(attributes="block_bytes = 4 : i64"), transfer("tget"), WAIT)
+    text = text.replace("<64xf32>", f"<{count}xf32>").replace("constant 64 :", f"constant {count} :")
+    arrays = np.zeros((3, count), np.float32)
+    assert kit.kinds(kit.compile(text, arch).run(*arrays, np.zeros(65536, np.int8), 1)) == kinds
+
+
+@pytest.mark.parametrize(("group", "kinds"), [(0, ["invalid-async"]), (1, [])])
+def test_two_sessions_cannot_share_a_channel(arch, group, kinds):
+    second = transfer("tget", "again").replace("%session", "%other")
+    other = session("other", f"channel_group_idx = {group} : i64")
+    assert kit.kinds(run(kernel(session(), other, transfer("tget"), WAIT, second), arch)[0]) == kinds
+    assert_clean(run(kernel(session(), transfer("tget"), WAIT, other, second), arch)[0])
+
+
+@pytest.mark.parametrize(("address", "kinds"), [("", []), ("32", []), ("0", ["library-limit", "uninitialized"])])
+def test_a_prefetch_takes_the_first_bytes_of_the_unified_buffer(arch, address, kinds):
+    load, store = USE.replace("view %dst", "view %src").split("pto.barrier <PIPE_ALL>")
+    load = load.replace("alloc_tile", f"alloc_tile addr = %c{address}_i64") if address else load
+    program = kit.compile(kernel(load, PREFETCH, WAIT, store), arch, "level3" if address else "level2")
+    src, out = np.arange(64, dtype=np.float32), np.zeros(64, np.float32)
+    assert kit.kinds(program.run(src, out.copy(), out, np.zeros(65536, np.int8), 1)) == kinds
+    assert np.array_equal(out, src) == (not kinds)
+
+
 def test_an_event_covers_the_earlier_transfers_of_its_session(arch):
     assert_clean(run(kernel(session(), transfer("tget", "first"), transfer("tget"), WAIT, USE), arch)[0])
 

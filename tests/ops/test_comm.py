@@ -1,6 +1,7 @@
 """Puts, gets, signals and collectives: their rules, their C++ and their values."""
 
 import operator
+import re
 
 import kit
 import numpy as np
@@ -58,11 +59,15 @@ def test_a_strided_copy_in_chunks(arch, element, op, buffers, attribute, cpp):
     assert cpp in kit.compile(text, arch).cpp
 
 
-@pytest.mark.parametrize(("tile", "problem"), [(kit.tile(3, 32), "8 rows"), (kit.tile(2, 48), "64 columns")])
-def test_a_static_staging_tile_must_divide_the_view(tile, problem):
+@both_targets
+@pytest.mark.parametrize("tile", [kit.tile(3, 32), kit.tile(2, 48), kit.tile(16, 128)])
+def test_a_staging_tile_need_not_divide_the_view(arch, tile):
     text = kernel("pto.comm.tput(%dst, %src, buf(%ping) : {types})", {"dst": WHOLE, "src": WHOLE}, {"ping": tile})
-    report = kit.compile(text).run(*np.zeros((2, 8, 64), np.float32))
-    assert_says(only(report, "invalid-shape"), f"the view's {problem} do not divide")
+    (_, src), (dst, _) = run(text, arch, [(8, 64)] * 2)
+    np.testing.assert_array_equal(dst, src)
+    cpp = kit.compile(text, arch).cpp
+    staging = re.search(r"TPUT\(\w+, \w+, (\w+)\)", cpp)[1]
+    assert re.search(rf"RowMajor, -1, -1, .*> {staging} = ", cpp) and ".GetShape(4);" in cpp
 
 
 def collective(op, own, arguments="recv(%ping, %pong)", attributes="root = 1 : i32", views=GROUP, tiles=STAGING):
@@ -94,6 +99,23 @@ def test_scatter(arch):
 def test_a_gather_needs_room_for_every_member():
     report = kit.compile(collective("tgather", WHOLE)).run(*np.zeros((4, 8, 64), np.float32))
     assert kit.kinds(report) == ["out-of-bounds"]
+
+
+@both_targets
+def test_sync_sees_the_rows_of_a_gather_that_lie_past_its_view(arch):
+    tile = kit.tile(8, 64)
+    before = f"""%t = pto.alloc_tile : {tile}
+        %last = pto.partition_view %own_all, offsets = [%c16, %c0], sizes = [%c8, %c64] : {{whole}} -> {part("8x64")}
+        pto.texpands ins(%one : f32) outs(%t : {tile})
+        pto.tstore ins(%t : {tile}) outs(%last : {part("8x64")})
+        pto.comm.tgather""".replace("{whole}", "!pto.tensor_view<?x?xf32>")
+    constants = "%c16 = arith.constant 16 : index\n%one = arith.constant 1.0 : f32\n"
+    text = collective("tgather", "8x64 of 24x64").replace("pto.comm.tgather", constants + before)
+    (_, *members), (joined, *_) = run(text, arch, [(24, 64)] + [(8, 64)] * 3)
+    np.testing.assert_array_equal(joined, np.vstack(members))
+    unsynced = kit.compile(text, arch, sync=False).check().findings
+    lines = {kit.line_of(text, "pto.tstore"), kit.line_of(text, "tgather")}
+    assert any({location.line for location in finding.locations} == lines for finding in unsynced)
 
 
 def reduction(how, root=1):

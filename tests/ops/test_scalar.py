@@ -47,9 +47,9 @@ def text_of(body):
         ("a3", "", "struct PtoStruct_f32_S_i8_i32_E {\n  float f0;\n  PtoStruct_i8_i32 f1;\n};"),
         ("a3", r'pto.print ins("\22); %d\n", %n : i32)', r'cce::printf("\042); %d\012", v5);'),
         ("a3", "pto.tprint ins(%t) {printFormat = #pto<print_format width8_precision2>}", "Width8_Precision2>("),
-        ("a3", "pto.tprint ins(%m, %v)", "TPRINT(v"),
+        ("a3", "pto.tprint ins(%t, %v)", "TPRINT(v"),
         ("a3", "pto.trap", "trap();"),
-        ("a3", "pto.tsync ins(%t, %v)", "TSYNC(v"),
+        ("a3", "pto.tsync ins(%t, %v)", "TSYNC();"),
         ("a3", FFTS, "\n  set_ffts_base_addr(reinterpret_cast<uint64_t>(v2));\n"),
         ("a3", FFTS + "pto.sync.set <PIPE_MTE3>, 3", "getFFTSMsg(FFTS_MODE_VAL, 3)"),
         ("a3", FFTS + "pto.set_intra_block <PIPE_MTE3>, 15", "ffts_cross_core_sync(PIPE_MTE3, "),
@@ -94,6 +94,9 @@ def test_cpp_and_printed_form(arch, body, cpp):
         ("a3", f"%r = arith.select %c1_i1, %s, %s : {STRUCT}", "escapes through 'arith.select'"),
         ("a3", "pto.tprint ins(%m)", "expects src in vec memory"),
         ("a5", "pto.tprint ins(%m, %v)", "expects src in vec or acc memory"),
+        ("a3", "pto.tprint ins(%m, %v)", "a tmp of 16 contiguous elements for a tile of 16x16"),
+        ("a3", 'pto.print ins("%s", %n : i32)', "at most one conversion, which takes a number"),
+        ("a3", 'pto.print ins("%d and %d", %n : i32)', "at most one conversion, which takes a number"),
         ("a3", "pto.tprint ins(%v, %v)", "tmp only to print a tile"),
         ("a3", "pto.set_ffts %x : !pto.ptr<i32>", "one of i64, i8"),
         ("a3", "pto.sync.wait <PIPE_V>, 3", "A3 inter-core sync requires explicit pto.set_ffts"),
@@ -223,7 +226,7 @@ def test_each_block_knows_its_number():
 
 @pytest.mark.parametrize(
     ("text", "printed"),
-    [("n = %+05d\\n", "n = -0002\n"), ("%x %%", "fffffffe %"), ("%.1f", "-2.0"), ("%s %n %99999d", "%s %n %99999d")],
+    [("n = %+05d\\n", "n = -0002\n"), ("%x %%", "fffffffe %"), ("%.1f", "-2.0")],
 )
 def test_print(capsys, text, printed):
     run(f'pto.print ins("{text}", %n : i32)', n=-2)

@@ -49,6 +49,7 @@ class Liveness:
             op.result: Buffer(op, i) for i, op in enumerate(self.ops) if op.decl.place in ("alloc", "reserve")
         }
         self.hidden: list[int] = []
+        self.floor = 0  # the library overwrites this many bytes at the start of the unified buffer
         self.resized = {op.operands[0] for op in self.ops if op.decl.place == "resize"}
         self.roots: dict[Value, tuple[list[Buffer], list[Op]]] = {}
         carried: list[tuple[Buffer, Op]] = []
@@ -56,6 +57,7 @@ class Liveness:
             if not (op.decl.has_steps or op.decl.flow == "call"):
                 continue
             uses = [use for step in op.decl.steps(op, target) for use in (*step.reads, *step.writes)]
+            self.floor = max([self.floor, *(use.at.stop for use in uses if use.at and not use.at.start)])
             if HIDDEN in uses:
                 self.hidden.append(position)
             for value in [value for use in uses for value in op.all(use.role)] if uses else op.operands:

@@ -8,9 +8,8 @@ from ptokit.analysis.values import ZERO, Linear, Values
 from ptokit.ir.types import MultiTileType, PointerType, TileType, ViewType
 from ptokit.ops.layouts import packed, storage, tile_offset
 from ptokit.ops.rules import element
-from ptokit.ops.steps import HIDDEN, HUGE
+from ptokit.ops.steps import HUGE
 from ptokit.ops.structure import incoming
-from ptokit.target import HIDDEN_SCRATCH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,14 +59,16 @@ class Places:
                 self.runs[op] = latest[pipe]
 
     def footprints(self, op: Op, use: Use) -> list[Footprint]:
-        if use is HIDDEN:
-            return [self._region("vec", HIDDEN_SCRATCH.start, len(HIDDEN_SCRATCH))]
+        if use.at:
+            return [self._region("vec", use.at.start, len(use.at))]
         if use.role not in op.roles:
             return []
         found: list[Footprint | None] = []
         for value in op.all(use.role):
             if isinstance(value.type, TileType):
                 found.append(self._tile(op, use, value))
+            elif use.sizes:
+                found.append(self._find_global(value, None, use.sizes))
             elif isinstance(value.type, ViewType | PointerType):
                 found.append(self._global(value, op.get("offset") if isinstance(value.type, PointerType) else None))
             elif value.owner.decl.place == "same":  # a session stands for its scratch tile
@@ -233,7 +234,7 @@ class Places:
             self.globals[value, index] = self._find_global(value, index)
         return self.globals[value, index]
 
-    def _find_global(self, value: Value, index: Value | None) -> Global:
+    def _find_global(self, value: Value, index: Value | None, sizes: tuple[int, ...] = ()) -> Global:
         size, op = element(value).bytes, value.owner
         if isinstance(value.type, PointerType):
             root, offset = self._pointer(value)
@@ -251,7 +252,12 @@ class Places:
         if offset and all(stride is not None and stride >= 0 for stride in strides):
             for start, stride in zip(starts, strides):
                 offset = offset.plus(start, stride * size)
-            flat = offset, size * (1 + sum((length - 1) * stride for length, stride in zip(lengths, strides) if stride))
+            flat = (
+                offset,
+                size * (1 + sum((length - 1) * stride for length, stride in zip(sizes or lengths, strides) if stride)),
+            )
+        if sizes:
+            return Global(self.values, root, flat)
         return Global(self.values, root, flat, None if _overlaps_itself(tensor) else tensor, list(zip(starts, lengths)))
 
     def _pointer(self, value: Value) -> tuple[object, Linear | None]:

@@ -111,10 +111,11 @@ def split_is_possible(consumer: bool) -> Rule:
 
 
 def halves_are_as_said(op: Op, target: Target) -> str | None:
+    """A vector core pushes one half, which may have any size."""
     split, type_ = op.attr("split"), op["tile"].type
     shape = type_.valid if isinstance(type_, TileType) else op.view("tile").shape
     axis = split not in (BY_ROWS, BY_ODD_ROWS)
-    size = shape[axis] if split != UNSPLIT and len(shape) == 2 else None
+    size = shape[axis] if split != UNSPLIT and len(shape) == 2 and kernel_kind(op) == "cube" else None
     if size is not None and size % 2 != (split in ODD_SPLITS):
         parity, what = "odd" if split in ODD_SPLITS else "even", ("rows", "columns")[axis]
         return f"expects an {parity} number of valid {what} for split {split}, not {size}"

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+from ptokit.target import HIDDEN_SCRATCH
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +29,8 @@ class Use:
     `origin` names the two index operands that hold the window's first row and column.
     `packed` gives the shape that the op takes a tile in boxes to have, where its pitch follows the valid sizes and
     not its type. It must not shrink either.
+    `sizes` are those that the op takes a view to have, where it ignores the view's own and may step past them.
+    `at` is bytes of the unified buffer that the library takes for itself; such a use has no role.
 
     `mode` is one of:
         plain
@@ -37,7 +41,7 @@ class Use:
         handover   a slot that changes hands between cores; this pipe waits for it but moves no bytes
     """
 
-    __slots__ = ("role", "extent", "origin", "mode", "packed")
+    __slots__ = ("role", "extent", "origin", "mode", "packed", "sizes", "at")
 
     def __init__(
         self,
@@ -46,7 +50,10 @@ class Use:
         origin: tuple[str, str] | None = None,
         mode: str = "plain",
         packed: Extent | None = None,
+        sizes: tuple[int, ...] = (),
+        at: range | None = None,
     ) -> None:
+        self.sizes, self.at = sizes, at
         self.role = role
         self.extent = extent
         self.origin = origin
@@ -68,7 +75,7 @@ def whole(role: str, mode: str = "plain") -> Use:
 
 
 TMP = whole("tmp", "scratch")
-HIDDEN = Use("", mode="scratch")  # the UB bytes in `target.HIDDEN_SCRATCH`, which no operand names
+HIDDEN = Use("", mode="scratch", at=HIDDEN_SCRATCH)
 
 
 class Step:

@@ -38,11 +38,12 @@ def plan_memory(functions: list[Op], target: Target) -> None:
         from ptokit.passes.pins import pinned_spans
 
         pins = pinned_spans(functions)
+    floors = {"vec": max(live.floor for live in lives.values())} if lives else {}
     tops: dict[tuple[str, str], int] = {}
     for function, live in lives.items():
         name, builder = function.attr("sym_name"), Builder(function.location)
         for space in target.plannable:
-            base = max((tops.get((callee, space), 0) for callee in callees[function]), default=0)
+            base = max([floors.get(space, 0), *(tops.get((callee, space), 0) for callee in callees[function])])
             buffers = [b for b in live.buffers.values() if b.space == space and not is_pinned(b.op)]
             pinned = pins.get(function, {}).get(space, [])
             addresses = _lay_out(buffers, live, base, pinned, name in crowded) if buffers else {}

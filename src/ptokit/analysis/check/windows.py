@@ -9,8 +9,6 @@ from ptokit.analysis.check.terms import ZERO, Term, total
 from ptokit.analysis.regions import Region, cut, merged, tile_region
 from ptokit.ir.types import PointerType, TileType, ViewType
 from ptokit.ops.layouts import folded_shape, packed, tile_strides, view_axes
-from ptokit.ops.steps import HIDDEN
-from ptokit.target import HIDDEN_SCRATCH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,8 +104,8 @@ class Surveyor:
 
     def windows(self, use: Use) -> list[tuple[Window, Term | None]]:
         """One for each operand in the use's role, with its address if it is a tile."""
-        if use is HIDDEN:
-            return [(Window("vec", (), (), Region(HIDDEN_SCRATCH.start, len(HIDDEN_SCRATCH)), True), None)]
+        if use.at:
+            return [(Window("vec", (), (), Region(use.at.start, len(use.at)), True), None)]
         found: list[tuple[Window, Term | None]] = []
         for handle in self.operands.get(use.role, ()):
             if isinstance(handle.type, PointerType):
@@ -125,6 +123,9 @@ class Surveyor:
                     found.append((Window(tile.space, (), address.form, Region(address.const, reach), False), address))
                 else:
                     found.append((self._of_tile(tile, address, (rows, cols), origin), address))
+            elif isinstance(handle.type, ViewType) and use.sizes:
+                shape = folded_shape(handle.layout, use.sizes)
+                found.append((self._of_view(handle, handle.type.element.bytes, shape, origin, use.sizes), None))
             elif isinstance(handle.type, ViewType) and all(self._shape(handle)):
                 found.append((self._of_view(handle, handle.type.element.bytes, (rows, cols), origin), None))
         return found
@@ -158,8 +159,10 @@ class Surveyor:
                 sizes[axis], exact = tile.shape[axis], False
         return Window(tile.space, (), address.form, tile_region(tile, address.const, *sizes, *starts), exact)
 
-    def _of_view(self, view: Handle, size: int, shape: Sequence[int], origin: Sequence[Term]) -> Window:
-        (offsets, _, strides), most = view.dimensions, self._most(view)
+    def _of_view(
+        self, view: Handle, size: int, shape: Sequence[int], origin: Sequence[Term], sizes: Sequence[int] = ()
+    ) -> Window:
+        (offsets, _, strides), most = view.dimensions, sizes or self._most(view)
         steps = [1 << _AXIS_BITS * (len(most) - i) if x.form else x.const * size for i, x in enumerate(strides)]
         address = total(self.place(offset) * step for offset, step in zip(offsets, steps))
         frame: tuple[Term, ...] = ()

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ptokit.analysis.findings import VECTOR_EXCEPTION
+from ptokit.board.clock import ISSUED
+from ptokit.board.contracts import report_breach
 from ptokit.board.journal import DMA_ENGINE, Fault, Party
 from ptokit.board.meaning import Function, acts
+from ptokit.board.memory import POISON
 from ptokit.board.site import report
 from ptokit.board.work import Work
-from ptokit.ops.families.asynchronous import OWN_BLOCK, is_synchronous
+from ptokit.ir.types import SCALARS, vec_tile
+from ptokit.ops.contract import Breach
+from ptokit.ops.families.asynchronous import OWN_BLOCK, PREFETCH_SCRATCH, is_synchronous
 from ptokit.ops.steps import Use
 from ptokit.target import PIPES
 
@@ -25,7 +31,15 @@ if TYPE_CHECKING:
 
 _CHANNELS = 48
 _WORKSPACE_BYTES = 16 * 1024 + _CHANNELS * 512  # the queues' contexts, then each channel group's flags
-_SOURCE, _DESTINATION = Use("src"), Use("dst")
+_QUEUE_DEPTH = 2048
+_SOURCE, _DESTINATION, _SCRATCH = Use("src"), Use("dst"), Use("session", mode="scratch")
+_CONTROL_WORD = vec_tile(1, 32, SCALARS["ui8"])
+_DESTROYS_A_TILE = Breach(
+    "runs while a tile lies at address 0 of the unified buffer",
+    "keeps its control words there, and so destroys the tile's first 8 bytes",
+    "place that tile at address 32 or above, or fill it after the prefetch's wait",
+    "comm/async/sdma/TPrefetchAsyncImpl.hpp:178",
+)
 
 
 class Session:
@@ -36,6 +50,8 @@ class Session:
         self.workspace, self.scratch = workspace, scratch
         queues = op.attr("queue_num") or 1
         group = core.block if op.attr("channel_group_idx") in (None, OWN_BLOCK) else op.attr("channel_group_idx")
+        self.channels = range(group * queues, (group + 1) * queues)
+        self.known = core.scalar.clock  # it reads its queues' positions once, when it is built
         self.problem = _workspace_problem(core, workspace, _WORKSPACE_BYTES if scratch is None else 1)
         if not self.problem and group >= _CHANNELS // queues:
             self.problem = (
@@ -47,8 +63,44 @@ class Session:
         core = self.built.core
         return core.machine.agent(core.rank, DMA_ENGINE, (core, self.built.op))
 
-    def scratch_writes(self) -> list[tuple[Use, Window]]:
-        return [(Use("session", mode="scratch"), self.scratch)] if self.scratch else []
+    def control(self, core: Core, op: Op, pipe: str) -> Waiting:
+        """The library passes a control word through the scratch on this pipe, and then drains every pipe."""
+        if self.scratch:
+            core.pipes[pipe].submit(op, Work(op, pipe, [], [(_SCRATCH, self.scratch)], None))
+        else:
+            word = core.memory("vec").place(_CONTROL_WORD, 0, 1, 8).window(1, 8)
+            core.pipes[pipe].submit(
+                op, Work(op, pipe, [], [(PREFETCH_SCRATCH, word)], partial(_destroy, core, op, word))
+            )
+        yield from core.drain(op, PIPES)
+
+    def post(self, core: Core, op: Op) -> Party:
+        """Sessions that share a channel write the same entries of its queue."""
+        party, users = core.scalar.party(op, "starts the transfer"), core.launch.state.setdefault(Session, {})
+        for channel in self.channels:
+            other, earlier, epoch = users.get((self.workspace, channel), (self, party, 0))
+            if other is not self and not self.known.knows(earlier.core.number, ISSUED, epoch):
+                headline = f"two sessions use channel {channel} of the DMA engine at once, so a transfer can be lost"
+                fix = "give each session a channel_group_idx of its own; by default it is the block's index"
+                core.journal.add("invalid-async", [party, earlier], headline, fix)
+            users[self.workspace, channel] = self, party, core.next_epoch()
+        return party
+
+
+def _destroy(core: Core, op: Op, word: Window) -> None:
+    """The bytes count as never written again. That is a fault of the prefetch if something then reads them."""
+
+    def explain() -> None:
+        if any(finding.kind == "uninitialized" for finding in core.journal.findings.values()):
+            report_breach(core, op, _DESTROYS_A_TILE)
+
+    if word.written().any():
+        core.launch.at_end.append(explain)
+        word.store(np.full(word.shape, POISON, np.uint8))
+        word.written()[...] = False
+        for placement in word.memory.placements.values():
+            for window in placement.windows.values():
+                window.defined = False
 
 
 class Event(NamedTuple):
@@ -85,21 +137,28 @@ def _usable(core: Core, op: Op, session: Session, **views: View) -> bool:
                 "invalid-async",
                 [core.scalar.party(op, f"takes {op[role]}")],
                 f"{role} is not flat and contiguous: it has the sizes {list(view.shape)} and the strides "
-                f"{list(view.strides)}, so nothing is moved and the event's handle is 0",
+                f"{list(view.strides)}, but the library ignores them or moves nothing",
                 "use a view of one dimension with the stride 1; pto.comm.tput and pto.comm.tget take strided ones",
             )
             return False
     return True
 
 
+def _check_queue_room(size: int, settings: Op) -> None:
+    """Each block takes an entry of a queue, and so does the transfer's event."""
+    most = (_QUEUE_DEPTH - 1) * settings.attr("queue_num") * settings.attr("block_bytes")
+    if size > most:
+        problem = f"the session's queues take {most} bytes at once, not {size}, so nothing is moved"
+        raise Fault("invalid-async", problem, "raise block_bytes or queue_num, or cut the transfer up")
+
+
 @acts("pto.comm.build_async_session")
 def build_session(op: Op, target: Target) -> Function:
-    (use,) = op.decl.steps(op, target)[0].writes
-
-    def run(core: Core, scratch: Tile, workspace: int) -> Session:
+    def run(core: Core, scratch: Tile, workspace: int) -> Waiting:
         window = scratch.at.window(*scratch.at.type.shape)
-        core.scalar.submit(op, Work(op, "S", [], [(use, window)], None))
-        core.scalar.barrier()
+        core.scalar.submit(op, Work(op, "S", [], [(Use("scratch", mode="scratch"), window)], None))
+        core.cache.write_back_all()
+        yield from core.drain(op, PIPES)
         return Session(core, op, workspace, window)
 
     return run
@@ -108,16 +167,20 @@ def build_session(op: Op, target: Target) -> Function:
 @acts("pto.comm.tput_async", "pto.comm.tget_async")
 def transfer(op: Op, target: Target) -> Function:
     def through_scratch(core: Core, session: Session, source: Window, store: Work) -> Waiting:
+        assert session.scratch
         yield from core.unblocked(op, ("MTE2", "MTE3"))
-        loader, storer = core.pipes["MTE2"], core.pipes["MTE3"]
-        loader.submit(op, Work(op, "MTE2", [(_SOURCE, source)], session.scratch_writes(), None))
+        loader, storer, scratch = core.pipes["MTE2"], core.pipes["MTE3"], [(_SCRATCH, session.scratch)]
+        loader.submit(op, Work(op, "MTE2", [(_SOURCE, source)], scratch, None))
         storer.learn(loader.token())
-        storer.submit(op, store)
+        storer.submit(op, Work(op, "MTE3", scratch, store.writes, store.action))
         loader.learn(storer.token())
-        return Event(storer.token())
+        return Event()
 
     def on_engine(core: Core, session: Session, source: Window, store: Work) -> Waiting:
         yield from core.drain(op, PIPES)
+        core.cache.write_back_all()
+        yield from session.control(core, op, "S")
+        issued = session.post(core, op)
         engine = session.engine()
         engine.learn(core.scalar.token())
         engine.trips = core.scalar.trips
@@ -125,18 +188,23 @@ def transfer(op: Op, target: Target) -> Function:
         engine.barrier()
         store(engine)
         engine.barrier()
-        return Event(engine.token(), session, core.scalar.party(op, "starts the transfer"))
+        return Event(engine.token(), session, issued)
 
     def run(core: Core, dst: View, src: View, session: Session) -> Waiting:
         if not _usable(core, op, session, src=src, dst=dst):
             return Event()
+        is_copied, settings = is_synchronous(op, target) and session.scratch, session.built.op
+        offset = 0 if is_copied else settings.attr("comm_block_offset") or 0
         try:
-            source, destination = (core.gm.window(view, *src.valid) for view in (src, dst))
+            views = (view._replace(address=view.address + offset) for view in (src, dst))
+            source, destination = (core.gm.window(view, *src.valid) for view in views)
+            if session.scratch and not is_copied:
+                _check_queue_room(source.bytes, settings)
         except Fault as fault:
             report(core, op, fault)
             return Event()
         store = Work(op, "MTE3", [], [(_DESTINATION, destination)], lambda: destination.store(np.copy(source.load())))
-        return (yield from (through_scratch if is_synchronous(op, target) else on_engine)(core, session, source, store))
+        return (yield from (through_scratch if is_copied else on_engine)(core, session, source, store))
 
     return run
 
@@ -145,16 +213,18 @@ def transfer(op: Op, target: Target) -> Function:
 def complete(op: Op, target: Target) -> Function:
     is_test = op.name == "pto.comm.test_async_event"
 
-    def run(core: Core, event: Event, session: Session) -> int:
+    def run(core: Core, event: Event, session: Session) -> Waiting:
         if event.issued and event.session:
             if session is not event.session:
                 parties = [core.scalar.party(op, f"is given {op['session']}"), event.issued, event.session.built]
                 headline = "there is no valid session: the event belongs to another one"
                 core.journal.add("invalid-async", parties, headline, "pass the session that started the transfer")
                 return 0
+            yield from session.control(core, op, "MTE2")
             # The first test of a transfer that nothing has waited for says no, so a kernel must look at the answer.
             settled = core.state.get((Event, session), -1)
-            assert event.token
+            if event.token is None:
+                return 1
             core.state[Event, session] = max(settled, event.token.time)
             if is_test and settled < event.token.time:
                 return 0
@@ -177,14 +247,16 @@ def session_of_context(op: Op, target: Target) -> Function:
 
 @acts("pto.tprefetch_async")
 def prefetch(op: Op, target: Target) -> Function:
-    """It only warms a cache, so it races with nothing. With a null workspace the library skips it."""
+    """It only warms a cache, so its source races with nothing. With a null workspace the library skips it."""
 
-    def run(core: Core, src: View, context: Session) -> Event:
-        if context.workspace and _usable(core, op, context, src=src):
-            try:
-                core.gm.window(src, *src.valid)
-            except Fault as fault:
-                report(core, op, fault)
-        return Event()
+    def run(core: Core, src: View, context: Session) -> Waiting:
+        if not (context.workspace and _usable(core, op, context, src=src)):
+            return Event()
+        try:
+            core.gm.window(src, *src.valid)
+        except Fault as fault:
+            report(core, op, fault)
+        yield from context.control(core, op, "S")
+        return Event(None, context, core.scalar.party(op, "starts the prefetch"))
 
     return run

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.board.meaning import Function, acts
-from ptokit.board.meanings.comm import by_element, check_chunks, placements
+from ptokit.board.meanings.comm import by_element, placements
 from ptokit.board.site import Site
 from ptokit.ops.layouts import MAX_RANK
 
@@ -67,7 +67,6 @@ def collective(op: Op, target: Target) -> Function:
         *tiles, views = operands
         staging = placements(*tiles)
         group = [_five_dimensional(view) for view in views]
-        check_chunks(group[0], staging[0])
         own = by_element(_five_dimensional(own), like=group[0])
         if is_joined:  # along the last dimension but one, in rank order
             own = own._replace(shape=(len(group), *own.shape), strides=(own.shape[-2] * own.strides[-2], *own.strides))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from ptokit.board.clock import SCALAR
 from ptokit.board.core import Core, Wait, Waiting
-from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
 from ptokit.board.signals import Condition, Poll, Signal
 from ptokit.board.site import Site
@@ -31,22 +30,6 @@ def by_element(view: View, like: View | None = None) -> View:
     return view._replace(layout="nd", shape=(like or view).shape)
 
 
-def check_chunks(view: View, staging: Placement) -> None:
-    """The library cuts a view into pieces of the staging tile's valid shape."""
-    (rows, cols), shape = staging.valid, (1, *view.shape)[-2:]
-    if not (rows and cols):
-        raise Fault("invalid-shape", f"the staging tile's valid shape is {rows}x{cols}", "give it rows and columns")
-    if view.valid[0] <= rows and view.valid[1] <= cols:
-        return
-    for what, size, fixed in zip(("rows", "columns"), shape, staging.type.valid):
-        if fixed and size % fixed:
-            raise Fault(
-                "invalid-shape",
-                f"the view's {size} {what} do not divide into the staging tile's {fixed}",
-                "choose a staging tile that divides the view, or give it a valid shape that is set at run time",
-            )
-
-
 def placements(*tiles: Tile | None) -> list[Placement]:
     return [tile.at for tile in tiles if tile]
 
@@ -65,7 +48,6 @@ def transfer(op: Op, target: Target) -> Function:
     def run(core: Core, dst: View, src: View, ping: Tile, pong: Tile | None) -> Waiting:
         src = by_element(src)
         if all(src.valid):
-            check_chunks(src, ping.at)
             yield from site.run_steps(core, (by_element(dst, src), src, *placements(ping, pong)))
 
     return run

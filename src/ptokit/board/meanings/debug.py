@@ -22,7 +22,7 @@ _TILE_FORMATS = {"width8_precision4": (8, 4), "width8_precision2": (8, 2), "widt
 
 
 def printf(text: str, value: float, bits: int) -> str:
-    """As C prints one number. A conversion that takes no number is left as it is written."""
+    """As C prints one number. A width or precision of more than three digits is left as it is written."""
 
     def convert(match: re.Match[str]) -> str:
         options, letter = match.groups()

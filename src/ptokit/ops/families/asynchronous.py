@@ -1,22 +1,25 @@
 """Puts, gets and prefetches on the DMA engine, which works outside the pipes, with their sessions and events.
 
-A session stands for its scratch tile: every op that takes one may overwrite that tile.
+A session stands for its scratch tile: every op that takes one may overwrite that tile. A prefetch has no
+such tile, and the library takes the first bytes of the unified buffer instead.
 """
 
 from __future__ import annotations
 
 from ptokit.ir.attributes import Int
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.comm import GLOBAL, same_layout, sized
 from ptokit.ops.layouts import first_source
 from ptokit.ops.rules import elements, in_space, same_element, same_shape
-from ptokit.ops.steps import Step, whole
-from ptokit.target import EVENT_IDS, PIPES
+from ptokit.ops.steps import Step, Use, whole
+from ptokit.ops.structure import incoming
+from ptokit.target import EVENT_IDS, PIPES, TILE_ALIGNMENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
-    from ptokit.ir.nodes import Op
+    from ptokit.ir.nodes import Op, Value
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
@@ -25,6 +28,7 @@ _ENGINE = "pto::comm::DmaEngine::SDMA"
 _WORKSPACE = "reinterpret_cast<__gm__ uint8_t*>({workspace})"
 _SCRATCH = whole("session", "scratch")
 _CONTROL_BYTES = 8
+PREFETCH_SCRATCH = Use("", mode="scratch", at=range(TILE_ALIGNMENT))
 OWN_BLOCK = (1 << 32) - 1  # as a channel group: the block's index
 # Each setting of a session: its type, default, and least and greatest value.
 _SETTINGS = {
@@ -82,6 +86,25 @@ def _transfer_steps(op: Op, target: Target) -> list[Step]:
     return [Step("MTE2", ["src"], [_SCRATCH], events), Step("MTE3", [_SCRATCH], ["dst"]), Step("MTE2")]
 
 
+def _makers(value: Value) -> list[Op]:
+    """The ops whose results control flow may pass on as `value`."""
+    seen = [value]
+    for each in seen:
+        seen += [source for source in incoming(each) if source not in seen]
+    return [each.owner for each in seen if not incoming(each)]
+
+
+def _completion_steps(op: Op, target: Target) -> list[Step]:
+    """A poll loads a word into the scratch and then drains every pipe. An event with the handle 0 is not polled."""
+    makers = _makers(op["event"])
+    if all(is_synchronous(maker, target) for maker in makers):
+        return []
+    if all("session" in maker.roles and not is_synchronous(maker, target) for maker in makers):
+        return [Step("MTE2", [], [_SCRATCH]), Step("S", awaits=PIPES)]
+    prefetched = [PREFETCH_SCRATCH] if any("ctx" in maker.roles for maker in makers) else []
+    return [Step("MTE2", [], [_SCRATCH, *prefetched], releases=PIPES)]
+
+
 Decl(
     "pto.comm.build_async_session",
     "scratch workspace:ptr",
@@ -89,8 +112,10 @@ Decl(
     attrs={name: Int(type_, default) for name, (type_, default, _, _) in _SETTINGS.items()},
     syntax="( $scratch , $workspace : ^scratch , ^workspace ) attrs -> ^session",
     rules=[in_space("scratch"), elements("workspace", "i8"), _session_is_sound],
+    contract=Contract("comm/async/sdma/sdma_async_intrin.hpp"),
     cpp=_build_session,
     steps=lambda op, target: [Step("S", [], [whole("scratch", "scratch")], [("MTE3", "MTE2", _sync_id(op))])],
+    sync=lambda op, target: [Sync("drain", PIPES)],
     place="same",
 )
 for _name in "tput_async", "tget_async":
@@ -118,7 +143,7 @@ for _name in "wait", "test":
         "completed:i1",
         syntax="( $event , $session : ^event , ^session ) attrs -> ^completed",
         cpp=f"{{event}}.{_name.capitalize()}({{session}})",
-        steps=[Step("S", [], [_SCRATCH])],
+        steps=_completion_steps,
         sync=lambda op, target: [Sync("remote", ["S"])],
     )
 Decl(
@@ -144,5 +169,6 @@ Decl(
     syntax="( $src , $ctx : ^src , ^ctx ) attrs -> ^event",
     rules=[sized("src"), _one_line("src")],
     cpp="TPREFETCH_ASYNC({src}, {ctx})",
-    steps=[Step("S", events=[("MTE3", "MTE2", 0)])],
+    steps=[Step("S", [], [PREFETCH_SCRATCH], [("MTE3", "MTE2", 0)], releases=PIPES)],
+    core="vector",
 )

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from ptokit.ir.attributes import Enum, Int
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
-from ptokit.ops.families.comm import GLOBAL, same_layout, sized, staged
-from ptokit.ops.rules import elements, in_space, same_element, same_type
-from ptokit.ops.steps import Step, Use
+from ptokit.ops.families.comm import GLOBAL, same_layout, sized, staged, staging_tiles, unboxed
+from ptokit.ops.limits.staging import staging_limits
+from ptokit.ops.rules import each, elements, in_space, same_element, same_type
+from ptokit.ops.steps import Step, Use, over
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,19 +38,33 @@ def _cpp(op: Op, writer: Writer) -> None:
     writer.line(f"{member_type} {members}[{len(group)}] = {{{', '.join(map(writer.name, group))}}};")
     group_type = f"pto::comm::ParallelGroup<{member_type}>"
     arguments = [writer.temporary(group_type, f"{group_type}::Create({members}, {len(group)}, {op.attr('root')})")]
-    arguments += [writer.name(op[role]) for role in op.decl.operands if role in op.roles and role != "group"]
+    arguments.append(writer.name(op.operands[0]))
+    arguments += staging_tiles(op, writer, "acc recvPing recvPong ping pong", "group")
     if "reduceOp" in op.decl.attrs:
         arguments.append(writer.enum(op, "reduceOp", "pto::comm::ReduceOp"))
     writer.call(f"pto::comm::{op.name.removeprefix('pto.comm.').upper()}", arguments)
 
 
+def _use(op: Op, role: str) -> Use:
+    """The root's own view gives only an address and strides: the library takes the sizes from the members."""
+    own, member = op.view(role).shape, [size or 1 for size in (1, *op.view("group").shape)]
+    if role == "group":
+        return Use(role)
+    member[-2] *= len(op.all("group")) if op.name in ("pto.comm.tgather", "pto.comm.tscatter") else 1
+    if len(own) == 1:  # the next row starts after the whole view
+        sizes: tuple[int, ...] = ((member[-2] - 1) * (own[0] or 1) + member[-1],)
+    else:
+        sizes = tuple([1] * len(own) + member)[-len(own) :]
+    return Use(role, sizes=() if sizes == own else sizes)
+
+
 def _reduce_steps(op: Op, target: Target) -> list[Step]:
-    acc, *received = (Use(role, mode="scratch") for role in ("acc", "recvPing", "recvPong"))
+    acc, *received = (over(role, "acc", mode="scratch") for role in ("acc", "recvPing", "recvPong"))
     events = [("MTE2", "V", 1), ("V", "MTE2", 0), ("MTE2", "MTE3", 0), *[("MTE2", "V", 2)] * ("recvPong" in op.roles)]
     return [
         Step("MTE2", ["group"], [acc, *received], events),
         Step("V", [acc, *received], [acc]),
-        Step("MTE3", [acc], ["dst"]),
+        Step("MTE3", [acc], [_use(op, "dst")]),
         Step("MTE2"),
     ]
 
@@ -61,7 +77,8 @@ def _syntax(leading: str, ping: str, pong: str) -> str:
     )
 
 
-for _name, _local in ("tbroadcast", "src"), ("tgather", "dst"), ("tscatter", "src"):
+for _header, _local in ("TBroadCast", "src"), ("TGather", "dst"), ("TScatter", "src"):
+    _name, _ends = _header.lower(), ("src", "group") if _local == "src" else ("group", "dst")
     Decl(
         f"pto.comm.{_name}",
         f"{_local}:{GLOBAL} ping pong? group:{GLOBAL}*",
@@ -71,14 +88,16 @@ for _name, _local in ("tbroadcast", "src"), ("tgather", "dst"), ("tscatter", "sr
         rules=[
             sized(f"{_local} group"),
             in_space("ping"),
+            unboxed("ping"),
             same_type("ping pong"),
             _group_is_sound,
             same_element(f"{_local} group ping"),
             same_layout(f"{_local} group"),
             *[same_type("src group")] * (_name == "tbroadcast"),
         ],
+        contract=Contract(f"comm/a2a3/{_header}.hpp", *staging_limits(*_ends, "ping pong")),
         cpp=_cpp,
-        steps=staged("src", "group") if _local == "src" else staged("group", "dst"),
+        steps=staged(*_ends, _use),
     )
 
 Decl(
@@ -90,11 +109,13 @@ Decl(
     rules=[
         sized("dst group"),
         in_space("acc"),
+        each("acc", lambda tile: tile.layout == "ND", "to be row-major with no boxes"),
         same_type("acc recvPing recvPong"),
         _group_is_sound,
         same_element("dst group acc"),
         elements("dst", "f16 f32 si16 si32", "f16 bf16 f32 i8 i16 i32 i64"),
     ],
+    contract=Contract("comm/a2a3/TReduce.hpp", *staging_limits("group", "dst", "acc recvPing recvPong")),
     cpp=_cpp,
     steps=_reduce_steps,
 )

@@ -6,11 +6,13 @@ from math import inf, prod
 
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import ViewType
-from ptokit.ops.declaration import Decl, Sync, isa
+from ptokit.ops.contract import Contract
+from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.transfer import ATOMIC
-from ptokit.ops.layouts import constant, view_layout
-from ptokit.ops.rules import element, in_space, same, same_element, same_shape, same_type
-from ptokit.ops.steps import Step, Use
+from ptokit.ops.layouts import constant, storage, view_layout
+from ptokit.ops.limits.staging import staging_limits
+from ptokit.ops.rules import each, element, elements, in_space, same, same_element, same_shape, same_type, when
+from ptokit.ops.steps import Step, Use, over
 from ptokit.target import PIPES
 
 TYPE_CHECKING = False
@@ -49,6 +51,31 @@ def same_layout(roles: str) -> Rule:
     return same(roles, "layout", view_layout)
 
 
+def unboxed(role: str) -> Rule:
+    return each(role, lambda tile: not tile.boxed, "to have no boxes, since it is filled a chunk at a time")
+
+
+def staging_tiles(op: Op, writer: Writer, roles: str, view: str) -> list[str]:
+    """C++ tiles over the bytes of those in `roles`, with a run-time valid shape that is no larger than the view.
+
+    The library moves a tile's valid columns even if the view or its last chunk has fewer. It mends that only in a
+    valid shape that is set at run time, which it then leaves changed.
+    """
+    tiles = [op[role] for role in roles.split() if role in op.roles]
+    type_, shape = storage(tiles[0]), (1, *op.view(view).shape)
+    if None not in shape and type_.valid == shape[-2:] and prod(filter(None, shape[:-2])) == 1:
+        return [writer.name(tile) for tile in tiles]
+    valid = [f"{writer.name(tiles[0])}.GetValid{side}()" for side in ("Row", "Col")]
+    for axis in (1,) if type_.row_major else (0, 1):
+        size = writer.temporary("int64_t", f"{writer.name(op.all(view)[0])}.GetShape({3 + axis})")
+        valid[axis] = writer.temporary("int64_t", f"{size} < {valid[axis]} ? {size} : {valid[axis]}")
+    cpp, names = writer.spell(type_.replace(valid_rows=None, valid_cols=None)) or "", []
+    for tile in tiles:
+        names.append(writer.temporary(cpp, f"{cpp}({', '.join(valid)})"))
+        writer.call("TASSIGN", [names[-1], f"reinterpret_cast<uint64_t>({writer.name(tile)}.data())"])
+    return names
+
+
 def _fits_at_once(op: Op) -> bool:
     """Whether the source is known to fit the valid region of the ping tile, so that the copy is not cut up."""
     ping, shape = op["ping"], op.view("src").shape
@@ -62,26 +89,34 @@ def _fits_at_once(op: Op) -> bool:
     return prod(sizes[:-1]) <= (valid[0] or 0) and sizes[-1] <= (valid[1] or 0)
 
 
-def staged(source: str, destination: str) -> Callable[[Op, Target], list[Step]]:
+def staged(
+    source: str, destination: str, use: Callable[[Op, str], Use] | None = None
+) -> Callable[[Op, Target], list[Step]]:
     """The steps of a copy through the ping and pong tiles. It ends with MTE2 waiting, so S can run ahead of it."""
 
     def steps(op: Op, target: Target) -> list[Step]:
-        staging = [Use("ping", mode="scratch"), Use("pong", mode="scratch")]
+        staging = [Use("ping", mode="scratch"), over("pong", "ping", mode="scratch")]
         # In a copy of several chunks, the halves of one tile may serve as ping and pong.
         halved = "group" not in op.roles and op.tile("ping").rows % 2 == 0 and not _fits_at_once(op)
         events = [("MTE2", "MTE3", 1), ("MTE3", "MTE2", 1)] * ("pong" in op.roles or halved)
-        mode = "atomic" if "atomicType" in op.decl.attrs and op.attr("atomicType") == "atomic_add" else "plain"
+        mode = "atomic" if _adds(op, target) else "plain"
         return [
-            Step("MTE2", [source], staging, events),
-            Step("MTE3", staging, [Use(destination, mode=mode)]),
+            Step("MTE2", [use(op, source) if use else source], staging, events),
+            Step("MTE3", staging, [use(op, destination) if use else Use(destination, mode=mode)]),
             Step("MTE2"),
         ]
 
     return steps
 
 
-def _atomic(op: Op, writer: Writer) -> list[str]:
-    return [writer.enum(op, "atomicType", "pto::AtomicType")] * (op.attr("atomicType") == "atomic_add")
+def _adds(op: Op, target: Target) -> bool:
+    return "atomicType" in op.decl.attrs and op.attr("atomicType") == "atomic_add"
+
+
+def _copy(op: Op, writer: Writer) -> None:
+    arguments = [writer.name(op["dst"]), writer.name(op["src"]), *staging_tiles(op, writer, "ping pong", "src")]
+    template = [writer.enum(op, "atomicType", "pto::AtomicType")] if _adds(op, writer.target) else []
+    writer.call(f"pto::comm::{op.name.removeprefix('pto.comm.').upper()}", arguments, template)
 
 
 for _name in "tput", "tget":
@@ -93,12 +128,15 @@ for _name in "tput", "tget":
         rules=[
             sized("dst src", dynamic_partitions=True),
             in_space("ping"),
+            unboxed("ping"),
+            when(_adds, elements("dst", "si8 si16 si32 f16 bf16 f32")),
             same_type("ping pong"),
             same_element("dst src ping"),
             same_shape("dst src"),
             same_layout("dst src"),
         ],
-        cpp=isa(f"pto::comm::{_name.upper()}", "dst src ping pong", _atomic if _name == "tput" else None),
+        contract=Contract(f"comm/a2a3/T{_name[1:].capitalize()}.hpp", *staging_limits("src", "dst", "ping pong")),
+        cpp=_copy,
         steps=staged("src", "dst"),
     )
 

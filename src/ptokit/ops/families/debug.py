@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Enum, Str
 from ptokit.ir.types import TileType
+from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Sync, isa
 from ptokit.ops.rules import elements, in_space, on_a3, on_a5, require, same_element, when
 from ptokit.ops.steps import TMP, Step
@@ -13,6 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ops.contract import Call
     from ptokit.target import Target
 
 PRINT_FORMAT = Enum(
@@ -24,6 +26,33 @@ PRINT_FORMAT = Enum(
 
 def format_of(op: Op) -> str:
     return str(op.attr("format") or "%f")
+
+
+def _converts_one_number(op: Op, target: Target) -> str | None:
+    """Anything else makes `printf` follow a pointer, or read an argument that is not there."""
+    pieces = format_of(op).replace("%%", "").split("%")[1:]
+    letters = [piece.lstrip("-+ #0123456789.").lstrip("hlzjt")[:1] for piece in pieces]
+    if len(letters) > 1 or any(not letter or letter not in "diuoxXcfFeEgG" for letter in letters):
+        return "expects a format with at most one conversion, which takes a number"
+    return None
+
+
+def _tmp_holds_the_tile(call: Call) -> Breach | None:
+    if "tmp" not in call:
+        return None
+    tile, view = call.tile("src").type, call.view("tmp")
+    room = 1
+    for size, stride in zip(view.shape[::-1], view.strides[::-1]):
+        if stride != room and size > 1:
+            break
+        room *= size
+    if room < tile.rows * tile.cols:
+        return Breach(
+            f"has a tmp of {room} contiguous elements for a tile of {tile.rows}x{tile.cols}",
+            "passes the whole tile through tmp, whatever the view's sizes and strides",
+            f"give it a contiguous view of {tile.rows}x{tile.cols}",
+        )
+    return None
 
 
 def _print(op: Op, writer: Writer) -> None:
@@ -51,6 +80,7 @@ Decl(
     "scalar:scalar",
     attrs={"format": Str(required=True)},
     syntax="ins( $format , $scalar : ^scalar ) attrs",
+    rules=[_converts_one_number],
     cpp=_print,
 )
 Decl(
@@ -60,6 +90,7 @@ Decl(
     syntax="ins( $src (? , $tmp ?) : ^src (? , ^tmp ?) ) attrs",
     rules=[
         when(_prints_a_tile, elements("src", "f16 f32 i8 i16 i32")),
+        elements("src", "f16 f32 i8 i16 i32 i64"),
         when(lambda op, target: not op.get("tmp"), in_space("src")),
         when(
             lambda op, target: op.get("tmp"),
@@ -69,6 +100,7 @@ Decl(
             same_element("src tmp"),
         ),
     ],
+    contract=Contract("npu/a2a3/TPrint.hpp", _tmp_holds_the_tile),
     cpp=isa("TPRINT", "src tmp", _tprint_template),
     steps=_tprint_steps,
     sync=lambda op, target: [Sync("drain", PIPES)],
@@ -78,5 +110,5 @@ Decl(
     "pto.tsync",
     "events:tile|part*",
     syntax="ins( $events : ^events ) attrs",
-    cpp=lambda op, writer: writer.call("TSYNC", [writer.name(value) for value in op.operands]),
+    cpp="TSYNC()",  # it takes only events, and a tile or a view carries none
 )

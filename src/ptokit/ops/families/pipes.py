@@ -5,9 +5,11 @@ from __future__ import annotations
 from ptokit.ir.attributes import Bool, Int, Ints
 from ptokit.ir.types import TileType, ViewType
 from ptokit.ops import pipe_rules
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.epilogue import ENTRY_ELEMENT, EPILOGUE, EpilogueSpec, epilogue_of
 from ptokit.ops.layouts import MAX_RANK
+from ptokit.ops.limits.pipes import loads_whole_blocks, moves_on_chip, split_view_has_a_shape, tile_can_pass
 from ptokit.ops.movement import is_compact_result, moves_by_valid_rows, source
 from ptokit.ops.rings import (
     BOTH_WAYS,
@@ -219,7 +221,7 @@ Decl(
     "entry:view pipe_handle:!pto.pipe",
     attrs=SPLIT,
     syntax="( $entry , $pipe_handle : ^entry , ^pipe_handle ) {split} attrs",
-    rules=_PRODUCER,
+    rules=[*_PRODUCER, split_view_has_a_shape],
     cpp=_transfer,
     steps=_alloc_steps,
     sync=_waits,
@@ -229,7 +231,14 @@ Decl(
     _TILE_OPERANDS,
     attrs=SPLIT,
     syntax=_TILE_SYNTAX,
-    rules=[*_PRODUCER, pipe_rules.halves_are_as_said, in_space("tile", "acc vec"), pipe_rules.epilogue_takes_the_tile],
+    rules=[
+        *_PRODUCER,
+        pipe_rules.halves_are_as_said,
+        in_space("tile", "acc vec"),
+        pipe_rules.epilogue_takes_the_tile,
+        tile_can_pass,
+    ],
+    contract=Contract("TPush.hpp", a5=[moves_on_chip]),
     cpp=_transfer,
     steps=_push_steps,
     sync=_push_waits,
@@ -239,7 +248,8 @@ Decl(
     _TILE_OPERANDS,
     attrs=SPLIT,
     syntax=_TILE_SYNTAX,
-    rules=[*_CONSUMER, in_space("tile", "vec mat")],
+    rules=[*_CONSUMER, in_space("tile", "vec mat"), tile_can_pass, split_view_has_a_shape],
+    contract=Contract("TPop.hpp", a3=[loads_whole_blocks]),
     cpp=_transfer,
     steps=_pop_steps,
     sync=_waits,
@@ -251,6 +261,7 @@ Decl(
     attrs=SPLIT,
     syntax="( (? $entry , ?) $pipe_handle : (? ^entry , ?) ^pipe_handle ) {split} attrs",
     rules=_CONSUMER,
+    contract=Contract("TFree.hpp"),
     cpp=_transfer,
     steps=_free_steps,
 )
@@ -273,6 +284,7 @@ Decl(
         in_space("scaling_tile", "scaling"),
         elements("scaling_tile", a3="i64", a5="i64 f16 bf16 f32"),
     ],
+    contract=Contract("common/pto_instr.hpp"),
     cpp="SET_QUANT_VECTOR({scaling_tile})",
     steps=[Step("FIX", ["scaling_tile"])],  # for the push that lowering puts right after it
 )
