@@ -11,6 +11,7 @@ from ptokit.board.padding import copy_padded, copy_poisoned
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Breach
+from ptokit.ops.extents import round_up
 from ptokit.target import Target
 
 if TYPE_CHECKING:
@@ -24,7 +25,10 @@ def transpose(src: Array, dst: Array) -> None:
 
 @computes("pto.tconcat")
 def concat(src0: Array, src1: Array, dst: Array) -> None:
-    rows = min(len(src0), len(src1))
+    """A3 copies whole blocks of src0, and of src1 if that starts on one."""
+    rows, left, block = min(len(src0), len(src1)), src0.shape[1], BLOCK_BYTES // dst.itemsize
+    if left % block:
+        dst = dst[:, : max(left + src1.shape[1], round_up(left, block))]
     copy_poisoned(np.hstack([src0[:rows], src1[:rows]]), dst)
 
 

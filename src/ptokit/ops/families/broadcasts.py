@@ -5,7 +5,18 @@ from __future__ import annotations
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.extents import COLS, ROWS, SIGNED_NUMBERS, has_tmp, in_blocks, nonempty, tmp_bytes, unboxed, unless_idle
+from ptokit.ops.extents import (
+    COLS,
+    ROWS,
+    SIGNED_NUMBERS,
+    has_tmp,
+    in_blocks,
+    nonempty,
+    round_up,
+    tmp_bytes,
+    unboxed,
+    unless_idle,
+)
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits import broadcasts as limits
 from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, FLOATS, SCALAR_LOOP, is_precise, precision_type
@@ -49,8 +60,11 @@ def _is_block_fill(op: Op) -> bool:
 
 
 def _row_expand_steps(op: Op, target: Target) -> list[Step]:
+    """A3 writes bytes in pairs."""
     events = () if target.is_a5 or _is_block_fill(op) else SCALAR_LOOP
-    return [Step("V", [_first_columns("src", 1)], ["dst"], events)]
+    unit = 2 if target.is_a3 and op.tile("dst").element.bytes == 1 else 1
+    dst = Use("dst", lambda shapes: (shapes["dst"][0], round_up(shapes["dst"][1], unit)))
+    return [Step("V", [_first_columns("src", 1)], [dst], events)]
 
 
 def _column_expand_steps(op: Op, target: Target) -> list[Step]:

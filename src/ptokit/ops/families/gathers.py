@@ -196,6 +196,14 @@ def _indexes_fit(op: Op, target: Target) -> str | None:
     return None
 
 
+def _copies_one_shape(op: Op, target: Target) -> str | None:
+    """The library hands the mask that picks everything to its move."""
+    src, dst = storage(op["src"]), storage(op["dst"])
+    if op.attr("maskPattern") == "P1111" and src.shape != dst.shape:
+        return f"on A3 expects src and dst to lie in memory with one shape for P1111, but they are {src} and {dst}"
+    return None
+
+
 def _scatter_steps(op: Op, target: Target) -> list[Step]:
     """The library zeroes all of dst first."""
     dst = _addressed(op, "dst", "plain")
@@ -231,7 +239,7 @@ Decl(
                 same_valid("src indexes"),
                 _indexes_fit,
             ],
-            maskPattern=_mask_rules("src", "dst"),
+            maskPattern=[*_mask_rules("src", "dst"), on_a3(_copies_one_shape)],
         ),
         in_space("src indexes dst"),
         unboxed("dst"),
