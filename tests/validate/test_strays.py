@@ -50,11 +50,9 @@ def test_a_key_that_resembles_an_absent_one_is_refused_naming_both(capfd, tmp_pa
 
 def test_notes_are_allowed_at_every_level(capfd, tmp_path):
     launch = {"args": [argument | NOTES for argument in f32("x", "y")]} | NOTES
-    keys = {"steps": [launch], "outputs": [Y | NOTES], "block_dim": 1, "blocks": "one is enough"} | NOTES
-    path = write_case(tmp_path, arrays={"spare": X, "attention_mask": X}, without=["args"], **{
-        key: value for key, value in keys.items() if key != "name"
-    })  # fmt: skip
-    path.write_text(path.read_text().replace("{", '{"//": "again", "name": 1, ', 1))
+    keys = {"steps": [launch], "outputs": [Y | NOTES], "block_dim": 1, "blocks": "one is enough"}
+    path = write_case(tmp_path, arrays={"spare": X, "attention_mask": X}, without=["args"], **keys)
+    path.write_text(json.dumps(json.loads(path.read_text()) | NOTES).replace("{", '{"//": "again", ', 1))
     assert pto(capfd, "run", path)[1].startswith("y: all 512 elements match")
 
 
@@ -114,3 +112,9 @@ def test_an_expected_warning_excuses_no_error(capfd, tmp_path, text, blocks, sta
     arrays = {"x": np.full(512, 3e38, np.float32)}
     write_case(tmp_path / "cases", text=text, arrays=arrays, block_dim=blocks, expect="overflow")
     assert validate(capfd, tmp_path / "cases")[2]["double"]["status"] == status
+
+
+def test_an_option_that_every_step_overrules_is_refused(capfd, tmp_path):
+    status, text = pto(capfd, "run", write_case(tmp_path, **step(block_dim=1)), "--blocks", 2)
+    assert status == 2 and "--blocks would change nothing" in text
+    assert pto(capfd, "run", write_case(tmp_path, **step()), "--blocks", 2)[0] == 1

@@ -44,6 +44,10 @@ def open_trial(path: str, choices: Choices, request: Request, files: Files = DIS
     if request.arguments:
         raise InputError(f"{request.arguments[0]!r} is one argument too many: a case has its own")
     trial = load_trial(path, choices, files)
+    launches = [step for step in trial.case.steps or () if step.args is not None]
+    for option, key, value in ("--blocks", "block_dim", request.blocks), ("--entry", "entry", request.entry):
+        if value and launches and all(getattr(step, key) is not None for step in launches):
+            raise InputError(f"{option} would change nothing, as each step of {path} has its own {key}")
     trial.case.block_dim = request.blocks or trial.case.block_dim
     trial.case.entry = list(request.entry) or trial.case.entry
     return trial

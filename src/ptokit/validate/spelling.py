@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 
 _MAX_LENGTH = 40
 
 
+@lru_cache(maxsize=1024)
 def bare(name: str) -> str:
     """Without letter case, separators or a plural's s."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()).removesuffix("s")

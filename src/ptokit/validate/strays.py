@@ -111,7 +111,7 @@ def _check(place: str, keys: dict[str, Any], known: Mapping[str, str]) -> None:
 def _check_misplaced(place: str, keys: dict[str, Any], owner: dict[str, Any], own: Collection[str], whose: str) -> None:
     known = {key: (_CASE | _OUTPUT)[key] for key in own}
     for key in keys:
-        if (other := meant(key, known)) and other not in owner:
+        if key not in _STEP and (other := meant(key, known)) and other not in owner:
             raise StrayKey(f"{place}{key[:40]!r} has no effect there; write {other!r} in {whose}")
 
 
