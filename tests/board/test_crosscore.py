@@ -138,7 +138,15 @@ def test_the_scalar_pipe_cannot_send():
 @pytest.mark.parametrize("cores", ["aiv_only", "aic_only", "mix"])
 @pytest.mark.parametrize("used", [None, 0])
 def test_every_kind_of_syncall_passes_in_a_mixed_kernel(arch, cores, used):
+    used = 6 if (cores, used) == ("aiv_only", 0) else used
     assert not run(mixed(*[[repeat(2, syncall(cores, used))]] * 2), arch, blocks=3)[0].findings
+
+
+@kit.both_targets
+def test_a_soft_syncall_of_vector_cores_counts_blocks_unless_it_is_told(arch):
+    finding = the_finding(run(mixed([DRAIN], [syncall(used=0)]), arch, blocks=3)[0], "library-limit")
+    assert "half of them pass early" in finding.message
+    assert not run(mixed([DRAIN], [only("lane", 0, syncall(used=0))]), arch, blocks=3)[0].findings
 
 
 @kit.both_targets

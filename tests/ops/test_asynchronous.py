@@ -121,7 +121,7 @@ def test_two_sessions_cannot_share_a_channel(arch, group, kinds):
     assert_clean(run(kernel(session(), transfer("tget"), WAIT, other, second), arch)[0])
 
 
-@pytest.mark.parametrize(("address", "kinds"), [("", []), ("32", []), ("0", ["library-limit", "uninitialized"])])
+@pytest.mark.parametrize(("address", "kinds"), [("", []), ("32", []), ("0", ["library-limit"])])
 def test_a_prefetch_takes_the_first_bytes_of_the_unified_buffer(arch, address, kinds):
     load, store = USE.replace("view %dst", "view %src").split("pto.barrier <PIPE_ALL>")
     load = load.replace("alloc_tile", f"alloc_tile addr = %c{address}_i64") if address else load

@@ -20,6 +20,8 @@ from ptokit.ops.layouts import folded_shape, packed, view_axes
 from ptokit.target import TILE_ALIGNMENT
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ptokit.ir.types import ScalarType, TileType
 
 POISON = 0xFF  # NaN as any float, so that fresh bytes spoil a result visibly
@@ -38,6 +40,7 @@ class Memory:
         self.history = History()
         self.watchers = Channel(f"a write to {name}")
         self.written: Array | None = None if space == "gm" else np.zeros(data.size, bool)
+        self.report_loss: Callable[[], None] | None = None  # set by an op that destroys the first bytes unasked
         self.unboxed = Unboxed() if space in SPACES else None
         self.pitches = pitches.Pitches() if space in pitches.SPACES else None
         self.placements: dict[tuple[TileType, int, int, int], Placement] = {}

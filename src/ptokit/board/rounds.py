@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptokit.board.channel import Channel, Token
+from ptokit.board.contracts import report_breach
 from ptokit.board.core import Core, Wait, Waiting
 from ptokit.board.counters import TOO_FEW, joined, named
 from ptokit.board.journal import Fault
 from ptokit.board.work import Work
+from ptokit.ops.contract import Breach
 from ptokit.ops.steps import Use
 from ptokit.target import VECTORS_PER_CUBE
 
@@ -20,6 +22,12 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
 
 _ARRIVAL = Use("gm_workspace", mode="signal")
+_COUNTS_BLOCKS = Breach(
+    "has no used_cores, and both vector cores of a block reach it",
+    "waits for as many cores as there are blocks, so half of them pass early",
+    "give used_cores as twice the number of blocks",
+    "common/syncall_soft.hpp:162",
+)
 
 
 class Round(Channel):
@@ -87,7 +95,9 @@ def soft_round(core: Core, op: Op, kinds: tuple[str, ...], word: Window, used: i
         raise Fault("flag-misuse", f"used_cores is {used}", "give the number of cores that meet, or 0 for all")
     count, launch = word.load().view(np.uint32), core.launch
     members = _members(core, kinds)
-    needed = used or len(members)
+    needed = used or (len(members) if len(kinds) > 1 else launch.blocks)
+    if not used and len(kinds) == 1 and launch.state.setdefault((Round, op, core.block), core) is not core:
+        report_breach(core, op, _COUNTS_BLOCKS)
     ahead = count.item() % needed
     core.scalar.submit(op, Work(op, "S", [], [(_ARRIVAL, word)], partial(np.add, count, 1, out=count)))
     key = Round, word.memory, word.region.low, needed

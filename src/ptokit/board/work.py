@@ -151,7 +151,9 @@ class Work:
 
     def _check_defined(self, pipe: Pipe, use: Use, window: Window) -> None:
         window.defined = bool(window.written().all())
-        if not window.defined and (missing := window.unwritten()).any():
+        if window.memory.report_loss and window.region.low == 0 and not window.written().flat[0]:
+            window.memory.report_loss()
+        elif not window.defined and (missing := window.unwritten()).any():
             report_unwritten(
                 pipe, self.op, use, lambda: f"{describe_elements(missing)} of {self.op[use.role]}", window.memory
             )

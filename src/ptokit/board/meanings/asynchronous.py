@@ -89,13 +89,8 @@ class Session:
 
 def _destroy(core: Core, op: Op, word: Window) -> None:
     """The bytes count as never written again. That is a fault of the prefetch if something then reads them."""
-
-    def explain() -> None:
-        if any(finding.kind == "uninitialized" for finding in core.journal.findings.values()):
-            report_breach(core, op, _DESTROYS_A_TILE)
-
     if word.written().any():
-        core.launch.at_end.append(explain)
+        word.memory.report_loss = partial(report_breach, core, op, _DESTROYS_A_TILE)
         word.store(np.full(word.shape, POISON, np.uint8))
         word.written()[...] = False
         for placement in word.memory.placements.values():
