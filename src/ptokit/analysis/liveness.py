@@ -54,7 +54,7 @@ class Liveness:
         self.roots: dict[Value, tuple[list[Buffer], list[Op]]] = {}
         carried: list[tuple[Buffer, Op]] = []
         for position, op in enumerate(self.ops):
-            if not (op.decl.has_steps or op.decl.flow == "call"):
+            if not (op.decl.has_steps or op.decl.flow == "call" or op.decl.place == "address"):
                 continue
             uses = [use for step in op.decl.steps(op, target) for use in (*step.reads, *step.writes)]
             self.floor = max([self.floor, *(use.at.stop for use in uses if use.at and not use.at.start)])
@@ -67,6 +67,9 @@ class Liveness:
                     buffer.uses.append(position)
         for buffer in self.buffers.values():
             self._measure(buffer)
+        for op in self.ops:
+            for buffer in self._roots(op["src"])[0] if op.decl.place == "address" else ():
+                buffer.first, buffer.last = 0, len(self.ops) - 1  # the pointer may go anywhere
         for buffer, loop in carried:
             self._cover(buffer, loop)
 

@@ -6,7 +6,7 @@ from ptokit.analysis.footprints import Footprint, Global, OnChip, Slot
 from ptokit.analysis.regions import Region, tile_region
 from ptokit.analysis.values import ZERO, Linear, Values
 from ptokit.ir.types import MultiTileType, PointerType, TileType, ViewType
-from ptokit.ops.layouts import packed, storage, tile_offset
+from ptokit.ops.layouts import counts_halves, packed, storage, tile_offset
 from ptokit.ops.rules import element
 from ptokit.ops.steps import HUGE
 from ptokit.ops.structure import incoming
@@ -69,6 +69,8 @@ class Places:
                 found.append(self._tile(op, use, value))
             elif use.sizes:
                 found.append(self._find_global(value, None, use.sizes))
+            elif isinstance(value.type, PointerType) and value.type.space != "gm":
+                found.append(self._behind(value, value.type.space))
             elif isinstance(value.type, ViewType | PointerType):
                 found.append(self._global(value, op.get("offset") if isinstance(value.type, PointerType) else None))
             elif value.owner.decl.place == "same":  # a session stands for its scratch tile
@@ -81,6 +83,16 @@ class Places:
 
     def _region(self, space: str, address: int, size: int) -> OnChip:
         return self.on_chip.setdefault((space, address, size), OnChip(space, (Region(address, size),), None, False))
+
+    def _behind(self, pointer: Value, space: str) -> OnChip:
+        """All of the tile that a pointer is taken from, or else all of its memory."""
+        while pointer.owner.decl.place == "offset":
+            pointer = pointer.owner["ptr"]
+        if pointer.owner.decl.place != "address":
+            return self._region(space, 0, HUGE)
+        start, size = self.start(pointer.owner["src"]), storage(pointer.owner["src"]).bytes
+        low = min(start.addresses)
+        return self._region(space, low, max(start.addresses) - low + size + start.slack)
 
     def _tile(self, op: Op, use: Use, value: Value) -> OnChip | None:
         tile, start = storage(value), self.start(value)
@@ -249,7 +261,7 @@ class Places:
         lengths = [self.values.bounds(self.values.of(length))[1] for length in op.all("sizes") or op.all("shape")]
         strides = [stride.const for stride in tensor.all("strides")]
         flat: Span | None = None
-        if offset and all(stride is not None and stride >= 0 for stride in strides):
+        if offset and not counts_halves(element(value)) and all(s is not None and s >= 0 for s in strides):
             for start, stride in zip(starts, strides):
                 offset = offset.plus(start, stride * size)
             flat = (

@@ -15,8 +15,8 @@ from ptokit.board.history import History
 from ptokit.board.journal import Fault
 from ptokit.board.numeric import Array
 from ptokit.board.unboxed import SPACES, Unboxed
-from ptokit.board.window import Frame, Window
-from ptokit.ops.layouts import folded_shape, packed, view_axes
+from ptokit.board.window import Frame, OutOfBounds, Window
+from ptokit.ops.layouts import folded_shape, in_elements, packed, view_axes
 from ptokit.target import TILE_ALIGNMENT
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 POISON = 0xFF  # NaN as any float, so that fresh bytes spoil a result visibly
 _MAX_CACHED = 4096
+_MAX_OVERRUN_BYTES = 1 << 20  # more than any tile
 
 
 def poison(dtype: np.dtype[Any]) -> Array:
@@ -139,7 +140,28 @@ class View(NamedTuple):
     def valid(self) -> tuple[int, int]:
         if not self.has_valid_shape:
             raise Fault("invalid-shape", f"a view has the sizes {list(self.shape)}", "keep every size at 0 or more")
-        return folded_shape(self.layout, self.shape)
+        return folded_shape(self.layout, in_elements(self.element, self.layout, self.shape, self.strides)[0])
+
+
+class Overrun(Window):
+    """A window to read that reaches outside its buffer. The elements there read as fresh memory does."""
+
+    __slots__ = ()
+
+    def __init__(self, memory: Memory, frame: Frame, offset: int) -> None:
+        self.memory, self.frame, self.shape, self.bytes = memory, frame, frame.shape, frame.bytes
+        self.offset, self.region = offset + frame.start, frame.region.shifted(offset)
+        self.defined, self.array, self.cell = True, None, memory.history.cell(self.region)
+
+    def load(self) -> Array:
+        frame, data = self.frame, self.memory.data
+        size = frame.element.bytes
+        steps = np.ix_(*[np.arange(count) * stride for count, stride in zip(frame.counts, frame.strides)])
+        starts = np.asarray(sum(steps, self.offset)).reshape(frame.boxed_shape)[frame.inner]
+        inside = (starts >= 0) & (starts + size <= data.size)
+        raw = np.full((*self.shape, size), POISON, np.uint8)
+        raw[inside] = data[starts[inside][:, None] + np.arange(size)]
+        return raw.view(frame.dtype)[..., 0]
 
 
 class GlobalMemory:
@@ -164,6 +186,16 @@ class GlobalMemory:
     def window(self, view: View, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:
         return self.place(_view_frame(view._replace(address=0), rows, cols, row, col), view.address)
 
+    def part_in_bounds(self, view: View, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:
+        """As `window`, to read what there is of a view that may overrun its buffer."""
+        frame = _view_frame(view._replace(address=0), rows, cols, row, col)
+        try:
+            return self.place(frame, view.address)
+        except OutOfBounds as overrun:
+            if frame.bytes > _MAX_OVERRUN_BYTES:
+                raise
+            return Overrun(overrun.memory, frame, view.address - overrun.memory.address)
+
     def place(self, frame: Frame, address: int) -> Window:
         memory = self.find(address) if frame.bytes else _NOWHERE
         if address % frame.element.bytes:
@@ -184,8 +216,9 @@ def _tile_frame(tile: TileType, rows: int, cols: int, row: int, col: int) -> Fra
 @lru_cache(_MAX_CACHED)
 def _view_frame(view: View, rows: int, cols: int, row: int, col: int) -> Frame:
     shape = min(rows, view.valid[0]), min(cols, view.valid[1])
+    sizes, strides = in_elements(view.element, view.layout, view.shape, view.strides)
     row_axes, col_axes = (
-        merged([(view.shape[axis], view.strides[axis] * view.element.bytes) for axis in axes])
+        merged([(sizes[axis], strides[axis] * view.element.bytes) for axis in axes])
         for axes in view_axes(view.layout, len(view.shape))
     )
     return Frame(view.element, (row_axes, col_axes), shape, (row, col))

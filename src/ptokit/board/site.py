@@ -11,14 +11,14 @@ import numpy as np
 from ptokit.board.contracts import keeps_contract
 from ptokit.board.journal import Fault
 from ptokit.board.memory import Placement, View
-from ptokit.board.window import Window
+from ptokit.board.window import OutOfBounds, Window
 from ptokit.board.work import Touch, Work
 from ptokit.ir.types import SCALARS, TileType, ViewType, vec_tile
 from ptokit.ops.steps import HIDDEN
 from ptokit.target import HIDDEN_SCRATCH
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
 
     from ptokit.board.core import Core, Pipe, Waiting
     from ptokit.board.meaning import Function
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.ops.steps import Step, Use
     from ptokit.target import Target
+
+    Finder = Callable[..., Window]  # as `GlobalMemory.window`
 
 _MAX_PREPARED = 4096
 _HIDDEN_TILE = vec_tile(1, len(HIDDEN_SCRATCH), SCALARS["ui8"])
@@ -59,6 +61,7 @@ class Site:
         self.fixed = {name: known.get(name) or op.attr(name) for name in parameters if name not in op.roles}
         self.takes_shapes = "shapes" in parameters
         self.waits = len(self.steps) > 1
+        self.copies = bool(op.decl.copies and op.decl.copies(op))
 
     def call(self, core: Core, *operands: Tile | View | Any) -> Waiting:
         """For an `acts` meaning that delegates: the operands in the order of `op.operands`."""
@@ -105,22 +108,29 @@ class Site:
                 core.prepared[self, outline] = plan
         except Fault as fault:
             report(core, self.op, fault, self.steps[0].pipe)
-            return []
+            return self._within_bounds(core, key) if isinstance(fault, OutOfBounds) else []
         return plan.works
+
+    def _within_bounds(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, Work]]:
+        """The work of an op whose only fault is to read outside a buffer; else none."""
+        try:
+            return Plan(self, core, key, core.gm.part_in_bounds).works
+        except Fault:
+            return []
 
 
 class Plan:
     """A site's work for one key. `in_views` gives, for each window of global memory, its view's place in the key."""
 
-    def __init__(self, site: Site, core: Core, key: tuple[Any, ...]) -> None:
-        self.key = key
+    def __init__(self, site: Site, core: Core, key: tuple[Any, ...], to_read: Finder | None = None) -> None:
+        self.key, self.copies = key, site.copies
         self.in_views: dict[Window, int] = {}
         self.places: dict[str, list[int]] = {}
         for i, (role, _) in enumerate(site.keyed):
             self.places.setdefault(role, []).append(i)
         firsts = {role: key[places[0]] for role, places in self.places.items()}
         self.shapes = {role: first.valid for role, first in firsts.items() if isinstance(first, Placement | View)}
-        touches = [(self._touches(core, step.reads), self._touches(core, step.writes)) for step in site.steps]
+        touches = [(self._touches(core, step.reads, to_read), self._touches(core, step.writes)) for step in site.steps]
         reads, writes = ([touch for pair in touches for touch in pair[side]] for side in (0, 1))
         self.call = Call(site, reads, writes)
         if site.takes_shapes:
@@ -128,26 +138,27 @@ class Plan:
         results = [window for use, window in writes if use.mode != "scratch"]
         action = self.call.on({}) if not results or any(window.bytes for window in results) else None
         acting = max((i for i, (_, written) in enumerate(touches) if written), default=0)
-        self.works = [
+        self.declared = [
             (core.pipes[step.pipe], Work(site.op, step.pipe, *touches[i], action if i == acting else None))
             for i, step in enumerate(site.steps)
         ]
+        self.works = _without_idle_writes(self.declared) if self.copies else self.declared
 
     def moved(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, Work]]:
         """For a key that differs only in the addresses of its views."""
         windows, works = {}, []
         for window, i in self.in_views.items():  # as in `Work.moved`, comprehensions would cost a call each
             windows[window] = core.gm.place(window.frame, key[i].address)
-        for pipe, work in self.works:
+        for pipe, work in self.declared:
             works.append((pipe, work.moved(windows, work.action and self.call.on(windows))))
-        return works
+        return _without_idle_writes(works) if self.copies else works
 
-    def _touches(self, core: Core, uses: Sequence[Use]) -> list[Touch]:
-        touches = [(use, window) for use in uses for window in self._windows(core, use)]
+    def _touches(self, core: Core, uses: Sequence[Use], find: Finder | None = None) -> list[Touch]:
+        touches = [(use, window) for use in uses for window in self._windows(core, use, find or core.gm.window)]
         plain = {(use.role, window) for use, window in touches if use.mode == "plain"}
         return [(use, window) for use, window in touches if use.mode != "sparse" or (use.role, window) not in plain]
 
-    def _windows(self, core: Core, use: Use) -> Iterator[Window]:
+    def _windows(self, core: Core, use: Use, find: Finder) -> Iterator[Window]:
         if use is HIDDEN:
             hidden = core.memory("vec").place(_HIDDEN_TILE, HIDDEN_SCRATCH.start, *_HIDDEN_TILE.shape)
             yield hidden.window(*hidden.valid)
@@ -156,7 +167,7 @@ class Plan:
             operand = self.key[i]
             rows, cols = use.extent(self.shapes) if use.extent else operand.valid
             if isinstance(operand, View):
-                window = core.gm.window(operand, rows, cols, *origin)
+                window = find(operand, rows, cols, *origin)
                 self.in_views[window] = i
                 yield window
             else:
@@ -167,6 +178,18 @@ class Plan:
                         max(min(n, end - at), 0) for n, end, at in zip((rows, cols), operand.type.shape, origin)
                     )
                 yield operand.window(rows, cols, *origin)
+
+
+def _without_idle_writes(works: list[tuple[Pipe, Work]]) -> list[tuple[Pipe, Work]]:
+    """A copy of bytes onto themselves changes none. It counts as a read, since another's write would still be lost."""
+    sources = [window for _, work in works for use, window in work.reads if use.mode == "plain"]
+    result = []
+    for pipe, work in works:
+        if idle := [touch for touch in work.writes if touch[0].mode == "plain" and any(map(touch[1].is_at, sources))]:
+            work = work.moved({}, work.action)
+            work.reads, work.writes = work.reads + idle, [touch for touch in work.writes if touch not in idle]
+        result.append((pipe, work))
+    return result
 
 
 class Call:

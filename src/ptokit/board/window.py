@@ -68,6 +68,12 @@ class Window:
         self.boxes: Array = np.ndarray(frame.counts, frame.dtype, memory.data, self.offset, frame.strides)
         self.array = self.boxes if len(frame.counts) == 2 and memory.unboxed is None else None
 
+    def is_at(self, other: Window) -> bool:
+        """Whether each element lies where the other's does."""
+        a, b = self.frame, other.frame
+        is_alike = (a.element.bytes, a.axes, a.inner) == (b.element.bytes, b.axes, b.inner)
+        return self.memory is other.memory and self.offset == other.offset and is_alike
+
     def load(self) -> Array:
         """The elements as a 2-D array, which may be a copy. Whoever changes it must store it."""
         if self.array is not None:
@@ -128,7 +134,7 @@ class OutOfBounds(Fault):
     """`what` ends with its verb."""
 
     def __init__(self, memory: Memory, region: Region, what: str, fix: str = "") -> None:
-        size = memory.data.size
+        self.memory, size = memory, memory.data.size
         reach = (
             f"{-region.low} bytes before the start" if region.low < 0 else f"{region.high - size} bytes past the end"
         )

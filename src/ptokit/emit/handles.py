@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.emit import spelling
 from ptokit.ir.types import ViewType
-from ptokit.ops.layouts import MAX_RANK, passed_views, storage, view_layout
+from ptokit.ops.layouts import MAX_RANK, counts_halves, passed_views, storage, view_layout
 from ptokit.ops.structure import enclosing_function
 
 TYPE_CHECKING = False
@@ -95,7 +95,8 @@ class Tensors:
             if offset.const != 0
         ]
         if terms:
-            pointer = f"{pointer} + ({' + '.join(terms)})"
+            assert isinstance(value.type, ViewType)
+            pointer = f"{pointer} + ({' + '.join(terms)}){' / 2' if counts_halves(value.type.element) else ''}"
         self.construct(value, pointer, self._names(sizes), strides)
 
     def construct(self, value: Value, pointer: str, shape: list[str], strides: list[str]) -> None:

@@ -13,6 +13,7 @@ from ptokit.lang.planes import BOX, Plane, emit, round_up
 from ptokit.lang.scalars import Size, bounds, least, same, to_value
 from ptokit.lang.shapes import UNBOUNDED, is_one, most
 from ptokit.lang.trace import current
+from ptokit.ops.layouts import counts_halves, paired_axis
 
 _STRIDED_RUN = 256  # elements moved at a time when each needs a block of its own on the chip
 _A3_MAX_FACTOR_STRIDE = 65535  # elements: a load into the cube's memory has 16 bits for it
@@ -65,7 +66,14 @@ def partition(view: Value, starts: list[Size], sizes: list[Size]) -> Value:
 
 def view_of(pointer: Value, axes: list[Axis], layout: str | None = "nd") -> Value:
     """Parts of one tensor share its view, which lets automatic sync see that they do not overlap."""
-    extents = [axis.start + axis.size if same(axis.extent, UNBOUNDED) else axis.extent for axis in axes]
+    axes = [axis._replace(extent=axis.start + axis.size) if same(axis.extent, UNBOUNDED) else axis for axis in axes]
+    if counts_halves(element_at(pointer)):  # an array's elements are pairs
+        paired = paired_axis(layout or "nd", len(axes))
+        axes = [
+            Axis(2 * a.start, 2 * a.size, a.stride, 2 * a.extent) if i == paired else a._replace(stride=2 * a.stride)
+            for i, a in enumerate(axes)
+        ]
+    extents = [axis.extent for axis in axes]
     whole = whole_view(pointer, extents, [axis.stride for axis in axes], layout)
     return partition(whole, [axis.start for axis in axes], [axis.size for axis in axes])
 

@@ -68,6 +68,7 @@ class Decl(Signature):
     in_place    the sources whose exact bytes `dst` may take over
     apart       whether no two of its tiles may share a byte
     overhangs   whether the library addresses the byte after `dst`, which the planner then keeps in memory
+    copies      whether it writes the bits that it reads, so that a copy onto the same bytes is no write
     lower       the ops that replace it (they take over its results), or None to keep it
     pure        it can be dropped if unused, and merged with an equal op
     fold        a function from its integer operands to its result
@@ -100,6 +101,7 @@ class Decl(Signature):
         in_place: str = "",
         apart: Callable[[Op], bool] | None = None,
         overhangs: Callable[[Op, Target], bool] | None = None,
+        copies: Callable[[Op], bool] | None = None,
         lower: Callable[[Op, Target], list[Op] | None] | None = None,
         pure: bool = False,
         fold: Callable[[Op], Callable[..., int]] | None = None,
@@ -113,7 +115,7 @@ class Decl(Signature):
         self._outs, self.rules, self.contract, self.cpp = outs, rules, contract, cpp
         self._steps, self.sync, self.cost, self._core = steps, sync, cost, core
         self.scratch, self.in_place, self.apart, self.lower = scratch, in_place.split(), apart, lower
-        self.overhangs = overhangs
+        self.overhangs, self.copies = overhangs, copies
         self.pure, self.fold, self.redundant = pure, fold, redundant
         self.board_only = board_only
         self.algebra, self.place, self.flow = algebra, place, flow

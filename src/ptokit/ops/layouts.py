@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ptokit.ir.nodes import Op, Value
+    from ptokit.ir.types import ScalarType
 
 MAX_RANK = 5
 LAYOUT_CASES = "nd=ND dn=DN nz=NZ mx_a_zz=MX_A_ZZ mx_b_nn=MX_B_NN"
@@ -74,7 +75,7 @@ def constant(value: Value) -> int | None:
     return value.const if isinstance(value.const, int) else None
 
 
-def _root(view: Value) -> Value:
+def root_view(view: Value) -> Value:
     """The view that this one is, or is a partition of."""
     view = first_source(view)
     while view.owner.decl.place == "partition":
@@ -97,6 +98,11 @@ def fixed_shape(view: Value) -> list[int | None]:
     return [*[1] * (MAX_RANK - len(shape)), *shape]
 
 
+def box_width(element: ScalarType) -> int:
+    """The last size of an NZ view."""
+    return BLOCK_BYTES // element.bytes * (2 if counts_halves(element) else 1)
+
+
 def fitting_layouts(maker: Op) -> list[str]:
     """The layouts that a `make_tensor_view`'s sizes and strides fit, likeliest first; none unless all are constant."""
     shape = [size or value.const for size, value in zip(maker.view("result").shape, maker.all("shape"))]
@@ -104,7 +110,7 @@ def fitting_layouts(maker: Op) -> list[str]:
     if None in shape or None in strides:
         return []
     (boxes, rows, cols), (down, across) = [1, 1, *shape][-3:], [1, *strides][-2:]
-    block, dense = BLOCK_BYTES // maker.view("result").element.bytes, (down, across) == (cols, 1)
+    block, dense = box_width(maker.view("result").element), (down, across) == (cols, 1)
     nd = (cols == 1 or across == 1) and (rows == 1 or down == cols)
     dn = (rows == 1 or down == 1) and (cols == 1 or across == rows)
     flat = ["nd"] * nd + ["dn"] * dn
@@ -117,7 +123,7 @@ def fitting_layouts(maker: Op) -> list[str]:
 
 def view_layout(value: Value) -> str:
     """A view's layout: the attribute of the `make_tensor_view` that it comes from, or what its strides say."""
-    root = _root(value)
+    root = root_view(value)
     if root.owner.decl.place == "tensor":
         return str(root.owner.attr("layout") or next(iter(fitting_layouts(root.owner)), "nd"))
     argument = _first_argument(root)
@@ -138,7 +144,7 @@ def _first_argument(parameter: Value) -> Value | None:
 
 def suit_view_to_tile(view: Value, tile: TileType) -> None:
     """Where the strides leave a view's layout open, the tile that it is loaded to or stored from settles it."""
-    maker = _root(view).owner
+    maker = root_view(view).owner
     if maker.decl.place != "tensor" or "layout" in maker.attrs:
         return
     if tile.space == "mat" and tile.element.name == "f8E8M0":
@@ -167,6 +173,27 @@ def view_axes(layout: str, rank: int) -> tuple[list[int], list[int]]:
         lines, groups = [*axes[:-3], axes[-2]], [axes[-3], axes[-1]]
         return (lines, groups) if layout == "mx_a_zz" else (groups, lines)
     return axes[:-1], axes[-1:]
+
+
+def counts_halves(element: ScalarType) -> bool:
+    """Whether a view's sizes, strides and offsets count f4 numbers, two of which make an element."""
+    return element.name.startswith("f4")
+
+
+def paired_axis(layout: str, rank: int) -> int:
+    """The dimension of an f4 view along which two numbers share a byte."""
+    return rank - 2 if layout == "dn" and rank > 1 else rank - 1
+
+
+def in_elements(
+    element: ScalarType, layout: str, shape: Sequence[int], strides: Sequence[int]
+) -> tuple[Sequence[int], Sequence[int]]:
+    """A view's sizes and strides in whole elements, as pto-isa rounds them."""
+    if not counts_halves(element):
+        return shape, strides
+    paired = paired_axis(layout, len(shape))
+    sizes = [(size + 1) // 2 if axis == paired else size for axis, size in enumerate(shape)]
+    return sizes, [stride if axis == paired else (stride + 1) // 2 for axis, stride in enumerate(strides)]
 
 
 def folded_shape(layout: str, shape: Sequence[int]) -> tuple[int, int]:

@@ -1,14 +1,16 @@
-"""Views that a load hands to pto-isa in another form than the kernel's, with the same elements in the same order."""
+"""Views that a load or store hands to pto-isa in another form than the kernel's, with the same elements."""
 
 from __future__ import annotations
 
 from ptokit.ir.types import INDEX, ViewType, intern
-from ptokit.ops.layouts import MAX_RANK
+from ptokit.ops.layouts import MAX_RANK, paired_axis, view_layout
 from ptokit.ops.regrouping import BOX_COLS, BOX_ROWS
+from ptokit.ops.rules import element
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.ir.nodes import Value
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.ir.types import TileType
     from ptokit.ops.builder import Builder
 
 
@@ -35,6 +37,37 @@ def one_column(builder: Builder, view: Value) -> Value | None:
     return builder.value(
         "pto.partition_view", type_, source=part["source"], offsets=part.all("offsets"), sizes=constants
     )
+
+
+def in_numbers(builder: Builder, view: Value, tile: TileType) -> Value | None:
+    """The equal of an f4 partition that counts pairs as its vec tile does, which its constant width shows; else None.
+
+    pto-isa counts numbers, and would move lines twice as long as such a view's.
+    """
+    part, layout = view.owner, view_layout(view)
+    maker = part["source"].owner if part.decl.place == "partition" else part
+    if maker.decl.place != "tensor" or maker is part or tile.space != "vec":
+        return None
+    rank, pairs = len(part.all("sizes")), tile.valid_cols if tile.row_major else tile.valid_rows
+    paired = paired_axis(layout, rank)
+    if pairs is None or part.all("sizes")[paired].const != pairs:
+        return None
+
+    def twice(value: Value) -> Value:
+        if value.const is None:
+            return builder.value("arith.addi", INDEX, lhs=value, rhs=value)
+        return builder.constant(2 * value.const)
+
+    def doubled(op: Op, role: str) -> list[Value]:
+        return [twice(v) if (i == paired) != (role == "strides") else v for i, v in enumerate(op.all(role))]
+
+    whole_type, part_type = (
+        intern(ViewType(op.view("result").name, (None,) * rank, element(view))) for op in (maker, part)
+    )
+    fields = {role: doubled(maker, role) for role in ("shape", "strides")}
+    whole = builder.value("pto.make_tensor_view", whole_type, ptr=maker["ptr"], layout=layout, **fields)
+    fields = {role: doubled(part, role) for role in ("offsets", "sizes")}
+    return builder.value("pto.partition_view", part_type, source=whole, **fields)
 
 
 def boxed_view(builder: Builder, view: Value) -> Value | None:

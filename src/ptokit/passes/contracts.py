@@ -1,4 +1,6 @@
-"""Before: planned. After: no op breaks its contract with the sizes, strides and addresses that are constant."""
+"""Before: planned. After: every tile has a type that pto-isa takes, and no op breaks its contract with the sizes,
+strides and addresses that are constant.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +8,13 @@ from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import TileType, ViewType
 from ptokit.ops.contract import Call, Unknown
 from ptokit.ops.layouts import constant, folded_shape, storage, view_layout
+from ptokit.ops.limits.tiles import illegal_layout
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ptokit.ir.diagnostics import Diagnostic
     from ptokit.ir.nodes import Op, Value
     from ptokit.target import Target
 
@@ -22,7 +26,10 @@ def check_contracts(functions: list[Op], target: Target) -> None:
     for function in functions:
         ops = function.walk()
         constants = _Constants({op.operands[0] for op in ops if op.decl.place in _CHANGES})
+        problems += _illegal_tiles(function, function.blocks[0].arguments)
         for op in ops:
+            if op.results and not op.decl.flow:
+                problems += _illegal_tiles(op, op.results)
             contract = op.decl.contract
             if not (contract and contract.limits(target)):
                 continue
@@ -32,6 +39,12 @@ def check_contracts(functions: list[Op], target: Target) -> None:
                 problems[-1].note(None, f"fix: {breach.fix}")
     if problems:
         raise CompileError(*problems)
+
+
+def _illegal_tiles(op: Op, values: list[Value]) -> list[Diagnostic]:
+    """Only here, and not by a rule, since a tile that nothing uses is never written as C++."""
+    tiles = [storage(value) for value in values if isinstance(value.type, TileType)]
+    return [op.diagnostic(f"{problem}: it has {tile}") for tile in tiles if (problem := illegal_layout(tile))]
 
 
 def _number(value: Value | None) -> Any:

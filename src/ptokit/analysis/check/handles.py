@@ -190,6 +190,9 @@ class Placer:
         tile = self.of[op["source"]]
         self.of[op["source"]] = tile.holding([tile.parts[0], self.term(op["valid_row"]), self.term(op["valid_col"])])
 
+    def _address(self, op: Op) -> Handle:
+        return self.moved(op["src"], ZERO)
+
     def _offset(self, op: Op) -> Handle:
         return self.moved(op["ptr"], self.term(op["offset"]))
 

@@ -68,12 +68,17 @@ class Ledger:
             surveyor = Surveyor(touch, dict(zip(touch.places, places)), dict(zip(touch.sizes, sizes)))
             steps: list[list[Access]] = []
             self.surveyed[key] = steps
+            sources: set[object] = set()  # of a copy, which writes nothing where it copies bytes onto themselves
+            copies = touch.op.decl.copies and touch.op.decl.copies(touch.op)
             for step in touch.steps:
                 steps.append([])
                 for writes, uses in (False, step.reads), (True, step.writes):
                     for use in uses:
                         for window, address in surveyor.windows(use):
-                            steps[-1].append(self._entered(Access(touch, step.pipe, use, writes, window, None)))
+                            if copies and not writes and use.mode == "plain" and window.memory != ANY_BUFFER:
+                                sources.add(window.key)
+                            changes = writes and not (use.mode == "plain" and window.key in sources)
+                            steps[-1].append(self._entered(Access(touch, step.pipe, use, changes, window, None)))
                             steps[-1][-1].address = address
         return self.surveyed[key]
 

@@ -8,7 +8,7 @@ from ptokit.analysis.check.handles import ANY_BUFFER
 from ptokit.analysis.check.terms import ZERO, Term, total
 from ptokit.analysis.regions import Region, cut, merged, tile_region
 from ptokit.ir.types import PointerType, TileType, ViewType
-from ptokit.ops.layouts import folded_shape, packed, tile_strides, view_axes
+from ptokit.ops.layouts import counts_halves, folded_shape, in_elements, packed, tile_strides, view_axes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ptokit.analysis.check.handles import Handle
     from ptokit.analysis.check.skeleton import Touch
     from ptokit.analysis.check.terms import Atom, Form, Range
+    from ptokit.ir.types import ScalarType
     from ptokit.ops.steps import Use
 
 _MAX_SIZE = 1 << 40  # stands for a size or an index with no known bound
@@ -125,9 +126,9 @@ class Surveyor:
                     found.append((self._of_tile(tile, address, (rows, cols), origin), address))
             elif isinstance(handle.type, ViewType) and use.sizes:
                 shape = folded_shape(handle.layout, use.sizes)
-                found.append((self._of_view(handle, handle.type.element.bytes, shape, origin, use.sizes), None))
+                found.append((self._of_view(handle, handle.type.element, shape, origin, use.sizes), None))
             elif isinstance(handle.type, ViewType) and all(self._shape(handle)):
-                found.append((self._of_view(handle, handle.type.element.bytes, (rows, cols), origin), None))
+                found.append((self._of_view(handle, handle.type.element, (rows, cols), origin), None))
         return found
 
     def _most(self, handle: Handle) -> list[int]:
@@ -137,7 +138,8 @@ class Surveyor:
         most = self._most(handle)
         if isinstance(handle.type, TileType):
             return min(most[0], handle.type.rows), min(most[1], handle.type.cols)
-        return folded_shape(handle.layout, most)
+        assert isinstance(handle.type, ViewType)
+        return folded_shape(handle.layout, in_elements(handle.type.element, handle.layout, most, ())[0])
 
     def _buffer(self, handle: Handle) -> int:
         buffer = self.place(handle.parts[0])
@@ -160,11 +162,18 @@ class Surveyor:
         return Window(tile.space, (), address.form, tile_region(tile, address.const, *sizes, *starts), exact)
 
     def _of_view(
-        self, view: Handle, size: int, shape: Sequence[int], origin: Sequence[Term], sizes: Sequence[int] = ()
+        self, view: Handle, element: ScalarType, shape: Sequence[int], origin: Sequence[Term], sizes: Sequence[int] = ()
     ) -> Window:
-        (offsets, _, strides), most = view.dimensions, sizes or self._most(view)
-        steps = [1 << _AXIS_BITS * (len(most) - i) if x.form else x.const * size for i, x in enumerate(strides)]
+        (offsets, _, strides), size = view.dimensions, element.bytes
+        steps: Sequence[int] = [
+            1 << _AXIS_BITS * (len(strides) - i) if x.form else x.const * size for i, x in enumerate(strides)
+        ]
         address = total(self.place(offset) * step for offset, step in zip(offsets, steps))
+        most, steps = in_elements(element, view.layout, sizes or self._most(view), steps)
+        if counts_halves(element):
+            if (half := address.divided(2)) is None:
+                return Window(self._buffer(view), (), (), Region(-_MAX_SIZE, 2 * _MAX_SIZE), False)
+            address = half
         frame: tuple[Term, ...] = ()
         if any(stride.form for stride in strides):
             frame = Term(size), *map(self.place, (view.parts[1], *strides))

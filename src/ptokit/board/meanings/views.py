@@ -5,10 +5,12 @@ from __future__ import annotations
 from operator import mul
 
 from ptokit.board.core import Core
+from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
 from ptokit.board.memory import View
+from ptokit.board.site import report
 from ptokit.ir.nodes import Op
-from ptokit.ops.layouts import view_layout
+from ptokit.ops.layouts import counts_halves, view_layout
 from ptokit.ops.rules import element
 from ptokit.target import Target
 
@@ -38,4 +40,10 @@ def partition_view(op: Op, target: Target) -> Function:
         address, type_, _, strides, layout = source
         return View(address + sum(map(mul, offsets, strides)) * type_.bytes, type_, sizes, strides, layout)
 
-    return run
+    def run_in_halves(core: Core, source: View, offsets: tuple[int, ...], sizes: tuple[int, ...]) -> View:
+        skipped, odd = divmod(sum(map(mul, offsets, source.strides)), 2)
+        if odd:
+            report(core, op, Fault("misaligned", "an f4 partition starts inside a byte", "skip an even number"))
+        return source._replace(address=source.address + skipped, shape=sizes)
+
+    return run_in_halves if counts_halves(element(op.result)) else run

@@ -9,6 +9,7 @@ from ptokit.ir.types import MultiTileType, TileType, dims
 from ptokit.ops.declaration import Decl
 from ptokit.ops.families.tiles import VALID, valid_sizes
 from ptokit.ops.layouts import constant, storage, tile_strides
+from ptokit.ops.limits.tiles import illegal_layout
 from ptokit.ops.movement import full_precision
 from ptokit.ops.rules import require, same, same_element, same_shape
 from ptokit.ops.structure import is_entry
@@ -63,8 +64,10 @@ def _has_address(op: Op, target: Target) -> str | None:
 def _keeps_size(op: Op, target: Target) -> str | None:
     """A subview may be taken at its own size or at its parent's."""
     src, result = op.tile("src"), op.tile("result")
-    if _dense_bytes(result) in (_dense_bytes(src), _dense_bytes(storage(op["src"]))):
+    if _dense_bytes(result) == _dense_bytes(storage(op["src"])):
         return None
+    if _dense_bytes(result) == _dense_bytes(src):
+        return illegal_layout(src)  # the C++ has a tile of the subview's own type
     return f"expects as many bytes on both sides, not {_dense_bytes(src)} and {_dense_bytes(result)}"
 
 

@@ -98,6 +98,7 @@ for _header, _local in ("TBroadCast", "src"), ("TGather", "dst"), ("TScatter", "
         contract=Contract(f"comm/a2a3/{_header}.hpp", *staging_limits(*_ends, "ping pong")),
         cpp=_cpp,
         steps=staged(*_ends, _use),
+        copies=lambda op: True,
     )
 
 Decl(

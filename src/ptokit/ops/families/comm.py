@@ -138,6 +138,7 @@ for _name in "tput", "tget":
         contract=Contract(f"comm/a2a3/T{_name[1:].capitalize()}.hpp", *staging_limits("src", "dst", "ping pong")),
         cpp=_copy,
         steps=staged("src", "dst"),
+        copies=lambda op: True,
     )
 
 

@@ -132,6 +132,7 @@ Decl(
     apart=regroups,
     lower=_lower_move,
     redundant=_moves_nothing,
+    copies=lambda op: len(op.operands) == 2 and op.tile("src").space == op.tile("dst").space,
 )
 Decl(
     "pto.textract",

@@ -112,6 +112,7 @@ Decl(
         ),
     ],
     cpp="{src}.data()",
+    place="address",
 )
 _question("pto.get_tensor_view_dim", "GetShape")
 _question("pto.get_tensor_view_stride", "GetStride")

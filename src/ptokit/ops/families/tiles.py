@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ptokit.ir.types import BLOCK_BYTES, MultiTileType, TileType
+from ptokit.ir.types import MultiTileType, TileType
 from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import constant
+from ptokit.ops.limits.tiles import illegal_layout
 from ptokit.ops.movement import full_precision
 from ptokit.ops.rules import require, same_type
 from ptokit.target import TILE_ALIGNMENT
@@ -22,20 +23,6 @@ _L0_ALIGNMENT = dict.fromkeys(("left", "right", "acc"), 512)
 def _allocated(op: Op) -> TileType:
     type_ = op.result.type
     return type_.tile if isinstance(type_, MultiTileType) else op.tile("result")
-
-
-def layout_is_legal(op: Op, target: Target) -> str | None:
-    tile = _allocated(op)
-    if not tile.boxed:
-        side, size = ("row", tile.cols) if tile.row_major else ("column", tile.rows)
-        block = BLOCK_BYTES // 2 if tile.element.name.startswith("f4") else BLOCK_BYTES
-        if (size := size * tile.element.bytes) % block:
-            return f"expects each {side} of the tile to be a multiple of {block} bytes, not {size}"
-    elif tile.cols % tile.box[1]:
-        return f"expects the columns of a boxed tile to be a multiple of {tile.box[1]}, not {tile.cols}"
-    elif tile.rows % tile.box[0] and not (tile.space == "vec" or tile.fractal == 32 or tile.rows == 1):
-        return f"expects the rows of a boxed tile to be a multiple of {tile.box[0]}, not {tile.rows}"
-    return None
 
 
 def _valid_operands_match(op: Op, target: Target) -> str | None:
@@ -93,7 +80,7 @@ def _get_valid_size(op: Op, writer: Writer) -> None:
 
 _ALLOC_OPERANDS = "addr:i64? valid_row:index? valid_col:index?"
 _ALLOC_SYNTAX = "(? addr = $addr ?) (? valid_row = $valid_row ?) (? valid_col = $valid_col ?) attrs : ^result"
-_ALLOC_RULES = [layout_is_legal, _valid_operands_match, _aligned]
+_ALLOC_RULES = [lambda op, target: illegal_layout(_allocated(op)), _valid_operands_match, _aligned]
 
 Decl(
     "pto.alloc_tile",

@@ -10,7 +10,7 @@ from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.builder import Builder
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.layouts import suit_view_to_tile, view_layout
+from ptokit.ops.layouts import counts_halves, suit_view_to_tile, view_layout
 from ptokit.ops.limits.pairings import load_pairing, store_pairing
 from ptokit.ops.limits.transfer import load_breach, prefetch_fits, store_breach
 from ptokit.ops.movement import (
@@ -32,8 +32,12 @@ from ptokit.ops.steps import Step, Use, whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ir.types import TileType
+    from ptokit.ops.contract import Breach, Call, Limit
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
@@ -61,23 +65,56 @@ def _copies_bits(tile: str) -> list[Rule]:
 
 def _counts_agree(op: Op, target: Target) -> str | None:
     valid, room = (prod([size or 0 for size in sizes]) for sizes in (op.tile("src").valid, op.view("dst").shape))
-    if valid and room and valid != room and "fp" not in op.roles:
+    if valid and room and valid != room and "fp" not in op.roles and not counts_halves(op.tile("src").element):
         return f"stores {valid} valid elements into a view of {room}"
     return None
 
 
-def _settle_source(op: Op, target: Target) -> list[Op] | None:
-    tile = op.tile("dst")
-    suit_view_to_tile(op["src"], tile)
-    is_column = tile.layout == "DN" and tile.cols == 1 and len(op.view("src").shape) > 2
-    if not (is_column or view_layout(op["src"]).startswith("mx")):
+def _settle_view(op: Op, role: str, tile: TileType) -> list[Op] | None:
+    """Gives the view its layout, and where need be the form in which pto-isa takes it."""
+    view = op[role]
+    suit_view_to_tile(view, tile)
+    is_load, is_f4 = role == "src", counts_halves(tile.element)
+    is_column = is_load and tile.layout == "DN" and tile.cols == 1 and len(op.view(role).shape) > 2
+    if not (is_f4 or is_column or (is_load and view_layout(view).startswith("mx"))):
         return None
-    from ptokit.ops.packed import boxed_view, one_column
+    from ptokit.ops.packed import boxed_view, in_numbers, one_column
 
     builder = Builder(op.location)
-    if view := (one_column if is_column else boxed_view)(builder, op["src"]):
-        builder.op("pto.tload", src=view, dst=op["dst"])
-    return builder.ops or None
+    settled = in_numbers(builder, view, tile) if is_f4 else (one_column if is_column else boxed_view)(builder, view)
+    op.operands[op.roles.index(role)] = settled or view
+    return [*builder.ops, op]
+
+
+def _goes_strided(op: Op, target: Target, tile: str, view: str) -> bool:
+    if target.is_a3 or 1 not in op.tile(tile).shape or (view == "dst" and op.attr("atomicType") != "atomic_none"):
+        return False
+    from ptokit.ops.strided import is_strided
+
+    return is_strided(op[tile], op[view])
+
+
+def _limit(tile: str, view: str) -> Limit:
+    pairing, breach = (load_pairing, load_breach) if view == "src" else (store_pairing, store_breach)
+
+    def limit(call: Call) -> Breach | None:
+        if _goes_strided(call.op, call.target, tile, view):
+            return None
+        found = pairing(call.tile(tile).type, call.op[view], call.target)
+        return found or breach(call.tile(tile), call.view(view), call.target)
+
+    return limit
+
+
+def _call(tile: str, view: str, usual: Callable[[Op, Writer], None]) -> Callable[[Op, Writer], None]:
+    def write(op: Op, writer: Writer) -> None:
+        if not _goes_strided(op, writer.target, tile, view):
+            return usual(op, writer)
+        from ptokit.ops.strided import move_strided
+
+        return move_strided(writer, op[tile], op[view], view == "dst")
+
+    return write
 
 
 def _load_steps(op: Op, target: Target) -> list[Step]:
@@ -147,14 +184,10 @@ Decl(
             each("dst", lambda tile: tile.space != "vec" or tile.layout in ("ND", "DN", "NZ"), "to be ND, DN or NZ"),
         ),
     ],
-    contract=Contract(
-        "TLoad.hpp",
-        lambda call: load_pairing(call.tile("dst").type, call.op["src"], call.target),
-        lambda call: load_breach(call.tile("dst"), call.view("src"), call.target),
-    ),
-    cpp=isa("TLOAD", "dst src"),
+    contract=Contract("TLoad.hpp", _limit("dst", "src")),
+    cpp=_call("dst", "src", isa("TLOAD", "dst src")),
     steps=_load_steps,
-    lower=_settle_source,
+    lower=lambda op, target: _settle_view(op, "src", op.tile("dst")),
 )
 Decl(
     "pto.tprefetch",
@@ -198,12 +231,8 @@ Decl(
             each("src", lambda tile: tile.cols <= _MAX_ACC_COLUMNS, f"of at most {_MAX_ACC_COLUMNS} columns"),
         ),
     ],
-    contract=Contract(
-        "TStore.hpp",
-        lambda call: store_pairing(call.tile("src").type, call.op["dst"], call.target),
-        lambda call: store_breach(call.tile("src"), call.view("dst"), call.target),
-    ),
-    cpp=_store_call,
+    contract=Contract("TStore.hpp", _limit("src", "dst")),
+    cpp=_call("src", "dst", _store_call),
     steps=_store_steps,
-    lower=lambda op, target: suit_view_to_tile(op["dst"], op.tile("src")),
+    lower=lambda op, target: _settle_view(op, "dst", op.tile("src")),
 )

@@ -30,10 +30,14 @@ def _ranks_agree(op: Op, target: Target) -> str | None:
 
 
 def _layout_fits(op: Op, target: Target) -> str | None:
-    """Strides that fit no layout, such as those of a matrix with gaps between its rows, contradict none."""
+    """Strides that fit no layout, such as those of a matrix with gaps between its rows, contradict none.
+
+    An accumulator is stored to NZ boxes of 16x16, although a row of those is two blocks.
+    """
     said = op.attr("layout")
     fitting = fitting_layouts(op) if said in ("nd", "dn", "nz") else []
-    if fitting and said not in fitting:
+    ends = [size.const for size in op.all("shape")[-2:]]
+    if fitting and said not in fitting and not (said == "nz" and ends == [16, 16] and element(op.result).bits == 32):
         return f"says that its layout is {said}, but its sizes and strides are those of {fitting[0]}"
     return None
 

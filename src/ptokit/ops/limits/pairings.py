@@ -9,7 +9,7 @@ from math import prod
 
 from ptokit.ir.types import BLOCK_BYTES, dims
 from ptokit.ops.contract import Breach
-from ptokit.ops.layouts import fixed_shape, view_layout
+from ptokit.ops.layouts import box_width, counts_halves, fixed_shape, view_layout
 from ptokit.ops.rules import element
 
 TYPE_CHECKING = False
@@ -47,8 +47,14 @@ def _ends_with_box(view: Value, widths: tuple[int, ...], header: str) -> Breach 
     return _refusal(f"has an NZ view whose last two sizes are {dims(box)}", fix, header)
 
 
-def _block(tile: TileType) -> int:
-    return BLOCK_BYTES // tile.element.bytes * (2 if tile.element.name.startswith("f4") else 1)
+def _f4_fits(tile: TileType, view: Value, header: str) -> Breach | None:
+    if counts_halves(tile.element) != counts_halves(element(view)):
+        problem = f"pairs {element(view)} in the view with {tile.element} in the tile"
+        return Breach(problem, "counts both in the tile's type", "give both the same element type", header)
+    if counts_halves(tile.element) and tile.space == "vec" and tile.boxed:
+        effect = "counts its pairs down the columns, and the view's along the rows"
+        return Breach("moves f4 numbers in a boxed vec tile", effect, "use an unboxed tile", header)
+    return None
 
 
 def load_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
@@ -57,11 +63,11 @@ def load_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
     if target.is_a5 and tile.space == "mat" and tile.layout in ("ZZ", "NN"):
         return _scales(tile, view, layout)
     allowed = _SAME if tile.space == "vec" else _A5_MAT if target.is_a5 else _A3_MAT
-    if breach := _layouts(tile, layout, allowed.get(tile.layout, ""), header):
+    if breach := _layouts(tile, layout, allowed.get(tile.layout, ""), header) or _f4_fits(tile, view, header):
         return breach
     if tile.boxed and tile.element.bits == 64 and (target.is_a3 or (tile.layout == "NZ" and layout != "nz")):
         return _refusal("loads 64-bit elements into a boxed tile", "use an unboxed tile", header)
-    if layout == "nz" and (breach := _ends_with_box(view, (_block(tile),), header)):
+    if layout == "nz" and (breach := _ends_with_box(view, (box_width(tile.element),), header)):
         return breach
     if tile.space == "mat":
         return _into_mat(tile, view, layout, target, header)
@@ -69,11 +75,12 @@ def load_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
         return _refusal(f"loads into a tile of {tile.rows} rows", f"give it at most {_MAX_VEC_ROWS}", header)
     if tile.layout == "ND" and target.is_a5 and tile.valid != (None, None):
         *outer, cols = (size or 0 for size in fixed_shape(view))
-        valid_cols = (tile.valid_cols or 0) * _block(tile) * tile.element.bytes // BLOCK_BYTES
+        valid_cols = (tile.valid_cols or 0) * (2 if counts_halves(tile.element) else 1)
         if any(
             size and valid and size != valid for size, valid in ((prod(outer), tile.valid_rows), (cols, valid_cols))
         ):
-            problem = f"loads a view of {prod(outer) or '?'}x{cols or '?'} into {dims(tile.valid)} valid elements"
+            sizes, valid_sizes = dims([prod(outer) or None, cols or None]), dims([tile.valid_rows, valid_cols or None])
+            problem = f"loads a view of {sizes} into {valid_sizes} valid numbers"
             return _refusal(problem, "give the partition the sizes of the tile's valid shape", f"{header}:354")
     return None
 
@@ -86,7 +93,7 @@ def _into_mat(tile: TileType, view: Value, layout: str, target: Target, header: 
         return _refusal(problem, "make all but its last two sizes the constant 1", header)
     if makes_boxes and tile.fractal != 512:
         return _refusal(f"loads a matrix into boxes of {tile.fractal} bytes", "give the tile fractal=512", header)
-    if makes_boxes and layout == "dn" and tile.element.name.startswith("f4"):
+    if makes_boxes and layout == "dn" and counts_halves(tile.element):
         return _refusal("transposes f4 numbers as it loads them", "load an nd view, or into a ZN tile", header)
     lines = tile.cols if target.is_a3 and tile.layout == "ZN" else tile.rows
     if (makes_boxes or target.is_a5) and lines > _MAX_MAT_LINES:
@@ -117,14 +124,16 @@ def _scales(tile: TileType, view: Value, layout: str) -> Breach | None:
 
 def store_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
     header = "npu/a5/TStore.hpp" if target.is_a5 else "common/arch/memory/tstore_common.hpp"
-    layout, block = view_layout(view), _block(tile)
+    layout, block = view_layout(view), box_width(tile.element)
     if tile.space == "acc":
         return _from_accumulator(tile, view, layout, f"npu/{'a5' if target.is_a5 else 'a2a3'}/TStore.hpp")
     if tile.layout not in _SAME:
         fix = "store an unboxed tile at the same address"
         return Breach(f"stores a {tile.layout} tile", "stores only ND, DN and NZ tiles", fix, header)
     is_vector = 1 in tile.shape and not tile.boxed and not (target.is_a3 and tile.element.bits == 64)
-    if breach := _layouts(tile, layout, "nd dn" if is_vector else _SAME[tile.layout], header):
+    if breach := _layouts(tile, layout, "nd dn" if is_vector else _SAME[tile.layout], header) or _f4_fits(
+        tile, view, header
+    ):
         return breach
     if tile.boxed and tile.element.bits == 64 and target.is_a3:
         return _refusal("stores 64-bit elements from a boxed tile", "use an unboxed tile", header)

@@ -11,7 +11,7 @@ from math import prod
 
 from ptokit.ir.types import BLOCK_BYTES, dims
 from ptokit.ops.contract import Breach, Undecided
-from ptokit.ops.layouts import MAX_RANK
+from ptokit.ops.layouts import MAX_RANK, counts_halves, in_elements, paired_axis
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 _MAX_LINES = 4095
 _NZ_ROWS = 16
-_MATCH = "give the partition the sizes of the tile's valid shape"
 _ONE_BY_ONE = "move one {} at a time, or lay the tensor out with a smaller stride"
 
 # For each kind of copy and direction, the line of A3's header and of A5's.
@@ -60,7 +59,8 @@ class _Copy:
         type_, padding = tile.type, MAX_RANK - len(view.shape)
         self.bytes, self.kind = type_.element.bytes, _kind(tile, view, target, is_store)
         self.is_nz = self.kind.endswith("NZ")
-        shape, strides = [1] * padding + list(view.shape), [0] * padding + list(view.strides)
+        sizes, steps = in_elements(view.element, view.layout, view.shape, view.strides)
+        shape, strides = [*[1] * padding, *sizes], [*[0] * padding, *steps]
         self.line, self.valid_lines, self.valid_length = "row", *tile.valid
         if type_.layout in ("DN", "ZN"):
             shape[3:], strides[3:] = shape[:2:-1], strides[:2:-1]
@@ -72,6 +72,11 @@ class _Copy:
             self.burst, self.stride = shape[1], strides[1]
         else:
             self.lines, self.length, self.burst, self.stride = prod(shape[:4]), shape[4], shape[3], strides[3]
+        if counts_halves(type_.element) and type_.space != "vec":  # only a vec tile's sizes count pairs
+            if self.is_nz:
+                self.valid_lines = (self.valid_lines + 1) // 2
+            else:
+                self.valid_length = (self.valid_length + 1) // 2
         self.other = "column" if self.line == "row" else "row"
         self.is_by_blocks = self.is_a3 and self.kind.startswith("mat")
 
@@ -84,9 +89,10 @@ class _Copy:
 
     def mismatch(self, effect: str) -> Breach:
         sizes, valid = "x".join(map(format, self.view.shape)), "x".join(map(format, self.tile.valid))
-        return Breach(
-            f"has a view of {sizes} for a {dims(self.tile.type.shape)} tile with {valid} valid", effect, _MATCH
-        )
+        fix = "give the partition the sizes of the tile's valid shape"
+        if counts_halves(self.view.element):
+            fix += ": an f4 view counts numbers, and a vec tile pairs"
+        return Breach(f"has a view of {sizes} for a {dims(self.tile.type.shape)} tile with {valid} valid", effect, fix)
 
 
 def _kind(tile: TileOperand, view: ViewOperand, target: Target, is_store: bool) -> str:
@@ -141,6 +147,14 @@ def _lines_are_contiguous(copy: _Copy) -> Breach | None:
             f"ignores that stride, and moves each {line} as one contiguous run",
             "use a tile whose contiguous side is the view's, or move contiguous data and transpose or gather it",
         )
+    return None
+
+
+def _whole_pairs(copy: _Copy) -> Breach | None:
+    view = copy.view
+    for axis, (size, stride) in enumerate(zip(view.shape, view.strides)) if counts_halves(view.element) else ():
+        if axis != paired_axis(view.layout, len(view.shape)) and size > 1 and stride % 2:
+            return Breach(f"has an f4 view with the stride {stride}", "rounds that up to whole bytes", "make it even")
     return None
 
 
@@ -229,7 +243,16 @@ _CHECKS = {
     "acc": (_accumulator_fits, _lines_are_contiguous, _accumulator_is_evenly_spaced, _strides_fit),
     "scales": (_scales_are_contiguous, _strides_fit),
 }
-_USUAL = (_lines_agree, _lengths_agree, _lines_are_contiguous, _strides_fit, _gap_fits, _burst_fits, _whole_blocks)
+_USUAL = (
+    _lines_agree,
+    _lengths_agree,
+    _lines_are_contiguous,
+    _whole_pairs,
+    _strides_fit,
+    _gap_fits,
+    _burst_fits,
+    _whole_blocks,
+)
 
 
 def load_breach(tile: TileOperand, view: ViewOperand, target: Target) -> Breach | None:
