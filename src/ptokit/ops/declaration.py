@@ -11,6 +11,7 @@ from ptokit.target import CORE_OF_PIPE, core_of_space
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
+    from typing import Literal
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.attributes import Spec
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
     Rule = Callable[[Op, Target], str | None]  # what is wrong, worded to follow the op's name
     Cpp = str | Callable[[Op, Writer], None]
     Steps = Sequence[Step] | Callable[[Op, Target], Sequence[Step]]
+    LaunchQuery = Literal["block_idx", "block_num", "subblock_idx", "subblock_num"]
+    Query = Literal["", "valid_rows", "valid_cols", "valid_shape", "dim", "stride"] | LaunchQuery
+    SignalRole = Literal["", "notify", "wait", "test", "syncall", "ffts_base"]
+    FifoRole = Literal["", "init", "alloc", "push", "pop", "free"]
 
 DECLARED: dict[str, Decl] = {}
 _PRINTED_NAMES = {"builtin.module": "module", "func.return": "return"}
@@ -77,6 +82,10 @@ class Decl(Signature):
     algebra     what `analysis.values` may assume of its result: add, sub, mul, div, rem, min, max, cast, ...
     place       where its result's bytes are, for `analysis.places`: alloc, slot, subview, same, ...
     flow        its part in control flow: module, function, call, for, while, if, section, scope, exit
+    query       what it asks of the launch, of a tile or of a view
+    signal      its part in meeting other ranks or cores; "ffts_base" says where A3's cross-core flags are
+    fifo        what it does to a cube-vector FIFO. A front-end op's direction follows from this and its `core`
+    casts_address   its result is its operand's address, as another pointer or as an integer
     """
 
     def __init__(
@@ -110,6 +119,10 @@ class Decl(Signature):
         algebra: str = "",
         place: str = "",
         flow: str = "",
+        query: Query = "",
+        signal: SignalRole = "",
+        fifo: FifoRole = "",
+        casts_address: bool = False,
     ) -> None:
         super().__init__(name, operands, results, attrs or {}, syntax, regions, segmented)
         self._outs, self.rules, self.contract, self.cpp = outs, rules, contract, cpp
@@ -119,6 +132,7 @@ class Decl(Signature):
         self.pure, self.fold, self.redundant = pure, fold, redundant
         self.board_only = board_only
         self.algebra, self.place, self.flow = algebra, place, flow
+        self.query, self.signal, self.fifo, self.casts_address = query, signal, fifo, casts_address
         self.has_steps = bool(steps)
         self.is_constant = algebra == "constant"
         self.isolated = flow == "function"

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ops.declaration import Rule
+    from ptokit.ops.declaration import Rule, SignalRole
     from ptokit.target import Target
 
 GLOBAL = "part|view"
@@ -147,15 +147,15 @@ def _holds_i32(op: Op, target: Target) -> str | None:
     return None if held.name == "i32" else f"expects signal to hold i32, not {held}"
 
 
-def _signal(name: str, value: str, attribute: str, step: Step, sync: Sync, result: str = "") -> None:
+def _signal(role: SignalRole, value: str, attribute: str, step: Step, sync: Sync, result: str = "") -> None:
     spec, cpp_enum = (NOTIFY, "NotifyOp") if attribute == "notifyOp" else (COMPARISON, "WaitCmp")
 
     def cpp(op: Op, writer: Writer) -> None:
         how = writer.enum(op, attribute, f"pto::comm::{cpp_enum}")
-        writer.template(op, f"pto::comm::{name.upper()}({{signal}}, {{{value}}}, {how})")
+        writer.template(op, f"pto::comm::T{role.upper()}({{signal}}, {{{value}}}, {how})")
 
     Decl(
-        f"pto.comm.{name}",
+        f"pto.comm.t{role}",
         f"signal:{GLOBAL} {value}:i32",
         result,
         attrs={attribute: spec},
@@ -164,12 +164,13 @@ def _signal(name: str, value: str, attribute: str, step: Step, sync: Sync, resul
         cpp=cpp,
         steps=[step],
         sync=lambda op, target: [sync],
+        signal=role,
     )
 
 
 # A notify writes only the first element, and drains the pipes after its write: so it can overtake a store.
 _WRITE = Step("S", writes=[Use("signal", lambda shapes: (1, 1), mode="signal")])
 _POLL = Step("S", reads=[Use("signal", mode="signal")])
-_signal("tnotify", "value", "notifyOp", _WRITE, Sync("drain", PIPES))
-_signal("twait", "cmpValue", "cmp", _POLL, Sync("remote", ["S"]))
-_signal("ttest", "cmpValue", "cmp", _POLL, Sync("remote", ["S"]), "result:i1")
+_signal("notify", "value", "notifyOp", _WRITE, Sync("drain", PIPES))
+_signal("wait", "cmpValue", "cmp", _POLL, Sync("remote", ["S"]))
+_signal("test", "cmpValue", "cmp", _POLL, Sync("remote", ["S"]), "result:i1")

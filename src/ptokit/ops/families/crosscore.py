@@ -167,6 +167,7 @@ Decl(
     syntax="$ffts attrs : ^ffts",
     rules=[elements("ffts", "i64 i8")],
     cpp="set_ffts_base_addr(reinterpret_cast<uint64_t>({ffts}))",
+    signal="ffts_base",
 )
 Decl(
     "pto.syncall",
@@ -180,5 +181,6 @@ Decl(
     segmented=True,
     rules=[_operands_suit_mode, elements("gm_workspace", "i32")],
     cpp=_syncall,
+    signal="syncall",
     sync=lambda op, target: [Sync("drain", PIPES), Sync("remote", ["S"])],
 )

@@ -122,15 +122,17 @@ for _core, _own, _other in ("cube", "aic", "aiv"), ("vector", "aiv", "aic"):
         _epilogue_is_possible,
         attrs={**ID, **RING_ATTRS, "slot_num": Int(), "local_slot_num": Int()},
         syntax=InitializeSyntax(),
+        fifo="init",
         segmented=True,
     )
-    _frontend(f"talloc_to_{_other}", _core, "", "entry:view", syntax="{id,split} attrs -> ^entry")
+    _frontend(f"talloc_to_{_other}", _core, "", "entry:view", syntax="{id,split} attrs -> ^entry", fifo="alloc")
     _frontend(
         f"tpush_to_{_other}",
         _core,
         f"tile:tile|view{_lane}",
         "",
         syntax=f"( $tile : ^tile ) {{id,split}} {_lane_syntax} attrs",
+        fifo="push",
     )
     _frontend(
         f"tpop_from_{_other}",
@@ -139,10 +141,16 @@ for _core, _own, _other in ("cube", "aic", "aiv"), ("vector", "aiv", "aic"):
         "tile:tile|view",
         _valid_shape_is_dynamic,
         syntax=f"(? ( $valid_row , $valid_col ) ?) {{id,split}} {_lane_syntax} attrs -> ^tile",
+        fifo="pop",
         segmented=True,
     )
     _frontend(
-        f"tfree_from_{_other}", _core, "entry:tile|view?", "", syntax="(? ( $entry : ^entry ) ?) {id,split} attrs"
+        f"tfree_from_{_other}",
+        _core,
+        "entry:tile|view?",
+        "",
+        syntax="(? ( $entry : ^entry ) ?) {id,split} attrs",
+        fifo="free",
     )
 
 Decl(

@@ -195,6 +195,7 @@ Decl(
     rules=_INIT_RULES,
     cpp=_initialize,
     place="pipe",
+    fifo="init",
 )
 Decl(
     "pto.initialize_l2l_pipe",
@@ -205,6 +206,7 @@ Decl(
     rules=_INIT_RULES,
     cpp=_initialize,
     place="pipe",
+    fifo="init",
 )
 Decl(
     "pto.declare_global",
@@ -224,6 +226,7 @@ Decl(
     rules=[*_PRODUCER, split_view_has_a_shape],
     cpp=_transfer,
     steps=_alloc_steps,
+    fifo="alloc",
     sync=_waits,
 )
 Decl(
@@ -241,6 +244,7 @@ Decl(
     contract=Contract("TPush.hpp", a5=[moves_on_chip]),
     cpp=_transfer,
     steps=_push_steps,
+    fifo="push",
     sync=_push_waits,
 )
 Decl(
@@ -252,6 +256,7 @@ Decl(
     contract=Contract("TPop.hpp", a3=[loads_whole_blocks]),
     cpp=_transfer,
     steps=_pop_steps,
+    fifo="pop",
     sync=_waits,
     place="pop",
 )
@@ -264,6 +269,7 @@ Decl(
     contract=Contract("TFree.hpp"),
     cpp=_transfer,
     steps=_free_steps,
+    fifo="free",
 )
 Decl(
     "pto.set_quant_scalar",

@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Query
     from ptokit.target import Target
 
 _SCALAR_ACCESSES = ("pto.load_scalar", "pto.store_scalar")
@@ -52,19 +53,20 @@ def _cast(op: Op, writer: Writer) -> None:
         writer.define(op.result, f"reinterpret_cast<{type_}>({widen}{name})")
 
 
-def _question(name: str, method: str) -> None:
+def _question(query: Query, method: str) -> None:
     def ask(op: Op, writer: Writer) -> None:
         view, axis = writer.name(op["tensor_view"]), writer.name(op["dim_index"])
         writer.define(op.result, f"{view}.{method}({MAX_RANK - len(op.view('tensor_view').shape)} + {axis})")
 
     Decl(
-        name,
+        f"pto.get_tensor_view_{query}",
         "tensor_view:view|part dim_index:index",
         "result:index",
         syntax="$tensor_view , $dim_index : ^tensor_view -> ^result attrs",
         rules=[_axis_exists],
         cpp=ask,
         pure=True,
+        query=query,
     )
 
 
@@ -75,6 +77,7 @@ Decl(
     syntax="$ptr attrs : ^ptr -> ^result",
     cpp="reinterpret_cast<{T}>({ptr})",
     pure=True,
+    casts_address=True,
 )
 Decl(
     "pto.inttoptr",
@@ -88,6 +91,7 @@ Decl(
     ],
     cpp="reinterpret_cast<{T}>({addr})",
     pure=True,
+    casts_address=True,
 )
 Decl(
     "pto.castptr",
@@ -97,6 +101,7 @@ Decl(
     rules=[_castable],
     cpp=_cast,
     pure=True,
+    casts_address=True,
 )
 Decl(
     "pto.tile_buf_addr",
@@ -114,5 +119,5 @@ Decl(
     cpp="{src}.data()",
     place="address",
 )
-_question("pto.get_tensor_view_dim", "GetShape")
-_question("pto.get_tensor_view_stride", "GetStride")
+_question("dim", "GetShape")
+_question("stride", "GetStride")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ptokit.ir.parser import Parser
     from ptokit.ir.printer import Printer
     from ptokit.ir.types import Type
+    from ptokit.ops.declaration import LaunchQuery
 
 _MEMORY_PIPES = ("MTE2", "MTE3", "FIX")
 _ONE_LINE = """\
@@ -110,13 +111,14 @@ Decl(
     cpp="{dst}.SetValue({offset}, {val})",
     steps=[Step("S", writes=[whole("dst", "sparse")])],
 )
-for _name, _cpp in (
-    ("block_idx", "get_block_idx()"),
-    ("block_num", "get_block_num()"),
-    ("subblock_idx", "get_subblockid()"),
-    ("subblock_num", "get_subblockdim()"),
-):
-    Decl(f"pto.get_{_name}", results="result:i64", syntax="attrs", cpp=_cpp, pure=True)
+_LAUNCH_QUERIES: dict[LaunchQuery, str] = {
+    "block_idx": "get_block_idx()",
+    "block_num": "get_block_num()",
+    "subblock_idx": "get_subblockid()",
+    "subblock_num": "get_subblockdim()",
+}
+for _query, _cpp in _LAUNCH_QUERIES.items():
+    Decl(f"pto.get_{_query}", results="result:i64", syntax="attrs", cpp=_cpp, pure=True, query=_query)
 Decl(
     "pto.cmo.cacheinvalid",
     "addr:ptr|view|part?",

@@ -144,12 +144,14 @@ Decl(
     "valid_row:index valid_col:index",
     syntax="$source attrs : ^source",
     cpp=_get_valid_shape,
+    query="valid_shape",
 )
 for _name in "rows", "cols":
     Decl(
         f"pto.tile_valid_{_name}",
         "src",
         "result:index",
+        query="valid_rows" if _name == "rows" else "valid_cols",
         syntax="$src attrs : ^src -> ^result",
         cpp=_get_valid_size,
     )
