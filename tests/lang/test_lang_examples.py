@@ -1,5 +1,6 @@
 """The examples and the documents, as their readers would run them."""
 
+import json
 import re
 import runpy
 import shlex
@@ -122,3 +123,33 @@ def test_what_is_compiled_again():
     assert program() is program(others=2, n=2, scale=1)
     others = program(fixed=2), program(n=1.0), program(dtype=np.float16), program(scale=1.0), program(arch="a5")
     assert len({program(), *others}) == 6
+
+
+def test_a_saved_case_holds_integers_to_their_very_values(tmp_path):
+    @pl.kernel
+    def kernel(x, tail, y):
+        y[...] = x[2:] + tail
+
+    x, y = np.full(6, 500_000, np.int32), np.zeros(4, np.int32)
+    kernel.save_case(tmp_path / "right.json", x, x[2:], y, expected={"y": y + 1_000_000})
+    kernel.save_case(tmp_path / "wrong.json", x, x[2:], y, expected={"y": y + 1_000_001}, tolerance=0.1)
+    assert json.loads((tmp_path / "right.json").read_text())["args"][1] == {"buffer": "x", "dtype": "i32", "offset": 2}
+    command("pto", "run", tmp_path / "right.json")
+    command("pto", "run", tmp_path / "wrong.json", status=1)
+    with pytest.raises(ValueError, match="cannot hold these values"):
+        kernel.save_case(tmp_path / "half.json", x, x[2:], y, expected={"y": y + 0.5})
+
+
+def test_a_saved_case_has_every_rank(tmp_path):
+    @pl.kernel
+    def kernel(x, inbox):
+        pl.remote(inbox, (pl.rank() + 1) % pl.rank_num())[...] = x
+
+    xs, inbox = [np.full(8, rank, np.float32) for rank in range(3)], np.zeros(8, np.float32)
+    kernel.save_case(tmp_path / "ring.json", xs, inbox, expected={"inbox": [xs[2], xs[0], xs[1]]})
+    kernel.save_case(tmp_path / "wrong.json", xs, inbox=[inbox] * 3, expected={"inbox": xs[2]})
+    kernel.save_case(tmp_path / "alone.json", xs[1], inbox, expected={"inbox": xs[1]})
+    ring, alone = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("ring", "alone"))
+    assert ring["windows"] == [["inbox_rank0", "inbox_rank1", "inbox_rank2"]] and len(alone["ranks"]) == 1
+    command("pto", "validate", tmp_path / "ring.json", tmp_path / "alone.json")
+    command("pto", "run", tmp_path / "wrong.json", status=1)

@@ -96,6 +96,8 @@ def _ascending(item: slice, step: int, extent: Size) -> tuple[Size, Size]:
             expect(start < extent, "out_of_bounds", message, start, extent)
     elif not is_endless:
         size = least(size, extent - start)
+        if bounds(size)[1] == inf > bounds(extent)[1]:  # a tile needs a limit
+            size = least(size, extent)
     size = _steps(size, step)
     if same(size, extent) and same(start, 0) and item.stop is None:
         return start, extent
