@@ -38,7 +38,7 @@ def edges(dtype):
 
 def is_refused(source, target, arch):
     pair = {source, target}
-    if len(pair) == 1:
+    if len(pair) == 1 and not (arch == "a3" and source in FP8):
         return False
     if arch == "a3" and pair & set(FP8):
         return True
@@ -57,7 +57,7 @@ def test_every_pair_of_types(source, arch):
             whole = np.trunc(x.astype(float))
             x = x[(whole >= np.iinfo(target).min) & (whole < np.iinfo(target).max + 1)]
         if is_refused(source, target, arch):
-            with pytest.raises(ptokit.CompileError, match="cannot convert"):
+            with pytest.raises(ptokit.CompileError, match="cannot convert|on A3"):
                 result(function, x, target, arch)
             continue
         with np.errstate(all="ignore"):

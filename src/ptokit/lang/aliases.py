@@ -83,7 +83,7 @@ def _looped(scopes: list[Scope], before: State) -> State:
 def _after(event: Event, state: State) -> State:
     if event.what == "given":
         sources = {id(buffer): {id(tile), *state.others(id(tile))} for buffer, tile in event.tiles}
-        pairs = {(a, b) for a in sources for b in sources if a != b and sources[a] & sources[b]}
+        pairs = {(a, id(b)) for a in sources for b, tile in event.tiles if a != id(b) and id(tile) in sources[a]}
         pairs |= {pair for a in sources for b in sources[a].difference(sources) for pair in ((a, b), (b, a))}
         return state.without(set(sources)).joined(State(frozenset(pairs)))
     if not (state.pairs or state.stale):

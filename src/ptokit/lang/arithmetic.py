@@ -14,7 +14,7 @@ import numpy as np
 
 from ptokit.ir.types import F32, I1, I64
 from ptokit.lang.checks import INT64, all_of, expect, expect_to_fit, expect_within, numpy_type
-from ptokit.lang.scalars import Scalar, bounds, integer, kind_of, select, to_value, truth
+from ptokit.lang.scalars import Scalar, bounds, integer, kind_of, power, select, to_value, truth
 from ptokit.lang.source import Refusal
 
 _GROWING: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
@@ -51,15 +51,6 @@ def _expect_no_overflow(name: str, a: Any, b: Any) -> None:
     ends = [[max(low, INT64[0]), min(high, INT64[1])] for low, high in (bounds(a), bounds(b))]
     if not all(INT64[0] <= exact(int(x), int(y)) <= INT64[1] for x in ends[0] for y in ends[1]):
         expect_within(INT64, "this is {}, and a kernel's integers have 64 bits", function, to_value(a), to_value(b))
-
-
-def power(base: Any, exponent: Any, times: Callable[[Any, Any], Any] = operator.mul) -> Any:
-    if type(exponent) is not int or exponent < 1:
-        raise Refusal(f"the exponent must be a constant positive integer, not {exponent!r}; see pl.sqrt and pl.exp")
-    if exponent == 1:
-        return base
-    half = power(base, exponent // 2, times)
-    return times(times(half, half), base) if exponent % 2 else times(half, half)
 
 
 def common_type(*numbers: Any) -> np.dtype[Any] | None:

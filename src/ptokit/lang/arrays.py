@@ -11,13 +11,12 @@ import numpy as np
 from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import F32, ScalarType
 from ptokit.lang import crossing, planes, reductions, vector
-from ptokit.lang.arithmetic import power
 from ptokit.lang.checks import expect_within, numpy_type, range_of
 from ptokit.lang.conversions import convert
 from ptokit.lang.cube import Accumulator
 from ptokit.lang.elements import dtype_for, element_of
 from ptokit.lang.planes import Plane
-from ptokit.lang.scalars import Scalar, Size, is_number
+from ptokit.lang.scalars import Scalar, Size, is_number, power
 from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_like, is_one, meet, same_shape, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.vector import Side, Spread

@@ -10,9 +10,9 @@ from ptokit.ir.types import F32, I32, I64, TileType, intern
 from ptokit.lang import planes, scalars
 from ptokit.lang.arithmetic import common_type, with_type
 from ptokit.lang.arrays import Array, elementwise, fitted_shape, unary
-from ptokit.lang.checks import expect_to_fit
+from ptokit.lang.checks import INT64, expect_to_fit, expect_within
 from ptokit.lang.elements import element_of
-from ptokit.lang.scalars import Scalar, from_value, integer, kind_of
+from ptokit.lang.scalars import Scalar, from_value, integer, kind_of, to_value
 from ptokit.lang.shapes import as_shape, most, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Tensor
@@ -112,9 +112,11 @@ def gather(source: Array, indices: Array) -> Tile:
     """`source[indices]`, for a source of one dimension and a tile of int32."""
     if not (isinstance(source, Array) and source.ndim == 1 and isinstance(indices, Array) and indices._element is I32):
         raise Refusal(f"gather takes one dimension and indices of int32, not {source!r} and {indices!r}")
-    return Tile(indices._shape, source._element, planes.gather(source._read(), indices._read()))._widened(
-        source._is_wide
-    )
+    plane, places = source._read(), indices._read()
+    below, beyond = "an index of a gather is {}, and must not be negative", "an index lies {} past the source's last"
+    expect_within((0, INT64[1]), below, "same", places.value, kind="out_of_bounds")
+    expect_within((INT64[0], 0), beyond, "sub", places.value, to_value(plane.cols - 1), kind="out_of_bounds")
+    return Tile(indices._shape, source._element, planes.gather(plane, places))._widened(source._is_wide)
 
 
 def atomic_add(destination: Tensor, value: Any) -> None:

@@ -129,6 +129,8 @@ class Frame(Expressions):
             function = next((ours for theirs, ours in BUILTINS.items() if function is theirs), function)
         if isinstance(function, Function) or _is_ours(getattr(function, "func", function)):
             return function(*arguments, **keywords)
+        if traced:  # as for map, whose function is then given run-time values
+            arguments = [(isinstance(x, FunctionType) and not _is_ours(x) and _read(x)) or x for x in arguments]
         current().outside.calling(function, given)
         with changing_only_own([getattr(function, "__self__", None), *given]):
             return made_here(function(*arguments, **keywords))

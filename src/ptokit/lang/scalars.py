@@ -84,6 +84,9 @@ class Scalar:
     def __invert__(self) -> Any:
         return self ^ (True if kind_of(self) is I1 else -1)
 
+    def __pow__(self, exponent: int) -> Any:
+        return power(self, exponent)
+
     def __pos__(self) -> Any:
         return self + 0 if kind_of(self) is I1 else self
 
@@ -94,6 +97,15 @@ class Scalar:
 
     def __repr__(self) -> str:
         return f"a run-time {KINDS[kind_of(self)]}"
+
+
+def power(base: Any, exponent: Any, times: Callable[[Any, Any], Any] = operator.mul) -> Any:
+    if type(exponent) is not int or exponent < 1:
+        raise Refusal(f"the exponent must be a constant positive integer, not {exponent!r}; see pl.sqrt and pl.exp")
+    if exponent == 1:
+        return base
+    half = power(base, exponent // 2, times)
+    return times(times(half, half), base) if exponent % 2 else times(half, half)
 
 
 def is_number(x: object) -> bool:
@@ -232,12 +244,21 @@ def _integer_binary(symbol: str, name: str, a: Size, b: Size) -> Any:
         if bounds(a)[0] >= 0 and bounds(b)[0] >= 0:
             name = name.removeprefix("floor")
         elif symbol == "%":
-            return a - a // b * b
+            return _remainder(a, b)
     result = Scalar(make(f"arith.{name}", INDEX, lhs=to_value(a), rhs=to_value(b)))
     if symbol == "min" and result._value in trace.values.of(result._value).terms:
         trace.values.atom_bounds[result._value] = min(bounds(a)[0], bounds(b)[0]), bounds(result)[1]
         trace.limits[result._value] = _limits(a) | _limits(b)
     return result if form(result).terms else form(result).const
+
+
+def _remainder(a: Size, b: Size) -> Any:
+    """With the divisor's sign, as Python's."""
+    result, values = a - a // b * b, current().values
+    if isinstance(result, Scalar) and bounds(b)[0] > 0 and result._value.owner.operands[:1] == [to_value(a)]:
+        values.forms[result._value] = Linear(0, {result._value: 1})
+        values.atom_bounds[result._value] = 0, values.bounds(form(b))[1] - 1
+    return result
 
 
 def _limits(x: Size) -> set[Value]:

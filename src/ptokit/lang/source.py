@@ -48,7 +48,15 @@ def definition(code: CodeType) -> tuple[Source, ast.FunctionDef | ast.Lambda] | 
     linecache.checkcache(code.co_filename)
     source, functions = _parsed(code.co_filename, "".join(linecache.getlines(code.co_filename)))
     found = functions.get((code.co_name, code.co_firstlineno), [])
-    return (source, found[0]) if len(found) == 1 else None
+    if len(found) > 1:  # the last that has all of the code in its body is the innermost
+        found = [node for node in found if isinstance(node, ast.Lambda) and _spans(node.body, code)][-1:]
+    return (source, found[0]) if found else None
+
+
+def _spans(body: ast.expr, code: CodeType) -> bool:
+    starts = [(line, column) for line, _, column, end in code.co_positions() if line and column is not None and end]
+    first, last = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    return bool(starts) and all(first <= start < last for start in starts)
 
 
 @lru_cache(maxsize=64)

@@ -32,18 +32,18 @@ _EXACT: dict[str, Function] = {
 }
 
 
-def _fail(core: Core, op: Op, kind: str, numbers: tuple[Any, ...]) -> Fault:
+def _fail(core: Core, op: Op, numbers: tuple[Any, ...]) -> Fault:
     text, *pieces = op.attr("message").split("{}")
     text += "".join(f"{number}{piece}" for number, piece in zip(numbers, pieces))
     core.machine.halted = True
-    return Fault(kind, text, code=SILENT)
+    return Fault(op.attr("kind").replace("_", "-"), text, code=SILENT)
 
 
 @acts("pto.expect")
 def expect(op: Op, target: Target) -> Function:
     def run(core: Core, condition: int, numbers: tuple[Any, ...]) -> None:
         if not condition:
-            raise _fail(core, op, op.attr("kind").replace("_", "-"), numbers)
+            raise _fail(core, op, numbers)
 
     return run
 
@@ -56,7 +56,7 @@ def expect_within(op: Op, target: Target) -> Function:
 
     def of_integers(core: Core, operands: tuple[int, ...]) -> None:
         if not low <= (result := function(*operands)) <= high:
-            raise _fail(core, op, "trap", (result,))
+            raise _fail(core, op, (result,))
 
     def of_elements(core: Core, operands: tuple[Any, ...]) -> Waiting:
         yield from core.unblocked(op, PIPES)
@@ -72,7 +72,7 @@ def expect_within(op: Op, target: Target) -> Function:
         if name != "prod":
             is_outside &= np.isfinite(results)
         if is_outside.any():
-            raise _fail(core, op, "trap", (f"{np.asarray(results)[is_outside][0]:.12g}",))
+            raise _fail(core, op, (f"{np.asarray(results)[is_outside][0]:.12g}",))
 
     return of_integers if all(value.type is INDEX for value in op.operands) else of_elements
 

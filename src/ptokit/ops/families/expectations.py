@@ -10,12 +10,13 @@ from ptokit.ops.declaration import Decl
 from ptokit.ops.rules import require
 
 FOLDS, PAIRINGS = ("sum", "prod"), ("add", "sub", "mul", "div", "shl")
+_KIND = Enum("#pto<finding {}>", "out_of_bounds invalid_shape trap", "trap")
 
 Decl(
     "pto.expect",
     "condition:i1 numbers:index|f32*",
     attrs={
-        "kind": Enum("#pto<finding {}>", "out_of_bounds invalid_shape trap", "trap"),
+        "kind": _KIND,
         "message": Str(required=True),  # each {} stands for the next of the numbers
     },
     syntax="$condition (? , $numbers : ^numbers ?) attrs",
@@ -27,6 +28,7 @@ Decl(
     "pto.expect_within",
     "operands:tile|index|f32*",
     attrs={
+        "kind": _KIND,
         "function": Enum("#pto<exact {}>", " ".join(("same", *FOLDS, *PAIRINGS)), "same"),
         "axis": Int(),  # of a fold, which otherwise takes all elements
         "columns": Ints(),  # the operands that lie as a row and stand for a column
