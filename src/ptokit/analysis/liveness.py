@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ptokit.ir.types import MultiTileType, TileType
-from ptokit.ops.steps import HIDDEN
 from ptokit.ops.structure import LOOPS, incoming
 
 TYPE_CHECKING = False
@@ -58,7 +57,7 @@ class Liveness:
                 continue
             uses = [use for step in op.decl.steps(op, target) for use in (*step.reads, *step.writes)]
             self.floor = max([self.floor, *(use.at.stop for use in uses if use.at and not use.at.start)])
-            if HIDDEN in uses:
+            if any(use.at and use.at.start for use in uses):
                 self.hidden.append(position)
             for value in [value for use in uses for value in op.all(use.role)] if uses else op.operands:
                 buffers, loops = self._roots(value)

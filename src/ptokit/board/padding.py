@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.memory import POISON
+from ptokit.board.memory import poison
 from ptokit.board.numeric import Array
 from ptokit.ir.types import TileType
 
@@ -25,7 +25,7 @@ def copy_poisoned(src: Array, dst: Array) -> None:
         return
     rows, cols = map(min, src.shape, dst.shape)
     dst[:rows, :cols] = src[:rows, :cols]
-    dst[rows:] = dst[:rows, cols:] = np.full(dst.itemsize, POISON, np.uint8).view(dst.dtype)
+    dst[rows:] = dst[:rows, cols:] = poison(dst.dtype)
 
 
 def _pad_value(tile: TileType, dst: Array) -> Array:

@@ -14,8 +14,6 @@ from ptokit.board.memory import Placement, View
 from ptokit.board.window import OutOfBounds, Window
 from ptokit.board.work import Touch, Work
 from ptokit.ir.types import SCALARS, TileType, ViewType, vec_tile
-from ptokit.ops.steps import HIDDEN
-from ptokit.target import HIDDEN_SCRATCH
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
     Finder = Callable[..., Window]  # as `GlobalMemory.window`
 
 _MAX_PREPARED = 4096
-_HIDDEN_TILE = vec_tile(1, len(HIDDEN_SCRATCH), SCALARS["ui8"])
 
 
 class Site:
@@ -159,9 +156,9 @@ class Plan:
         return [(use, window) for use, window in touches if use.mode != "sparse" or (use.role, window) not in plain]
 
     def _windows(self, core: Core, use: Use, find: Finder) -> Iterator[Window]:
-        if use is HIDDEN:
-            hidden = core.memory("vec").place(_HIDDEN_TILE, HIDDEN_SCRATCH.start, *_HIDDEN_TILE.shape)
-            yield hidden.window(*hidden.valid)
+        if use.at:
+            size = len(use.at)
+            yield core.memory("vec").place(vec_tile(1, size, SCALARS["ui8"]), use.at.start, 1, size).window(1, size)
         origin = [self.key[self.places[role][0]] for role in use.origin or ()]
         for i in self.places.get(use.role, ()):
             operand = self.key[i]

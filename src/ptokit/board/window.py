@@ -112,8 +112,13 @@ class Window:
 
     def written(self) -> Array:
         """Which of the region's bytes have ever been written, as a live view."""
+        assert self.memory.written is not None
+        return self.as_bytes(self.memory.written)
+
+    def as_bytes(self, items: Array) -> Array:
+        """A live view of the region in an array that has an item for each byte of the memory."""
         counts, strides = zip(*self.region.axes, (self.region.width, 1))
-        return np.ndarray(counts, bool, self.memory.written, self.region.low, strides)
+        return np.ndarray(counts, items.dtype, items, self.region.low, strides)
 
     def unwritten(self) -> Array:
         """For each element, whether its first byte has never been written."""

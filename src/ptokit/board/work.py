@@ -10,6 +10,7 @@ from ptokit.board.edges import describe_elements
 from ptokit.board.hazards import are_twins, judge, party
 from ptokit.board.history import Visit
 from ptokit.board.journal import Fault
+from ptokit.board.memory import POISON
 from ptokit.board.observer import Span
 from ptokit.board.overflow import has_infinity, report_overflow, rounds_silently, sources_are_finite
 from ptokit.board.words import check_visit
@@ -18,6 +19,7 @@ from ptokit.target import DISPUTED, costs
 if TYPE_CHECKING:
     from ptokit.board.core import Pipe
     from ptokit.board.memory import Memory
+    from ptokit.board.numeric import Array
     from ptokit.board.window import Window
     from ptokit.ir.nodes import Op
     from ptokit.ops.steps import Use
@@ -29,7 +31,7 @@ TwinConflict = tuple[Visit, Visit, "Window", bytes]  # a race only if the write 
 class Work:
     """Call it with a pipe to run it there, as `pipe.submit(op, work)` does. `result` is the action's."""
 
-    __slots__ = ("op", "reads", "writes", "action", "busy", "drain", "rounds_silently", "result")
+    __slots__ = ("op", "reads", "writes", "action", "busy", "drain", "rounds_silently", "spoiled", "result")
 
     def __init__(
         self,
@@ -44,12 +46,13 @@ class Work:
         self.writes = [touch for touch in writes if touch[1].bytes]
         self.busy, self.drain = _cycles(op, pipe, self.reads, self.writes)
         self.rounds_silently = rounds_silently(self, pipe)
+        self.spoiled = _spoiled(self.writes) if action and pipe == "V" else ()
         self.result: Any = 0
 
     def moved(self, windows: Mapping[Window, Window], action: Callable[..., Any] | None) -> Work:
         """The same work on other windows of the same shapes."""
         work = Work.__new__(Work)
-        work.op, work.action, work.result = self.op, action, 0
+        work.op, work.action, work.spoiled, work.result = self.op, action, self.spoiled, 0
         work.busy, work.drain, work.rounds_silently = self.busy, self.drain, self.rounds_silently
         work.reads, work.writes = [], []
         for use, window in self.reads:
@@ -82,6 +85,8 @@ class Work:
                 pipe.core.journal.add(fault.kind, [pipe.party(self.op)], fault.message, fault.fix)
             if machine.overflowed or (was_finite and has_infinity(self)):
                 report_overflow(self, pipe, was_finite or sources_are_finite(self, scalars))
+            for data in self.spoiled:
+                data.fill(POISON)
         if pipe.observers:
             pipe.cause = Span(pipe, self.op, pipe.free - self.busy, pipe.free)
             for observer in pipe.observers:
@@ -168,6 +173,18 @@ def report_unwritten(pipe: Pipe, op: Op, use: Use, what: Callable[[], str], memo
             lambda: f"nothing has written {what()}, in {memory.name}",
             "write the whole valid region first, or shrink it to what was written",
         )
+
+
+def _spoiled(writes: Sequence[Touch]) -> list[Array]:
+    """The bytes of an op's scratch, so that a tile which lay there does not keep its values."""
+    results = [window for use, window in writes if use.mode != "scratch"]
+    return [
+        window.as_bytes(window.memory.data)
+        for use, window in writes
+        if use.mode == "scratch"
+        and window.memory.space == "vec"
+        and not any(other.memory is window.memory and other.region.overlaps(window.region) for other in results)
+    ]
 
 
 def _cycles(op: Op, pipe: str, reads: list[Touch], writes: list[Touch]) -> tuple[int, int]:

@@ -75,7 +75,11 @@ def whole(role: str, mode: str = "plain") -> Use:
 
 
 TMP = whole("tmp", "scratch")
-HIDDEN = Use("", mode="scratch", at=HIDDEN_SCRATCH)
+
+
+def hidden(size: int) -> Use:
+    """The first bytes of A3's hidden scratch."""
+    return Use("", mode="scratch", at=HIDDEN_SCRATCH[:size])
 
 
 class Step:

@@ -33,7 +33,7 @@ from ptokit.ops.rules import (
     same_valid,
     when,
 )
-from ptokit.ops.steps import HIDDEN, Step, Use, over
+from ptokit.ops.steps import Step, Use, hidden, over
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -110,8 +110,9 @@ def _row_steps(op: Op, target: Target) -> list[Step]:
     if target.is_a5 or blocks:
         return [Step("V", reads, ["dst"])]
     if "tmp" not in op.roles:
-        return [Step("V", reads, ["dst", HIDDEN])]
-    return [Step("V", reads, ["dst", tmp_bytes(op, lambda shapes: limits.spread_bytes(min(shapes["dst"][0], 255)))])]
+        dst = op.tile("dst")
+        return [Step("V", reads, ["dst", hidden(limits.most_spread_bytes(dst.valid_rows or dst.rows))])]
+    return [Step("V", reads, ["dst", tmp_bytes(op, lambda shapes: limits.most_spread_bytes(shapes["dst"][0]))])]
 
 
 def _precision(op: Op, writer: Writer) -> list[str]:

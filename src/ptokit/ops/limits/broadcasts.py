@@ -24,9 +24,14 @@ def wide_and_narrow(op: Op) -> tuple[str, str]:
     return ("src1", "src0") if fits1 and (not fits0 or src0.cols < src1.cols) else ("src0", "src1")
 
 
-def spread_bytes(rows: int) -> int:
+def _spread_bytes(rows: int) -> int:
     """A3 first spreads the column into a block for each row, eight rows a repeat; a tall one in several goes."""
     return REPEAT_BYTES * ceil_div(rows if rows <= _MAX_FIELD else _ROWS_AT_ONCE, 8)
+
+
+def most_spread_bytes(rows: int) -> int:
+    """For any number of rows up to this."""
+    return _spread_bytes(min(rows, _MAX_FIELD))
 
 
 def _first_column(call: Call) -> tuple[int, int]:
@@ -177,7 +182,7 @@ COLUMN_COPY: list[Limit] = [has_room("src", _first_row)]
 COLUMN_COPY_A3: list[Limit] = [_has_a_source]
 ROW_ARITHMETIC: list[Limit] = [_spreads_the_narrow_source, _narrow_source_fits, _row_sources_survive]
 ROW_ARITHMETIC_A3: list[Limit] = [
-    lambda call: short_tmp(call, spread_bytes(call.tile("dst").valid[0]), "npu/a2a3/TRowExpandBinOp.hpp:107"),
+    lambda call: short_tmp(call, _spread_bytes(call.tile("dst").valid[0]), "npu/a2a3/TRowExpandBinOp.hpp:107"),
     _last_go_fits,
 ]
 ROW_ARITHMETIC_A5: list[Limit] = [_short_rows_share_a_pitch]
