@@ -102,6 +102,7 @@ CASES = [
     (BOTH, "layout dn with a NZ tile", "tstore", ACC, (32, 32), (1, 32)),
     (BOTH, "the constant 1", "tload", MAT, (2, 8, 16), (128, 16, 1)),
     (BOTH, "fractal=512", "tload", tile(16, 16, "f32", "mat", **NZ, fractal=1024), (16, 16), (16, 1)),
+    (BOTH, "box to be 32 bytes", "tstore", tile(16, 16, **NZ, fractal=1024), (2, 1, 16, 8), (128, 128, 8, 1), "nz"),
     (BOTH, "64-bit", "tload", tile(16, 16, "i64", "mat", **NZ), (16, 16), (16, 1)),
     (BOTH, "last two sizes are 16x8", "tload", MAT, (1, 2, 1, 16, 8), (512, 256, 256, 16, 1), "nz"),
     ("a3", "tile of 4096 rows", "tload", tile(4096, 8, valid="8x8"), (8, 8), (8, 1)),
@@ -326,3 +327,40 @@ def test_every_tile_has_a_type_that_the_library_takes(arch, made, said):
 
 def test_a_parameter_has_a_type_that_the_library_takes():
     assert "multiple of 32 bytes, not 8" in error_of(kernel("", f"%a: {tile(8, 2)}"))
+
+
+def test_views_and_tiles_that_meet_have_one_cpp_type():
+    part, half = "!pto.partition_tensor_view<8x16xf32>", tile(8, 8)
+    views = view("a", "%x", "f32", (8, 16), (16, 1)) + view("b", "%x", "f32", (8, 16), (1, 8))
+    load = f"%t = pto.alloc_tile : {VEC}\npto.tload ins(%v) outs(%t)"
+    chosen = kernel(f"{views}%v = arith.select %c, %a, %b : {part}\n{load}", "%x: !pto.ptr<f32>, %c: i1")
+    assert "layouts nd and dn" in error_of(chosen)
+    calls = "\n".join(f"func.call @helper({name}) : ({part}) -> ()" for name in ("%a", "%b"))
+    helper = kernel(load, f"%v: {part}", "", "helper")
+    assert "layouts nd and dn" in error_of(helper + kernel(views + calls, "%x: !pto.ptr<f32>"))
+    helper = kernel("pto.tabs ins(%t) outs(%t)", f"%t: {half}", "", "helper")
+    call = f"%s = pto.subview %a[%c0, %c0] sizes [8, 8] : {{}} -> {half}\nfunc.call @helper(%s) : ({half}) -> ()"
+    assert "lies in memory as 8x16" in error_of(helper + op_kernel(call.format(VEC), a=VEC))
+    assert compile(helper + op_kernel(call.format(tile(16, 8)), a=tile(16, 8))).cpp
+
+
+@both_targets
+def test_a_mat_tile_is_loaded_from_its_own_element_type(arch):
+    text = transfer("tload", MAT, (16, 16), (16, 1))
+    assert "loads f16 into a mat tile of bf16" in error_of(text.replace("mat, 16x16xf16", "mat, 16x16xbf16"), arch)
+
+
+def test_one_row_of_scales_is_loaded_as_a_plain_row():
+    scales = tile(1, 4, "!pto.f8E8M0", "mat", slayout="row_major", fractal=32)
+    cpp = compile(transfer("tload", scales, (1, 4), (4, 1)), "a5").cpp
+    name = cpp.partition("TLOAD(")[2].partition(",")[0]
+    assert f"1, 32, BLayout::RowMajor, 1, 4, SLayout::NoneBox, 512, PadValue::Null, CompactMode::Null> {name};" in cpp
+
+
+@pytest.mark.parametrize(("row", "found"), [(16, []), (3, ["misaligned"])])
+def test_a_boxed_subview_starts_on_a_box(row, found):
+    whole, part = tile(32, 32, "f16", "mat", **ZN), tile(16, 16, "f16", "mat", **ZN)
+    body = f"""%m = pto.alloc_tile : {whole}
+        %s = pto.subview %m[%row, %c0] sizes [16, 16] : {whole} -> {part}
+        %rows, %cols = pto.get_validshape %s : {part}"""
+    assert kinds(compile(kernel(body, "%row: index")).run(row)) == found

@@ -5,10 +5,11 @@ strides and addresses that are constant.
 from __future__ import annotations
 
 from ptokit.ir.diagnostics import CompileError
-from ptokit.ir.types import TileType, ViewType
+from ptokit.ir.types import TileType, ViewType, dims
 from ptokit.ops.contract import Call, Unknown
 from ptokit.ops.layouts import constant, folded_shape, storage, view_layout
 from ptokit.ops.limits.tiles import illegal_layout
+from ptokit.ops.structure import incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ def check_contracts(functions: list[Op], target: Target) -> None:
         for op in ops:
             if op.results and not op.decl.flow:
                 problems += _illegal_tiles(op, op.results)
+            if (op.decl.flow or op.decl.algebra == "select") and (problem := _mixed_types(op, functions)):
+                problems.append(op.diagnostic(problem))
             contract = op.decl.contract
             if not (contract and contract.limits(target)):
                 continue
@@ -45,6 +48,22 @@ def _illegal_tiles(op: Op, values: list[Value]) -> list[Diagnostic]:
     """Only here, and not by a rule, since a tile that nothing uses is never written as C++."""
     tiles = [storage(value) for value in values if isinstance(value.type, TileType)]
     return [op.diagnostic(f"{problem}: it has {tile}") for tile in tiles if (problem := illegal_layout(tile))]
+
+
+def _mixed_types(op: Op, functions: list[Op]) -> str | None:
+    """A view's layout and a subview's pitch are part of its C++ type, though not of the IR's."""
+    if op.decl.flow == "call":
+        callees = [function for function in functions if function.attr("sym_name") == op.attr("callee")]
+        pairs = [pair for callee in callees for pair in zip(op.operands, callee.blocks[0].arguments)]
+    else:
+        joined = [*op.results, *(argument for block in op.blocks for argument in block.arguments)]
+        pairs = [(source, value) for value in joined if isinstance(value.type, ViewType) for source in incoming(value)]
+    for given, taken in pairs:
+        if isinstance(given.type, ViewType) and view_layout(given) != view_layout(taken):
+            return f"joins views of the layouts {view_layout(taken)} and {view_layout(given)}: give them one"
+        if isinstance(given.type, TileType) and storage(given).shape != storage(taken).shape:
+            return f"passes a subview that lies in memory as {dims(storage(given).shape)}: pass its parent instead"
+    return None
 
 
 def _number(value: Value | None) -> Any:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from ptokit.board.core import Core
+from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
 from ptokit.board.meanings.tiles import valid_shape
 from ptokit.board.memory import Tile
+from ptokit.board.site import report
 from ptokit.ir.nodes import Op
-from ptokit.ir.types import MultiTileType
-from ptokit.ops.layouts import storage, tile_offset
+from ptokit.ir.types import MultiTileType, dims
+from ptokit.ops.layouts import storage, tile_offset, tile_strides
 from ptokit.target import Target
 
 
@@ -32,7 +34,15 @@ def subview(op: Op, target: Target) -> Function:
         at = source.at
         return Tile(at.memory.place(tile, at.address + tile_offset(at.type, *offsets), *valid_shape(tile, rows, cols)))
 
-    return run
+    steps = [stride // box * tile.element.bytes for stride, box in zip(tile_strides(tile), tile.box)]
+
+    def run_in_boxes(core: Core, source: Tile, offsets: tuple[int, int], rows: int | None, cols: int | None) -> Tile:
+        if offsets[0] * steps[0] + offsets[1] * steps[1] != tile_offset(tile, *offsets):  # the first is the C++'s
+            message = f"a subview starts at {list(offsets)}, inside a box of {dims(tile.box)}"
+            report(core, op, Fault("misaligned", message, "keep its offsets multiples of the box"))
+        return run(core, source, offsets, rows, cols)
+
+    return run_in_boxes if tile.boxed else run
 
 
 @acts("pto.treshape")

@@ -6,6 +6,7 @@ from math import prod
 
 from ptokit.caching import cache
 from ptokit.ir.attributes import Bool, Enum
+from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.builder import Builder
 from ptokit.ops.contract import Contract
@@ -149,6 +150,16 @@ def _asks_for_padding(op: Op) -> bool:
     return len(op.operands) > 2 or op.attr("pad_mode") not in (None, "PadNull") or op.attr("init_out_buffer")
 
 
+def _load_call(op: Op, writer: Writer) -> None:
+    """One row of MX scales goes as a plain row, since TLOAD would take each scale for 8 bytes and overrun the tile."""
+    dst, tile = op["dst"], op.tile("dst")
+    if tile.layout == "ZZ" and tile.rows == 1:
+        cols = tile.cols + -tile.cols % BLOCK_BYTES
+        dst = Value(tile.replace(cols=cols, slayout="none_box", fractal=512), dst.name, op)
+        writer.tiles.construct(dst, writer.tiles.valid(op["dst"]), writer.tiles.address(op["dst"]))
+    writer.call("TLOAD", [writer.name(dst), writer.name(op["src"])])
+
+
 def _store_call(op: Op, writer: Writer) -> None:
     template = [writer.enum(op, "stPhase", "STPhase")] if op.attr("stPhase") != "unspecified" else []
     converting = has_relu(op) or "preQuantScalar" in op.roles
@@ -179,13 +190,13 @@ Decl(
             "asks for padding that pto-isa's TLOAD does not take: give the tile a pad value, and use pto.tfillpad",
         ),
         *_LOAD_RULES,
+        each("dst", lambda tile: tile.element.bits < 64 or tile.pad < 2, "of 64-bit elements to pad with zero"),
         on_a5(
-            each("dst", lambda tile: tile.element.bits < 64 or tile.pad < 2, "of 64-bit elements to pad with zero"),
             each("dst", lambda tile: tile.space != "vec" or tile.layout in ("ND", "DN", "NZ"), "to be ND, DN or NZ"),
         ),
     ],
     contract=Contract("TLoad.hpp", _limit("dst", "src")),
-    cpp=_call("dst", "src", isa("TLOAD", "dst src")),
+    cpp=_call("dst", "src", _load_call),
     steps=_load_steps,
     lower=lambda op, target: _settle_view(op, "src", op.tile("dst")),
 )
@@ -215,6 +226,7 @@ Decl(
         when(
             lambda op, target: op.tile("src").space != "acc",
             *_copies_bits("src"),
+            each("src", lambda tile: tile.element.name != "hif8x2", "to hold single numbers"),
             on_a5(when(lambda op, target: 1 not in op.tile("src").shape, layout("src", "ND DN NZ"))),
         ),
         when(

@@ -47,7 +47,10 @@ def _ends_with_box(view: Value, widths: tuple[int, ...], header: str) -> Breach 
     return _refusal(f"has an NZ view whose last two sizes are {dims(box)}", fix, header)
 
 
-def _f4_fits(tile: TileType, view: Value, header: str) -> Breach | None:
+def _elements_fit(tile: TileType, view: Value, header: str) -> Breach | None:
+    if view_layout(view) == "nz" and tile.box[1] * tile.element.bytes != BLOCK_BYTES:
+        problem, effect = f"pairs an NZ view with boxes of {dims(tile.box)}", "takes each row of a box to be 32 bytes"
+        return Breach(problem, effect, "give the tile fractal=512", header)
     if counts_halves(tile.element) != counts_halves(element(view)):
         problem = f"pairs {element(view)} in the view with {tile.element} in the tile"
         return Breach(problem, "counts both in the tile's type", "give both the same element type", header)
@@ -63,7 +66,7 @@ def load_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
     if target.is_a5 and tile.space == "mat" and tile.layout in ("ZZ", "NN"):
         return _scales(tile, view, layout)
     allowed = _SAME if tile.space == "vec" else _A5_MAT if target.is_a5 else _A3_MAT
-    if breach := _layouts(tile, layout, allowed.get(tile.layout, ""), header) or _f4_fits(tile, view, header):
+    if breach := _layouts(tile, layout, allowed.get(tile.layout, ""), header) or _elements_fit(tile, view, header):
         return breach
     if tile.boxed and tile.element.bits == 64 and (target.is_a3 or (tile.layout == "NZ" and layout != "nz")):
         return _refusal("loads 64-bit elements into a boxed tile", "use an unboxed tile", header)
@@ -86,12 +89,14 @@ def load_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
 
 
 def _into_mat(tile: TileType, view: Value, layout: str, target: Target, header: str) -> Breach | None:
+    if len({each.name.removeprefix("s") for each in (tile.element, element(view))}) > 1:
+        return _refusal(f"loads {element(view)} into a mat tile of {tile.element}", "give both one type", header)
     makes_boxes = tile.boxed and layout != "nz" and (target.is_a3 or tile.layout == "NZ")
     is_one_line = target.is_a3 and not tile.boxed and (tile.rows if tile.row_major else tile.cols) == 1
     if (makes_boxes or is_one_line) and fixed_shape(view)[:3] != [1, 1, 1]:
         problem = f"loads a view of {dims(fixed_shape(view))} into this mat tile"
         return _refusal(problem, "make all but its last two sizes the constant 1", header)
-    if makes_boxes and tile.fractal != 512:
+    if (makes_boxes or (tile.boxed and target.is_a3)) and tile.fractal != 512:
         return _refusal(f"loads a matrix into boxes of {tile.fractal} bytes", "give the tile fractal=512", header)
     if makes_boxes and layout == "dn" and counts_halves(tile.element):
         return _refusal("transposes f4 numbers as it loads them", "load an nd view, or into a ZN tile", header)
@@ -131,7 +136,7 @@ def store_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
         fix = "store an unboxed tile at the same address"
         return Breach(f"stores a {tile.layout} tile", "stores only ND, DN and NZ tiles", fix, header)
     is_vector = 1 in tile.shape and not tile.boxed and not (target.is_a3 and tile.element.bits == 64)
-    if breach := _layouts(tile, layout, "nd dn" if is_vector else _SAME[tile.layout], header) or _f4_fits(
+    if breach := _layouts(tile, layout, "nd dn" if is_vector else _SAME[tile.layout], header) or _elements_fit(
         tile, view, header
     ):
         return breach

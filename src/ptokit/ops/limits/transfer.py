@@ -112,7 +112,7 @@ def _lines_agree(copy: _Copy) -> Breach | None:
     unit = copy.shape[4] if copy.is_nz and not copy.is_store else 1
     if copy.lines - copy.valid_lines >= unit and not copy.is_empty:
         return copy.mismatch(f"moves {copy.lines} {copy.line}s, as many as the view has")
-    if copy.lines < copy.valid_lines and copy.length > copy.valid_length and not copy.is_empty:
+    if copy.lines < copy.valid_lines and 0 < copy.lines * copy.length == copy.valid_lines * copy.valid_length:
         return copy.mismatch(f"does not reshape, and moves only {copy.lines} of the tile's {copy.line}s")
     return None
 
@@ -138,7 +138,8 @@ def _lines_are_contiguous(copy: _Copy) -> Breach | None:
         line, size, stride = "column", shape[3], strides[3]
     if copy.is_nz:
         dense = _NZ_ROWS * shape[4], shape[4], 1
-        if any(shape[axis] > 1 and strides[axis] != dense[axis - 2] for axis in (4, 3, 2)):
+        used = copy.valid_length > _NZ_ROWS and shape[2] > 1, copy.valid_length > 1, True
+        if any(is_used and a != b for is_used, a, b in zip(used, strides[2:], dense)) and not copy.is_empty:
             problem = f"has an NZ view whose last strides are {strides[2:]}"
             return Breach(problem, f"takes them to be {list(dense)}", "keep the boxes of each strip end to end")
     elif stride != 1 and size > 1 and not copy.is_empty:
@@ -220,14 +221,15 @@ def _accumulator_fits(copy: _Copy) -> Breach | None:
 def _accumulator_is_evenly_spaced(copy: _Copy) -> Breach | None:
     shape, strides = copy.shape, copy.strides
     axes, step = ((1, 0), prod(shape[2:])) if copy.is_nz else ((2, 1, 0), shape[3] * strides[3])
+    inner = shape[4] if copy.is_nz else shape[3]  # the lines that the dimensions so far hold
     for axis in axes:
-        if shape[axis] > 1 and strides[axis] != step and not copy.is_empty:
+        if shape[axis] > 1 and strides[axis] != step and copy.valid_lines > inner and not copy.is_empty:
             return Breach(
                 f"stores an accumulator through a view with the stride {strides[axis]} in an outer dimension",
                 f"ignores that stride, and steps by {step}",
                 "store each strip by itself" if copy.is_nz else "store through a view of two dimensions",
             )
-        step *= shape[axis]
+        step, inner = step * shape[axis], inner * shape[axis]
     return None
 
 
