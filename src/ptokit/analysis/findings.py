@@ -19,7 +19,7 @@ ERRORS = (
     "library-limit",
     "undefined",
 )
-WARNINGS = ("uninitialized", "overflow", "disputed")
+WARNINGS = ("uninitialized", "overflow", "unit-flag", "disputed")
 
 CORE_TIMEOUT, CORE_EXCEPTION, VECTOR_TIMEOUT, VECTOR_EXCEPTION = 507014, 507015, 507034, 507035
 CODE_NAMES = {

@@ -20,7 +20,7 @@ class Buffer:
         self.op = op
         type_ = op.result.type
         if isinstance(type_, TileType | MultiTileType):
-            self.space, self.size = type_.space, type_.bytes
+            self.space, self.size = type_.memory, type_.bytes
         else:
             self.space, self.size = op.attr("location"), op.attr("size")
         self.first = self.last = self.defined = position

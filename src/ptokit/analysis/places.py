@@ -10,6 +10,7 @@ from ptokit.ops.layouts import counts_halves, packed, storage, tile_offset
 from ptokit.ops.rules import element
 from ptokit.ops.steps import HUGE
 from ptokit.ops.structure import incoming
+from ptokit.target import FACTOR_BYTES_PER_SCALE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class Places:
         for op in function.walk():
             if op.decl.place in ("resize", "assign", "pop"):
                 self.changes.setdefault(op.operands[0], []).append(op)
+            if op.decl.place == "scales":
+                self.changes.setdefault(op["dst"], []).append(op)
             if op.decl.place == "pop":
                 pipe = op["pipe_handle"]
                 if pipe not in latest or not _in_one_block(latest[pipe][-1], op):
@@ -117,7 +120,7 @@ class Places:
                 and (rows, cols) == tile.valid
                 and (len(regions) == 1 or bool(start.slot))
             )
-            self.on_chip[key] = OnChip(tile.space, regions, start.slot, exact)
+            self.on_chip[key] = OnChip(tile.memory, regions, start.slot, exact)
         return self.on_chip[key]
 
     def _reach(self, offset: Value, length: int, limit: int) -> tuple[int, int]:
@@ -159,7 +162,7 @@ class Places:
     def _find_start(self, value: Value) -> Start:
         op = value.owner
         if value in self.changes and (moves := [op for op in self.changes[value] if op.decl.place != "resize"]):
-            return self._popped(value, moves)
+            return self._scales(value, moves) if moves[0].decl.place == "scales" else self._popped(value, moves)
         if sources := incoming(value):
             return self._chosen(value, sources)
         match "" if value.is_argument else op.decl.place:
@@ -214,6 +217,15 @@ class Places:
         if len(addresses) > _MAX_SLOTS:
             return Start((min(addresses),), None, slack + max(addresses) - min(addresses))
         return Start(tuple(dict.fromkeys(addresses)), None, slack)
+
+    def _scales(self, value: Value, moves: list[Op]) -> Start:
+        if any(op.decl.place != "scales" for op in moves):
+            return _ANYWHERE
+        starts = [self.start(factor) for factor in dict.fromkeys(op["src"] for op in moves)]
+        addresses = tuple(address // FACTOR_BYTES_PER_SCALE for start in starts for address in start.addresses)
+        is_fresh = len(moves) == 1 and _in_one_block(value.owner, moves[0])  # else it may keep an earlier trip's slot
+        slack = max(start.slack for start in starts) // FACTOR_BYTES_PER_SCALE
+        return Start(addresses, starts[0].slot if is_fresh else None, slack)
 
     def _popped(self, value: Value, moves: list[Op]) -> Start:
         from ptokit.ops.rings import local_ring

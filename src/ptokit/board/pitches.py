@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ptokit.ops.contract import Contract
 from ptokit.ops.layouts import storage, tile_strides
 
 if TYPE_CHECKING:
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
     from ptokit.ir.types import TileType
 
-SPACES = ("left", "right", "acc")
+SPACES = ("left", "right", "acc", "left-scale", "right-scale")
+_PRODUCTS = Contract("TMatmul.hpp")
 
 
 class Pitches(dict["Window", "tuple[Op, str]"]):
@@ -65,7 +67,7 @@ def _report(pipe: Pipe, op: Op, role: str, read: Window, writer: Op, written: Wi
     theirs, declared = written.frame.tile, storage(op[role])
     ours = _pitch(read.frame.tile) if _pitch(read.frame.tile) != _pitch(theirs) else _pitch(declared)
     side = "columns" if theirs.row_major else "rows"
-    header = op.decl.contract.header(pipe.core.target) if op.decl.contract else "TMatmul.hpp"
+    header = (op.decl.contract or _PRODUCTS).header(pipe.core.target)
     if declared.compact:
         fix = f"keep the valid {side} as they were written, and read it whole with an op that follows them"
     else:

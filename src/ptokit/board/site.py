@@ -11,6 +11,7 @@ import numpy as np
 from ptokit.board.contracts import keeps_contract
 from ptokit.board.journal import Fault
 from ptokit.board.memory import Placement, View
+from ptokit.board.unit_flags import UnitFlags, phase_of
 from ptokit.board.window import OutOfBounds, Window
 from ptokit.board.work import Touch, Work
 from ptokit.ir.types import SCALARS, TileType, ViewType, vec_tile
@@ -57,8 +58,9 @@ class Site:
         known = {"op": op, "target": target}
         self.fixed = {name: known.get(name) or op.attr(name) for name in parameters if name not in op.roles}
         self.takes_shapes = "shapes" in parameters
-        self.waits = len(self.steps) > 1
         self.copies = bool(op.decl.copies and op.decl.copies(op))
+        self.phase = phase_of(op)
+        self.waits = len(self.steps) > 1 or bool(self.phase)
 
     def call(self, core: Core, *operands: Tile | View | Any) -> Waiting:
         """For an `acts` meaning that delegates: the operands in the order of `op.operands`."""
@@ -74,7 +76,7 @@ class Site:
         return 0
 
     def run_steps(self, core: Core, key: tuple[Any, ...], /, **scalars: Any) -> Waiting:
-        """An op of several steps, each of which waits for the one before."""
+        """An op of several steps, each of which waits for the one before, or one with a phase."""
         if awaited := self.steps[0].awaits:
             yield from core.drain(self.op, awaited)
         yield from core.unblocked(self.op, [step.pipe for step in self.steps])
@@ -82,7 +84,11 @@ class Site:
         for pipe, work in self._works(core, key):
             if previous:
                 pipe.learn(previous.token())
+            if self.phase:
+                UnitFlags.of(core).wait(pipe, work)
             pipe.submit(self.op, partial(work.run, scalars))
+            if self.phase == "final":
+                UnitFlags.of(core).change(pipe, work)
             previous, result = pipe, work.result if work.action else result
         return result
 

@@ -52,8 +52,10 @@ def _set_apart(block: Block, capacity: dict[str, int]) -> None:
     for op in block.ops:
         type_ = op.result.type if op.decl.place == "alloc" else None
         if isinstance(type_, TileType | MultiTileType) and "addr" in op.roles and op["addr"].const is not None:
-            address = Builder(op.location).constant(capacity[type_.space], I64)
-            capacity[type_.space] += type_.bytes + -type_.bytes % _ALIGNMENT
+            address = Builder(op.location).constant(capacity[type_.memory], I64)
+            capacity[type_.memory] += type_.bytes + -type_.bytes % _ALIGNMENT
+            if (scales := f"{type_.memory}-scale") in capacity:  # which follow their factor
+                capacity[scales] = max(capacity[scales], capacity[type_.memory])
             op.operands[op.roles.index("addr")] = address
             ops.append(address.owner)
         ops.append(op)

@@ -183,7 +183,7 @@ class MultiTileType(Type):
         self.tile = tile
         self.count = count
         self.stride = -(-tile.bytes // BLOCK_BYTES) * BLOCK_BYTES
-        self.space = tile.space
+        self.space, self.memory = tile.space, tile.memory
         self.bytes = self.stride * count
 
 

@@ -71,6 +71,7 @@ class Decl(Signature):
     core        "cube" or "vector", where neither the pipes nor the tiles tell
     scratch     the `tmp` that it needs when none is given
     in_place    the sources whose exact bytes `dst` may take over
+    tied        pairs of tiles, of which the library finds the first by the address of the second
     apart       whether no two of its tiles may share a byte
     overhangs   whether the library addresses the byte after `dst`, which the planner then keeps in memory
     copies      whether it writes the bits that it reads, so that a copy onto the same bytes is no write
@@ -108,6 +109,7 @@ class Decl(Signature):
         core: str | None = None,
         scratch: Callable[[Op, Target], Scratch | None] | None = None,
         in_place: str = "",
+        tied: Sequence[tuple[str, str]] = (),
         apart: Callable[[Op], bool] | None = None,
         overhangs: Callable[[Op, Target], bool] | None = None,
         copies: Callable[[Op], bool] | None = None,
@@ -128,7 +130,7 @@ class Decl(Signature):
         self._outs, self.rules, self.contract, self.cpp = outs, rules, contract, cpp
         self._steps, self.sync, self.cost, self._core = steps, sync, cost, core
         self.scratch, self.in_place, self.apart, self.lower = scratch, in_place.split(), apart, lower
-        self.overhangs, self.copies = overhangs, copies
+        self.overhangs, self.copies, self.tied = overhangs, copies, tied
         self.pure, self.fold, self.redundant = pure, fold, redundant
         self.board_only = board_only
         self.algebra, self.place, self.flow = algebra, place, flow

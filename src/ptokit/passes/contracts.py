@@ -28,6 +28,7 @@ def check_contracts(functions: list[Op], target: Target) -> None:
         ops = function.walk()
         constants = _Constants({op.operands[0] for op in ops if op.decl.place in _CHANGES})
         problems += _illegal_tiles(function, function.blocks[0].arguments)
+        constants.changed.update(op["dst"] for op in ops if op.decl.place == "scales")
         for op in ops:
             if op.results and not op.decl.flow:
                 problems += _illegal_tiles(op, op.results)

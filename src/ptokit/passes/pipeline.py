@@ -110,7 +110,7 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     for function in functions:
         simplify(function)
     done("simplify")
-    if any(decl.name == "pto.tget_scale_addr" for decl in decls):
+    if any(decl.place == "scales" for decl in decls):
         from ptokit.passes.scales import bind_scales_first
 
         bind_scales_first(module)

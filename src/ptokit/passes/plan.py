@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
-_BOX_ALIGNMENT = {"left": 512, "right": 512, "acc": 1024}
+_BOX_ALIGNMENT = {"left": 512, "right": 512, "acc": 1024, "bias": 64, "scaling": 128}
 _MAX_LISTED = 12
 
 
@@ -42,6 +42,11 @@ def plan_memory(functions: list[Op], target: Target) -> None:
     tops: dict[tuple[str, str], int] = {}
     for function, live in lives.items():
         name, builder = function.attr("sym_name"), Builder(function.location)
+        ties = None
+        if any(op.decl.tied for op in live.ops):
+            from ptokit.passes.ties import Ties
+
+            ties = Ties(function, live)
         for space in target.plannable:
             base = max([floors.get(space, 0), *(tops.get((callee, space), 0) for callee in callees[function])])
             buffers = [b for b in live.buffers.values() if b.space == space and not is_pinned(b.op)]
@@ -54,6 +59,8 @@ def plan_memory(functions: list[Op], target: Target) -> None:
                     buffer.op.set_attr("autoAlloc", False)
                 else:
                     buffer.op.add("addr", builder.constant(address, I64))
+        if ties:
+            ties.place(builder)
         function.blocks[0].set_ops(builder.ops + function.blocks[0].ops)
 
 

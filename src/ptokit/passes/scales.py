@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def bind_scales_first(module: Op) -> None:
-    for binding in [op for op in module.walk() if op.name == "pto.tget_scale_addr"]:
+    for binding in [op for op in module.walk() if op.decl.place == "scales"]:
         assert binding.parent
         ops = next(block.ops for block in binding.parent.blocks if binding in block.ops)
         here, scales = ops.index(binding), binding["dst"]

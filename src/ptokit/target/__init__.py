@@ -26,6 +26,7 @@ DISPUTED = {
     "high-event-id": "the vendor advises against event ids 6 and 7",
     "past-hardware": "this is within the compiler's limit but past the hardware's published size",
 }
+FACTOR_BYTES_PER_SCALE = 16  # the MX scales of a factor lie at its address divided by this
 LONG_VECTOR_REPEATS = 16
 LARGE_MATMUL_BOXES = 10
 
@@ -43,6 +44,8 @@ class Target:
         self.left_layout = "col_major" if a5 else "row_major"
         self.ordered_pipes = ("S", "V") if a5 else ("S",)  # never need a barrier between their own ops
         shared = {"mat": 512, "left": 64, "right": 64, "acc": 256 if a5 else 128}
+        if a5:
+            shared |= {f"{side}-scale": shared[side] // FACTOR_BYTES_PER_SCALE for side in ("left", "right")}
         vec = 248 if a5 else 192
         self.capacity = _bytes(shared, vec=256 if a5 else 192, bias=64, scaling=vec)
         self.certain = _bytes(shared, vec=240 if a5 else 192, bias=4 if a5 else 1, scaling=4 if a5 else 2)

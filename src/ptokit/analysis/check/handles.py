@@ -18,6 +18,7 @@ from ptokit.ir.types import (
 )
 from ptokit.ops.layouts import storage, tile_strides, view_layout
 from ptokit.ops.rings import entry_strides, is_direct, local_ring
+from ptokit.target import FACTOR_BYTES_PER_SCALE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -102,6 +103,8 @@ def changed_by(op: Op) -> list[Value]:
     """The operands that an op changes in place, as C++ does its variables."""
     if op.decl.place in ("assign", "resize") or ("array" in op.roles and not op.results):
         return op.operands[:1]
+    if op.decl.place == "scales":
+        return [op["dst"]]
     if op.decl.place == "pop" or allocates(op):
         return [op.operands[0], op["pipe_handle"]]
     return []
@@ -185,6 +188,10 @@ class Placer:
         tile = self.of[op["tile"]]
         self.of[op["tile"]] = tile.holding([self.term(op["addr"]), *tile.sizes])
         return self.of[op["tile"]]
+
+    def _scales(self, op: Op) -> None:
+        tile, address = self.of[op["dst"]], self.integers.quotient(self.term(op["src"]), Term(FACTOR_BYTES_PER_SCALE))
+        self.of[op["dst"]] = tile.holding([address, *tile.sizes])
 
     def _resize(self, op: Op) -> None:
         tile = self.of[op["source"]]

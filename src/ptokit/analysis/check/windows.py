@@ -121,7 +121,7 @@ class Surveyor:
                 tile = packed(handle.type, use.packed(self.shapes)) if use.packed else handle.type
                 if use.packed and not self.exact:  # a smaller pitch may reach any byte before the last
                     reach = tile.bytes if use.origin else tile_region(tile, 0, *map(min, (rows, cols), tile.shape)).high
-                    found.append((Window(tile.space, (), address.form, Region(address.const, reach), False), address))
+                    found.append((Window(tile.memory, (), address.form, Region(address.const, reach), False), address))
                 else:
                     found.append((self._of_tile(tile, address, (rows, cols), origin), address))
             elif isinstance(handle.type, ViewType) and use.sizes:
@@ -159,7 +159,7 @@ class Surveyor:
                 address += boxes * (stride * tile.element.bytes)
             else:
                 sizes[axis], exact = tile.shape[axis], False
-        return Window(tile.space, (), address.form, tile_region(tile, address.const, *sizes, *starts), exact)
+        return Window(tile.memory, (), address.form, tile_region(tile, address.const, *sizes, *starts), exact)
 
     def _of_view(
         self, view: Handle, element: ScalarType, shape: Sequence[int], origin: Sequence[Term], sizes: Sequence[int] = ()

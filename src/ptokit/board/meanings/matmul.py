@@ -3,9 +3,8 @@ from __future__ import annotations
 import numpy as np
 
 from ptokit.board.formats import decode
-from ptokit.board.journal import Fault
 from ptokit.board.meaning import computes
-from ptokit.board.memory import POISON
+from ptokit.board.memory import poison
 from ptokit.board.numeric import Array
 from ptokit.ir.nodes import Op
 
@@ -16,7 +15,7 @@ def multiply(left: Array, right: Array, addend: Array | None, dst: Array) -> Non
     """`dst = left @ right + addend`, by the BLAS. Rows of `dst` past those of `left` are spoiled."""
     (m, k), n = left.shape, dst.shape[1]
     if right.shape != (k, n) or m > len(dst) or (addend is not None and addend.shape not in ((m, n), (1, n))):
-        raise Fault("invalid-shape", "the valid shapes of the factors ask for more than an operand's tile holds")
+        return  # the contract has reported a tile that is too small
     if dst.dtype.kind == "f":
         product = left @ right
     else:
@@ -27,7 +26,7 @@ def multiply(left: Array, right: Array, addend: Array | None, dst: Array) -> Non
     else:
         np.add(product, addend, out=dst[:m])
     if m < len(dst):
-        dst[m:] = np.full(dst.itemsize, POISON, np.uint8).view(dst.dtype)
+        dst[m:] = poison(dst.dtype)
 
 
 @computes("pto.tmatmul", "pto.tmatmul.acc", "pto.tgemv", "pto.tgemv.acc")

@@ -28,7 +28,7 @@ def alloc(op: Op, target: Target) -> Function:
     def run(core: Core, address: int, rows: int | None, cols: int | None) -> Tile:
         rows, cols = tile.valid_rows if rows is None else rows, tile.valid_cols if cols is None else cols
         assert rows is not None and cols is not None
-        return Tile(core.memory(tile.space).place(tile, address, rows, cols))
+        return Tile(core.memory(tile.memory).place(tile, address, rows, cols))
 
     return run
 
@@ -36,7 +36,7 @@ def alloc(op: Op, target: Target) -> Function:
 @acts("pto.declare_tile")
 def declare(op: Op, target: Target) -> Function:
     tile = op.tile("result")
-    return lambda core: Tile(core.memory(tile.space).place(tile, _UNASSIGNED, *valid_shape(tile, None, None)))
+    return lambda core: Tile(core.memory(tile.memory).place(tile, _UNASSIGNED, *valid_shape(tile, None, None)))
 
 
 @acts("pto.tassign")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import dims
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
+from ptokit.ops.limits.matmul import product_limits, scales_beside
 from ptokit.ops.rules import each, element, in_space, is_one_of, layout, on_a5, only, row_major, same_element
 from ptokit.ops.steps import Step, Use
 
@@ -14,13 +16,11 @@ if TYPE_CHECKING:
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ir.types import TileType
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Extent, Shapes
     from ptokit.target import Target
 
 PHASE = Enum("#pto<acc_phase {}>", "unspecified=Unspecified partial=Partial final=Final", "unspecified")
-MAX_SIZE = 4095
 BOX_ROWS = 16
 FP8 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ"
 
@@ -37,14 +37,16 @@ class Product:
         self.is_gemv = name.startswith("tgemv")
         roles = sources.split()
         self.left, self.right = ("lhs", "rhs") if "lhs" in roles else ("a", "b")
+        self.is_mx = ".mx" in name
         self.addend = roles[0] if name.endswith(".acc") else ""
 
     def mkn(self, shapes: Shapes) -> tuple[int, int, int]:
         (m, k), (depth, n) = shapes[self.left], shapes[self.right]
-        return (1, depth, n) if self.is_gemv else (m, k, n)
+        return (1, k if self.is_mx else depth, n) if self.is_gemv else (m, k, n)
 
     def declare(self, function: str, rules: Sequence[Rule], reads: Sequence[Use] = ()) -> None:
-        is_mx = ".mx" in self.name
+        scaled = [("a_scale", "a"), ("b_scale", "b")] if self.is_mx else []
+        beside = [scales_beside(*pair, layout) for pair, layout in zip(scaled, ("ZZ", "NN"))]
         phased = not self.name.endswith(".mx.bias")
         accumulators = f"{self.addend} dst"
         Decl(
@@ -52,7 +54,7 @@ class Product:
             f"{self.sources} dst",
             attrs={"accPhase": PHASE} if phased else {},
             rules=[
-                *[only("a5")] * is_mx,
+                *([only("a5")] if self.is_mx else []),
                 in_space(self.left, "left"),
                 in_space(self.right, "right"),
                 in_space(accumulators, "acc"),
@@ -65,7 +67,8 @@ class Product:
             ],
             cpp=isa(function, f"dst {self.sources}", _phase if phased else None),
             steps=lambda op, target: self._steps(op, target, reads),
-            in_place=self.addend,
+            contract=Contract("TMatmul.hpp", *product_limits(self), *beside),
+            tied=[*scaled, ("dst", self.addend)] if self.addend else scaled,
         )
 
     def _steps(self, op: Op, target: Target, extra: Sequence[Use]) -> list[Step]:
@@ -88,15 +91,14 @@ class Product:
         return [Step("M", [*reads, *extra], [at_own_pitch("dst", whole_box if widened else result)])]
 
     def _sizes_agree(self, op: Op, target: Target) -> str | None:
-        tiles = left, right, dst = op.tile(self.left), op.tile(self.right), op.tile("dst")
+        tiles = left, _, dst = op.tile(self.left), op.tile(self.right), op.tile("dst")
         if self.is_gemv and {left.valid_rows, dst.valid_rows} - {1, None}:
             return f"expects one valid row in {self.left} and dst, not {dims(left.valid)} and {dims(dst.valid)}"
-        sizes = [tile.valid if self.is_gemv and target.is_a3 else _largest_valid(tile) for tile in tiles]
+        sizes = [tile.valid for tile in tiles]
         (m, k), (depth, n), (rows, cols) = sizes
         if any(len(set(pair) - {None}) > 1 for pair in ((m, rows), (k, depth), (n, cols))):
             return f"expects the sizes MxK, KxN and MxN, not {', '.join(map(dims, sizes))}"
-        largest = max(size or 0 for size in (*left.valid, right.valid_cols))
-        return f"expects M, K and N to be at most {MAX_SIZE}, not {largest}" if largest > MAX_SIZE else None
+        return None
 
     def holding(self, a3: dict[str, str], a5: dict[str, str]) -> Rule:
         """Each table maps the types that both factors may hold to the type of their product."""
@@ -116,10 +118,6 @@ class Product:
 def at_own_pitch(role: str, extent: Extent) -> Use:
     """The cube is given only addresses and M, K and N, so those set the pitch of all its tiles."""
     return Use(role, extent, packed=extent)
-
-
-def _largest_valid(tile: TileType) -> tuple[int, ...]:
-    return tuple(size if valid is None else valid for valid, size in zip(tile.valid, tile.shape))
 
 
 def _phase(op: Op, writer: Writer) -> list[str]:

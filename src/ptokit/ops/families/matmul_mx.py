@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ptokit.ir.types import dims
+from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
-from ptokit.ops.families.matmul import Product
+from ptokit.ops.families.matmul import Product, at_own_pitch
+from ptokit.ops.limits.matmul import GROUP
 from ptokit.ops.rules import each, in_space, layout, only, same_valid
-from ptokit.ops.steps import Use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
-GROUP = 32
 _TYPES = {"f8E4M3FN f8E5M2": "f32", "f4E1M2x2 f4E2M1x2": "f32"}
 
 
@@ -79,8 +79,8 @@ def scaled(name: str, sources: str) -> None:
             same_valid("c_in dst"),
         ],
         [
-            Use("a_scale", lambda shapes: (mkn(shapes)[0], _groups(mkn(shapes)[1]) or 0)),
-            Use("b_scale", lambda shapes: (_groups(mkn(shapes)[1]) or 0, mkn(shapes)[2])),
+            at_own_pitch("a_scale", lambda shapes: (mkn(shapes)[0], _groups(mkn(shapes)[1]) or 0)),
+            at_own_pitch("b_scale", lambda shapes: (_groups(mkn(shapes)[1]) or 0, mkn(shapes)[2])),
         ],
     )
 
@@ -109,5 +109,7 @@ Decl(
     "src dst",
     rules=[only("a5"), in_space("src", "left right"), in_space("dst", "scaling"), _scales_of_src],
     cpp=_bind,
+    contract=Contract("TGetScaleAddr.hpp"),
     core="cube",
+    place="scales",
 )

@@ -1,0 +1,144 @@
+"""Before: lowered, with liveness known. After: the buffers whose address an op ties to another's are planned with it.
+
+The library is given no address for the accumulator that a product adds to, nor for MX scales. It adds to `dst`, and
+looks for the scales at a sixteenth of their factor's address.
+"""
+
+from __future__ import annotations
+
+from ptokit.ir.diagnostics import CompileError
+from ptokit.ir.types import I64
+from ptokit.ops.structure import LOOPS
+from ptokit.passes.addresses import is_pinned
+from ptokit.target import FACTOR_BYTES_PER_SCALE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ptokit.analysis.liveness import Buffer, Liveness
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.ops.builder import Builder
+
+_VIEWS = ("slot", "subview", "same")
+
+
+class Ties:
+    """Takes the buffers that follow another out of `live.buffers`. The contracts judge the ties that it leaves."""
+
+    def __init__(self, function: Op, live: Liveness) -> None:
+        self.live = live
+        self.leaders: dict[Buffer, Buffer] = {}
+        self.products: dict[Buffer, Op] = {}  # for each accumulator that shares its bytes, an op that makes it so
+        self.names: dict[Buffer, set[Value]] = {}  # for each leading accumulator, the tiles that lie in it
+        self.factors: dict[Buffer, set[Buffer]] = {}  # for each tile of scales
+        for op in live.ops:
+            for role, other in op.decl.tied:
+                if op.tile(role).space == "acc":
+                    self._join(op, op[role], op[other])
+                elif op.tile(role).holds_scales:
+                    self._attach(op[role], op[other])
+        for value, (buffers, _) in live.roots.items():
+            if buffers and buffers[0] in self.products:
+                self.names.setdefault(self._leader(buffers[0]), set()).add(_whole(value))
+        if self.names:
+            self._follow(function.blocks[0].ops, set())
+        for scales, factors in self.factors.items():
+            if len(factors) == 1:
+                _cover(*factors, scales)  # another factor at its address would bring other scales
+        for follower in self.leaders:
+            del live.buffers[follower.op.result]
+            if follower in self.products:
+                _cover(leader := self._leader(follower), follower)
+                leader.size = max(leader.size, follower.size)
+
+    def place(self, builder: Builder) -> None:
+        """Once the leaders have their addresses."""
+        for follower in self.leaders:
+            address = self._leader(follower).address or 0
+            address //= 1 if follower in self.products else FACTOR_BYTES_PER_SCALE
+            follower.op.add("addr", builder.constant(address, I64))
+
+    def _buffers(self, value: Value) -> list[Buffer]:
+        return self.live.roots[value][0] if value in self.live.roots else []
+
+    def _leader(self, buffer: Buffer) -> Buffer:
+        while buffer in self.leaders:
+            buffer = self.leaders[buffer]
+        return buffer
+
+    def _attach(self, scales: Value, factor: Value) -> None:
+        for buffer in self._buffers(scales):
+            self.factors.setdefault(buffer, set()).update(self._buffers(factor))
+        own, its = self.live.buffers.get(scales), self.live.buffers.get(factor)
+        if own and its and not is_pinned(own.op) and _can_lead(its):
+            self.leaders.setdefault(own, its)
+
+    def _join(self, op: Op, dst: Value, addend: Value) -> None:
+        ours, theirs = self._buffers(dst), self._buffers(addend)
+        if dst is addend or not (ours and theirs):
+            return
+        if _whole(dst) is not dst or _whole(addend) is not addend:
+            if set(ours).isdisjoint(theirs) and not all(is_pinned(buffer.op) for buffer in ours + theirs):
+                raise op.error(f"adds to {dst} and not to {addend}, as the library does; name one tile for both")
+            return
+        leaders = list(dict.fromkeys(map(self._leader, theirs + ours)))
+        leader = next((buffer for buffer in leaders if is_pinned(buffer.op)), leaders[0])
+        for buffer in leaders:
+            if buffer is not leader and not is_pinned(buffer.op) and _can_lead(leader):
+                self.leaders[buffer] = leader
+                self.products[buffer] = op
+                self.products.setdefault(leader, op)
+
+    def _follow(self, ops: Sequence[Op], lost: set[Value]) -> set[Value]:
+        """Refuses to read a tile whose contents are `lost` to a write under another name. Returns those lost after."""
+        for op in ops:
+            steps = op.decl.steps(op, self.live.target)
+            reads = [value for step in steps for use in step.reads for value in op.all(use.role)]
+            is_passed_on = op.decl.flow or op.decl.algebra == "select"
+            for value in op.operands if is_passed_on else reads:
+                if _whole(value) in lost:
+                    raise self._error(op, value)
+            for value in [value for step in steps for use in step.writes for value in op.all(use.role)]:
+                for buffer in self._buffers(value)[:1]:
+                    lost = (lost | self.names.get(self._leader(buffer), set())) - {_whole(value)}
+            if op.decl.flow in LOOPS:
+                while not (after := self._trip(op, lost)) <= lost:
+                    lost = lost | after
+            elif op.blocks:
+                paths = [self._follow(block.ops, lost) for block in op.blocks]
+                lost = set().union(*paths, lost if op.decl.flow == "if" and len(paths) == 1 else ())
+            lost = lost.difference(op.results)
+        return lost
+
+    def _trip(self, loop: Op, lost: set[Value]) -> set[Value]:
+        after: set[Value] = set()
+        for block in loop.blocks:
+            lost = self._follow(block.ops, lost.difference(block.arguments))
+            after |= lost
+        return after
+
+    def _error(self, reader: Op, value: Value) -> CompileError:
+        product = self.products[self._buffers(_whole(value))[0]]
+        [(role, other)] = [pair for pair in product.decl.tied if product.tile(pair[0]).space == "acc"]
+        problem = product.diagnostic(
+            f"needs {product[other]} and {product[role]} at one address, since the library adds to dst, "
+            f"but {value} is still needed after the other is written"
+        )
+        problem.note(reader.location, f"{value} is read here")
+        problem.note(None, "fix: accumulate in one tile, and store what is needed of it first")
+        return CompileError(problem)
+
+
+def _whole(value: Value) -> Value:
+    while value.owner.decl.place in _VIEWS:
+        value = value.owner.operands[0]
+    return value
+
+
+def _can_lead(buffer: Buffer) -> bool:
+    return buffer.address is not None or not is_pinned(buffer.op)
+
+
+def _cover(buffer: Buffer, other: Buffer) -> None:
+    buffer.first, buffer.last = min(buffer.first, other.first), max(buffer.last, other.last)
