@@ -5,9 +5,9 @@ from kit import DTYPES, both_targets, compile, error_of, kernel, op_kernel, tile
 NZ = {"blayout": "col_major", "slayout": "row_major"}
 
 
-def operands(element="f16", product="f32", m=16, k=64):
+def operands(element="f16", product="f32", m=16, k=64, rows=16):
     return {
-        "a": tile(16, k, element, "left", valid=f"{m}x{k}", **NZ),
+        "a": tile(rows, k, element, "left", valid=f"{m}x{k}", **NZ),
         "b": tile(k, 32, element, "right", slayout="col_major"),
         "c": tile(16, 32, product, "acc", valid=f"{m}x32", fractal=1024, **NZ),
         "bias": tile(1, 32, product, "bias"),
@@ -28,15 +28,17 @@ def scaled(element="f8E5M2"):
         ("tmatmul", "f16", "f32", 5, 64),
         ("tmatmul", "bf16", "f32", 1, 64),
         ("tmatmul", "i8", "i32", 16, 2048),  # its sums are past what f32 holds exactly
-        ("tgemv", "f32", "f32", 1, 32),
+        ("tgemv", "f32", "f32", 1, 128),
     ],
 )
 def test_a_product_accumulates(arch, stem, element, product, m, k):
-    lines = [f"%{name} = pto.alloc_tile : {type_}" for name, type_ in operands(element, product, m, k).items()]
-    for name, rows, valid, cols in ("a", 16, m, k), ("b", k, k, 32):
+    height = 1 if stem == "tgemv" else 16
+    lines = [f"%{name} = pto.alloc_tile : {type_}" for name, type_ in operands(element, product, m, k, height).items()]
+    for name, rows, valid, cols in ("a", height, m, k), ("b", k, k, 32):
+        layout = NZ if rows > 1 else {}
         lines += [
             f"%{name}v = view %{name}p[%c0, %c0] {valid}x{cols} of {valid}x{cols}",
-            f"%{name}m = pto.alloc_tile : {tile(rows, cols, element, 'mat', valid=f'{valid}x{cols}', **NZ)}",
+            f"%{name}m = pto.alloc_tile : {tile(rows, cols, element, 'mat', valid=f'{valid}x{cols}', **layout)}",
             f"pto.tload ins(%{name}v) outs(%{name}m)",
             f"pto.tmov ins(%{name}m) outs(%{name})",
         ]
@@ -60,7 +62,7 @@ MX = "pto.tmatmul.mx ins(%a, %sa, %b, %sb) outs(%c)"
         (BIASED, operands("!pto.hif8"), "hifloat8_t", {"b": operands(k=32)["b"]}, "MxK, KxN and MxN"),
         (BIASED, operands(), "TileType::Bias", {"bias": tile(1, 32)}, "bias in bias memory"),
         (BIASED, operands(), "TileType::Bias", {"bias": tile(1, 32, "i32", "bias")}, "same element type"),
-        ("pto.tgemv ins(%a, %b) outs(%c)", operands(m=1), "TGEMV(", operands(m=2), "one valid row"),
+        ("pto.tgemv ins(%a, %b) outs(%c)", operands(m=1, rows=1), "TGEMV(", operands(m=2), "one valid row"),
         (MX, scaled(), "TMATMUL_MX(", {"sa": scaled()["sb"]}, "shape 16x2"),
         (MX, scaled("!pto.f4E2M1x2"), "TMATMUL_MX(", {"a": scaled()["a"]}, "cannot multiply"),
     ],

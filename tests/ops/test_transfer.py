@@ -97,7 +97,11 @@ def test_a_matrix_of_mx_scales_is_loaded_through_its_boxes():
         ("i16", {"scalar": 1 << 32}, [-250, -1, 1, 250]),
         ("f16", {"scalar": HALF + (8 << 23)}, [-65504, -384, 640, 65504]),
         ("f16", {"fp": np.full((1, 4), HALF + 1, np.uint64)}, [-500, -1.5, 2.5, 500]),
-        ("f16", {"fp": np.array([[1, 2, 3, 0.5]], np.float16), "relu": True}, [0, 0, 15, 500]),
+        (
+            "f16",
+            {"fp": np.array([[1, 2, 3, 0.5]], np.float32).view(np.uint32).astype(np.uint64), "relu": True},
+            [0, 0, 15, 500],
+        ),
     ],
 )
 def test_the_fix_pipe_converts(element, options, want):

@@ -60,7 +60,7 @@ class Liveness:
             if any(use.at and use.at.start for use in uses):
                 self.hidden.append(position)
             for value in [value for use in uses for value in op.all(use.role)] if uses else op.operands:
-                buffers, loops = self._roots(value)
+                buffers, loops = self.roots_of(value)
                 carried += [(buffer, loop) for buffer in buffers for loop in loops]
                 for buffer in buffers:
                     buffer.uses.append(position)
@@ -72,7 +72,7 @@ class Liveness:
         for buffer, loop in carried:
             self._cover(buffer, loop)
 
-    def _roots(self, value: Value) -> tuple[list[Buffer], list[Op]]:
+    def roots_of(self, value: Value) -> tuple[list[Buffer], list[Op]]:
         """The buffers that a value may be a view of, and the loops that pass it from trip to trip."""
         if value not in self.roots:
             seen, pending = {value: None}, [value]
@@ -122,7 +122,7 @@ class Liveness:
     def overwrites(self, op: Op, buffer: Buffer) -> bool:
         """Whether the op writes all that any later op can rightly read of the buffer, and reads none of it."""
         value = buffer.op.result
-        roles = [role for role, operand in zip(op.roles, op.operands) if buffer in self._roots(operand)[0]]
+        roles = [role for role, operand in zip(op.roles, op.operands) if buffer in self.roots_of(operand)[0]]
         if len(roles) != 1 or op[roles[0]] is not value or value in self.resized:
             return False
         steps = op.decl.steps(op, self.target)

@@ -105,6 +105,11 @@ ENTRIES = {
         "The op or atomic add that is named is the first to make one from finite inputs.",
         "Scale the values down, subtract the maximum before an exponential, or compute in a wider type.",
     ),
+    "unit-flag": Entry(
+        "None in this kernel. A later one on the same core may hang.",
+        "A product with accPhase = final raises its accumulator's flag, and no store with stPhase = final lowers it.",
+        "Give the store of that result stPhase = final, or drop the product's accPhase.",
+    ),
     "disputed": Entry(
         "Probably none. It is reported only under --strict.",
         "The kernel relies on behaviour about which the vendor's manual, the headers and the compiler disagree.",

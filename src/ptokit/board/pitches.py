@@ -68,10 +68,12 @@ def _report(pipe: Pipe, op: Op, role: str, read: Window, writer: Op, written: Wi
     ours = _pitch(read.frame.tile) if _pitch(read.frame.tile) != _pitch(theirs) else _pitch(declared)
     side = "columns" if theirs.row_major else "rows"
     header = (op.decl.contract or _PRODUCTS).header(pipe.core.target)
-    if declared.compact:
-        fix = f"keep the valid {side} as they were written, and read it whole with an op that follows them"
+    if declared.space != "acc" and not declared.compact:
+        fix = "make the tile compact (compact=1)"
+    elif ours == _pitch(declared) and not declared.compact:
+        fix = f"give the product a tile of its own with {_pitch(theirs)} rows, or a compact one if it is only stored"
     else:
-        fix = f"make the tile compact (compact=1), or give it only the {side} that are used, rounded up to a box"
+        fix = f"give the tile just {_pitch(theirs)} {side}, and keep its valid {side} as they were when it was written"
     pipe.core.journal.add(
         "library-limit",
         [pipe.party(op, f"reads {op[role]}")],

@@ -77,7 +77,7 @@ class Site:
 
     def run_steps(self, core: Core, key: tuple[Any, ...], /, **scalars: Any) -> Waiting:
         """An op of several steps, each of which waits for the one before, or one with a phase."""
-        if awaited := self.steps[0].awaits:
+        if not self.phase and (awaited := self.steps[0].awaits):
             yield from core.drain(self.op, awaited)
         yield from core.unblocked(self.op, [step.pipe for step in self.steps])
         previous, result = None, 0

@@ -1,7 +1,7 @@
 """The accumulator's own flags, by which a product hands its result to a store with no `set_flag` between them.
 
 A product with a phase waits until its tile's flag is down, and a `final` one raises it. A store with a phase waits
-until it is up, and a `final` one lowers it. The hardware has a flag for each box; here one stands for all of a product's.
+until it is up, and a `final` one lowers it. The hardware has a flag for each box; here one stands for a whole result.
 """
 
 from __future__ import annotations

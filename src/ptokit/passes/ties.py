@@ -7,7 +7,7 @@ looks for the scales at a sixteenth of their factor's address.
 from __future__ import annotations
 
 from ptokit.ir.diagnostics import CompileError
-from ptokit.ir.types import I64
+from ptokit.ir.types import I64, TileType
 from ptokit.ops.structure import LOOPS
 from ptokit.passes.addresses import is_pinned
 from ptokit.target import FACTOR_BYTES_PER_SCALE
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
     from ptokit.ops.builder import Builder
 
+    State = set[tuple[Value, bool]]  # each tile that has been written, and whether that may have been lost
+
 _VIEWS = ("slot", "subview", "same")
 
 
@@ -30,7 +32,6 @@ class Ties:
         self.live = live
         self.leaders: dict[Buffer, Buffer] = {}
         self.products: dict[Buffer, Op] = {}  # for each accumulator that shares its bytes, an op that makes it so
-        self.names: dict[Buffer, set[Value]] = {}  # for each leading accumulator, the tiles that lie in it
         self.factors: dict[Buffer, set[Buffer]] = {}  # for each tile of scales
         for op in live.ops:
             for role, other in op.decl.tied:
@@ -38,10 +39,7 @@ class Ties:
                     self._join(op, op[role], op[other])
                 elif op.tile(role).holds_scales:
                     self._attach(op[role], op[other])
-        for value, (buffers, _) in live.roots.items():
-            if buffers and buffers[0] in self.products:
-                self.names.setdefault(self._leader(buffers[0]), set()).add(_whole(value))
-        if self.names:
+        if self.products:
             self._follow(function.blocks[0].ops, set())
         for scales, factors in self.factors.items():
             if len(factors) == 1:
@@ -60,7 +58,15 @@ class Ties:
             follower.op.add("addr", builder.constant(address, I64))
 
     def _buffers(self, value: Value) -> list[Buffer]:
-        return self.live.roots[value][0] if value in self.live.roots else []
+        return self.live.roots_of(value)[0] if isinstance(value.type, TileType) else []
+
+    def _used(self, op: Op) -> tuple[list[Value], list[Value]]:
+        """The operands that it reads, and those that it may write."""
+        if op.decl.flow == "call":
+            return op.operands, op.operands
+        steps = op.decl.steps(op, self.live.target)
+        reads = [value for step in steps for use in step.reads for value in op.all(use.role)]
+        return reads, [value for step in steps for use in step.writes for value in op.all(use.role)]
 
     def _leader(self, buffer: Buffer) -> Buffer:
         while buffer in self.leaders:
@@ -90,36 +96,47 @@ class Ties:
                 self.products[buffer] = op
                 self.products.setdefault(leader, op)
 
-    def _follow(self, ops: Sequence[Op], lost: set[Value]) -> set[Value]:
-        """Refuses to read a tile whose contents are `lost` to a write under another name. Returns those lost after."""
+    def _follow(self, ops: Sequence[Op], state: State) -> State:
+        """Refuses to read a tile whose contents are lost to a write under another name."""
         for op in ops:
-            steps = op.decl.steps(op, self.live.target)
-            reads = [value for step in steps for use in step.reads for value in op.all(use.role)]
-            is_passed_on = op.decl.flow or op.decl.algebra == "select"
-            for value in op.operands if is_passed_on else reads:
-                if _whole(value) in lost:
+            reads, writes = self._used(op)
+            for value in op.operands if op.decl.flow or op.decl.algebra == "select" else reads:
+                if (_whole(value), True) in state:
                     raise self._error(op, value)
-            for value in [value for step in steps for use in step.writes for value in op.all(use.role)]:
-                for buffer in self._buffers(value)[:1]:
-                    lost = (lost | self.names.get(self._leader(buffer), set())) - {_whole(value)}
+            for value in map(_whole, writes):
+                if leader := self._shared(value):
+                    state = {(tile, lost or self._shared(tile) is leader) for tile, lost in state if tile is not value}
+                    state.add((value, False))
             if op.decl.flow in LOOPS:
-                while not (after := self._trip(op, lost)) <= lost:
-                    lost = lost | after
+                while not (after := self._trip(op, state)) <= state:
+                    state = state | after
             elif op.blocks:
-                paths = [self._follow(block.ops, lost) for block in op.blocks]
-                lost = set().union(*paths, lost if op.decl.flow == "if" and len(paths) == 1 else ())
-            lost = lost.difference(op.results)
-        return lost
+                paths = [self._follow(block.ops, state) for block in op.blocks]
+                state = set().union(*paths, state if op.decl.flow == "if" and len(paths) == 1 else ())
+            state = self._defined(op.results, state)
+        return state
 
-    def _trip(self, loop: Op, lost: set[Value]) -> set[Value]:
-        after: set[Value] = set()
+    def _trip(self, loop: Op, state: State) -> State:
+        after: State = set()
         for block in loop.blocks:
-            lost = self._follow(block.ops, lost.difference(block.arguments))
-            after |= lost
+            state = self._follow(block.ops, self._defined(block.arguments, state))
+            after |= state
         return after
 
+    def _defined(self, values: Sequence[Value], state: State) -> State:
+        """A new tile holds nothing yet, and one that control flow passes on holds what it was given."""
+        for value in filter(self._shared, values):
+            state = {pair for pair in state if pair[0] is not value}
+            if not value.owner.decl.place:
+                state.add((value, False))
+        return state
+
+    def _shared(self, value: Value) -> Buffer | None:
+        """The leader of the accumulators that share its bytes, if any do."""
+        return next((self._leader(buffer) for buffer in self._buffers(value) if buffer in self.products), None)
+
     def _error(self, reader: Op, value: Value) -> CompileError:
-        product = self.products[self._buffers(_whole(value))[0]]
+        product = next(self.products[buffer] for buffer in self._buffers(_whole(value)) if buffer in self.products)
         [(role, other)] = [pair for pair in product.decl.tied if product.tile(pair[0]).space == "acc"]
         problem = product.diagnostic(
             f"needs {product[other]} and {product[role]} at one address, since the library adds to dst, "

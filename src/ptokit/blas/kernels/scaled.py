@@ -7,7 +7,7 @@ import numpy as np
 from ptokit import lang
 from ptokit.blas.kernels.products import locate, matrix, own_tiles
 from ptokit.lang import Pointer, kernel
-from ptokit.ops.families.matmul_mx import GROUP
+from ptokit.ops.limits.matmul import GROUP
 
 SIDE, DEPTH = 128, 256
 SCALE_TILE = 16, 128  # the lines of a box, and pairs of scales

@@ -13,7 +13,7 @@ from ptokit.blas.plans.matrices import Matrices
 from ptokit.blas.plans.products import for_tiles
 from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
-from ptokit.ops.families.matmul_mx import GROUP
+from ptokit.ops.limits.matmul import GROUP
 
 
 def multiply_scaled(handle: Handle, left: tuple[Matrices, Array], right: tuple[Matrices, Array]) -> Matrices:

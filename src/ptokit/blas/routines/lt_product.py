@@ -15,7 +15,7 @@ from ptokit.blas.plans.products import blend, multiply, term
 from ptokit.blas.plans.scaled import multiply_scaled
 from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
-from ptokit.ops.families.matmul_mx import GROUP
+from ptokit.ops.limits.matmul import GROUP
 
 _FACTORS = (DataType.FP32,), FP8, (FP4,)
 _RESULTS = DataType.FP32, DataType.BF16

@@ -88,7 +88,8 @@ class Product:
             reads.append(Use("bias", lambda shapes: (1, mkn(shapes)[2])))
         # One row would put A3's cube into its gemv mode, so pto-isa asks for 16.
         widened = target.is_a3 and not self.is_gemv and op.tile(self.left).valid_rows in (1, None)
-        return [Step("M", [*reads, *extra], [at_own_pitch("dst", whole_box if widened else result)])]
+        awaits = ["FIX"] if "accPhase" in op.attrs and op.attr("accPhase") != "unspecified" else []
+        return [Step("M", [*reads, *extra], [at_own_pitch("dst", whole_box if widened else result)], awaits=awaits)]
 
     def _sizes_agree(self, op: Op, target: Target) -> str | None:
         tiles = left, _, dst = op.tile(self.left), op.tile(self.right), op.tile("dst")

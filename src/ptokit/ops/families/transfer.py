@@ -138,12 +138,13 @@ def _load(block: tuple[int, int], is_nz: bool) -> list[Step]:
 def _store_steps(op: Op, target: Target) -> list[Step]:
     pipe = "FIX" if op.tile("src").space == "acc" else "MTE3"
     mode = "atomic" if op.attr("atomicType") == "atomic_add" else "plain"
-    return _store(pipe, mode, is_compact_result(op.tile("src")))
+    return _store(pipe, mode, is_compact_result(op.tile("src")), op.attr("stPhase") != "unspecified")
 
 
 @cache
-def _store(pipe: str, mode: str, is_packed: bool) -> list[Step]:
-    return [Step(pipe, [source("src", common, is_packed), scales(common)], [Use("dst", common, mode=mode)])]
+def _store(pipe: str, mode: str, is_packed: bool, has_phase: bool) -> list[Step]:
+    reads, awaits = [source("src", common, is_packed), scales(common)], ["M"] if has_phase and pipe == "FIX" else []
+    return [Step(pipe, reads, [Use("dst", common, mode=mode)], awaits=awaits)]
 
 
 def _asks_for_padding(op: Op) -> bool:

@@ -19,10 +19,9 @@ def product_limits(product: Product) -> list[Limit]:
         return product.mkn({role: call.tile(role).valid for role in (product.left, product.right)})
 
     def twelve_bits(call: Call) -> Breach | None:
-        for name, size in zip("MKN", sizes(call)):
-            if call.tile(product.right if name == "N" else product.left).type.shape[name != "M"] <= MAX_SIZE:
-                continue
-            if size > MAX_SIZE:
+        left, right = call.tile(product.left).type, call.tile(product.right).type
+        for name, size, most in zip("MKN", sizes(call), (left.rows, right.rows, right.cols)):
+            if most > MAX_SIZE and size > MAX_SIZE:  # `most` keeps one unknown size from hiding the others
                 return Breach(f"has {name} = {size}", f"takes at most {MAX_SIZE}", "multiply in several steps")
         return None
 
