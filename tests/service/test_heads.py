@@ -64,9 +64,13 @@ def test_a_head_that_was_away_during_the_comment_is_asked_about(forge, seen, for
     assert answer(forge, lab, 2)[1] == [head]
 
 
-def test_a_force_push_that_was_seen_is_no_obstacle(forge, seen):
+@pytest.mark.parametrize("lag", [None, 0, 2], ids=["plain", "forced", "forced, with a late event"])
+def test_a_push_that_was_seen_is_no_obstacle(forge, seen, lag):
     lab, _ = seen
-    pushed = forge.push(1, forced=True)
+    with forge.lock:
+        pushed = forge.push(1, forced=lag is not None)
+        if lag:
+            forge.events[-1]["created_at"] = forge.now(after=lag)
     until(lambda: lab.store.recall("head:1") == pushed)
     forge.comment(1, "/run a3")
     assert answer(forge, lab)[1] == [pushed]

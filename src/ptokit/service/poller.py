@@ -40,8 +40,8 @@ class Poller:
 
     async def _see_pull(self, pull: Json) -> None:
         number, head = pull["number"], pull["head"]["sha"]
+        await self._heads.see(pull)
         with self._store.transaction():
-            self._heads.see(pull)
             if pull["state"] == "open" and self._store.recall(f"head:{number}") != head:
                 self._store.note(f"head:{number}", head)
                 self._store.note(f"pull:{head}", number)
