@@ -288,6 +288,8 @@ def test_the_library_needs_no_scipy():
         ("合计,,24,3,2,3,,,,", "a total"),
         ("Total,2 cases,=SUM(C2:C3)", "a total"),
         ("Summe,,24,3,2,3,,,0,", "the sum of the rows above"),
+        ("Mittelwert,,12,1.5,1,1.5,,,0,", "the average of the rows above"),
+        ("Moyenne,,12,2,1,2,,,,", "the average of the rows above"),
         (",,24,3,2,3,,,,", "figures with no name"),
         ("Exported from the test plan,,,,,,,,,", "a remark"),
         ("Level 2", "a remark"),

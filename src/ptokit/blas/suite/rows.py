@@ -13,7 +13,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ptokit.blas.suite.totals import Above
+from ptokit.blas.suite.totals import CasesAbove
 from ptokit.validate.files import DISK, InputError
 
 T = TypeVar("T")
@@ -224,11 +224,11 @@ def _table(path: Path, text: str, separator: str) -> list[Row]:
     lines = (line if not line.lstrip().startswith("#") else "" for line in io.StringIO(text, newline=None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     header: list[str] = []
-    rows, above = [], Above()
+    rows, above = [], CasesAbove()
     for record in reader:
         cells = [cell.strip() for cell in record]
         if {"casename", "expectresult"} <= set(keys := [*map(_key, cells)]):
-            header, above = keys, Above()
+            header, above = keys, CasesAbove()
             while not header[-1]:
                 header.pop()
             if repeated := [key for key in header if key and header.count(key) > 1]:

@@ -16,13 +16,14 @@ _TOTAL = re.compile(
 _FIGURE = re.compile(r"[-+(]?[\d.,' ]*\d([eE][-+]?\d+)?[%)]?|=.*|#[A-Z/0]+[!?]?|-+")
 
 
-class Above:
+class CasesAbove:
     """What the cases so far under one header have in their columns."""
 
     def __init__(self) -> None:
         self._cases = 0
         self._filled = Counter[str]()
         self._sums: dict[str, float] = defaultdict(float)
+        self._seen: dict[str, set[float]] = defaultdict(set)
 
     def classify(self, cells: Mapping[str, str]) -> str:
         """What the next row is, if it is no case; else nothing, and it is counted."""
@@ -33,6 +34,7 @@ class Above:
         self._filled.update(given.keys())
         for key, text in given.items():
             self._sums[key] += _number(text)
+            self._seen[key].add(_number(text))
         return ""
 
     def _kind(self, given: dict[str, str]) -> str:
@@ -49,8 +51,20 @@ class Above:
         lacks = {key for key, count in self._filled.items() if count == self._cases} - given.keys()
         if lacks >= {"casename", "expectresult"}:
             return "figures with no name and no expect_result"
-        adds_up = all(isclose(_number(text), self._sums[key], rel_tol=1e-3) for key, text in values.items())
-        return "the sum of the rows above" if self._cases > 1 and "expectresult" in lacks and adds_up else ""
+        if self._cases < 2 or "expectresult" not in lacks:
+            return ""
+        if all(_rounds_to(self._sums[key], text) for key, text in values.items()):
+            return "the sum of the rows above"
+        varies = any(len(self._seen[key]) > 1 for key in values)  # or any case would be the average
+        if varies and all(_rounds_to(self._sums[key] / (self._filled[key] or 1), text) for key, text in values.items()):
+            return "the average of the rows above"
+        return ""
+
+
+def _rounds_to(number: float, text: str) -> bool:
+    """Whether a spreadsheet could show the number as this text."""
+    decimals = len(text.replace(",", ".").partition(".")[2])
+    return isclose(_number(text), number, rel_tol=1e-3, abs_tol=0.5001 * 10.0**-decimals)
 
 
 def _is_total(text: str) -> bool:
