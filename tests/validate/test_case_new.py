@@ -143,3 +143,33 @@ def test_a_kernel_with_peers_gets_ranks_and_windows(new, tmp_path):
     case = json.loads((tmp_path / "cases/k.json").read_text())
     assert {"runtime": "comm_context"} in case["ranks"][1]
     assert ["arrived_rank0", "arrived_rank1"] in [window[:2] for window in case["windows"]]
+
+
+STEPPED = """
+func.func @k(%y: !pto.ptr<f32>, %step: index) {
+  %c0 = arith.constant 0 : index
+  %c8 = arith.constant 8 : index
+  %one = arith.constant 1.0 : f32
+  pto.store_scalar %one, %y[%step] : !pto.ptr<f32>, f32
+  %c3 = arith.constant 3 : index
+  %less = arith.subi %step, %c3 : index
+  scf.for %i = %c0 to %c8 step %less {
+    pto.store_scalar %one, %y[%i] : !pto.ptr<f32>, f32
+  }
+  return
+}"""
+# The library takes the elements of a row to lie side by side.
+STRIDED = SCATTER.replace("%rows: index,", "%rows: index, %apart: index,").replace(
+    "[%rows, %c64], strides = [%c64, %c1]", "[%rows, %c64], strides = [%c64, %apart]"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "bad", "kind"), [(STEPPED, "step", 0, "undefined"), (STRIDED, "apart", 2, "library-limit")]
+)
+def test_a_guess_that_leaves_an_op_undefined_is_bettered(new, capfd, tmp_path, text, name, bad, kind):
+    assert new(text)[0] == 0
+    status, said = pto(capfd, "run", tmp_path / "k.pto")
+    assert status == 1 and kind in said and f"%{name}" in said.partition("may come of the guess for")[2]
+    status, said = new(text, f"{name}={bad}", "--force")
+    assert status == 1 and kind in said

@@ -8,7 +8,18 @@ if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding
     from ptokit.validate.trial import Trial
 
-_OF_ARGUMENTS = ("out-of-bounds", "invalid-shape", "misaligned", "trap", "deadlock", "shared-line", "invalid-async")
+# The kinds of finding that another size, count or index can cure.
+_OF_ARGUMENTS = (
+    "out-of-bounds",
+    "invalid-shape",
+    "misaligned",
+    "trap",
+    "deadlock",
+    "shared-line",
+    "invalid-async",
+    "library-limit",
+    "undefined",
+)
 
 
 def guesses_behind(trial: Trial, finding: Finding) -> list[str]:
