@@ -104,6 +104,8 @@ def test_real_boards_stand_beside_the_virtual_ones(tmp_path):
         ("[boards.lab]", "boards.lab.arch"),
         ("[boards.review]", "reserved"),
         ("[boards.a3]\nbackend = 'command'", "needs a runner"),
+        ("[boards.a3]\ndevices = [0, 1]", "boards.a3: devices is for real devices, so say which backend"),
+        ("[boards.a3]\nhealth = 'true'", "health is for real devices"),
         ("[boards.a3]\nsuites = ['../x']", "must be relative"),
         ("[boards.a3]\ndaily = 19", 'boards.a3.daily: must be like "19:00"'),
     ],

@@ -169,3 +169,12 @@ def test_a_cluster_loses_a_device_and_then_a_worker(cluster, tmp_path, folder, m
         if len(results) == 5:
             workers[0].kill()
     assert sorted(result.name for result in results) == names and {result.status for result in results} == {"OK"}
+
+
+@pytest.mark.parametrize("words", [("--devices", "0,1"), ("--health", "true")])
+def test_devices_without_a_back_end_do_not_get_the_virtual_boards_verdict(capfd, tmp_path, monkeypatch, words):
+    write_case(tmp_path / "cases")
+    monkeypatch.setenv("DEVICE_ID", "3")
+    status, text, _ = validate(capfd, tmp_path / "cases", *words)
+    assert status == 2 and f"{words[0]} goes with --backend npu" in text
+    assert validate(capfd, tmp_path / "cases")[0] == 0

@@ -118,3 +118,11 @@ def test_an_option_that_every_step_overrules_is_refused(capfd, tmp_path):
     status, text = pto(capfd, "run", write_case(tmp_path, **step(block_dim=1)), "--blocks", 2)
     assert status == 2 and "--blocks would change nothing" in text
     assert pto(capfd, "run", write_case(tmp_path, **step()), "--blocks", 2)[0] == 1
+
+
+@pytest.mark.parametrize("keys", [{"flags": ["--pto-arch=a5"]}, step(flags=["--pto-arch", "A5"])])
+def test_a_flag_that_contradicts_the_arch_is_refused(capfd, tmp_path, keys):
+    status, text = pto(capfd, "run", write_case(tmp_path, **keys))
+    assert status == 2 and "flags: --pto-arch=a5 contradicts the case's arch, a3" in text
+    assert pto(capfd, "run", write_case(tmp_path, arch="A5", **keys))[0] == 0
+    assert pto(capfd, "run", write_case(tmp_path, arch="a2", flags=["--pto-arch=a3"]))[0] == 0

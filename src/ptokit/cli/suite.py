@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import threading
 from collections.abc import Callable
@@ -36,7 +37,7 @@ def names(text: str) -> Any:
 Backend = Annotated[Literal["virtual", "npu", "command"], Option(help="Where the cases run.")]
 Runner = Annotated[str | None, command("For --backend command: called on each case folder.")]
 Health = Annotated[str | None, command("Exits 0 if the device $ACL_DEVICE_ID is usable.")]
-Devices = Annotated[str, Option(metavar="IDS", envvar=["PTOKIT_DEVICES", "DEVICE_ID"], help="The pool.")]
+Devices = Annotated[str | None, Option(metavar="IDS", help="The pool. Default: $PTOKIT_DEVICES, $DEVICE_ID or 0.")]
 Reruns = Annotated[int, Option(min=0, metavar="N", help="Rerun a failure on a device, to tell if it is flaky.")]
 Keep = Annotated[str | None, Option(metavar="DIR", help="Keep the case folders here.")]
 Jobs = Annotated[int, Option("--jobs", "-j", min=0, metavar="N", help="Cases at once; 0 is one a core.")]
@@ -52,9 +53,15 @@ Html = Annotated[str | None, file("Write a page with each failure's diagnosis.")
 Resume = Annotated[bool, Option("--resume", help="Finish the run that wrote the same reports.")]
 
 
-def pool(devices: str) -> tuple[str, ...]:
+def pool(backend: str, devices: str | None, health: str | None) -> tuple[str, ...]:
+    """The devices' ids. Whoever names devices must not get the virtual board's verdict in place of theirs."""
     from ptokit.validate.jobs import split_names
 
+    for option, value in ("--devices", devices), ("--health", health):
+        if value is not None and backend == "virtual":
+            raise InputError(f"{option} goes with --backend npu or --backend command")
+    if devices is None:
+        devices = os.environ.get("PTOKIT_DEVICES") or os.environ.get("DEVICE_ID") or "0"
     if not (ids := tuple(dict.fromkeys(split_names(devices)))):
         raise InputError("--devices needs at least one id")
     return ids

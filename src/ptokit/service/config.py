@@ -110,6 +110,8 @@ class Board(_Table):
     def _consistent(self) -> Self:
         if (self.backend == "command") != bool(self.runner):
             raise ValueError("the command back end needs a runner, and no other takes one")
+        if "backend" not in self.model_fields_set and (keys := sorted(self.model_fields_set & {"devices", "health"})):
+            raise ValueError(f'{keys[0]} is for real devices, so say which backend they have: "npu" or "command"')
         return self
 
 

@@ -85,7 +85,7 @@ def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None,
 
 
 def _options(choices: Choices, flags: Sequence[str] | None) -> Options:
-    options = Options(level=None) if flags is None else _options_of(flags)
+    options = Options(level=None) if flags is None else options_of(flags)
     options.arch, options.level = choices.arch or options.arch, choices.level or options.level
     options.strict |= choices.strict
     if choices.insert_sync is not None:
@@ -123,7 +123,7 @@ def _load_python(name: str, choices: Choices, options: Options, files: Files) ->
     return Kernel(name, program.pto.encode(), program, ["a3, as no target is chosen"] * (not choices.arch))
 
 
-def _options_of(flags: Sequence[str]) -> Options:
+def options_of(flags: Sequence[str]) -> Options:
     try:
         inputs, settings = parse_flags(flags)
         refuse_out_of_scope(settings)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ptokit.board.numeric import Array
+from ptokit.target import ARCH_NAMES
 from ptokit.validate.arrays import names_in_npz, read_npz, typed
 from ptokit.validate.case import Case, read_case
 from ptokit.validate.compare import Comparison, compare
 from ptokit.validate.discover import beside
 from ptokit.validate.files import DISK, Files, InputError
-from ptokit.validate.kernels import Choices, Kernel, load_kernel
+from ptokit.validate.kernels import Choices, Kernel, load_kernel, options_of
 from ptokit.validate.strays import stray_array
 
 
@@ -73,6 +74,7 @@ def compile_kernels(path: str, case: Case, choices: Choices, files: Files = DISK
                 [*(step.flags or ()), *[f"--pto-arch={case.arch}"] * bool(case.arch)],
             )
             try:
+                _check_arch(case, step.flags or ())
                 if (name, *flags) not in compiled:
                     compiled[name, *flags] = load_kernel(name, choices, flags, files)
             except InputError as problem:
@@ -80,6 +82,12 @@ def compile_kernels(path: str, case: Case, choices: Choices, files: Files = DISK
                 raise InputError(f"{path}: {where}{problem}") from None
             kernels[key] = compiled[name, *flags]
     return kernels
+
+
+def _check_arch(case: Case, flags: Sequence[str]) -> None:
+    named = options_of(flags).arch
+    if case.arch and named and ARCH_NAMES[named] != ARCH_NAMES[case.arch]:
+        raise InputError(f"flags: --pto-arch={named} contradicts the case's arch, {case.arch}; keep one of them")
 
 
 def with_arrays(path: str, case: Case, kernels: dict[str, Kernel], files: Files = DISK) -> Trial:
