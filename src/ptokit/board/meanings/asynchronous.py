@@ -167,7 +167,7 @@ def transfer(op: Op, target: Target) -> Function:
         loader, storer, scratch = core.pipes["MTE2"], core.pipes["MTE3"], [(_SCRATCH, session.scratch)]
         loader.submit(op, Work(op, "MTE2", [(_SOURCE, source)], scratch, None))
         storer.learn(loader.token())
-        storer.submit(op, Work(op, "MTE3", scratch, store.writes, store.action))
+        storer.submit(op, Work(op, "MTE3", scratch + store.reads, store.writes, store.action))
         loader.learn(storer.token())
         return Event()
 
@@ -198,7 +198,11 @@ def transfer(op: Op, target: Target) -> Function:
         except Fault as fault:
             report(core, op, fault)
             return Event()
-        store = Work(op, "MTE3", [], [(_DESTINATION, destination)], lambda: destination.store(np.copy(source.load())))
+        touched = [(_DESTINATION, destination)]
+        if source.bytes and destination.is_at(source):  # a copy onto the same bytes counts as a read
+            store = Work(op, "MTE3", touched, [], None)
+        else:
+            store = Work(op, "MTE3", [], touched, lambda: destination.store(np.copy(source.load())))
         return (yield from (through_scratch if is_copied else on_engine)(core, session, source, store))
 
     return run

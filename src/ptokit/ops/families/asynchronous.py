@@ -133,6 +133,7 @@ for _name in "tput_async", "tget_async":
         ],
         cpp=f"pto::comm::{_name.upper()}<{_ENGINE}>({{dst}}, {{src}}, {{session}})",
         steps=_transfer_steps,
+        copies=lambda op: True,
         sync=lambda op, target: [] if is_synchronous(op, target) else [Sync("drain", PIPES)],
         core="vector",
     )
