@@ -117,6 +117,8 @@ def test_an_id_is_drained_before_it_changes_mode(arch):
 def test_a_counter_must_not_stay_raised(arch):
     finding = the_finding(run(vector(flag("set", 0)), arch, blocks=2)[0], "flag-misuse")
     assert "cross-core flag 3 of vector core" in finding.message and "still raised" in finding.message
+    finding = the_finding(run(vector(only("block", 0, flag("set", 0))), arch, blocks=2)[0], "flag-misuse")
+    assert "still lacks that of vector core 1" in finding.message
 
 
 @kit.both_targets

@@ -97,6 +97,7 @@ def test_cpp_and_printed_form(arch, body, cpp):
         ("a3", "pto.tprint ins(%m, %v)", "a tmp of 16 contiguous elements for a tile of 16x16"),
         ("a3", 'pto.print ins("%s", %n : i32)', "at most one conversion, which takes a number"),
         ("a3", 'pto.print ins("%d and %d", %n : i32)', "at most one conversion, which takes a number"),
+        ("a3", 'pto.get_buf "PIPE_V", 0', "exists only on A5"),
         ("a3", "pto.tprint ins(%v, %v)", "tmp only to print a tile"),
         ("a3", "pto.set_ffts %x : !pto.ptr<i32>", "one of i64, i8"),
         ("a3", "pto.sync.wait <PIPE_V>, 3", "A3 inter-core sync requires explicit pto.set_ffts"),

@@ -40,13 +40,21 @@ class Gathering:
 
     def __init__(self, senders: Sequence[Core], absent: tuple[str, str] | None = None) -> None:
         self.sent: dict[Core, deque[Token]] = {core: deque() for core in senders}
+        self.setters: dict[Core, Party] = {}  # each core's latest
         self.absent = absent
 
-    def send(self, core: Core, token: Token) -> Token | None:
-        self.sent[core].append(token)
+    def send(self, setter: Party, token: Token) -> Token | None:
+        self.sent[setter.core].append(token)
+        self.setters[setter.core] = setter
         if self.absent or not all(self.sent.values()):
             return None
         return joined([tokens.popleft() for tokens in self.sent.values()])
+
+    def check_empty(self) -> None:
+        ahead = next((core for core, tokens in self.sent.items() if tokens), None)
+        if ahead and not self.absent:
+            headline = f"a cross-core set still lacks that of {named(self.awaited())} when the kernel ends"
+            ahead.journal.add("flag-misuse", [self.setters[ahead]], headline, "have all of them set it equally often")
 
     def awaited(self) -> list[Core]:
         return [core for core, tokens in self.sent.items() if not tokens]
@@ -177,6 +185,7 @@ def gathering_of(receiver: Core, mode: int, event: int) -> Gathering:
         cause = f"{TOO_FEW}: a flag in mode {mode} needs a set from a partner of {receiver}, and none was launched"
         fix = "launch blocks in pairs" if mode == VECTOR_PAIR else "launch a cube and a vector function together"
         state[Gathering, mode, event] = Gathering(senders, (cause, fix) if lacking else None)
+        receiver.launch.at_end.append(state[Gathering, mode, event].check_empty)
     gathering: Gathering = state[Gathering, mode, event]
     return gathering
 
@@ -201,6 +210,6 @@ class Route:
     def _deliver(self, setter: Party, pipe: Pipe) -> None:
         token = pipe.token()
         for gathering, counters in self.targets:
-            if gathered := gathering.send(self.core, token):
+            if gathered := gathering.send(setter, token):
                 for counter in counters:
                     counter.raise_(gathered, setter, self.mode)

@@ -6,6 +6,7 @@ from ptokit.ir.attributes import Attr, Int, Spec
 from ptokit.ir.syntax import Format
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.flags import PIPE, PIPE_OF_WORK, WORK
+from ptokit.ops.rules import on_a3, require
 from ptokit.target import PIPES
 
 TYPE_CHECKING = False
@@ -56,7 +57,7 @@ def _declare(name: str, kind: str) -> None:
             operands,
             attrs={"op_type": PipeOrWork(required=True), **attrs, "mode": Int(default=0)},
             syntax=Format(f"[ {fields} ] attrs", f"{fields} attrs"),
-            rules=[_in_range],
+            rules=[_in_range, on_a3(require(lambda op: False, "exists only on A5; order A3's pipes with flags"))],
             cpp=cpp,
             sync=sync,
         )
