@@ -142,6 +142,12 @@ def test_the_board_asks_with_the_numbers_of_the_run(op, arch, numbers, said):
     assert [said in f.message for f in findings if f.kind == "library-limit"] == ([True] if said else [])
 
 
+@both_targets
+def test_a_column_major_tile_settles_the_layout_of_a_view_with_a_run_time_stride(arch):
+    text = transfer("tload", tile(16, 16, "f16", "mat", **ZN), (16, 16), (1, "%n"), None, ", %n: index")
+    assert "Layout::DN" in compile(text, arch).cpp
+
+
 def run(body, arch, *arrays, element="f32", level="level2", **options):
     text = kernel(body, ", ".join(f"%{name}: !pto.ptr<{element}>" for name in "xy"))
     program = compile(text, arch, level, **options)

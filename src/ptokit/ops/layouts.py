@@ -151,6 +151,9 @@ def suit_view_to_tile(view: Value, tile: TileType) -> None:
         if tile.layout == "NN" or (tile.layout == "ZZ" and tile.rows > 1):
             maker.set_attr("layout", "mx_b_nn" if tile.layout == "NN" else "mx_a_zz")
         return
+    if tile.layout in ("DN", "ZN") and [stride.const for stride in maker.all("strides")[-2:]] == [1, None]:
+        maker.set_attr("layout", "dn")
+        return
     fitting, wanted = fitting_layouts(maker), tile.layout.lower()
     if wanted not in fitting[1:]:
         return
