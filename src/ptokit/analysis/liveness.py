@@ -67,7 +67,7 @@ class Liveness:
         for buffer in self.buffers.values():
             self._measure(buffer)
         for op in self.ops:
-            for buffer in self._roots(op["src"])[0] if op.decl.place == "address" else ():
+            for buffer in self.roots_of(op["src"])[0] if op.decl.place == "address" else ():
                 buffer.first, buffer.last = 0, len(self.ops) - 1  # the pointer may go anywhere
         for buffer, loop in carried:
             self._cover(buffer, loop)
