@@ -48,3 +48,21 @@ def unrolled(tile_ops, depth=0):
         parts.append(f"  %r{i} = arith.constant {8 * i} : index\n")
         parts.append(group(i, f"%r{i}", f"%t{2 * i % TILES}", f"%t{(2 * i + 1) % TILES}"))
     return "".join([*parts, "  }\n" * level, "  return\n}\n"])
+
+
+def resized(shrinks):
+    """Each of n trips loads and stores the end of a row, which is shorter or longer than on the trip before."""
+    tile, part = "!pto.tile_buf<vec, 1x32768xf32, valid=?x?>", "!pto.partition_tensor_view<?x?xf32>"
+    return f"""{HEAD}
+  %row = pto.make_tensor_view %x, shape = [%c1, %n], strides = [%n, %c1] : !v
+  scf.for %i = %c0 to %n step %c1 {{
+    %size = {"arith.subi %n, %i" if shrinks else "arith.addi %i, %c1"} : index
+    %start = arith.subi %n, %size : index
+    %t = pto.alloc_tile valid_row = %c1 valid_col = %size : {tile}
+    %end = pto.partition_view %row, offsets = [%c0, %start], sizes = [%c1, %size] : !v -> {part}
+    pto.tload ins(%end : {part}) outs(%t : {tile})
+    pto.tstore ins(%t : {tile}) outs(%end : {part})
+  }}
+  return
+}}
+"""

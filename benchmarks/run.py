@@ -9,11 +9,12 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import all_reduce
 import numpy as np
-from kernels import looped, unrolled
+from kernels import looped, resized, unrolled
 
 import ptokit
 from ptokit.passes.options import Options
@@ -149,7 +150,59 @@ def board():
     show("board, all-reduce of 1 MiB on each of 8 ranks", f"{all_reduce.measure():.2f} s")
 
 
+def growth(what, job, size):
+    """The time and memory of `job` at ten times the size. Ten small runs take turns with one large run."""
+    job(size)
+    rounds = [
+        (seconds(lambda: [job(size) for _ in range(10)], 1), seconds(lambda: job(10 * size), 1)) for _ in range(3)
+    ]
+    short, long = min(tens for tens, _ in rounds) / 10, min(one for _, one in rounds)
+    small, large = (peak_mib(lambda n=n: job(n)) for n in (size, 10 * size))
+    ratios = f"{long / short:.1f} and {large / small:.1f} times those of {size:,}"
+    show(f"{10 * size:,} {what}", f"{long:.2f} s and {large:.1f} MiB, {ratios}")
+
+
+def tasks():
+    program = ptokit.compile(looped(), insert_sync=True)
+
+    def array():
+        return np.zeros((8, 64), np.float32)
+
+    def run(queue, count):
+        board = ptokit.Board()
+        queue(board, count)
+        assert not board.run().findings
+
+    def in_turn(board, count):
+        for _ in range(count):
+            board.launch(program, array(), array(), 1)
+
+    def side_by_side(board, count):
+        shared = array()
+        for _ in range(count):
+            board.launch(program, shared, array(), 1, after=[])
+
+    def in_layers(board, count, width=50):
+        arrays, before = [[array() for _ in range(width)] for _ in range(2)], []
+        for layer in range(count // width):
+            x, y = arrays[layer % 2], arrays[1 - layer % 2]
+            before = [
+                board.launch(program, x[i - 1], y[i], 1, after=before and [before[i - 1], before[(i + 1) % width]])
+                for i in range(width)
+            ]
+
+    growth("launches in turn, with new arrays", partial(run, in_turn), 1000)
+    growth("tasks side by side, reading one array", partial(run, side_by_side), 1000)
+    growth("tasks in layers of 50, each after two", partial(run, in_layers), 1000)
+
+
+def windows():
+    for what, shrinks in ("shrinks", True), ("grows", False):
+        program, x = ptokit.compile(resized(shrinks), insert_sync=True), np.zeros(10_000, np.float32)
+        growth(f"trips over a window that {what}", partial(program.run, x, None), 1000)
+
+
 if __name__ == "__main__":
-    for part in start_up, compiler, board:
+    for part in start_up, compiler, board, tasks, windows:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -211,7 +211,7 @@ WORDS = np.zeros(8, np.int32)
         (lambda b, p: b.fill(WORDS[::2], 0), "C-contiguous"),
         (lambda b, p: b.launch("kernel.pto"), "needs a Program"),
         (lambda b, p: b.launch(p, WORDS[:4], None, 1, rank=2), "rank must be an integer from 0 to 1"),
-        (lambda b, p: b.launch(p, WORDS[:4], None, 1, blocks=49), "from 1 to 48"),
+        (lambda b, p: b.launch(p, WORDS[:4], None, 1, blocks=65536), "from 1 to 65535"),
         (lambda b, p: b.launch(p, WORDS[:4], None, 0.5), "argument 2"),
         (lambda b, p: b.launch(p, WORDS[:4], WORDS[2:].view(np.int64), 1), "%done partly overlaps %context"),
     ],

@@ -10,8 +10,6 @@ import pytest
 from multicore import DCCI_ALL, DRAIN, load, only, read, run, store, syncall, vector, write
 
 import ptokit
-from ptokit.analysis.regions import Region
-from ptokit.board.history import History
 
 
 def random_phases(random, blocks):
@@ -46,19 +44,6 @@ def test_values_and_kinds_do_not_depend_on_the_schedule(arch, number):
     for possible, between in ({"stale-cache", "shared-line"}, [syncall()]), ({"race"}, [DCCI_ALL, DRAIN]):
         first, *others = (kit.kinds(report) for report, _, _ in runs(*between))
         assert possible & set(first) and all(kinds == first for kinds in others)
-
-
-def test_the_index_finds_exactly_the_regions_that_overlap():
-    random, history = Random(0), History()
-    regions = [
-        Region(random.randrange(3000), random.choice([4, 16, 24]), [(random.randint(1, 3), random.choice([500, 1000]))])
-        for _ in range(400)
-    ]
-    for key in {region.key: region for region in regions}.values():
-        history.read.add(history.cell(key))
-    for region in regions:
-        found = sorted(cell.region.key for cell in history.read.overlapping(region))
-        assert found == sorted({other.key for other in regions if other.overlaps(region)})
 
 
 TILES = """%v = view %x[{}] 8x8 of {}
@@ -111,6 +96,45 @@ def test_time_follows_the_trips_and_memory_the_arrays(name):
     loop = looping(name)
     assert calls_made(loop, 1, 600) < 12 * calls_made(loop, 1, 60)
     assert peak_bytes(loop, 20, 50) < 1.2 * peak_bytes(loop, 2, 50)
+
+
+@pytest.mark.parametrize("size", ["arith.subi %n, %i", "arith.addi %i, %c1"])
+def test_time_follows_the_trips_when_a_window_shrinks_or_grows(size):
+    part = "!pto.partition_tensor_view<?x?xf32>"
+    body = f"""%all = pto.make_tensor_view %x, shape = [%c1, %n], strides = [%n, %c1] : !pto.tensor_view<?x?xf32>
+    scf.for %i = %c0 to %n step %c1 {{
+      %size = {size} : index
+      %t = pto.alloc_tile valid_row = %c1 valid_col = %size : {kit.tile(1, 1024, valid="?x?")}
+      %v = pto.partition_view %all, offsets = [%c0, %c0], sizes = [%c1, %size] : !pto.tensor_view<?x?xf32> -> {part}
+      pto.tload ins(%v) outs(%t)
+      pto.tstore ins(%t) outs(%v)
+    }}"""
+    program, x = kit.compile(kit.kernel(body, "%x: !pto.ptr<f32>, %n: index")), np.zeros(1024, np.float32)
+    assert not program.run(x, 100).findings
+    assert calls_made(program.run, x, 1000) < 12 * calls_made(program.run, x, 100)
+
+
+@pytest.mark.parametrize("width", [1, 20, 1000])
+def test_time_follows_the_tasks(width):
+    """In layers of that width, each task reads one shared array and writes a new one."""
+    body = f"""%t = pto.alloc_tile : {kit.tile(1, 8)}
+    %in = view %x[%c0, %c0] 1x8 of 1x8
+    %out = view %y[%c0, %c0] 1x8 of 1x8
+    %r = pto.load_scalar %x[%c0] : !pto.ptr<f32> -> f32
+    pto.tload ins(%in) outs(%t)
+    pto.tadds ins(%t, %r) outs(%t)
+    pto.tstore ins(%t) outs(%out)"""
+    program, x = kit.compile(kit.kernel(body, "%x: !pto.ptr<f32>, %y: !pto.ptr<f32>")), np.ones(8, np.float32)
+
+    def graph(count):
+        board, before = ptokit.Board(), []
+        for _ in range(0, count, width):
+            layer = [board.launch(program, x, x.copy(), after=before) for _ in range(min(width, count))]
+            before = [board.fill(x, 1, after=layer)]
+        assert not board.run().findings
+
+    graph(1)
+    assert calls_made(graph, 600) < 12 * calls_made(graph, 60)
 
 
 def test_a_loop_that_feeds_a_blocked_pipe_for_ever_is_a_deadlock():

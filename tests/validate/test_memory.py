@@ -89,7 +89,7 @@ def test_a_python_kernel_keeps_no_array():
         ({"arrays": {"x": np.zeros(SIZE, np.float32)}}, "FAIL", "compare"),
         ({"block_dim": 2}, "FAIL", "run"),
         ({"text": STUCK, "expect": "deadlock"}, "OK", "run"),
-        ({"block_dim": 1000}, "FAIL", "load"),
+        ({"block_dim": 100_000}, "FAIL", "load"),
     ],
 )
 def test_a_verdict_keeps_no_array(tmp_path, pages, keys, status, stage):

@@ -78,6 +78,32 @@ class Region:
                 j += 1
         return None
 
+    def outside(self, other: Region) -> list[Region] | None:
+        """Its bytes that are not the other's, if one lies within the other and both are runs of one pitch."""
+        if not other.axes and other.low <= self.low and self.high <= other.high:
+            return []
+        pitches = {pitch for region in (self, other) for _, pitch in region.axes}
+        if len(pitches) > 1 or len(self.axes) > 1 or len(other.axes) > 1:
+            return None
+        if other._position_in(self, *pitches) is None:
+            return None if self._position_in(other, *pitches) is None else []
+        pitch, rows, inner_rows = max(pitches, default=0), self.size // self.width, other.size // other.width
+        row, col = other._position_in(self, *pitches) or (0, 0)
+        pieces = [
+            (0, 0, row, self.width),
+            (row, 0, inner_rows, col),
+            (row, col + other.width, inner_rows, self.width - col - other.width),
+            (row + inner_rows, 0, rows - row - inner_rows, self.width),
+        ]
+        return [Region(self.low + r * pitch + c, width, [(n, pitch)]) for r, c, n, width in pieces if n and width]
+
+    def _position_in(self, outer: Region, pitch: int = 0) -> tuple[int, int] | None:
+        """The run of `outer` and the byte in it at which this starts, if all its runs lie in runs of `outer`."""
+        if self.low < outer.low or self.high > outer.high or (self.axes and not outer.axes):
+            return None
+        row, col = divmod(self.low - outer.low, pitch) if outer.axes else (0, self.low - outer.low)
+        return (row, col) if col + self.width <= outer.width else None
+
     def starts(self) -> list[int]:
         starts = [self.low]
         for count, stride in self.axes:

@@ -6,7 +6,9 @@ kernel finds a peer's by adding the difference of two bases.
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +24,7 @@ MAX_RANKS = 64
 MAX_ARRAYS = (1 << 16) - 1  # a window counts as one
 MAX_ARRAY_BYTES = 1 << 36
 _MAX_ALIASES = 3
+_START, _STOP = itemgetter(0), itemgetter(1)
 
 # PyPTO's table of windows.
 _CONTEXT = np.dtype(
@@ -51,6 +54,7 @@ class Buffers:
         self.ranks = ranks
         self.gm = GlobalMemory()
         self.spans: dict[Memory, range] = {}  # where each lies on the host
+        self.in_host_order: list[tuple[int, int, Memory]] = []  # the spans that have bytes; no two overlap
         self.columns: dict[object, int] = {}
         self.uses: Counter[tuple[int, str]] = Counter()  # how many arrays each rank has had for each parameter
         self.aliases: dict[Memory, dict[int, str]] = {}  # the first parameter that each rank took it for
@@ -80,10 +84,11 @@ class Buffers:
         """The addresses of named arrays. If one is refused, none has been placed."""
         self._check_room(len(arrays))
         largest_first = sorted(range(len(arrays)), key=lambda i: -arrays[i][1].nbytes)
-        taken = [(memory.name, span) for memory, span in self.spans.items()]
+        taken: list[tuple[str, range]] = []
         for name, array in map(arrays.__getitem__, largest_first):
             span = _span(array)
-            for other, outer in taken:
+            placed = [(memory.name, self.spans[memory]) for memory in self._overlapping(span)]
+            for other, outer in placed + taken:
                 if max(span.start, outer.start) < min(span.stop, outer.stop) and not _holds(outer, span):
                     raise ValueError(f"{name} partly overlaps {other}; pass the whole array first, or a copy")
             taken.append((name, span))
@@ -92,7 +97,7 @@ class Buffers:
 
     def _address(self, name: str, array: Array, rank: int) -> int:
         span = _span(array)
-        memory = next((memory for memory, outer in self.spans.items() if _holds(outer, span)), None)
+        memory = next(iter(self._overlapping(span)), None)
         if memory is None:
             # With no windows declared, what the ranks pass for one parameter serves as one.
             self.uses[rank, name] += 1
@@ -106,8 +111,15 @@ class Buffers:
     def _add(self, array: Array, rank: int, column: object) -> Memory:
         slot = _base(rank) + self.columns.setdefault(column, len(self.columns) + 1)
         memory = self.gm.add("", array, slot)
-        self.spans[memory] = _span(array)
+        span = self.spans[memory] = _span(array)
+        if span:
+            insort(self.in_host_order, (span.start, span.stop, memory), key=_START)
         return memory
+
+    def _overlapping(self, span: range) -> list[Memory]:
+        first = bisect_right(self.in_host_order, span.start, key=_STOP)
+        last = bisect_left(self.in_host_order, span.stop, key=_START)
+        return [memory for _, _, memory in self.in_host_order[first:last]] if span else []
 
     def _name(self, memory: Memory) -> None:
         aliases = self.aliases.get(memory, {})

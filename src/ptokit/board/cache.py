@@ -71,7 +71,7 @@ class Cache:
         if not self.fills[memory].pop(line, None):
             return
         scalar = self.core.scalar
-        for store in memory.history.scalar_writes.get(line, ()):
+        for store in memory.history.scalar_writes.on(line):
             if store.pipe is scalar and store.count == NEVER:
                 store.count = scalar.clock.local[CACHE] + 1
                 self.in_flight = True

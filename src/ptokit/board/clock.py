@@ -1,12 +1,12 @@
 """Vector clocks: for each pipe, how many of its ops are known to be complete.
 
 A clock keeps its own core's counts in a small tuple. What it knows of other cores is immutable and shared,
-so passing a flag within a core never touches it.
+so passing a flag within a core never touches it. A task that has finished counts as one bit, in place of its cores.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 
 from ptokit.target import PIPES
@@ -16,18 +16,19 @@ from ptokit.target import PIPES
 LANES = (*PIPES, "issued", "cache")
 SCALAR, ISSUED, CACHE = (LANES.index(name) for name in ("S", "issued", "cache"))
 NEVER = 1 << 62  # a count that no lane reaches
+CORE_BITS = 18  # a core's number is its task's bit, then this many bits to tell the task's cores apart
 
 Counts = tuple[int, ...]
 NOTHING: Counts = (0,) * len(LANES)
 
 
 class Foreign:
-    """The counts of other cores, by core number. Never changed once made."""
+    """The counts of other cores, by core number, and the `tasks` that are complete. Never changed once made."""
 
-    __slots__ = ("cores",)
+    __slots__ = ("cores", "tasks")
 
-    def __init__(self, cores: dict[int, Counts]) -> None:
-        self.cores = cores
+    def __init__(self, cores: dict[int, Counts], tasks: int = 0) -> None:
+        self.cores, self.tasks = cores, tasks
 
 
 NOBODY = Foreign({})
@@ -57,7 +58,10 @@ def _union(a: Foreign, b: Foreign) -> Foreign:
     for number, counts in a.cores.items():
         if cores[number] is not counts:
             cores[number] = _latest(counts, cores[number])
-    return a if cores == a.cores else b if cores == b.cores else Foreign(cores)
+    tasks = a.tasks | b.tasks
+    if tasks == a.tasks and cores == a.cores:
+        return a
+    return b if tasks == b.tasks and cores == b.cores else Foreign(cores, tasks)
 
 
 class Clock:
@@ -73,11 +77,21 @@ class Clock:
     @staticmethod
     def of_all(clocks: Sequence[Clock]) -> Clock:
         """All that some distinct cores know. Those that have met before share most of it, which is merged once."""
-        own = Foreign({clock.core: clock.local for clock in clocks})
+        own = Foreign({clock.core: clock.local for clock in clocks if clock.core != NO_CORE})
         return Clock(NO_CORE, NOTHING, reduce(_union, dict.fromkeys(clock.foreign for clock in clocks), own))
 
     def knows(self, core: int, lane: int, count: int) -> bool:
-        return count <= (self.local if core == self.core else self.foreign.cores.get(core, NOTHING))[lane]
+        if count <= (self.local if core == self.core else self.foreign.cores.get(core, NOTHING))[lane]:
+            return True
+        return bool(self.foreign.tasks >> (core >> CORE_BITS) & 1) and count != NEVER
+
+    def with_tasks(self, bits: Iterable[int]) -> Clock:
+        """The host's clock, once these tasks are complete."""
+        tasks = self.foreign.tasks
+        for bit in bits:
+            tasks |= 1 << bit
+        cores = {core: counts for core, counts in self.foreign.cores.items() if not tasks >> (core >> CORE_BITS) & 1}
+        return Clock(NO_CORE, NOTHING, Foreign(cores, tasks))
 
     def advanced(self, lane: int, count: int) -> Clock:
         if self.local[lane] >= count:
@@ -94,7 +108,7 @@ class Clock:
             mine = other.foreign.cores.get(self.core, NOTHING)
             theirs = other.foreign
             if other.core != NO_CORE:
-                theirs = Foreign(theirs.cores | {other.core: other.local})
+                theirs = Foreign(theirs.cores | {other.core: other.local}, theirs.tasks)
         foreign = self.foreign
         if theirs is not foreign and theirs is not NOBODY:
             foreign = theirs if foreign is NOBODY else _union(foreign, theirs)

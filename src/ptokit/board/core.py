@@ -13,16 +13,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ptokit.board.cache import Cache
 from ptokit.board.channel import Channel, Token
-from ptokit.board.clock import ISSUED, Clock
+from ptokit.board.clock import CORE_BITS, ISSUED, Clock
 from ptokit.board.journal import Party, Trips
 from ptokit.board.memory import Memory
-from ptokit.target import PIPES, core_of_space
+from ptokit.target import core_of_space
 from ptokit.target.costs import ISSUE_CYCLES
 
 if TYPE_CHECKING:
+    from ptokit.board.core_pool import PhysicalCore, PhysicalPipe
+    from ptokit.board.history import Cell, Marks
     from ptokit.board.launch import Launch
     from ptokit.board.machine import Machine
     from ptokit.board.observer import Span
+    from ptokit.board.tasks import Task
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
@@ -52,8 +55,8 @@ class Queued(NamedTuple):
 class Pipe:
     """`free` is when its next op can start, and `done` when all that it has started will have finished."""
 
-    def __init__(self, core: Core, name: str) -> None:
-        self.core, self.name, self.lane = core, name, PIPES.index(name)
+    def __init__(self, core: Core, physical: PhysicalPipe) -> None:
+        self.core, self.physical, self.name, self.lane = core, physical, physical.name, physical.lane
         self.observers, self.woken = core.machine.observers, core.machine.woken
         self.cause: Span | None = None  # see `Token`
         self.issued = 0
@@ -63,7 +66,13 @@ class Pipe:
         self.trips: Trips = None
         self.queue: deque[Queued] = deque()
         self.blocker: Channel | None = None
-        self.emptied = Channel(f"pipe {name} to finish")
+        self.emptied = Channel(f"pipe {self.name} to finish")
+        self.cells: dict[Cell, None] = {}  # where in global memory its accesses are remembered
+        self.lines: dict[tuple[Marks, int], None] = {}
+
+    def close(self) -> None:
+        """What is left can be named in a message."""
+        del self.queue, self.blocker, self.emptied, self.observers, self.woken
 
     def party(self, op: Op, does: str = "") -> Party:
         return Party(op, self.core, self.name, self.trips, does)
@@ -138,33 +147,52 @@ class Pipe:
 
 
 class Core:
-    """Its pipes and their counts last for the whole run; all else belongs to one launch."""
+    """A core as one task has it. `index` counts the task's cores of this kind; `physical` is the chip's that it got."""
 
-    def __init__(self, machine: Machine, number: int, rank: int, kind: str, index: int) -> None:
+    def __init__(self, machine: Machine, task: Task, kind: str, index: int, task_bit: int) -> None:
         self.machine, self.journal, self.gm = machine, machine.journal, machine.gm
-        self.number, self.rank, self.kind, self.index = number, rank, kind, index
-        self.pipes = {name: Pipe(self, name) for name in PIPES}
-        self.scalar = self.pipes["S"]
+        self.task, self.rank, self.kind, self.index = task, task.rank, kind, index
+        self.task_bit, self.number = task_bit, task_bit << CORE_BITS | len(task.cores)
+        task.cores.append(self)
+        self.physical: PhysicalCore | None = None
+        self.pipes: dict[str, Pipe] = {}
         self.epoch_is_open = False  # nothing has been issued or sent since the last access to one element
         self.signals: dict[Op, tuple[int, Party]] = {}  # each signalling op's last epoch
         self.op: Op | None = None  # the latest op that may have made a pipe wait
         self.strict = False
+        self.steps = 0
         self.memories: dict[str, Memory] = {}
-
-    def begin(self, launch: Launch, block: int, subblock: int, cluster: list[Core], start: Token) -> None:
-        """`cluster` is the cores of this block: the cube core first, then its vector cores."""
-        self.launch, self.block, self.subblock, self.cluster = launch, block, subblock, cluster
-        self.target: Target = launch.target
-        self.strict = launch.target.strict
-        self.memories = {}
         self.prepared: dict[object, Any] = {}  # ops already bound to their windows
         self.state: dict[object, Any] = {}  # for meanings that keep something from op to op
         self.at_exit: list[Callable[[], Waiting | None]] = []
         self.cache = Cache(self)
-        self.epoch_is_open = False
-        self.steps = 0
-        self.op = self.scalar.trips = None
-        self.scalar.learn(start)
+
+    def join(self, launch: Launch, block: int, subblock: int, cluster: list[Core]) -> None:
+        """`cluster` is the cores of this block: the cube core first, then its vector cores."""
+        self.launch, self.block, self.subblock, self.cluster = launch, block, subblock, cluster
+        self.target: Target = launch.target
+        self.strict = launch.target.strict
+
+    def occupy(self, physical: PhysicalCore) -> None:
+        self.physical, physical.was_used = physical, True
+        self.pipes = {pipe.name: Pipe(self, pipe) for pipe in physical.pipes}
+        self.scalar = self.pipes["S"]
+
+    @property
+    def time(self) -> int:
+        """When all that it has started will have finished."""
+        return max([max(pipe.free, pipe.done) for pipe in self.pipes.values()], default=0)
+
+    def is_known_to(self, clock: Clock) -> bool:
+        return all(clock.knows(self.number, pipe.lane, pipe.issued) for pipe in self.pipes.values())
+
+    def forget_accesses(self) -> None:
+        for pipe in self.pipes.values():
+            for cell in pipe.cells:
+                cell.forget(pipe)
+            for marks, line in pipe.lines:
+                marks.forget(line, pipe)
+            pipe.cells, pipe.lines = {}, {}
 
     def memory(self, space: str) -> Memory:
         """A memory that this kind of core lacks is that of the first core in its block that has it."""
@@ -187,12 +215,11 @@ class Core:
         """Let go of all that leads to an array. What is left can be named in a message, and has its cycles."""
         self.free_memories()
         self.state = {}
-        if hasattr(self, "launch"):  # the host and the DMA engine have none
-            self.launch.state.clear()
-            self.cache.clear()
+        self.cache.clear()
+        if self.physical:
+            self.physical.free_at = max(self.physical.free_at, self.scalar.free)
         for pipe in self.pipes.values():
-            pipe.queue.clear()
-            pipe.blocker, pipe.observers = None, ()
+            pipe.close()
         del self.gm
 
     def sibling(self, kind: str) -> Core:
@@ -244,5 +271,4 @@ class Core:
         return next((Wait(pipe.emptied, op) for pipe in self.pipes.values() if len(pipe.queue) > _MAX_QUEUED), None)
 
     def __str__(self) -> str:
-        rank = f" of rank {self.rank}" if self.machine.ranks > 1 else ""
-        return f"{self.kind} core {self.index}{rank}"
+        return str(self.physical or f"block {self.block}, which has no core yet")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.board.journal import HOST
+from ptokit.board.machine import Agent
 from ptokit.board.memory import View
 from ptokit.board.work import Work
 from ptokit.ir.diagnostics import Location, Source
@@ -17,10 +18,10 @@ from ptokit.ops.registry import lookup
 from ptokit.ops.steps import Use
 
 if TYPE_CHECKING:
-    from ptokit.board.channel import Token
     from ptokit.board.core import Waiting
     from ptokit.board.machine import Machine
     from ptokit.board.numeric import Array
+    from ptokit.board.tasks import Task
 
 _BYTE = SCALARS["ui8"]
 
@@ -36,18 +37,16 @@ class Fill(Op):
         super().__init__(lookup("pto.tstore"), Location(call, 0))
         self.add("dst", Value(_BYTE, "array", self))
 
-    def run(self, array: Array, address: int, machine: Machine, start: Token) -> Waiting:
+    def run(self, array: Array, address: int, machine: Machine, task: Task) -> Waiting:
         """An op and its operands form a cycle, so it must not hold the array itself."""
         yield None  # the host takes its time, and other ranks may get ahead
-        size = array.nbytes
-        if not size:
-            return start
-        pipe = machine.agent(self.rank, HOST)
-        pipe.learn(start)
-        window = machine.gm.window(View(address, _BYTE, (size,), (1,), "nd"), 1, size)
-        Work(self, pipe.name, [], [(Use("dst"), window)], lambda: array.fill(self.value))(pipe)
-        machine.signals.overwritten(window, pipe.party(self, f"sets it to {self.value}"), pipe.token(), pipe.lane)
-        return pipe.token()
+        if size := array.nbytes:
+            pipe = Agent(machine, task, HOST, None, task.number).pipe
+            pipe.learn(task.token)
+            window = machine.gm.window(View(address, _BYTE, (size,), (1,), "nd"), 1, size)
+            Work(self, pipe.name, [], [(Use("dst"), window)], lambda: array.fill(self.value))(pipe)
+            party = pipe.party(self, f"sets it to {self.value}")
+            machine.signals.overwritten(window, party, pipe.token(), pipe.lane)
 
 
 def _element(value: Any, dtype: np.dtype[Any]) -> Any:

@@ -41,7 +41,25 @@ def report_hang(machine: Machine) -> None:
         shown = [stall for stall in dict.fromkeys(waiters) if groups.get((stall.op, stall.values)) is stall]
         parties = [_party(stall, alike[stall.op, stall.values]) for stall in shown[:_MAX_PARTIES]]
         cause = chain.causes[chain.end[0]]
-        machine.journal.add("deadlock", [*parties, *cause.witnesses], chain.headline(), cause.fix, cause.code)
+        if starved := _starved(chain, machine):
+            machine.journal.add("deadlock", parties, starved.text, starved.fix, cause.code)
+        else:
+            machine.journal.add("deadlock", [*parties, *cause.witnesses], chain.headline(), cause.fix, cause.code)
+
+
+def _starved(chain: _Chain, machine: Machine) -> Cause | None:
+    """The waiters hold the cores that are needed by blocks which could release them."""
+    root = chain.end[0]
+    awaits_others = root.signal or (root.channel and any(not core.physical for core in root.channel.awaited()))
+    waiting = [launch for pool in machine.pools for launch in pool.waiting]
+    if not (awaits_others and waiting):
+        return None
+    launch = next((launch for launch in waiting if launch is root.core.launch), waiting[0])
+    return Cause(
+        f"the chip has no core left for {len(launch.unstarted)} of the {launch.blocks} blocks of "
+        f"{launch.task.label or launch}, and those that run never finish",
+        "blocks that wait for each other must fit on the chip at once: launch fewer, or order their tasks with after",
+    )
 
 
 class _Chain:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ptokit.board.clock import CACHE, ISSUED, NEVER
-from ptokit.board.journal import Party, Trips
+from ptokit.board.journal import Party, Trips, fix_between_tasks
 from ptokit.target import CACHE_LINE, DISPUTED, LARGE_MATMUL_BOXES, LONG_VECTOR_REPEATS, REPEAT_BYTES
 
 if TYPE_CHECKING:
@@ -59,8 +59,8 @@ def _disputed(earlier: Access, now: Access, memory: Memory) -> str | None:
         return "atomic-atomic"
     if now.writes and now.pipe.name == "MTE2":
         return "load-load"
-    own_read = memory.history.cell(now.region).reads.get(now.pipe)
-    consumes = not now.writes or (own_read is not None and own_read.count == now.count)
+    own_read = memory.history.cell(now.region).reads.get(now.pipe.physical)
+    consumes = not now.writes or (own_read is not None and (own_read.pipe, own_read.count) == (now.pipe, now.count))
     if not consumes or earlier.region is not now.region or "scratch" in (earlier.use.mode, now.use.mode):
         return None
     size = now.region.size
@@ -114,6 +114,8 @@ def _shared(a: Access, b: Access, memory: Memory) -> str:
 
 def _fix(earlier: Access, now: Access) -> str:
     source, destination = earlier.pipe.name, now.pipe.name
+    if fix := fix_between_tasks(earlier.pipe.core, now.pipe.core):
+        return fix
     if earlier.core != now.core:
         return "give each core bytes of its own, or order the two with a fence and a signal, or with syncall"
     if source == destination:

@@ -2,15 +2,18 @@
 
 A tile op leaves a `Visit` on the `Cell` of its region. Single elements would make too many cells, so the
 scalar pipe leaves a `Mark` on their 64-byte line instead, and neighbours share one.
+
+Each physical pipe keeps its last access. One that an earlier task left there, and that the new tenant is not known to
+follow, moves under its own pipe until every task knows of it.
 """
 
 from __future__ import annotations
 
-from math import gcd
 from typing import TYPE_CHECKING, TypeVar
 
 from ptokit.analysis.regions import Region
-from ptokit.board.clock import ISSUED, NOTHING
+from ptokit.board.clock import CORE_BITS, ISSUED, NEVER, NOTHING
+from ptokit.board.region_index import RegionIndex
 from ptokit.target import CACHE_LINE
 
 if TYPE_CHECKING:
@@ -22,7 +25,8 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.ops.steps import Use
 
-_FEW_COLUMNS = 4
+_CROWD = 16  # overlapping cells, past which a new one takes over their bytes
+_UPDATES = ("atomic", "signal")  # the modes of write that do not race with their own kind
 
 
 class Access:
@@ -84,45 +88,71 @@ class Mark(Access):
         return Region(self.line * CACHE_LINE + first, self.mask.bit_length() - first)
 
 
-class Marks(dict[int, list[Mark]]):
-    """By line."""
+class Marks:
+    """By line, and then by pipe."""
+
+    def __init__(self, is_shared: bool) -> None:
+        self.lines: dict[int, dict[object, list[Mark]]] = {}
+        self.is_shared = is_shared
+
+    def on(self, line: int) -> list[Mark]:
+        return [mark for marks in self.lines[line].values() for mark in marks] if line in self.lines else []
 
     def add(self, mark: Mark) -> None:
         """It replaces its pipe's earlier marks on its bytes, and joins one that no other pipe can tell from it."""
-        marks = self.setdefault(mark.line, [])
-        own = [other for other in marks if other.pipe is mark.pipe]
+        pipe, by_pipe = mark.pipe, self.lines.setdefault(mark.line, {})
+        own, kept, joined = by_pipe.get(pipe.physical, ()), [], mark
         for other in own:
-            if other.op is mark.op and other.epoch == mark.epoch and other.count == mark.count:
-                other.mask |= mark.mask
+            if other.pipe is not pipe and not mark.known.knows(other.core, other.lane, other.count):
+                by_pipe.setdefault(other.pipe, []).append(other)
+                continue
+            if other.pipe is pipe and other.op is mark.op and (other.epoch, other.count) == (mark.epoch, mark.count):
+                joined, other.mask = other, other.mask | mark.mask
                 if other.trips is not mark.trips:
                     other.trips = None
-                own.remove(other)
-                break
-        else:
-            marks.append(mark)
-        self.erase(own, mark.mask)
+            else:
+                other.mask &= ~mark.mask
+            if other.mask:
+                kept.append(other)
+        by_pipe[pipe.physical] = [*kept, mark] if joined is mark else kept
+        if self.is_shared:
+            pipe.lines[self, mark.line] = None
 
     def erase(self, marks: Iterable[Mark], mask: int) -> None:
         for mark in marks:
             mark.mask &= ~mask
             if not mark.mask:
-                self[mark.line].remove(mark)
-                if not self[mark.line]:
-                    del self[mark.line]
+                self._remove(mark)
+
+    def forget(self, line: int, pipe: Pipe) -> None:
+        """A store that was never written back stays a hazard."""
+        by_pipe = self.lines.get(line, {})
+        for mark in [*by_pipe.get(pipe.physical, ()), *by_pipe.get(pipe, ())]:
+            if mark.pipe is pipe and mark.count != NEVER:
+                self._remove(mark)
+
+    def _remove(self, mark: Mark) -> None:
+        by_pipe = self.lines[mark.line]
+        key = mark.pipe if mark in by_pipe.get(mark.pipe, ()) else mark.pipe.physical
+        by_pipe[key].remove(mark)
+        if not by_pipe[key]:
+            del by_pipe[key]
+        if not by_pipe:
+            del self.lines[mark.line]
 
     def of_core(self, line: int, core: int) -> int:
         """The bytes of a line that one core has marked."""
-        return sum(mark.mask for mark in self.get(line, ()) if mark.core == core)
+        return sum(mark.mask for mark in self.on(line) if mark.core == core)
 
     def under(self, region: Region) -> dict[int, int]:
         """The marked lines that a region touches, each with the mask of the region's bytes there."""
         span = lines_of(region.low, region.high)
         masks: dict[int, int] = {}
-        if len(self) < len(span) and not any(line in span for line in self):
+        if len(self.lines) < len(span) and not any(line in span for line in self.lines):
             return masks
         for start in region.starts():
             for line in lines_of(start, start + region.width):
-                if line in self:
+                if line in self.lines:
                     first = start - line * CACHE_LINE
                     run = (1 << min(first + region.width, CACHE_LINE)) - (1 << max(first, 0))
                     masks[line] = masks.get(line, 0) | run
@@ -133,72 +163,28 @@ def lines_of(low: int, high: int) -> range:
     return range(low // CACHE_LINE, (high - 1) // CACHE_LINE + 1)
 
 
-class Index:
-    """Cells by address, on shelves of like size and pitch.
+class History:
+    """Reads and writes are indexed apart, so reading an input that nobody writes costs no search.
 
-    A cell that spans under 2^k bytes is in the band of 2^k bytes where it starts. Tiles that lie side by side
-    in a wide matrix share a band, so a band is sorted in the same way by column.
+    `is_shared` says that several tasks use the memory. `updates` holds, by mode, the atomic adds and notifies of
+    earlier tasks, which no access of the same mode needs to look at.
     """
 
-    def __init__(self) -> None:
-        self.shelves: dict[tuple[int, int, int], dict[int, dict[int, list[Cell]]]] = {}
-        self.unshelved: list[Cell] = []  # most indices are never searched
-        self.size = 0
-
-    def add(self, cell: Cell) -> None:
-        self.unshelved.append(cell)
-        self.size += 1
-
-    def _shelve(self, cell: Cell) -> None:
-        region = cell.region
-        level, narrow, pitch = (region.high - region.low).bit_length(), region.width.bit_length(), _pitch(region)
-        bands = self.shelves.setdefault((level, narrow, pitch), {})
-        column = region.low % pitch >> narrow if pitch else 0
-        bands.setdefault(region.low >> level, {}).setdefault(column, []).append(cell)
-
-    def overlapping(self, region: Region) -> list[Cell]:
-        while self.unshelved:
-            self._shelve(self.unshelved.pop())
-        found = []
-        for (level, narrow, pitch), bands in self.shelves.items():
-            wanted = range((region.low >> level) - 1, (region.high - 1 >> level) + 1)
-            for key in wanted if len(wanted) <= len(bands) else bands:
-                if band := bands.get(key):
-                    for cells in band.values() if len(band) <= _FEW_COLUMNS else _beside(band, region, narrow, pitch):
-                        for cell in cells:
-                            if cell.region.overlaps(region):
-                                found.append(cell)
-        return found
-
-
-def _pitch(region: Region) -> int:
-    """Every run starts in the same column of a matrix this wide; 0 for a single run."""
-    return gcd(*[stride for _, stride in region.axes]) if region.axes else 0
-
-
-def _beside(band: dict[int, list[Cell]], region: Region, narrow: int, pitch: int) -> Iterable[list[Cell]]:
-    """The cells of a band whose columns may meet the region's. Either may wrap round into the next row."""
-    if _pitch(region) % pitch or region.width >> narrow > len(band):
-        return band.values()
-    first = region.low % pitch
-    columns = {
-        column
-        for start in (first - pitch, first, first + pitch)
-        for column in range((start >> narrow) - 1, (start + region.width - 1 >> narrow) + 1)
-    }
-    return [band[column] for column in columns if column in band]
-
-
-class History:
-    """Reads and writes are indexed apart, so reading an input that nobody writes costs no search."""
-
-    def __init__(self) -> None:
+    def __init__(self, is_shared: bool) -> None:
+        self.is_shared = is_shared
         self.cells: dict[object, Cell] = {}
-        self.read, self.written = Index(), Index()
-        self.scalar_reads, self.scalar_writes = Marks(), Marks()
+        self.read: RegionIndex[Cell] = RegionIndex()
+        self.written: RegionIndex[Cell] = RegionIndex()
+        self.scalar_reads, self.scalar_writes = Marks(is_shared), Marks(is_shared)
+        self.updates: dict[str, History] = {}
+        self.is_crowded_by_reads = False
 
     def cell(self, region: Region) -> Cell:
         return self.cells.get(region.key) or self.cells.setdefault(region.key, Cell(self, region))
+
+    def writes_to(self, region: Region) -> list[Visit]:
+        found = [visit for cell in self.written.overlapping(region) for visit in cell.writes.values()]
+        return found + [visit for updates in self.updates.values() for visit in updates.writes_to(region)]
 
 
 class Cell:
@@ -212,59 +198,139 @@ class Cell:
         "region",
         "reads",
         "writes",
-        "was_read",
+        "is_read",
+        "is_written",
         "near_reads",
         "near_writes",
-        "read_size",
-        "written_size",
+        "reads_seen",
+        "writes_seen",
     )
 
     def __init__(self, history: History, region: Region) -> None:
         self.history = history
         self.region = region
-        self.reads: dict[Pipe, Visit] = {}
-        self.writes: dict[Pipe, Visit] = {}
-        self.was_read = False
-        self.near_reads: tuple[dict[Pipe, Visit], ...] = ()
-        self.near_writes: tuple[dict[Pipe, Visit], ...] = ()  # those of the overlapping cells
-        self.read_size = self.written_size = 0  # of the two indices, when those were looked up
+        self.reads: dict[object, Visit] = {}
+        self.writes: dict[object, Visit] = {}
+        self.is_read = self.is_written = False  # whether it is in each index
+        self.near_reads: tuple[dict[object, Visit], ...] = ()
+        self.near_writes: tuple[dict[object, Visit], ...] = ()  # those of the overlapping cells
+        self.reads_seen = self.writes_seen = 0  # the additions to each index, when those were looked up
 
-    def unordered(self, clock: Clock, reads_too: bool) -> list[Visit]:
+    def unordered(self, clock: Clock, reads_too: bool, mode: str = "plain") -> list[Visit]:
         """The overlapping writes, and perhaps reads, that are not known to be complete."""
-        written = self.history.written
-        if self.written_size != written.size:
-            self.near_writes = tuple([cell.writes for cell in written.overlapping(self.region)])
-            self.written_size = written.size
+        history = self.history
+        if self.writes_seen != history.written.additions:
+            self.near_writes = tuple([cell.writes for cell in history.written.overlapping(self.region)])
+            self.writes_seen = history.written.additions
         near = self.near_writes
         if reads_too:
-            read = self.history.read
-            if self.read_size != read.size:
-                self.near_reads = tuple([cell.reads for cell in read.overlapping(self.region)])
-                self.read_size = read.size
+            if self.reads_seen != history.read.additions:
+                self.near_reads = tuple([cell.reads for cell in history.read.overlapping(self.region)])
+                self.reads_seen = history.read.additions
+                history.is_crowded_by_reads |= len(self.near_reads) > _CROWD
             near += self.near_reads
         found = []
         for visits in near:
             for visit in visits.values():
                 # This is `Clock.knows`, written out because it is the hottest loop.
-                counts = clock.local if visit.core == clock.core else clock.foreign.cores.get(visit.core, NOTHING)
-                if visit.count > counts[visit.lane]:
+                if visit.core == clock.core:
+                    if visit.count > clock.local[visit.lane]:
+                        found.append(visit)
+                elif (
+                    visit.count > clock.foreign.cores.get(visit.core, NOTHING)[visit.lane]
+                    and not clock.foreign.tasks >> (visit.core >> CORE_BITS) & 1
+                ):
                     found.append(visit)
+        if history.updates:
+            for updates in [updates for kind, updates in history.updates.items() if kind != mode]:
+                found += updates.cell(self.region).unordered(clock, reads_too=False)
         return found
 
     def record_read(self, visit: Visit) -> None:
-        if not self.was_read:
-            self.was_read = True
-            self.history.read.add(self)
-        self.reads[visit.pipe] = visit
+        if not self.is_read:
+            if self.history.is_crowded_by_reads:
+                self._take_over(visit, self.history.read.overlapping(self.region), writes=False)
+            self._index(writes=False)
+        if self.history.is_shared:
+            self._make_way(self.reads, visit.pipe.physical, visit)
+        self.reads[visit.pipe.physical] = visit
 
     def record_write(self, visit: Visit, supersedes: bool) -> None:
         """A write that is known to come after every earlier access `supersedes` them."""
-        if not self.writes:
-            self.history.written.add(self)
+        if not self.is_written:
+            if supersedes and len(self.near_writes) + len(self.near_reads) > _CROWD:
+                self._take_over(visit, self.history.written.overlapping(self.region), writes=True)
+                self._take_over(visit, self.history.read.overlapping(self.region), writes=False)
+            self._index(writes=True)
         if supersedes:
             self.reads.clear()
             self.writes.clear()
-        self.writes[visit.pipe] = visit
+        # An update must not hide the plain write under it from other cores' updates.
+        key = (visit.pipe.physical, visit.use.mode) if visit.use.mode in _UPDATES else visit.pipe.physical
+        if self.history.is_shared:
+            self._make_way(self.writes, key, visit)
+        self.writes[key] = visit
+
+    def forget(self, pipe: Pipe) -> None:
+        for visits in self.reads, self.writes:
+            for key in pipe, pipe.physical, *[(pipe.physical, mode) for mode in _UPDATES]:
+                if key in visits and visits[key].pipe is pipe:
+                    del visits[key]
+        self._leave_indices()
+
+    def _make_way(self, visits: dict[object, Visit], key: object, visit: Visit) -> None:
+        pipe, old = visit.pipe, visits.get(key)
+        if old and old.pipe is pipe:
+            return
+        pipe.cells[self] = None
+        if old and not pipe.clock.knows(old.core, old.lane, old.count):
+            history, mode = self.history, old.use.mode
+            if old.writes and mode in _UPDATES:
+                history = history.updates.get(mode) or history.updates.setdefault(mode, History(is_shared=True))
+            history.cell(self.region).keep(old)
+
+    def keep(self, visit: Visit) -> None:
+        """Hold an access under its own pipe, unless a later one of that pipe is there."""
+        visits = self.writes if visit.writes else self.reads
+        if visit.pipe not in visits or visits[visit.pipe].count < visit.count:
+            visits[visit.pipe] = visit
+        self._index(visit.writes)
+        if self.history.is_shared:
+            visit.pipe.cells[self] = None
+
+    def _index(self, writes: bool) -> None:
+        if writes and not self.is_written:
+            self.is_written = True
+            self.history.written.add(self)
+        elif not (writes or self.is_read):
+            self.is_read = True
+            self.history.read.add(self)
+
+    def _leave_indices(self) -> None:
+        if self.is_read and not self.reads:
+            self.is_read = False
+            self.history.read.remove(self)
+        if self.is_written and not self.writes:
+            self.is_written = False
+            self.history.written.remove(self)
+
+    def _take_over(self, visit: Visit, cells: list[Cell], writes: bool) -> None:
+        """Leave the accesses that this one follows only their bytes outside it.
+
+        Otherwise a window that grows or shrinks on each trip would meet those of all earlier trips.
+        """
+        for cell in cells:
+            visits = cell.writes if writes else cell.reads
+            # Twin vector cores excuse each other by what their shared cell holds.
+            if cell is self or len(cell.writes) > 1 or (rest := cell.region.outside(self.region)) is None:
+                continue
+            for key, old in list(visits.items()):
+                is_followed = old.pipe is visit.pipe or visit.pipe.clock.knows(old.core, old.lane, old.count)
+                if is_followed and old.use.mode not in _UPDATES:
+                    del visits[key]
+                    for region in rest:
+                        self.history.cell(region).keep(old)
+            cell._leave_indices()
 
 
 A = TypeVar("A", bound=Access)

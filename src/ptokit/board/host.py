@@ -1,12 +1,13 @@
-"""`Board`: the host's side of one or more devices, each with its own queue of work."""
+"""`Board`: the host's side of one or more devices, which runs a graph of tasks."""
 
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,14 +15,12 @@ from ptokit.analysis.findings import Report
 from ptokit.board.arguments import bind, check_array, checked_integer
 from ptokit.board.budget import DEFAULT_MAX_STEPS
 from ptokit.board.buffers import MAX_ARRAY_BYTES, MAX_RANKS, Buffers
-from ptokit.board.channel import Token
-from ptokit.board.clock import NO_CORE, Clock
 from ptokit.board.fill import Fill
 from ptokit.board.hangs import report_hang
-from ptokit.board.history import History
 from ptokit.board.launch import Launch, find_entries
 from ptokit.board.machine import Machine
 from ptokit.board.signals import Signals
+from ptokit.board.tasks import Command, Task, TaskGraph
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -30,16 +29,14 @@ if TYPE_CHECKING:
     from ptokit.board.numeric import Array
     from ptokit.program import Program
 
-Command = Callable[[Machine, Token], "Waiting"]  # given a token for what came before, returns one for itself
 _YOUNG_OBJECTS = 50_000
 
 
-class _Phase:
-    """What lies between two barriers."""
+class _Phase(NamedTuple):
+    """The tasks between two barriers, and those of their launches that have not finished."""
 
-    def __init__(self, ranks: int) -> None:
-        self.queues: list[list[Command]] = [[] for _ in range(ranks)]
-        self.launches: list[Launch] = []
+    graph: TaskGraph
+    launches: dict[Launch, None]
 
 
 class Board:
@@ -55,7 +52,11 @@ class Board:
         self._seed = None if seed is None else checked_integer("seed", seed, 0, 1 << 64)
         self._buffers = Buffers(self.ranks)
         self._signals = Signals()
-        self._phases = [_Phase(self.ranks)]
+        self._identity = object()  # its tasks hold this, since the board itself holds every array
+        self._phases = deque([self._new_phase()])
+        self._machine: Machine | None = None
+        self._launched = 0
+        self._caller: Task | None = None
 
     def window(self, shape: int | Sequence[int], dtype: DTypeLike) -> tuple[Array, ...]:
         """An array of zeros for each rank, all at one offset from the bases that `COMM_CONTEXT` lists."""
@@ -72,66 +73,128 @@ class Board:
         rank: int = 0,
         entry: str | Sequence[str] | None = None,
         blocks: int = 1,
-    ) -> None:
-        """Queue a kernel on one rank, with at most one block for each core of the chip."""
-        rank = checked_integer("rank", rank, 0, self.ranks - 1)
+        after: Iterable[Task] | None = None,
+        name: str | None = None,
+    ) -> Task:
+        """Queue a kernel on one rank. It starts `after` those tasks; None stands for the rank's last one."""
+        rank, earlier = checked_integer("rank", rank, 0, self.ranks - 1), self._checked(after, name)
         if not hasattr(type(program), "_translation"):
             raise TypeError(f"launch needs a Program from ptokit.compile or ptokit.load, not {type(program).__name__}")
         entries = find_entries(program._translation, entry)
         launch = Launch(program._translation, entries, rank, blocks)
-        self._phases[-1].queues[rank].append(partial(launch.run, bind(entries, arguments, self._buffers, rank)))
-        self._phases[-1].launches.append(launch)
+        command = partial(launch.run, bind(entries, arguments, self._buffers, rank))
+        self._phase.launches[launch] = None
+        self._launched += 1
+        return self._add(command, rank, earlier, name, str(launch))
 
-    def fill(self, array: Array, value: float, rank: int = 0) -> None:
+    def fill(
+        self, array: Array, value: float, rank: int = 0, *, after: Iterable[Task] | None = None, name: str | None = None
+    ) -> Task:
         """Queue, on one rank, the setting of every element of `array` to `value`."""
-        rank = checked_integer("rank", rank, 0, self.ranks - 1)
+        rank, earlier = checked_integer("rank", rank, 0, self.ranks - 1), self._checked(after, name)
         array = _usable("fill", array)
         fill = Fill(array, value, rank)
         (address,) = self._buffers.place([("the filled array", array)], rank)
-        self._phases[-1].queues[rank].append(partial(fill.run, array, address))
+        return self._add(partial(fill.run, array, address), rank, earlier, name, "fill")
+
+    def call(self, function: Callable[[], object], rank: int = 0, *, after: Iterable[Task] | None = None) -> Task:
+        """Queue a call of a host function, which may queue more tasks. Those also start after all that it did."""
+        rank, earlier = checked_integer("rank", rank, 0, self.ranks - 1), self._checked(after, None)
+        if not callable(function):
+            raise TypeError(f"call needs a function, not {type(function).__name__}")
+        return self._add(partial(self._call, function), rank, earlier, None, "call")
 
     def barrier(self) -> None:
         """Every rank finishes what is queued so far before any goes on."""
-        self._phases.append(_Phase(self.ranks))
+        self._check_idle("barrier")
+        self._phases.append(self._new_phase())
 
     def run(self, progress: Callable[[int, int, int], object] | None = None) -> Report:
-        """Work through the queues, each rank at its own pace. They are empty afterwards; memory persists.
+        """Run the tasks, each as soon as it can. None is left afterwards; memory persists.
 
         About once a second, `progress` gets the launches finished, the launches in all, and the loop trips so far.
         """
-        phases, self._phases = self._phases, [_Phase(self.ranks)]
-        machine = Machine(self.ranks, self._buffers.gm, self._signals, self._max_steps, self._seed)
-        total, begun, time = sum(len(phase.launches) for phase in phases), 0, 0
+        self._check_idle("run")
+        machine = self._machine = Machine(self.ranks, self._buffers.gm, self._signals, self._max_steps, self._seed)
         if progress:
-            machine.progress = lambda: progress(begun - len(machine.launches), total, machine.trips)
+            machine.progress = lambda: progress(self._launched - self._launches_left(), self._launched, machine.trips)
         overflows = np.errstate(
             over="call", invalid="call", divide="call", call=lambda *_: setattr(machine, "overflowed", True)
         )
-        with closing(machine), overflows, _rare_collections():
-            for phase in phases:
-                begun += len(phase.launches)
-                machine.launches = phase.launches
-                for queue in phase.queues:
-                    machine.spawn(_work_through(queue, machine, Token(Clock(NO_CORE), time)))
-                try:
-                    finished = machine.run()
-                    if not (finished or machine.halted):
-                        report_hang(machine)
-                finally:
-                    self._forget_order()
-                time = max((max(p.free, p.done) for c in machine.cores.values() for p in c.pipes.values()), default=0)
-                if not finished:
-                    break
-            for observer in machine.observers:
-                observer.finished(machine, time)
-        return Report(list(machine.journal.findings.values()), time)
+        try:
+            with closing(machine), overflows, _rare_collections():
+                while self._phases and self._run_phase(machine):
+                    self._phases.popleft()
+                for observer in machine.observers:
+                    observer.finished(machine, machine.time)
+        finally:
+            for phase in self._phases:
+                phase.graph.close()
+            self._phases, self._machine, self._launched = deque([self._new_phase()]), None, 0
+        return Report(list(machine.journal.findings.values()), machine.time)
 
-    def _forget_order(self) -> None:
-        """All that has happened is ordered before whatever follows."""
-        for memory in self._buffers.gm.buffers.values():
-            memory.history = History()
-            memory.watchers.waiters.clear()
-        self._signals.pass_barrier()
+    @property
+    def _phase(self) -> _Phase:
+        """The one that takes new tasks."""
+        return self._phases[0 if self._machine else -1]
+
+    def _new_phase(self) -> _Phase:
+        return _Phase(TaskGraph(self._identity), {})
+
+    def _launches_left(self) -> int:
+        return sum(len(phase.launches) for phase in self._phases)
+
+    def _check_idle(self, method: str) -> None:
+        if self._machine:
+            raise RuntimeError(f"{method} cannot be called while the board runs")
+
+    def _checked(self, after: Iterable[Task] | None, name: str | None) -> list[Task] | None:
+        if not isinstance(name, str | None):
+            raise TypeError(f"name must be a string, not {type(name).__name__}")
+        if after is None:
+            return None
+        tasks = list(after) if isinstance(after, Iterable) else None
+        if tasks is None or not all(isinstance(task, Task) for task in tasks):
+            raise TypeError("after must be a list of the tasks that launch, fill and call return")
+        if any(task.graph.board is not self._identity for task in tasks):
+            raise ValueError("after names a task of another board")
+        if self._machine and any(not (task.done or task.graph is self._phase.graph) for task in tasks):
+            raise ValueError("after names a task that lies beyond the next barrier, or that never ran")
+        return tasks
+
+    def _add(self, command: Command, rank: int, after: list[Task] | None, name: str | None, what: str) -> Task:
+        graph = self._phase.graph
+        task = Task(graph, command, rank, name or what, is_named=name is not None)
+        if after is None:
+            after = [graph.last[rank]] if rank in graph.last else []
+        else:
+            graph.is_explicit = True
+        graph.add(task, [*after, self._caller] if self._caller else after)
+        return task
+
+    def _call(self, function: Callable[[], object], machine: Machine, task: Task) -> Waiting:
+        yield None
+        self._caller = task
+        try:
+            function()
+        finally:
+            self._caller = None
+
+    def _run_phase(self, machine: Machine) -> bool:
+        """True if all its tasks finished."""
+        graph, machine.launches = self._phase
+        graph.start(machine, machine.time)
+        try:
+            finished = machine.run()
+            if not (finished or machine.halted):
+                report_hang(machine)
+            machine.time = max([machine.time, *(core.time for task in graph.unfinished for core in task.cores)])
+        finally:
+            machine.stop()
+            graph.close()
+            self._buffers.gm.forget_accesses()  # all that has happened is ordered before whatever follows
+            self._signals.pass_barrier()
+        return finished
 
 
 @contextmanager
@@ -153,8 +216,3 @@ def _usable(what: str, array: Any) -> Array:
         return check_array(array)
     except (TypeError, ValueError) as problem:
         raise type(problem)(f"{what} {problem}") from None
-
-
-def _work_through(queue: list[Command], machine: Machine, token: Token) -> Waiting:
-    for command in queue:
-        token = yield from command(machine, token)

@@ -43,12 +43,22 @@ class Party(NamedTuple):
     def __str__(self) -> str:
         location = self.op.location
         loops = f", in {', '.join(loop_indices(self.trips))}" if self.trips else ""
-        who = self.core if self.core.kind in _AGENT_FIXES else f"pipe {self.pipe} of {self.core}"
+        who = str(self.core) if self.core.kind in _AGENT_FIXES else f"pipe {self.pipe} of {self.core}"
+        if label := self.core.task.label:
+            who = f"{who}, in {label}"
         lines = [f"{location}: {self.op.name} {self.does}".rstrip() + f" ({who}{loops})"]
         lines.append(indent(location.excerpt(), "  "))
         if location.origin:
             lines.append(f"  generated from {location.origin}")
         return "\n".join(lines)
+
+
+def fix_between_tasks(one: Core, other: Core) -> str:
+    """Empty unless the two are in tasks of one rank that nothing orders."""
+    if one.task is other.task or one.rank != other.rank or not one.task.graph.is_explicit:
+        return ""
+    first, then = sorted((one.task, other.task), key=lambda task: task.position)
+    return f"put {first.label} in the after=[...] of {then.label}, or give each task bytes of its own"
 
 
 def loop_indices(trips: Trips) -> list[str]:
@@ -85,7 +95,10 @@ class Journal:
             return
         lines = [headline if isinstance(headline, str) else headline()]
         lines += [indent(str(party), "  ") for party in parties]
-        if fix := next((_AGENT_FIXES[party.core.kind] for party in parties if party.core.kind in _AGENT_FIXES), fix):
+        agents = [party.core.kind for party in parties if party.core.kind in _AGENT_FIXES]
+        if agents and (agents[0] != HOST or not fix_between_tasks(parties[0].core, parties[-1].core)):
+            fix = _AGENT_FIXES[agents[0]]
+        if fix:
             lines.append(f"  fix: {fix}")
         core = parties[0].core
         if code is None:

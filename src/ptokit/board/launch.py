@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections import deque
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ptokit.board.arguments import checked_integer
 from ptokit.board.channel import Channel, Token
-from ptokit.board.core import Wait
+from ptokit.board.core import Core, Wait
 from ptokit.ops.structure import calls, has_body, is_entry, kernel_kind
 from ptokit.target import PIPES, VECTORS_PER_CUBE
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from ptokit.board.core import Core, Waiting
+    from ptokit.board.core import Waiting
+    from ptokit.board.core_pool import PhysicalCore
     from ptokit.board.machine import Machine
+    from ptokit.board.tasks import Task
     from ptokit.board.translate import Translation
     from ptokit.ir.nodes import Op
+
+MAX_BLOCKS = 65_535  # as on a device
 
 
 def find_entries(translation: Translation, entry: str | Sequence[str] | None) -> list[Op]:
@@ -73,54 +78,63 @@ class Launch:
         self.entries = {kind: op for op in entries for kind in survey(translation, op)[1]}
         self.ops = {kind: survey(translation, op)[0] for kind, op in self.entries.items()}
         self.bodies = {kind: translation.function(op) for kind, op in self.entries.items()}
+        self.kinds = tuple(sorted(self.entries))
         self.mixed = len(self.entries) == 2
-        most = self.target.cube_cores if "cube" in self.entries else self.target.vector_cores
-        self.blocks = checked_integer(f"blocks, for this kernel on {self.target},", blocks, 1, most)
-        self.lanes = VECTORS_PER_CUBE if self.mixed else 0  # the vector cores beside each block's first core
+        self.blocks = checked_integer("blocks", blocks, 1, MAX_BLOCKS)
         self.cores: list[Core] = []
+        self.unstarted: deque[list[Core]] | tuple[()] = ()  # the blocks that wait for the chip's cores
         self.running: set[Core] = set()
         self.state: dict[object, Any] = {}
         self.at_end: list[Callable[[], None]] = []  # checks for when every core has finished
-        self.finished = Channel("a launch to finish")
 
-    def run(self, arguments: Callable[[Core], list[Any]], machine: Machine, start: Token) -> Waiting:
-        """Returns a token for the whole launch."""
-        for block in range(self.blocks):
-            cluster = [machine.core(self.rank, "cube" if self.mixed else next(iter(self.entries)), block)]
-            cluster += [
-                machine.core(self.rank, "vector", VECTORS_PER_CUBE * block + lane) for lane in range(self.lanes)
-            ]
-            for i, core in enumerate(cluster):
-                core.begin(self, block, max(0, i - 1), cluster, start)
-            self.cores += cluster
+    def run(self, arguments: Callable[[Core], list[Any]], machine: Machine, task: Task) -> Waiting:
+        self.machine, self.task, self.start, self.arguments = machine, task, task.token, arguments
+        self.finished = Channel("a launch to finish")
+        self.unstarted = deque([self._cluster(block) for block in range(self.blocks)])
         self.running.update(self.cores)
-        for core in self.cores:
-            machine.spawn(self._kernel(core, arguments(core)), core)
+        machine.pools[self.rank].request(self)
         while self.running:
             yield Wait(self.finished, next(iter(self.entries.values())))
-        clock, time = start.clock, start.time
-        while self.finished.tokens:
-            token = self.finished.tokens.pop()
-            clock, time = clock.join(token.clock), max(time, token.time)
         while self.at_end:
             self.at_end.pop()()
-        for core in self.cores:
-            core.state.clear()
-        self.state.clear()
-        machine.launches.remove(self)
-        return Token(clock, time)
+        del machine.launches[self]
+        self.close()
 
-    def _kernel(self, core: Core, arguments: list[Any]) -> Waiting:
+    def close(self) -> None:
+        self.state, self.at_end, self.unstarted = {}, [], ()
+
+    def _cluster(self, block: int) -> list[Core]:
+        places = [(self.kinds[0], block)]
+        if self.mixed:
+            places += [("vector", VECTORS_PER_CUBE * block + lane) for lane in range(VECTORS_PER_CUBE)]
+        cluster = [Core(self.machine, self.task, kind, index, self.task.number) for kind, index in places]
+        for i, core in enumerate(cluster):
+            core.join(self, block, max(0, i - 1), cluster)
+        self.cores += cluster
+        return cluster
+
+    def start_block(self, taken: list[PhysicalCore]) -> None:
+        assert self.unstarted
+        start = Token(self.start.clock, max(self.start.time, *(physical.free_at for physical in taken)))
+        for core, physical in zip(self.unstarted.popleft(), taken):
+            core.occupy(physical)
+            core.scalar.free = physical.free_at
+            core.scalar.learn(start)
+            self.machine.spawn(self._kernel(core, taken), core)
+
+    def _kernel(self, core: Core, taken: list[PhysicalCore]) -> Waiting:
         entry = self.entries[core.kind]
-        yield from self.bodies[core.kind](core, *arguments[: len(entry.blocks[0].arguments)])
+        yield from self.bodies[core.kind](core, *self.arguments(core)[: len(entry.blocks[0].arguments)])
         for finish in core.at_exit:
             yield from finish() or ()
         yield from core.drain(entry.blocks[0].ops[-1], PIPES)
         self.running.remove(core)
         if self.running.isdisjoint(core.cluster):
-            for member in core.cluster:
+            for member, physical in zip(core.cluster, taken):
                 member.free_memories()
-        self.finished.put(core.scalar.token())
+                physical.free_at = member.time
+            self.machine.pools[self.rank].release(taken)
+        self.finished.wake()
 
     def __str__(self) -> str:
         return " and ".join(dict.fromkeys(f"@{op.attr('sym_name')}" for op in self.entries.values()))

@@ -11,7 +11,7 @@ from ptokit.board.stalls import Cause, Stall, behind, listed
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ptokit.board.core import Core
+    from ptokit.board.core_pool import PhysicalCore
     from ptokit.board.signals import Note, Signal
     from ptokit.ir.nodes import Block, Op
 
@@ -73,26 +73,26 @@ class Inquiry:
 
     def _skipped(self) -> Cause | None:
         """The waiter has announced itself to one that never listened, or on the very counter that it waits on."""
-        sent = self.signals.sent.get(self.core, {})
+        sent = self.signals.sent.get(self.core.physical, {})
         arrival = next((op for signal, op in sent.items() if signal is self.signal or signal.spare), None)
         if arrival is None:
             return None
         core, machine, visits = self.core, self.core.machine, self.signals.visits
         # One that is stuck before its first notify is late, not absent.
         expected = {
-            other.core
+            other.core.physical
             for other in self.others
-            if other.holds_back((lambda op: op is arrival) if other.core in self.signals.sent else _is_notify)
+            if other.holds_back((lambda op: op is arrival) if other.core.physical in self.signals.sent else _is_notify)
         }
 
-        def is_absent(peer: Core | None) -> bool:
-            lags = peer is None or all(visits[op, peer] < visits[op, core] for op in (arrival, self.wait))
+        def is_absent(peer: PhysicalCore | None) -> bool:
+            lags = peer is None or all(visits[op, peer] < visits[op, core.physical] for op in (arrival, self.wait))
             return lags and peer not in expected
 
         who, kin = "", [peer for peer in core.launch.cores if peer.kind == core.kind]
-        if self.signal in sent and (blocks := [peer.block for peer in kin if is_absent(peer)]):
+        if self.signal in sent and (blocks := [peer.block for peer in kin if is_absent(peer.physical)]):
             who = listed("block", blocks) + f" of rank {core.rank}" * (machine.ranks > 1)
-        elif ranks := [r for r in range(machine.ranks) if is_absent(machine.cores.get((r, core.kind, core.index)))]:
+        elif ranks := [pool.rank for pool in machine.pools if is_absent(pool.cores.get((core.kind, core.index)))]:
             who = listed("rank", ranks)
         if not who:
             return None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ptokit.board.budget import Meter
 from ptokit.board.core import Core, Pipe, Wait, Waiting
+from ptokit.board.core_pool import CorePool, PhysicalCore
 from ptokit.board.journal import Journal
 from ptokit.board.observer import OBSERVERS
 from ptokit.target import find_target
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from ptokit.board.launch import Launch
     from ptokit.board.memory import GlobalMemory
     from ptokit.board.signals import Signals
+    from ptokit.board.tasks import Task
     from ptokit.ir.nodes import Op
 
 _LONG_LOOP_STEPS = 2048
@@ -26,8 +28,8 @@ _LEADER_SHARE = 4
 _PROGRESS_SECONDS = 1.0
 
 
-class Task:
-    """A core's scalar pipe, or with no core, the host thread of one rank."""
+class Thread:
+    """A core's scalar pipe, or with no core, the host's part in a task."""
 
     def __init__(self, body: Waiting, core: Core | None) -> None:
         self.body, self.core = body, core
@@ -42,13 +44,12 @@ class Task:
 class Agent(Core):
     """Something that reads and writes memory but runs no kernel: the host, or a DMA engine."""
 
-    def __init__(self, machine: Machine, number: int, rank: int, kind: str) -> None:
-        super().__init__(machine, number, rank, kind, 0)
+    def __init__(self, machine: Machine, task: Task, kind: str, queue: Hashable, task_bit: int) -> None:
+        super().__init__(machine, task, kind, 0, task_bit)
         self.target = find_target("a3")  # the targets agree on global memory
-        self.cluster, self.signals = [self], {}
-
-    def __str__(self) -> str:
-        return f"the {self.kind}" + f" of rank {self.rank}" * (self.machine.ranks > 1)
+        self.cluster = [self]
+        self.occupy(machine.pools[task.rank].queue(kind, queue))
+        self.pipe = self.pipes["MTE3"]
 
 
 class Machine:
@@ -59,11 +60,12 @@ class Machine:
         self.random = None if seed is None else Random(seed)
         self.journal = Journal()
         self.observers = OBSERVERS.get()
-        self.cores: dict[tuple[int, str, Hashable], Core] = {}
-        self.launches: list[Launch] = []  # those before the next barrier that have not finished
-        self.tasks: dict[Task, None] = {}  # those that have not finished
-        self.ready: deque[Task] = deque()
-        self.looping: list[Task] = []  # deep in a long loop; they run when no other task can
+        self.pools = [CorePool(rank, ranks > 1) for rank in range(ranks)]
+        self.launches: dict[Launch, None] = {}  # those before the next barrier that have not finished
+        self.time = 0  # when the tasks that have finished did so
+        self.threads: dict[Thread, None] = {}  # those that have not finished
+        self.ready: deque[Thread] = deque()
+        self.looping: list[Thread] = []  # deep in a long loop; they run when no other thread can
         self.woken: deque[Pipe] = deque()
         self.settling = False
         self.halted = False
@@ -72,23 +74,15 @@ class Machine:
         self.progress: Callable[[], object] | None = None
         self._last_progress = monotonic()
 
-    def core(self, rank: int, kind: str, index: int) -> Core:
-        key = rank, kind, index
-        if key not in self.cores:
-            self.cores[key] = Core(self, len(self.cores), *key)
-        return self.cores[key]
-
-    def agent(self, rank: int, kind: str, queue: Hashable = None) -> Pipe:
-        """The pipe on which the host or the DMA engine works through one of its queues."""
-        key = rank, kind, queue
-        if key not in self.cores:
-            self.cores[key] = Agent(self, len(self.cores), rank, kind)
-        return self.cores[key].pipes["MTE3"]
+    @property
+    def cores(self) -> list[PhysicalCore]:
+        """Those that have been used."""
+        return [core for pool in self.pools for core in pool.cores.values() if core.was_used]
 
     def spawn(self, body: Waiting, core: Core | None = None) -> None:
-        task = Task(body, core)
-        self.tasks[task] = None
-        self.ready.append(task)
+        thread = Thread(body, core)
+        self.threads[thread] = None
+        self.ready.append(thread)
 
     def settle(self) -> None:
         """Let the pipes that have been woken work through their queues."""
@@ -100,9 +94,9 @@ class Machine:
         self.settling = False
 
     def run(self) -> bool:
-        """True if every task finished."""
+        """True if every thread finished."""
         suspects = None
-        while not self.halted and (self.ready or self.looping):
+        while not self.halted and (self.ready or self._dispatch() or self.looping):
             if self.ready:
                 if self.random:
                     self.ready.rotate(self.random.randrange(len(self.ready)))
@@ -110,53 +104,61 @@ class Machine:
                 continue
             leaders = self._leaders()
             # A loop over its budget gets one more round, in case what it polls for has just been written.
-            exhausted = all(task.spent > self.max_steps for task in leaders)
-            if exhausted and suspects == len(self.tasks):
+            exhausted = all(thread.spent > self.max_steps for thread in leaders)
+            if exhausted and suspects == len(self.threads):
                 break
-            suspects = len(self.tasks) if exhausted else None
-            tasks, self.looping = self.looping, []
-            for task in tasks:
-                hurried = task in leaders and task.spent <= self.max_steps
-                self._advance(task, _LEADER_SHARE * len(tasks) if hurried else 1)
-        return not self.tasks
+            suspects = len(self.threads) if exhausted else None
+            threads, self.looping = self.looping, []
+            for thread in threads:
+                hurried = thread in leaders and thread.spent <= self.max_steps
+                self._advance(thread, _LEADER_SHARE * len(threads) if hurried else 1)
+        return not self.threads
+
+    def _dispatch(self) -> bool:
+        for pool in self.pools:
+            pool.dispatch()
+        return bool(self.ready)
+
+    def stop(self) -> None:
+        """End the threads that are left."""
+        for thread in self.threads:
+            thread.body.close()
+            thread.wait = None
+        for launch in self.launches:
+            launch.close()
 
     def close(self) -> None:
-        """Let go of the arrays. Cores, pipes and tasks form cycles, which last until the collector next runs."""
-        for task in self.tasks:
-            task.body.close()
-            task.wait = None
-        for core in self.cores.values():
-            core.close()
+        """Let go of the arrays. Cores, pipes and threads form cycles, which last until the collector next runs."""
         self.observers, self.progress = (), None
         del self.gm, self.signals
 
-    def _leaders(self) -> set[Task]:
-        """The task that has got furthest in each loop. It is hurried, so many spinners cost as one."""
-        leaders: dict[Op, Task] = {}
-        for task in sorted(self.looping, key=lambda task: task.spent):
-            assert task.meter
-            leaders[task.meter.loop] = task
+    def _leaders(self) -> set[Thread]:
+        """The thread that has got furthest in each loop. It is hurried, so many spinners cost as one."""
+        leaders: dict[Op, Thread] = {}
+        for thread in sorted(self.looping, key=lambda thread: thread.spent):
+            assert thread.meter
+            leaders[thread.meter.loop] = thread
         return set(leaders.values())
 
-    def _advance(self, task: Task, slices: int) -> None:
+    def _advance(self, thread: Thread, slices: int) -> None:
         for _ in range(slices):
             if self.progress and monotonic() - self._last_progress > _PROGRESS_SECONDS:
                 self.progress()
                 self._last_progress = monotonic()
             try:
-                task.wait = next(task.body)
+                thread.wait = next(thread.body)
             except StopIteration:
-                del self.tasks[task]
-            if task.wait and task in self.tasks:
-                task.wait.channel.waiters.append(lambda: self.ready.append(task))
+                del self.threads[thread]
+            if thread.wait and thread in self.threads:
+                thread.wait.channel.waiters.append(lambda: self.ready.append(thread))
             self.settle()
-            if task.wait or task not in self.tasks or self.halted:
+            if thread.wait or thread not in self.threads or self.halted:
                 return
-            if task.meter:
-                self.trips += task.meter.charge()
-            if task.spent <= min(_LONG_LOOP_STEPS, self.max_steps):
-                self.ready.append(task)
+            if thread.meter:
+                self.trips += thread.meter.charge()
+            if thread.spent <= min(_LONG_LOOP_STEPS, self.max_steps):
+                self.ready.append(thread)
                 return
-            if task.spent > self.max_steps:
+            if thread.spent > self.max_steps:
                 break
-        self.looping.append(task)
+        self.looping.append(thread)

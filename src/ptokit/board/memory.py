@@ -38,7 +38,7 @@ class Memory:
 
     def __init__(self, space: str, name: str, data: Array, address: int = 0) -> None:
         self.space, self.name, self.data, self.address = space, name, data, address
-        self.history = History()
+        self.history = History(is_shared=space == "gm")
         self.watchers = Channel(f"a write to {name}")
         self.written: Array | None = None if space == "gm" else np.zeros(data.size, bool)
         self.report_loss: Callable[[], None] | None = None  # set by an op that destroys the first bytes unasked
@@ -171,6 +171,7 @@ class GlobalMemory:
 
     def __init__(self) -> None:
         self.buffers: dict[int, Memory] = {}
+        self.touched: set[Memory] = set()  # since the last barrier
 
     def add(self, name: str, array: Array, slot: int) -> Memory:
         self.buffers[slot] = Memory("gm", name, array.reshape(-1).view(np.uint8), slot * self.SPACING)
@@ -181,7 +182,14 @@ class GlobalMemory:
         if found is None:
             what = "a null pointer" if abs(address) < self.SPACING // 2 else f"the address {address:#x}"
             raise Fault("out-of-bounds", f"{what} points into no buffer", "pass an array for this pointer")
+        self.touched.add(found)
         return found
+
+    def forget_accesses(self) -> None:
+        while self.touched:
+            memory = self.touched.pop()
+            memory.history = History(is_shared=True)
+            memory.watchers.waiters.clear()
 
     def window(self, view: View, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:
         return self.place(_view_frame(view._replace(address=0), rows, cols, row, col), view.address)

@@ -19,6 +19,7 @@ from ptokit.ir.types import I32
 
 if TYPE_CHECKING:
     from ptokit.board.core import Core
+    from ptokit.board.core_pool import PhysicalCore
     from ptokit.board.launch import Launch
     from ptokit.board.memory import Memory
     from ptokit.board.window import Window
@@ -75,7 +76,6 @@ class Signal:
         self.word = memory.data[offset : offset + I32.bytes].view(np.int32)
         self.notes = [Note(0, 0, self.value)]
         self.used = 0  # the serial of the last note that some wait needed
-        self.settled: dict[Core, int] = {}  # the serial up to which each waiter knows every note
         self.passes: dict[tuple[Op, int], Pass] = {}  # the latest, for each op and rank
         self.senders: Counter[tuple[Launch, int]] = Counter()  # notifies in this era, by launch and block
         self.wiped: tuple[Note, Note] | None = None  # a note that no wait had used, and the set that replaced it
@@ -138,7 +138,7 @@ class Signal:
 
     def _as_known(self, core: Core) -> tuple[int, Note, list[Note]]:
         """The value that the writes known to a core give, the last of them, and the others since the last such set."""
-        clock, settled = core.scalar.clock, self.settled.get(core, -1)
+        clock, settled = core.scalar.clock, core.state.get(self, -1)  # the serial up to which it knows every note
         added, latest, unknown = 0, None, []
         for note in reversed(self.notes):
             if note.done and not clock.knows(*note.done):
@@ -148,7 +148,7 @@ class Signal:
             if note.added is None or note.serial <= settled:
                 break
             added += note.added
-        self.settled[core] = unknown[-1].serial - 1 if unknown else self.notes[-1].serial
+        core.state[self] = unknown[-1].serial - 1 if unknown else self.notes[-1].serial
         return wrap(note.value + added, I32), latest or note, unknown[::-1]
 
     def __str__(self) -> str:
@@ -175,8 +175,8 @@ class Signals:
     def __init__(self) -> None:
         self.by_memory: dict[Memory, dict[int, Signal]] = {}
         self.polls: dict[Core, Poll] = {}
-        self.visits: Counter[tuple[Op, Core]] = Counter()
-        self.sent: dict[Core, dict[Signal, Op]] = {}
+        self.visits: Counter[tuple[Op, PhysicalCore | None]] = Counter()
+        self.sent: dict[PhysicalCore | None, dict[Signal, Op]] = {}
 
     def within(self, window: Window) -> list[Signal]:
         region, memory = window.region, window.memory
@@ -197,7 +197,6 @@ class Signals:
     def pass_barrier(self) -> None:
         for signal in self.every():
             signal.notes = [signal.notes[-1]._replace(added=None, token=None, done=None)]
-            signal.settled.clear()
         self.polls.clear()
         self.visits.clear()
         self.sent.clear()

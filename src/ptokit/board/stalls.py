@@ -75,10 +75,10 @@ class Cause(NamedTuple):
 
 def find_stalls(machine: Machine) -> list[Stall]:
     stalls = []
-    for task in machine.tasks:
-        if (core := task.core) and task.meter:
+    for thread in machine.threads:
+        if (core := thread.core) and thread.meter:
             stalls += [Stall(p, p.queue[0].op, p.blocker) for p in core.pipes.values() if p.queue and p.blocker]
-            channel, op = task.wait or (None, task.meter.loop)
+            channel, op = thread.wait or (None, thread.meter.loop)
             stalls.append(Stall(core.scalar, op, channel))
     return stalls
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ptokit.analysis.regions import Region
 from ptokit.board.clock import CACHE, NEVER, SCALAR
 from ptokit.board.hazards import are_twins, judge, report_shared_line, report_stale_line
-from ptokit.board.history import Access, Index, Mark, Visit, unordered
+from ptokit.board.history import Access, Mark, Visit, unordered
 from ptokit.target import CACHE_LINE
 from ptokit.target.costs import SCALAR_ACCESS_CYCLES
 
@@ -23,9 +23,9 @@ def read(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int) -
     for observer in core.scalar.observers:
         observer.loading(core, op, memory, offset, size)
     fill = core.cache.fill(memory, now) if memory.space == "gm" else now
-    writes: list[Access] = [mark for mark in history.scalar_writes.get(now.line, ()) if mark.mask & now.mask]
-    if history.written.size:
-        writes += _writes_to(history.written, now.region)
+    writes: list[Access] = [mark for mark in history.scalar_writes.on(now.line) if mark.mask & now.mask]
+    if history.written.additions:
+        writes += history.writes_to(now.region)
     for earlier in unordered(writes, fill.known):
         if earlier.pipe is now.pipe or _stored_by_both(earlier, now, now.mask, memory):
             continue
@@ -46,11 +46,11 @@ def write(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int, 
     overlapping: list[Access] = [
         mark
         for marks in (history.scalar_writes, history.scalar_reads)
-        for mark in marks.get(now.line, ())
+        for mark in marks.on(now.line)
         if mark.mask & now.mask
     ]
     if history.cells:
-        overlapping += _writes_to(history.written, now.region)
+        overlapping += history.writes_to(now.region)
         overlapping += [visit for cell in history.read.overlapping(now.region) for visit in cell.reads.values()]
     conflicts = [earlier for earlier in unordered(overlapping, now.known) if earlier.pipe is not now.pipe]
     for earlier in conflicts:
@@ -59,7 +59,7 @@ def write(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: int, 
     if cached:
         _check_line(core.cache.fill(memory, now), now, conflicts, memory)
     if overlapping:
-        stores = history.scalar_writes.get(now.line, ())
+        stores = history.scalar_writes.on(now.line)
         settled = [m for m in stores if m.pipe is not now.pipe and m not in conflicts]
         history.scalar_writes.erase(settled, now.mask)
     history.scalar_writes.add(now)
@@ -72,7 +72,7 @@ def check_visit(now: Visit, memory: Memory) -> None:
     history, clock = memory.history, now.pipe.clock
     for marks in (history.scalar_writes, history.scalar_reads)[: 1 + now.writes]:
         for line, mask in marks.under(now.region).items():
-            pending = unordered(marks[line], clock)
+            pending = unordered(marks.on(line), clock)
             for earlier in pending:
                 if earlier.mask & mask:
                     if not _stored_by_both(earlier, now, earlier.mask & mask, memory):
@@ -80,7 +80,7 @@ def check_visit(now: Visit, memory: Memory) -> None:
                 elif now.writes and earlier.lane == CACHE and earlier.pipe is not now.pipe:
                     report_shared_line(earlier, now, memory)
             if now.writes and now.use.mode in ("plain", "scratch"):
-                marks.erase([mark for mark in marks[line] if mark not in pending], mask)
+                marks.erase([mark for mark in marks.on(line) if mark not in pending], mask)
 
 
 def _begin(core: Core, op: Op, use: Use, offset: int, size: int, writes: bool) -> Mark:
@@ -90,10 +90,6 @@ def _begin(core: Core, op: Op, use: Use, offset: int, size: int, writes: bool) -
         core.epoch_is_open = True
     core.scalar.free += SCALAR_ACCESS_CYCLES
     return Mark(core.scalar, op, use, offset, size, writes)
-
-
-def _writes_to(index: Index, region: Region) -> list[Visit]:
-    return [visit for cell in index.overlapping(region) for visit in cell.writes.values()]
 
 
 def _stored_by_both(earlier: Access, now: Access, mask: int, memory: Memory) -> bool:
@@ -106,9 +102,9 @@ def _stored_by_both(earlier: Access, now: Access, mask: int, memory: Memory) -> 
 def _check_line(fill: Mark, store: Mark, judged: list[Access], memory: Memory) -> None:
     """The write-back will carry the whole line as it was filled, over anything written there since."""
     history = memory.history
-    writes: list[Access] = [m for m in history.scalar_writes.get(store.line, ()) if m.pipe is not store.pipe]
-    if history.written.size:
-        writes += _writes_to(history.written, Region(store.line * CACHE_LINE, CACHE_LINE))
+    writes: list[Access] = [m for m in history.scalar_writes.on(store.line) if m.pipe is not store.pipe]
+    if history.written.additions:
+        writes += history.writes_to(Region(store.line * CACHE_LINE, CACHE_LINE))
     for earlier in unordered(writes, fill.known):
         if isinstance(earlier, Mark) and are_twins(earlier, store):
             store.pipe.core.cache.twin_stores[memory, store.line] = earlier, store

@@ -106,11 +106,11 @@ class Work:
             now = Visit(pipe, ISSUED, pipe.core.next_epoch(), self.op, use, cell, False)
         else:
             now = Visit(pipe, pipe.lane, pipe.issued, self.op, use, cell, False)
-        for earlier in cell.unordered(pipe.clock, reads_too=False):
+        for earlier in cell.unordered(pipe.clock, False, use.mode):
             # A twin's store is harmless if this core has stored the same values itself.
             if not (are_twins(earlier, now) and any(w.core == now.core for w in earlier.cell.writes.values())):
                 judge(earlier, now, memory)
-        if cell.history.scalar_writes:
+        if cell.history.scalar_writes.lines:
             check_visit(now, memory)
         if pipe.core.strict:
             self._check_disputed(now, memory)
@@ -124,13 +124,13 @@ class Work:
         cell, memory = window.cell, window.memory
         now = Visit(pipe, pipe.lane, pipe.issued, self.op, use, cell, True)
         alone = True
-        for earlier in cell.unordered(pipe.clock, reads_too=True):
+        for earlier in cell.unordered(pipe.clock, True, use.mode):
             alone &= earlier.pipe is pipe
             if use.mode == "plain" and are_twins(earlier, now):
                 twin_conflicts.append((earlier, now, window, window.load().tobytes()))
             else:
                 judge(earlier, now, memory)
-        if cell.history.scalar_writes or cell.history.scalar_reads:
+        if cell.history.scalar_writes.lines or cell.history.scalar_reads.lines:
             check_visit(now, memory)
         if pipe.core.strict:
             self._check_disputed(now, memory)

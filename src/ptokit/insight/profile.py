@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from ptokit.board.channel import Token
     from ptokit.board.core import Pipe
+    from ptokit.board.core_pool import PhysicalPipe
     from ptokit.board.machine import Machine
     from ptokit.board.work import Work
     from ptokit.ir.nodes import Op
@@ -116,10 +117,10 @@ class Profiler(Observer):
 
     def __init__(self) -> None:
         self.cycles = 0
-        self.tracks: defaultdict[Pipe, _Track] = defaultdict(_Track)
+        self.tracks: defaultdict[PhysicalPipe, _Track] = defaultdict(_Track)
 
     def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
-        track = self.tracks[pipe]
+        track = self.tracks[pipe.physical]
         self._catch_up(pipe, track, pipe.free - work.busy)
         track.end = pipe.free
         track.ops += 1
@@ -131,7 +132,7 @@ class Profiler(Observer):
     def waiting(self, pipe: Pipe, op: Op | None, token: Token) -> None:
         if token.time <= pipe.free:
             return
-        track, cause = self.tracks[pipe], token.cause
+        track, cause = self.tracks[pipe.physical], token.cause
         self._catch_up(pipe, track, pipe.free)
         track.end = token.time
         track.stalled += token.time - pipe.free
@@ -143,23 +144,23 @@ class Profiler(Observer):
 
     def _catch_up(self, pipe: Pipe, track: _Track, now: int) -> None:
         """A pipe that was idle without waiting had not been given its op: a wait of the scalar pipe may be why."""
-        if now > track.end and pipe.lane != SCALAR and (latest := self.tracks[pipe.core.scalar].latest):
+        if now > track.end and pipe.lane != SCALAR and (latest := self.tracks[pipe.core.scalar.physical].latest):
             stall, end = latest
             if track.end < end <= now:
                 track.pending[stall] += end - track.end
 
     def finished(self, machine: Machine, cycles: int) -> None:
         self.cycles += cycles
-        for core in machine.cores.values():
-            self.tracks.setdefault(core.scalar, _Track())
+        for core in machine.cores:
+            self.tracks.setdefault(core.pipes[SCALAR], _Track())
 
     @property
     def profile(self) -> Profile:
-        groups: defaultdict[tuple[str, str], list[Pipe]] = defaultdict(list)
+        groups: defaultdict[tuple[str, str], list[PhysicalPipe]] = defaultdict(list)
         cores: defaultdict[str, set[tuple[int, int]]] = defaultdict(set)
         for pipe in sorted(self.tracks, key=lambda pipe: (pipe.core.kind, PIPES.index(pipe.name))):
             cores[pipe.core.kind].add((pipe.core.rank, pipe.core.index))
-            if self.tracks[pipe].ops or (pipe.lane == SCALAR and pipe.free):
+            if self.tracks[pipe].ops or (pipe.lane == SCALAR and pipe.core.free_at):
                 groups[pipe.core.kind, pipe.name].append(pipe)
         uses = [self._use(pipes, len(cores[kind])) for (kind, _), pipes in groups.items()]
         waits = []
@@ -172,12 +173,12 @@ class Profiler(Observer):
                 waits.append(Delay(use.core, use.pipe, mention(op), awaited, cycles, share, on_busiest))
         return Profile(self.cycles, uses, _worst(waits))
 
-    def _use(self, pipes: list[Pipe], cores: int) -> PipeUse:
+    def _use(self, pipes: list[PhysicalPipe], cores: int) -> PipeUse:
         tracks = [self.tracks[pipe] for pipe in pipes]
         by_op: Counter[Op] = sum((track.busy for track in tracks), Counter())
         busy, heaviest = by_op.total(), "".join(mention(op) for op, _ in by_op.most_common(1))
         if pipes[0].lane == SCALAR:  # it also issues ops and accesses elements, which is all the time it does not wait
-            total = sum(pipe.free - track.stalled for pipe, track in zip(pipes, tracks))
+            total = sum(pipe.core.free_at - track.stalled for pipe, track in zip(pipes, tracks))
             busy, heaviest = total, heaviest if 2 * busy > total else "issuing ops and scalar accesses"
         ops, share = sum(track.ops for track in tracks), busy / (cores * self.cycles or 1)
         return PipeUse(pipes[0].core.kind, pipes[0].name, cores, ops, busy, share, heaviest)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from ptokit.board.channel import Token
     from ptokit.board.core import Pipe
+    from ptokit.board.core_pool import PhysicalPipe
     from ptokit.board.work import Work
     from ptokit.ir.nodes import Op
 
@@ -28,7 +29,7 @@ class Timeline(Observer):
 
     def __init__(self, limit: int = MAX_EVENTS) -> None:
         self.room, self.dropped = limit, 0
-        self.slices: dict[Pipe, array[int]] = {}  # label, start, end
+        self.slices: dict[PhysicalPipe, array[int]] = {}  # label, start, end
         self.labels: dict[tuple[Op, bool], int] = {}  # an op, and whether it is waiting
         self.arrows: list[tuple[Span, Pipe, int]] = []
         self.awaited: dict[Pipe, dict[Pipe, Span]] = {}  # what each pipe has waited for since its last work
@@ -53,9 +54,9 @@ class Timeline(Observer):
             self.dropped += 1
             return False
         self.room -= 1
-        if pipe not in self.slices:
-            self.slices[pipe] = array("q")
-        self.slices[pipe].extend((self.labels.setdefault((op, waits), len(self.labels)), start, end))
+        if pipe.physical not in self.slices:
+            self.slices[pipe.physical] = array("q")
+        self.slices[pipe.physical].extend((self.labels.setdefault((op, waits), len(self.labels)), start, end))
         return True
 
     def _point(self, cause: Span, pipe: Pipe, time: int) -> None:
@@ -69,7 +70,10 @@ class Timeline(Observer):
         return {
             "labels": [(name_of(op), line_of(op), waits) for op, waits in self.labels],
             "tracks": [{"core": str(p.core), "pipe": p.name, "slices": self.slices[p].tolist()} for p in pipes],
-            "arrows": [(index[cause.pipe], cause.end - 1, index[pipe], time) for cause, pipe, time in self.arrows],
+            "arrows": [
+                (index[cause.pipe.physical], cause.end - 1, index[pipe.physical], time)
+                for cause, pipe, time in self.arrows
+            ],
             "dropped": self.dropped,
         }
 

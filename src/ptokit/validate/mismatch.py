@@ -107,7 +107,8 @@ def _stores(comparison: Comparison, writers: Writers) -> list[str]:
     totals = Counter({op: sum(counts[store] for store in stores) for op, stores in by_op.items()})
     lines = [f"never written: {counts[None]:,} of them"] if None in counts else []
     for op, total in totals.most_common(_MAX_LISTED):
-        cores = sorted({store.core for store in by_op[op]}, key=lambda core: (core.rank, core.number))
+        in_order = sorted((store.core for store in by_op[op]), key=lambda core: (core.rank, core.number))
+        cores = list({core.physical: core for core in in_order}.values())
         shapes = {store.shape for store in by_op[op]}
         full = max((store.shape for store in writers.stores if store.op is op), key=np.prod)
         ragged = f", only in its partial tiles (a full one is {full[0]}x{full[1]})" * (full not in shapes)

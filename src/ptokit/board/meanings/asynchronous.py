@@ -11,6 +11,7 @@ from ptokit.analysis.findings import VECTOR_EXCEPTION
 from ptokit.board.clock import ISSUED
 from ptokit.board.contracts import report_breach
 from ptokit.board.journal import DMA_ENGINE, Fault, Party
+from ptokit.board.machine import Agent
 from ptokit.board.meaning import Function, acts
 from ptokit.board.memory import POISON
 from ptokit.board.site import report
@@ -61,7 +62,11 @@ class Session:
 
     def engine(self) -> Pipe:
         core = self.built.core
-        return core.machine.agent(core.rank, DMA_ENGINE, (core, self.built.op))
+        if (key := (Agent, self.built.op)) not in core.state:
+            queue, bit = (core.physical, self.built.op), core.task.graph.new_number()
+            core.state[key] = Agent(core.machine, core.task, DMA_ENGINE, queue, bit)
+        engine: Agent = core.state[key]
+        return engine.pipe
 
     def control(self, core: Core, op: Op, pipe: str) -> Waiting:
         """The library passes a control word through the scratch on this pipe, and then drains every pipe."""

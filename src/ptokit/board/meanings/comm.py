@@ -80,9 +80,9 @@ def notify(op: Op, target: Target) -> Function:
         scalar.submit(op, Work(op, "S", [], [(use, window)], write))
         party = scalar.party(op, f"adds {value} to {signal}" if adds else f"sets {signal} to {value}")
         signal.record(party, scalar.token(), SCALAR, value if adds else None)
-        signals.visits[op, core] += 1
+        signals.visits[op, core.physical] += 1
         if value > 0:  # anything else tidies up
-            signals.sent.setdefault(core, {})[signal] = op
+            signals.sent.setdefault(core.physical, {})[signal] = op
         yield from core.drain(op, drain.pipes)
 
     return run
@@ -117,7 +117,7 @@ def wait_or_test(op: Op, target: Target) -> Function:
         window, watched = _find(core, view)
         signals = core.machine.signals
         poll = signals.polls[core] = Poll(op, watched, Condition(comparison, bound))
-        signals.visits[op, core] += 1
+        signals.visits[op, core.physical] += 1
         while poll.unmet():
             yield Wait(window.memory.watchers, op)
         _pass(core, poll, Work(op, "S", [(use, window)], [], None))
@@ -127,7 +127,7 @@ def wait_or_test(op: Op, target: Target) -> Function:
         machine, poll = core.machine, Poll(op, watched, Condition(comparison, bound))
         is_repeat = core.state.pop((Poll, op), False)
         if not is_repeat:
-            machine.signals.visits[op, core] += 1
+            machine.signals.visits[op, core.physical] += 1
             for _ in range(_PATIENCE):
                 if not (poll.unmet() and machine.ready):
                     break
