@@ -138,6 +138,9 @@ def test_a_copy_may_overwrite_only_what_it_has_read(arch, src, dst, is_refused):
         ("a5", MOVE, tile(1, 32, space="mat"), tile(1, 32, space="scaling"), "one of i64"),
         ("a5", MOVE, tile(8, 32), half(8, 32), "element size"),
         ("a3", extract(), tile(8, 64, "i8"), tile(4, 32, "i8", valid="4x5"), "pairs of bytes"),
+        ("a3", insert(), half(8, 32, **NZ), half(32, 32, **NZ), "whole boxes of rows"),
+        ("a5", MOVE, tile(8, 32, "i64"), tile(8, 32, "i64"), "at most 32 bits"),
+        ("a5", extract(), acc(32, 32).replace("f32", "i32"), tile(32, 32, "i32"), "not i32"),
         ("a3", insert(), tile(4, 64, valid="4x8"), tile(8, 32), "no larger than 8x32"),
     ],
 )

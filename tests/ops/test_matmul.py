@@ -52,6 +52,7 @@ def test_a_product_accumulates(arch, stem, element, product, m, k):
 
 
 BIASED = "pto.tmatmul.bias ins(%a, %b, %bias) outs(%c) {accPhase = #pto<acc_phase final>}"
+ADDED, SUMMAND = "pto.tmatmul.acc ins(%d, %a, %b) outs(%c)", {"d": operands()["c"]}
 MX = "pto.tmatmul.mx ins(%a, %sa, %b, %sb) outs(%c)"
 
 
@@ -63,6 +64,7 @@ MX = "pto.tmatmul.mx ins(%a, %sa, %b, %sb) outs(%c)"
         (BIASED, operands(), "TileType::Bias", {"bias": tile(1, 32)}, "bias in bias memory"),
         (BIASED, operands(), "TileType::Bias", {"bias": tile(1, 32, "i32", "bias")}, "same element type"),
         ("pto.tgemv ins(%a, %b) outs(%c)", operands(m=1, rows=1), "TGEMV(", operands(m=2), "one valid row"),
+        (ADDED, operands() | SUMMAND, "TMATMUL_ACC(", {"d": SUMMAND["d"].replace(">", ", compact=1>")}, "same type"),
         (MX, scaled(), "TMATMUL_MX(", {"sa": scaled()["sb"]}, "shape 16x2"),
         (MX, scaled("!pto.f4E2M1x2"), "TMATMUL_MX(", {"a": scaled()["a"]}, "cannot multiply"),
     ],

@@ -38,7 +38,8 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _A3_FACTORS = "si8 f16 bf16 f32"
-_A5_FACTORS = f"{_A3_FACTORS} {F8} hif8 f4E1M2x2 f4E2M1x2 f8E8M0"
+_A5_NUMBERS = f"{_A3_FACTORS} {F8} hif8 f4E1M2x2 f4E2M1x2"
+_A5_FACTORS = f"{_A5_NUMBERS} f8E8M0"
 _A3_VECTORS = "i8 i16 i32 f16 bf16 f32"
 _A5_VECTORS = f"{_A5_FACTORS} si32"
 _E4M3 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ"
@@ -157,12 +158,19 @@ def _from_acc(mat_layouts: str, vec_layouts: str) -> Rule:
     )
 
 
+def _is_plain(op: Op, target: Target) -> bool:
+    return not (is_quantised(op) or has_relu(op) or "accToVecMode" in op.attrs)
+
+
 def _has_scales(op: Op, target: Target) -> bool:
     return op.tile("dst").holds_scales
 
 
 _SMALL_BOXES = each("dst", lambda tile: tile.fractal == 512, "to have the fractal 512")
 _SAME_LAYOUT = same("src dst", "layout", lambda value: storage(value).layout)
+_A3_WINDOWS = on_a3(
+    _whole_halfwords, each("src dst", lambda tile: tile.rows % tile.box[0] == 0, "to have whole boxes of rows")
+)
 _SHARED_RULES = [*FIX_PIPE_RULES, on_a3(full_precision("src dst fp"))]
 _INTO_FACTOR = _on(
     "mat->left mat->right",
@@ -183,7 +191,9 @@ _MOVE_RULES = [
     _on("mat->left mat->right", on_a5(layout("src", "ND NZ ZN ZZ"))),
     _on(
         "mat->bias",
-        converts({"f32": "f32", "f16": "f32", "i32": "i32"}, {"f32": "f32", "f16": "f32", "bf16": "f32", "i32": "i32"}),
+        converts(
+            {"f32": "f32", "f16": "f32", "si32": "si32"}, {"f32": "f32", "f16": "f32", "bf16": "f32", "si32": "si32"}
+        ),
         _table(64, "src"),
     ),
     _on(
@@ -193,10 +203,11 @@ _MOVE_RULES = [
         on_a3(same_element("src dst")),
     ),
     _on("vec->vec", same("src dst", "element size in bytes", lambda value: element(value).bytes)),
+    _on("vec->vec", on_a5(each("dst", lambda tile: tile.element.bits < 64, "to hold elements of at most 32 bits"))),
     _on("vec->mat", same_element("src dst"), elements("src", _A5_FACTORS), layout("src", "ND NZ")),
     when(
         lambda op, target: target.is_a5 and route(op) == "vec->vec" and op.tile("src").layout == "ND",
-        when(lambda op, target: op.tile("dst").layout in ("NZ", "ZN"), elements("dst", f"{_A5_VECTORS} ui8")),
+        when(lambda op, target: op.tile("dst").layout in ("NZ", "ZN"), elements("dst", f"{_A5_NUMBERS} si32 ui8")),
     ),
     when(lambda op, target: moves_as_rows(op, target), full_precision("src dst")),
 ]
@@ -206,7 +217,7 @@ EXTRACT_RULES = [
     _window_fits("src", "dst"),
     _on("mat vec", same_element("src dst")),
     _on("vec->vec", elements("src", _A3_VECTORS, _A5_VECTORS), layout("src", "ND NZ"), _SAME_LAYOUT),
-    _on("vec->vec", on_a3(_whole_halfwords)),
+    _on("vec->vec", _A3_WINDOWS),
     _on("vec->mat", elements("src", _A5_FACTORS), layout("src", "ND NZ")),
     _on("mat->left", when(lambda op, target: not is_row(op.tile("src")), layout("src", "NZ ZN"))),
     _on("mat->left", on_a3(layout("dst", "ZZ"))),
@@ -214,7 +225,7 @@ EXTRACT_RULES = [
     _INTO_FACTOR,
     _on("mat->scaling", each("dst", lambda tile: tile.holds_scales, "to hold f8E8M0 scales as ZZ or NN"), _SAME_LAYOUT),
     _from_acc("NZ", "ND"),
-    _on("acc", when(lambda op, target: len(op.operands) == 4, elements("dst", _A3_FACTORS, _A5_VECTORS))),
+    _on("acc", when(_is_plain, elements("dst", _A3_FACTORS, _A5_FACTORS))),
 ]
 INSERT_RULES = [
     _routes("vec->vec acc->mat", "vec->mat acc->vec"),
@@ -226,7 +237,7 @@ INSERT_RULES = [
         layout("src", "NZ"),
     ),
     _on("vec", same_element("src dst"), elements("src", _A3_VECTORS, _A5_VECTORS), layout("src", "ND NZ")),
-    _on("vec->vec", _SAME_LAYOUT, on_a3(_whole_halfwords)),
+    _on("vec->vec", _SAME_LAYOUT, _A3_WINDOWS),
     _from_acc("NZ", "ND DN NZ"),
 ]
 

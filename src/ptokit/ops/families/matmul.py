@@ -6,8 +6,9 @@ from ptokit.ir.attributes import Enum
 from ptokit.ir.types import dims
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
+from ptokit.ops.layouts import storage
 from ptokit.ops.limits.matmul import product_limits, scales_beside
-from ptokit.ops.rules import each, element, in_space, is_one_of, layout, on_a5, only, row_major, same_element
+from ptokit.ops.rules import each, element, in_space, is_one_of, layout, on_a5, only, row_major, same, same_element
 from ptokit.ops.steps import Step, Use
 
 TYPE_CHECKING = False
@@ -63,6 +64,7 @@ class Product:
                 on_a5(layout(f"{self.left} dst", "NZ"), layout(self.right, "ZN"), row_major("bias")),
                 *rules,
                 same_element(f"{accumulators} bias"),
+                same(accumulators, "type in memory", storage),
                 each("bias", lambda tile: tile.rows == 1, "to have one row"),
             ],
             cpp=isa(function, f"dst {self.sources}", _phase if phased else None),

@@ -56,7 +56,6 @@ def _bias_spans_dst(op: Op, target: Target) -> str | None:
 
 
 _MATMUL_RULES: list[Rule] = [
-    each("a", lambda tile: tile.cols % (2 * GROUP) == 0, f"to have a multiple of {2 * GROUP} columns"),
     each("b", lambda tile: tile.rows % (2 * GROUP) == 0, f"to have a multiple of {2 * GROUP} rows"),
     _matmul_scales,
     layout("a_scale", "ZZ"),
@@ -73,6 +72,7 @@ def scaled(name: str, sources: str) -> None:
         "TGEMV_MX" if product.is_gemv else "TMATMUL_MX",
         [
             each("a b", lambda tile: 0 not in tile.valid, "not to be empty"),
+            each("a", lambda tile: tile.cols % (2 * GROUP) == 0, f"to have a multiple of {2 * GROUP} columns"),
             in_space("a_scale b_scale", "scaling"),
             *(_GEMV_RULES if product.is_gemv else _MATMUL_RULES),
             product.holding(_TYPES, _TYPES),
