@@ -14,8 +14,8 @@ import httpx2
 
 from ptokit.service.config import read_config
 from ptokit.service.queue import Queue
-from ptokit.service.records import CaseResult, Order
-from ptokit.service.store import Store
+from ptokit.service.state.records import CaseResult, Order
+from ptokit.service.state.store import Store
 
 KERNEL = Path(__file__).parent.parent / "examples" / "rms_norm.pto"
 REQUESTS, RUNS, CASES, LARGEST_RUN = 200, 10_000, 20, 1000

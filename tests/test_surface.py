@@ -18,7 +18,7 @@ from ptokit.analysis.check.report import CheckReport, Claim
 from ptokit.analysis.findings import ERRORS, WARNINGS, Finding, Report
 from ptokit.cli import pto
 from ptokit.passes import flags
-from ptokit.service import api, dashboard
+from ptokit.service.web import api, dashboard
 
 HERE = Path(__file__).parent
 PINNED = HERE / "surface.txt"

@@ -7,8 +7,8 @@ from ptokit import blas
 from ptokit.blas import Op, Status
 from ptokit.blas.kernels.factors import RUN
 from ptokit.blas.suite.bench import Bench
+from ptokit.blas.suite.row_run import judge
 from ptokit.blas.suite.rows import read_rows
-from ptokit.blas.suite.run import judge
 
 PADDING = 3
 

@@ -14,8 +14,8 @@ from ptokit.blas.routines import level1
 from ptokit.blas.suite.bench import Bench
 from ptokit.blas.suite.fills import Fill
 from ptokit.blas.suite.jobs import arch_of
+from ptokit.blas.suite.row_run import judge
 from ptokit.blas.suite.rows import BadInput, read_rows
-from ptokit.blas.suite.run import judge
 from ptokit.blas.suite.tolerances import breach, exact, mere_mare, mixed, within
 from ptokit.cli.pto import run
 from ptokit.lang import Pointer, kernel

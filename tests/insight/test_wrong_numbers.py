@@ -9,7 +9,7 @@ from ptokit.board.observer import observing
 from ptokit.insight.provenance import Provenance
 from ptokit.insight.watch import Filter, Watch, find_spots
 from ptokit.insight.writers import Marks, Writers
-from ptokit.validate.mismatch import locate
+from ptokit.validate.explain.mismatch import locate
 
 LEVEL3 = ["--pto-level=level3"]
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import httpx2
 import numpy as np
 
-from ptokit.service.app import listen, make_server
 from ptokit.service.config import Config
 from ptokit.service.service import Service
+from ptokit.service.web.app import listen, make_server
 
 PATIENCE = 120  # seconds; only a failing test waits so long
 TOKEN = "the-service-token"

@@ -16,7 +16,7 @@ import pytest
 from lab import BEARER, COMMIT, DOUBLE, TOKEN, Api, until, write_case
 
 from ptokit.cli import pto
-from ptokit.service.submit import Remote
+from ptokit.service.client import Remote
 
 # It takes minutes on the board.
 SLOW = DOUBLE.replace(

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from lab import DOUBLE, RACY, until, write_case
 
-from ptokit.service.records import CaseResult
+from ptokit.service.state.records import CaseResult
 
 TWICE = DOUBLE.replace("  pto.tstore", "  pto.tmax ins(%sum, %sum : !tile, !tile) outs(%sum : !tile)\n  pto.tstore")
 ROWS = """\
@@ -185,7 +185,7 @@ def test_a_long_result_in_chinese_fits_one_comment(forge, start_bot):
 
 
 def test_the_review_is_one_comment_that_follows_each_push(forge, start_bot, monkeypatch):
-    monkeypatch.setattr("ptokit.service.mirror._FETCH_PAUSES", (0, 0.01))
+    monkeypatch.setattr("ptokit.service.work.mirror._FETCH_PAUSES", (0, 0.01))
     lab = start_bot(review=True)
     (forge.folder / "double.pto").write_text(TWICE)
     (forge.folder / "racy.pto").write_text(RACY)

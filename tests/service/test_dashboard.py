@@ -6,7 +6,7 @@ import shutil
 import pytest
 from lab import PATIENCE, RACY, write_case
 
-from ptokit.service.records import CaseResult, Order
+from ptokit.service.state.records import CaseResult, Order
 
 CHROMIUM = shutil.which("chromium")
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"

@@ -5,8 +5,8 @@ import sys
 import pytest
 from lab import TOKEN, until, write_case
 
-from ptokit.service.issues import MAX_NEW_ISSUES
-from ptokit.service.records import CaseResult
+from ptokit.service.messages.daily_issues import MAX_NEW_ISSUES
+from ptokit.service.state.records import CaseResult
 
 # The device does what the file beside the runner says. It also shows its environment, and a token that it has found.
 RUNNER = """

@@ -6,15 +6,16 @@ from string import Formatter
 
 import pytest
 
-from ptokit.service import markdown, schema
-from ptokit.service.commands import CancelCommand, Refusal, RunCommand, parse
+from ptokit import text as markdown
+from ptokit.errors import InputError
 from ptokit.service.config import read_config
-from ptokit.service.folders import Folders
-from ptokit.service.phrases import PHRASES
+from ptokit.service.messages.commands import CancelCommand, Refusal, RunCommand, parse
+from ptokit.service.messages.phrases import PHRASES
 from ptokit.service.queue import MAX_CRASHES, Queue
-from ptokit.service.records import CaseResult, Order
-from ptokit.service.store import Store
-from ptokit.validate.files import InputError
+from ptokit.service.state import schema
+from ptokit.service.state.folders import Folders
+from ptokit.service.state.records import CaseResult, Order
+from ptokit.service.state.store import Store
 
 BOARDS = "a3", "a5"
 ORDER = Order(board="a3", trigger="api")

@@ -153,7 +153,8 @@ func.func @k(%y: !pto.ptr<f32>, %step: index) {
   pto.store_scalar %one, %y[%step] : !pto.ptr<f32>, f32
   %c3 = arith.constant 3 : index
   %less = arith.subi %step, %c3 : index
-  scf.for %i = %c0 to %c8 step %less {
+  %from = arith.addi %step, %c8 : index
+  scf.for %i = %from to %c0 step %less {
     pto.store_scalar %one, %y[%i] : !pto.ptr<f32>, f32
   }
   return

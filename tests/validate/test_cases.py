@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from suites import DOUBLE, EXAMPLES, RACY, UNSYNCED, X, f32, pto, write_case
 
+from ptokit.cases.compare import compare
+from ptokit.cases.schema import Output
 from ptokit.ir.types import SCALARS
-from ptokit.validate.case import Output
-from ptokit.validate.compare import compare
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 import pytest
 from suites import RACY, UNSYNCED, X, pto, script, validate, write_case
 
-from ptokit.validate.jobs import find_jobs
-from ptokit.validate.runner import run_jobs
+from ptokit.validate.run.jobs import find_jobs
+from ptokit.validate.run.runner import run_jobs
 from ptokit.validate.settings import Settings
 
 PASS = "cp golden_v2.bin v2.bin"
@@ -114,7 +114,7 @@ def test_the_folder_and_what_cannot_go_to_a_device(on_devices, tmp_path, folder)
 def test_a_missing_extra_is_named(capfd, folder, monkeypatch):
     write_case(folder)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "ptokit.validate.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "ptokit.validate.run.cluster", raising=False)
     status, text = pto(capfd, "validate", folder, "--cluster", "tcp://127.0.0.1:1")
     assert status == 2 and "pip install 'ptokit[cluster]'" in text
 

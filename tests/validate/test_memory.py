@@ -11,8 +11,8 @@ from suites import DOUBLE, FLAGS, RACY, X, script, validate, write_case
 
 import ptokit
 import ptokit.lang as pl
-from ptokit.validate.jobs import find_jobs
-from ptokit.validate.judge import judge
+from ptokit.validate.run.case_run import judge
+from ptokit.validate.run.jobs import find_jobs
 from ptokit.validate.settings import Settings
 
 SIZE = 4 << 20  # floats

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 from suites import PTO, RACY, UNSYNCED, X, pto, rows, script, validate, write_case
 
-from ptokit.validate.jobs import find_jobs, select
-from ptokit.validate.runner import run_jobs
-from ptokit.validate.sandbox import Lost, Sandbox
+from ptokit.validate.run.jobs import find_jobs, select
+from ptokit.validate.run.runner import run_jobs
+from ptokit.validate.run.workers import Lost, Sandbox
 from ptokit.validate.settings import Settings
 
 PTOAS = shlex.join([sys.executable, "-c", "from ptokit.cli.ptoas import main; main()"])

@@ -19,11 +19,11 @@ from ptokit.blas.suite.tolerances import MIXED
 from ptokit.board.arguments import Runtime, parameters
 from ptokit.board.launch import find_entries
 from ptokit.board.numeric import Array, dtype_of
+from ptokit.cases.arrays import pack_npz
+from ptokit.cases.schema import Case
 from ptokit.ops.rules import element
 from ptokit.output import write_output
 from ptokit.target import CACHE_LINE
-from ptokit.validate.arrays import pack_npz
-from ptokit.validate.case import Case
 
 if TYPE_CHECKING:
     import os

@@ -11,8 +11,8 @@ from typer import Argument, Option, Typer
 from ptokit.cli import suite
 from ptokit.cli.options import Json
 from ptokit.cli.streams import tell
+from ptokit.errors import InputError
 from ptokit.output import write_together
-from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:
     from ptokit.blas.suite.jobs import RowJob
@@ -29,8 +29,8 @@ MaxElements = Annotated[int | None, Option(min=0, metavar="N", help="Skip a row 
 
 def _rows(paths: list[str], soc: str, ops: list[str], max_elements: int | None) -> list[RowJob]:
     from ptokit.blas.suite.jobs import MAX_ELEMENTS, arch_of, find_row_jobs
-    from ptokit.blas.suite.run import all_drivers
-    from ptokit.validate.jobs import split_names
+    from ptokit.blas.suite.row_run import all_drivers
+    from ptokit.validate.run.jobs import split_names
 
     all_drivers()  # so that a missing extra is told once, and not for each row
     limit = MAX_ELEMENTS if max_elements is None else max_elements
@@ -72,8 +72,8 @@ def test(
     Exit 0 if clean, 1 for a failure, 2 for unusable input, 3 if only the infrastructure failed.
     """
     from ptokit.blas.suite.jobs import vendor_summary
-    from ptokit.validate import reports
-    from ptokit.validate.jobs import select, split_names
+    from ptokit.validate.report import formats
+    from ptokit.validate.run.jobs import select, split_names
     from ptokit.validate.settings import Settings
 
     settings = Settings(
@@ -89,7 +89,7 @@ def test(
         cluster=cluster,
     )
     chosen = select([*_rows(paths, soc, ops or [], max_elements)], split_names(*only or ()))
-    shown = reports.as_json if as_json else lambda summary: reports.text(summary) + vendor_summary(chosen, summary)
+    shown = formats.as_json if as_json else lambda summary: formats.text(summary) + vendor_summary(chosen, summary)
     return suite.run(chosen, settings, (results, junit, json_report, markdown, html), shown, baseline, resume)
 
 
@@ -108,8 +108,8 @@ def export(
     from ptokit.blas.handle import Handle
     from ptokit.blas.recording import Recording
     from ptokit.blas.suite.bench import Bench
-    from ptokit.blas.suite.run import judge
-    from ptokit.validate.jobs import select
+    from ptokit.blas.suite.row_run import judge
+    from ptokit.validate.run.jobs import select
 
     rows = {job.name: job for job in _rows([path], soc, [], max_elements)}
     first, *others = select([*rows.values()], [case])

@@ -44,11 +44,11 @@ def new(
     from contextlib import redirect_stdout
     from io import StringIO
 
-    from ptokit.validate.author import write_up
-    from ptokit.validate.bare import Bare
-    from ptokit.validate.inputs import Request
-    from ptokit.validate.kernels import Choices, load_kernel
-    from ptokit.validate.saving import destination, save_case
+    from ptokit.validate.infer.bare_kernel import Bare
+    from ptokit.validate.infer.new_case import write_up
+    from ptokit.validate.infer.user_values import Request
+    from ptokit.validate.load.kernels import Choices, load_kernel
+    from ptokit.validate.load.saving import destination, save_case
 
     path = destination(output, kernel, force)
     request = Request(arguments or (), entry or (), blocks, seed)
@@ -80,10 +80,10 @@ def import_(
     """
     from pathlib import Path
 
-    from ptokit.validate.importer import import_folder, kernel_in
-    from ptokit.validate.kernels import Choices, load_kernel
-    from ptokit.validate.saving import destination, save_case
-    from ptokit.validate.verdicts import vacuity
+    from ptokit.validate.infer.upstream_case import import_folder, kernel_in
+    from ptokit.validate.load.kernels import Choices, load_kernel
+    from ptokit.validate.load.saving import destination, save_case
+    from ptokit.validate.on_board import vacuity
 
     path = destination(output, os.path.abspath(folder), force)
     loaded = load_kernel(kernel or kernel_in(Path(folder)), Choices(arch, level, insert_sync))

@@ -14,7 +14,7 @@ from ptokit.cli.progress import Progress
 
 if TYPE_CHECKING:
     from ptokit.ir.diagnostics import Location
-    from ptokit.validate.kernels import Choices, Kernel
+    from ptokit.validate.load.kernels import Choices, Kernel
 
 _CLAIMS = ("proved", "not_proved", "not_checked")
 
@@ -45,8 +45,8 @@ def check(
 
     Exit 0 if clean, 1 for an error, 2 for bad input.
     """
-    from ptokit.validate.discover import find_inputs
-    from ptokit.validate.kernels import Choices
+    from ptokit.cases.discover import find_inputs
+    from ptokit.validate.load.kernels import Choices
 
     form, found = "json" if as_json else form, [path for path, _ in find_inputs(paths)]
     reports, counts = [], Counter[str]()
@@ -74,8 +74,8 @@ def check(
 
 
 def _check_path(path: str, choices: Choices) -> list[_Checked]:
+    from ptokit.errors import InputError
     from ptokit.ir.diagnostics import CompileError
-    from ptokit.validate.files import InputError
     from ptokit.validate.inputs import open_kernels
 
     try:
@@ -91,7 +91,7 @@ def _check_path(path: str, choices: Choices) -> list[_Checked]:
 
 
 def _check_kernel(kernel: Kernel) -> _Checked:
-    from ptokit.validate.execute import finding_json
+    from ptokit.validate.result import finding_json
 
     report = kernel.program.check()
     checked = _Checked({"kernel": kernel.name, "assumed": kernel.assumed})

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from ptokit.validate.files import InputError
+from ptokit.errors import InputError
 
 
 def explain(key: Annotated[str, Argument(metavar="KIND|CODE", help="Such as race, or 507035.")]) -> None:

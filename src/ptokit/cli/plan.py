@@ -20,14 +20,14 @@ def plan(
 
     Exit 0, or 2 for bad input.
     """
+    from ptokit.insight.planned_memory import memory_maps
     from ptokit.validate.inputs import open_kernels
-    from ptokit.validate.kernels import Choices
-    from ptokit.validate.plans import memory_maps
+    from ptokit.validate.load.kernels import Choices
 
     memories = []
     for kernel in open_kernels(path, Choices(arch, level, insert_sync=False, strict=strict)):
         tell([f"assumed: {phrase}" for phrase in kernel.assumed if not as_json])
-        memories += memory_maps(kernel)
+        memories += memory_maps(kernel.name, kernel.module, kernel.target)
     text = "\n\n".join(map(_table, memories)) or "no on-chip buffers"
     print(json.dumps({"memories": memories}, indent=2) if as_json else text)
 

@@ -107,7 +107,7 @@ def _application(names: list[str]) -> Typer:
 
 
 def _describe(problem: BaseException) -> str:
-    from ptokit.validate.files import InputError
+    from ptokit.errors import InputError
 
     if isinstance(problem, ModuleNotFoundError) and (extra := _EXTRAS.get(str(problem.name).partition(".")[0])):
         return f"pto: error: this needs the extra '{extra}': pip install 'ptokit[{extra}]'"

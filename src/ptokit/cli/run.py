@@ -28,7 +28,7 @@ from ptokit.cli.streams import tell
 from ptokit.output import write_output
 
 if TYPE_CHECKING:
-    from ptokit.validate.inspection import Inspection
+    from ptokit.validate.explain.inspection import Inspection
 
 _Watch = Annotated[
     list[str] | None, Option(metavar="NAME|LINE", help="Print a tile each time that it, or that line, is written.")
@@ -68,9 +68,10 @@ def run(
     Exit 0 if clean, 1 for an error or a mismatch, 2 for bad input.
     """
     from ptokit.insight.timeline import MAX_EVENTS, perfetto
-    from ptokit.validate.inputs import Request, open_trial
-    from ptokit.validate.inspection import Inspection, Questions
-    from ptokit.validate.kernels import Choices
+    from ptokit.validate.explain.inspection import Inspection, Questions
+    from ptokit.validate.infer.user_values import Request
+    from ptokit.validate.inputs import open_trial
+    from ptokit.validate.load.kernels import Choices
 
     request = Request(arguments or (), entry or (), blocks, seed)
     trial = open_trial(path, Choices(arch, level, insert_sync, strict), request)
@@ -101,8 +102,8 @@ def run(
 def _save(inspection: Inspection, folder: str) -> list[str]:
     from urllib.parse import quote
 
+    from ptokit.cases.arrays import pack_npy
     from ptokit.output import write_together
-    from ptokit.validate.arrays import pack_npy
 
     trial = inspection.trial
     names = trial.written or [output.buffer for output in trial.case.outputs] or list(trial.buffers)
@@ -115,11 +116,11 @@ def _save(inspection: Inspection, folder: str) -> list[str]:
 
 
 def _text(inspection: Inspection, saved: list[str]) -> str:
-    from ptokit.validate.suspects import guesses_behind
-
     trial, outcome, ok = inspection.trial, inspection.outcome, inspection.ok
     report, lines = outcome.report, []
     for finding in report.findings:
+        from ptokit.validate.infer.parameter_use import guesses_behind  # which a clean run need not load
+
         lines.append(str(finding))
         if names := guesses_behind(trial, finding):
             lines.append(f"  note: this may come of the guess for {', '.join(names)}; give it as NAME=VALUE")
@@ -139,7 +140,7 @@ def _text(inspection: Inspection, saved: list[str]) -> str:
 
 
 def _json(inspection: Inspection, saved: list[str]) -> dict[str, Any]:
-    from ptokit.validate.execute import finding_json
+    from ptokit.validate.result import finding_json
 
     trial, outcome = inspection.trial, inspection.outcome
     return {

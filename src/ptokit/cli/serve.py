@@ -25,10 +25,10 @@ def serve(
     config: Annotated[str | None, Option(metavar="FILE", help="Boards, schedule and GitHub, in TOML.")] = None,
 ) -> None:
     """Start the board bot: a queue for each board, an API, a dashboard and, if configured, GitHub."""
-    from ptokit.service.app import listen, make_server
     from ptokit.service.config import read_config
     from ptokit.service.redaction import start_log
     from ptokit.service.service import Service
+    from ptokit.service.web.app import listen, make_server
 
     service = Service(read_config(config), data, cases, token)
     listener, address = listen(host, port)
@@ -49,7 +49,7 @@ def submit(
     wait: Annotated[bool, Option("--wait", help="Exit 0 if it passes, 1 if not, 3 if it could not run.")] = False,
 ) -> int:
     """Upload cases that your own CI has built, for a run on the service."""
-    from ptokit.service.submit import Remote
+    from ptokit.service.client import Remote
 
     remote = Remote(server, token)
     runs = remote.submit(folder, board or [], commit=commit, pull=pull, mainline=mainline)

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from ptokit.cli.progress import Progress
+from ptokit.errors import InputError
 from ptokit.output import write_output
-from ptokit.validate.files import InputError
 
 if TYPE_CHECKING:
-    from ptokit.validate.jobs import Job
-    from ptokit.validate.ledger import Ledger
+    from ptokit.validate.report.live_files import Ledger
+    from ptokit.validate.report.summary import Summary
+    from ptokit.validate.run.jobs import Job
     from ptokit.validate.settings import Settings
-    from ptokit.validate.summary import Summary
 
 
 def file(text: str, *spellings: str) -> Any:
@@ -55,7 +55,7 @@ Resume = Annotated[bool, Option("--resume", help="Finish the run that wrote the 
 
 def pool(backend: str, devices: str | None, health: str | None) -> tuple[str, ...]:
     """The devices' ids. Whoever names devices must not get the virtual board's verdict in place of theirs."""
-    from ptokit.validate.jobs import split_names
+    from ptokit.validate.run.jobs import split_names
 
     for option, value in ("--devices", devices), ("--health", health):
         if value is not None and backend == "virtual":
@@ -76,11 +76,11 @@ def run(
     resume: bool,
 ) -> int:
     """`files` are where the TSV, JUnit, JSON, Markdown and HTML go, and `shown` is what is printed at the end."""
-    from ptokit.validate import reports
-    from ptokit.validate.baseline import read_baseline
-    from ptokit.validate.ledger import Ledger
+    from ptokit.validate.report import formats
+    from ptokit.validate.report.live_files import Ledger
+    from ptokit.validate.report.summary import read_baseline
 
-    forms = zip(files, (reports.tsv, reports.junit, reports.as_json, reports.markdown, reports.html))
+    forms = zip(files, (formats.tsv, formats.junit, formats.as_json, formats.markdown, formats.html))
     ledger = Ledger(jobs, {path: form for path, form in forms if path}, read_baseline(baseline) if baseline else None)
     interrupted = _run(jobs, settings, ledger, resume)
     summary = ledger.summary()
@@ -94,8 +94,8 @@ def run(
 
 def _run(jobs: list[Job], settings: Settings, ledger: Ledger, resume: bool) -> int:
     """Returns 0, or the exit status for the signal that cut it short."""
-    from ptokit.validate.journal import Journal
-    from ptokit.validate.runner import check_settings, run_jobs
+    from ptokit.validate.run.resume import Journal
+    from ptokit.validate.run.runner import check_settings, run_jobs
 
     if resume and not ledger.files:
         raise InputError("--resume needs the report of the run to finish, such as --results FILE")

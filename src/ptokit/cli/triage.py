@@ -19,15 +19,15 @@ def triage(
 
     Exit 0 if nothing failed, 1 for a failure, 2 for bad input, 3 if only the infrastructure failed.
     """
-    from ptokit.validate import reports
-    from ptokit.validate.baseline import read_baseline
-    from ptokit.validate.files import DISK, InputError
-    from ptokit.validate.summary import Summary
-    from ptokit.validate.triage import MAX_LOG_BYTES, triage
+    from ptokit.cases.files import DISK
+    from ptokit.errors import InputError
+    from ptokit.validate.backends.triage import MAX_LOG_BYTES, triage
+    from ptokit.validate.report import formats
+    from ptokit.validate.report.summary import Summary, read_baseline
 
     results = triage(DISK.read(log, MAX_LOG_BYTES).decode("utf-8-sig", errors="replace"))
     if not results:
         raise InputError(f"{log} has no case of upstream's board validation in it, and no failure")
     summary = Summary(results, read_baseline(baseline) if baseline else None)
-    print((reports.as_json if as_json else reports.text)(summary), end="")
+    print((formats.as_json if as_json else formats.text)(summary), end="")
     return summary.exit_status

@@ -46,9 +46,9 @@ def validate(
 
     Exit 0 if clean, 1 for a failure, 2 for bad input, 3 if only the infrastructure failed.
     """
-    from ptokit.validate import reports
-    from ptokit.validate.jobs import find_jobs, read_manifest, select, split_names
-    from ptokit.validate.kernels import Choices
+    from ptokit.validate.load.kernels import Choices
+    from ptokit.validate.report import formats
+    from ptokit.validate.run.jobs import find_jobs, read_manifest, select, split_names
     from ptokit.validate.settings import Settings
 
     settings = Settings(
@@ -71,5 +71,5 @@ def validate(
     skips |= dict.fromkeys(split_names(*skip or ()), "listed in --skip")
     wanted = split_names(*only or [os.environ.get("RUN_ONLY_CASES", "")])
     chosen = select(find_jobs(paths), wanted, skips, arch, read_manifest(manifest) if manifest else ())
-    shown = reports.as_json if as_json else reports.text
+    shown = formats.as_json if as_json else formats.text
     return suite.run(chosen, settings, (results, junit, json_report, markdown, html), shown, baseline, resume)

@@ -21,9 +21,10 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from ptokit.cases.files import DISK
+from ptokit.cases.spelling import meant
+from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
-from ptokit.validate.files import DISK, InputError
-from ptokit.validate.spelling import meant
 
 REVIEWS = "review"  # the queue that reviews wait in, beside the boards' own
 

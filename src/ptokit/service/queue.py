@@ -7,13 +7,13 @@ import time
 from collections.abc import Sequence
 from typing import Literal
 
-from ptokit.service.commands import Refusal
-from ptokit.service.comments import Comments
 from ptokit.service.config import REVIEWS, Config
-from ptokit.service.issues import track_failures
-from ptokit.service.markdown import clip
-from ptokit.service.records import CaseResult, Order, Review, Run, Verdict
-from ptokit.service.store import Store
+from ptokit.service.messages.commands import Refusal
+from ptokit.service.messages.comments import Comments
+from ptokit.service.messages.daily_issues import track_failures
+from ptokit.service.state.records import CaseResult, Order, Review, Run, Verdict
+from ptokit.service.state.store import Store
+from ptokit.text import clip
 
 MAX_CRASHES = 5
 _STATUS_STATES = {"passed": "success", "failed": "failure"}

@@ -12,17 +12,17 @@ from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from pathlib import Path
 
-from ptokit.service.commands import Refusal
+from ptokit.errors import InputError
 from ptokit.service.config import Config
-from ptokit.service.courier import Courier
-from ptokit.service.folders import Folders
-from ptokit.service.mirror import Mirror
+from ptokit.service.github.delivery import Courier
+from ptokit.service.messages.commands import Refusal
 from ptokit.service.queue import Queue
-from ptokit.service.records import Order, Run
 from ptokit.service.redaction import redactor
-from ptokit.service.store import Store
-from ptokit.service.worker import Worker
-from ptokit.validate.files import InputError
+from ptokit.service.state.folders import Folders
+from ptokit.service.state.records import Order, Run
+from ptokit.service.state.store import Store
+from ptokit.service.work.mirror import Mirror
+from ptokit.service.work.worker import Worker
 
 _log = logging.getLogger(__name__)
 _TICK = 20

@@ -2,44 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ptokit.validate.discover import is_case
-from ptokit.validate.files import DISK, Files, InputError
-from ptokit.validate.kernels import Choices, Kernel, load_kernel
+from ptokit.cases.discover import is_case
+from ptokit.cases.files import DISK, Files
+from ptokit.errors import InputError
+from ptokit.validate.load.kernels import Choices, Kernel, load_kernel
 
 if TYPE_CHECKING:
-    from ptokit.validate.trial import Trial
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user says of a launch. An argument is `VALUE` or `NAME=VALUE`."""
-
-    arguments: Sequence[str] = ()
-    entry: Sequence[str] = ()
-    blocks: int | None = None
-    seed: int = 0
+    from ptokit.validate.infer.user_values import Request
+    from ptokit.validate.load.loaded_case import Trial
 
 
 def open_kernels(path: str, choices: Choices) -> list[Kernel]:
     if not is_case(path):
         return [load_kernel(path, choices)]
-    from ptokit.validate.case import read_case
-    from ptokit.validate.trial import compile_kernels
+    from ptokit.cases.schema import read_case
+    from ptokit.validate.load.loaded_case import compile_kernels
 
     return list({id(kernel): kernel for kernel in compile_kernels(path, read_case(path), choices).values()}.values())
 
 
 def open_trial(path: str, choices: Choices, request: Request, files: Files = DISK) -> Trial:
     if not is_case(path):
-        from ptokit.validate.bare import Bare
-        from ptokit.validate.guess import Guess
+        from ptokit.validate.infer.bare_kernel import Bare
+        from ptokit.validate.infer.guesses import Guess
 
         return Bare(load_kernel(path, choices, files=files), request).trial(Guess())
-    from ptokit.validate.trial import load_trial
+    from ptokit.validate.load.loaded_case import load_trial
 
     if request.arguments:
         raise InputError(f"{request.arguments[0]!r} is one argument too many: a case has its own")

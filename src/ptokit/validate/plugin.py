@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ptokit.validate.discover import is_case, peek
+from ptokit.cases.discover import is_case, peek
 
 if TYPE_CHECKING:
-    from ptokit.validate.sandbox import Sandbox
+    from ptokit.validate.run.workers import Sandbox
 
 _SANDBOX: pytest.StashKey[Sandbox] = pytest.StashKey()
 
@@ -42,11 +42,11 @@ class CaseFile(pytest.File):
 
 class CaseItem(pytest.Item):
     def runtest(self) -> None:
-        from ptokit.validate.jobs import Job
-        from ptokit.validate.kernels import Choices
+        from ptokit.validate.load.kernels import Choices
         from ptokit.validate.result import FAIL, SKIP
-        from ptokit.validate.runner import run_one
-        from ptokit.validate.sandbox import Sandbox
+        from ptokit.validate.run.jobs import Job
+        from ptokit.validate.run.runner import run_one
+        from ptokit.validate.run.workers import Sandbox
         from ptokit.validate.settings import Settings
 
         if _SANDBOX not in self.config.stash:

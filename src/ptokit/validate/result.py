@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ptokit.analysis.findings import Finding
 
 OK, FAIL, SKIP = "OK", "FAIL", "SKIP"
 KERNEL, HARNESS, INFRASTRUCTURE = "kernel", "harness", "infrastructure"
@@ -58,3 +61,11 @@ class Result:
 
 def not_run(name: str, why: str, blame: str = "") -> Result:
     return Result(name, SKIP, NOT_RUN, f"not run: {why}", blame)
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    locations = [
+        {"file": at.file, "line": at.line, "column": at.column, "origin": at.origin} for at in finding.locations
+    ]
+    keys = "kind", "severity", "message", "count", "code"
+    return {key: getattr(finding, key) for key in keys} | {"locations": locations}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ptokit.validate.kernels import Choices
+from ptokit.validate.load.kernels import Choices
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from ptokit.blas.suite.rows import REQUIRED, Row
 from ptokit.blas.suite.tolerances import Tolerance, breach, mixed
 from ptokit.board.formats import decode, encode
 from ptokit.board.numeric import Array
+from ptokit.cases.compare import ulps_between
 from ptokit.ir.types import SCALARS
-from ptokit.validate.compare import ulps_between
 
 Driver = Callable[["Bench"], None]
 DRIVERS: dict[str, Driver] = {}

@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ptokit.blas.suite.rows import BadInput, Row, file_id, read_rows, target_of
+from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
-from ptokit.validate.files import InputError
-from ptokit.validate.jobs import Job
 from ptokit.validate.result import FAIL, HARNESS, OK, SKIP, Result
+from ptokit.validate.run.jobs import Job
 
 if TYPE_CHECKING:
-    from ptokit.validate.files import Files
-    from ptokit.validate.judge import Hearing
+    from ptokit.cases.files import Files
+    from ptokit.validate.report.summary import Summary
+    from ptokit.validate.run.case_run import Hearing
     from ptokit.validate.settings import Settings
-    from ptokit.validate.summary import Summary
 
 MAX_ELEMENTS = 1 << 28  # a little more than the vendor's largest operand
 _SOCS = {r"a2|a3|ascend910(b|_93)\w*": "a3", r"a5|ascend(950|910_95)\w*": "a5"}
@@ -40,7 +40,7 @@ class RowJob(Job):
         return []
 
     def hearing(self, settings: Settings, state: str, files: Files) -> Hearing:
-        from ptokit.blas.suite.hearing import RowHearing
+        from ptokit.blas.suite.row_run import RowHearing
 
         return RowHearing(self, settings, state, files)
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ptokit.blas.suite.totals import CasesAbove
-from ptokit.validate.files import DISK, InputError
+from ptokit.cases.files import DISK
+from ptokit.errors import InputError
 
 T = TypeVar("T")
 REQUIRED: Any = object()

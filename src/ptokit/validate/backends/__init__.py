@@ -5,14 +5,14 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ptokit.validate.files import InputError
-from ptokit.validate.processes import call, split_command
+from ptokit.errors import InputError
+from ptokit.validate.backends.processes import call, split_command
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Report
-    from ptokit.validate.kernels import Kernel
+    from ptokit.validate.load.kernels import Kernel
+    from ptokit.validate.load.loaded_case import Trial
     from ptokit.validate.settings import Settings
-    from ptokit.validate.trial import Trial
 
 BACKENDS = {"virtual": "Virtual", "npu": "Npu", "command": "Command"}  # a module of this package, and its class
 

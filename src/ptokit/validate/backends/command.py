@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ptokit.analysis.findings import Report
+from ptokit.errors import InputError
 from ptokit.validate.backends import Backend, device_environment
-from ptokit.validate.files import InputError
-from ptokit.validate.folder import read_outputs, write_folder, write_inputs
-from ptokit.validate.processes import call, split_command
+from ptokit.validate.backends.case_folder import read_outputs, write_folder, write_inputs
+from ptokit.validate.backends.processes import call, split_command
 
 if TYPE_CHECKING:
+    from ptokit.validate.load.loaded_case import Trial
     from ptokit.validate.settings import Settings
-    from ptokit.validate.trial import Trial
 
 
 class Command(Backend):

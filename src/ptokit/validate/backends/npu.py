@@ -7,15 +7,15 @@ import shutil
 from typing import TYPE_CHECKING
 
 from ptokit.analysis.findings import Report
+from ptokit.errors import InputError
 from ptokit.validate.backends import Backend, device_environment
-from ptokit.validate.files import InputError
-from ptokit.validate.folder import read_outputs, write_folder, write_inputs
-from ptokit.validate.host_program import Launcher, launchers, why_not_on_one_device
-from ptokit.validate.processes import call, split_command
+from ptokit.validate.backends.case_folder import read_outputs, write_folder, write_inputs
+from ptokit.validate.backends.host_program import Launcher, launchers, why_not_on_one_device
+from ptokit.validate.backends.processes import call, split_command
 
 if TYPE_CHECKING:
+    from ptokit.validate.load.loaded_case import Trial
     from ptokit.validate.settings import Settings
-    from ptokit.validate.trial import Trial
 
 _DEVICE_FLAGS = "-xcce -fenable-matrix --cce-aicore-enable-tl -fPIC -O2 -std=c++17 -Xhost-start -Xhost-end".split()
 _BACKEND_FLAGS = (

@@ -12,16 +12,16 @@ from ptokit.ir.diagnostics import CompileError
 from ptokit.passes.options import Options
 from ptokit.program import Program, read
 from ptokit.validate.backends import Backend
-from ptokit.validate.execute import execute
-from ptokit.validate.processes import Failure, call, split_command
+from ptokit.validate.backends.failure_kinds import Signature
+from ptokit.validate.backends.processes import Failure, call, split_command
+from ptokit.validate.on_board import execute
 from ptokit.validate.result import HARNESS, KERNEL
-from ptokit.validate.signatures import Signature
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Report
-    from ptokit.validate.kernels import Kernel
+    from ptokit.validate.load.kernels import Kernel
+    from ptokit.validate.load.loaded_case import Trial
     from ptokit.validate.settings import Settings
-    from ptokit.validate.trial import Trial
 
 _REJECTED = Signature("the compiler failed", KERNEL)
 _UNREADABLE = Signature("the compiler's IR cannot be read", HARNESS)

@@ -1,0 +1,128 @@
+"""Takes one row to its result, on the virtual board or on a back end's devices."""
+
+from __future__ import annotations
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptokit.blas.handle import Handle, Launch
+from ptokit.blas.recording import Recording
+from ptokit.blas.suite import drivers
+from ptokit.blas.suite.bench import DRIVERS, Bench, Driver, Verdict
+from ptokit.blas.suite.rows import BadInput, target_of
+from ptokit.cases.files import Files
+from ptokit.ir.diagnostics import suggestion
+from ptokit.validate.load.kernels import Choices
+from ptokit.validate.load.loaded_case import load_trial
+from ptokit.validate.result import FAIL, INDEPENDENT, KERNEL, OK, SKIP, Result, finding_json
+from ptokit.validate.run.case_run import Hearing
+
+if TYPE_CHECKING:
+    from ptokit.analysis.findings import Report
+    from ptokit.blas.suite.jobs import RowJob
+    from ptokit.board.numeric import Array
+    from ptokit.program import Program
+    from ptokit.validate.load.loaded_case import Trial
+
+_EXPECTED_STATUS = "expected-status"
+
+
+class _Unfinished(Exception):
+    """A device gave no values to compare."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+@cache
+def _check(program: Program) -> Report:
+    return program.check()
+
+
+def _check_and_run(launch: Launch) -> Report:
+    return launch.run() if (static := _check(launch.program)).ok else static
+
+
+class RowHearing(Hearing):
+    """For a device, each call is recorded on the virtual board and run again as a case.
+
+    The driver then gets the device's values, so that they meet the same reference and tolerance.
+    """
+
+    job: RowJob
+
+    def hear(self) -> Result:
+        assert self.job.row and self.job.arch
+        self.handle = Handle(self.job.arch)
+        self.handle._device = _check_and_run
+        self.on_device = Result(self.job.name, OK, "run", attempts=1)
+        bench = Bench(self.job.row, self.handle, self.job.max_elements)
+        if self.backend.uses_devices:
+            self.recording, bench.after_call = Recording(self.handle), self._repeat_on_device
+        self.enter("run")
+        try:
+            return self._result(bench, judge(bench))
+        except _Unfinished as unfinished:
+            return unfinished.result
+
+    def _result(self, bench: Bench, verdict: Verdict) -> Result:
+        result = Result(self.job.name, verdict.status, verdict.stage, verdict.info, cause=verdict.cause)
+        if verdict.status == SKIP:
+            return result
+        ran = self.on_device
+        result.device, result.attempts, result.flaky = ran.device, ran.attempts, ran.flaky
+        result.cycles, result.notes = None if result.device else bench.cycles, list(dict.fromkeys(bench.notes))
+        result.findings = [finding_json(finding) for finding in bench.findings]
+        if verdict.status == FAIL:
+            story = [verdict.info, bench.row.quoted, ran.diagnosis, *map(str, bench.findings)]
+            result.blame, result.diagnosis = KERNEL, "\n".join(dict.fromkeys(filter(None, story)))
+        else:
+            result.evidence = INDEPENDENT if bench.compared else _EXPECTED_STATUS
+        result.info = verdict.info.partition("\n")[0] + "".join(f"; note: {note}" for note in result.notes)
+        return result
+
+    def _repeat_on_device(self, arrays: list[Array]) -> None:
+        call = self.recording.take()
+        if self.handle.reason or not call.launches:
+            return
+        stem = target_of(Path(self.job.path))
+        trial = load_trial(f"{stem}.json", Choices(), Files(call.files(stem, arrays)))
+        if refusal := self.backend.refusal(trial):
+            raise Verdict(SKIP, "select", refusal)
+        self.runs: list[Trial] = []
+        self.on_device = self.on_devices(trial)
+        if self.on_device.stage != "compare":
+            raise _Unfinished(self.on_device)
+        call.read_back(self.runs[0].buffers)
+
+    def verdict(self, before: Trial, after: Trial, report: Report) -> Result:
+        self.runs.append(after)
+        return super().verdict(before, after, report)
+
+
+@cache
+def all_drivers() -> dict[str, Driver]:
+    for module in pkgutil.iter_modules(drivers.__path__):
+        import_module(f"{drivers.__name__}.{module.name}")
+    return DRIVERS
+
+
+def judge(bench: Bench) -> Verdict:
+    row = bench.row
+    try:
+        if row.target not in all_drivers():
+            raise BadInput(f"{row.path}: no routine has this file name{suggestion(row.target, list(DRIVERS))}")
+        with np.errstate(all="ignore"):  # references meet Inf and NaN on purpose
+            DRIVERS[row.target](bench)
+        verdict = Verdict("OK", "compare", f"{bench.compared} elements compared")
+    except Verdict as early:
+        verdict = early
+    unwanted = [finding for finding in bench.findings if finding.kind != "overflow" or not bench.unbounded]
+    if unwanted and (verdict.status == "OK" or unwanted[0].severity == "error"):
+        return Verdict("FAIL", "run", str(unwanted[0]))
+    return verdict

@@ -1,0 +1,48 @@
+"""Where a case's files come from: this machine's disk, or a parcel that travelled with the case."""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+from typing import BinaryIO
+
+from ptokit.errors import InputError
+
+
+class Files:
+    """With a `parcel` of contents by path, the disk is never touched."""
+
+    def __init__(self, parcel: dict[str, bytes] | None = None) -> None:
+        self.parcel = parcel
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(path) if self.parcel is None else path in self.parcel
+
+    def open(self, path: str) -> BinaryIO:
+        if self.parcel is not None:
+            if path not in self.parcel:
+                raise InputError(f"cannot read {path}: No such file or directory")
+            return io.BytesIO(self.parcel[path])
+        try:
+            if stat.S_ISCHR(os.stat(path).st_mode):
+                raise InputError(f"cannot read {path}: it is a device")
+            return open(path, "rb")
+        except (OSError, ValueError) as problem:
+            raise InputError(f"cannot read {path}: {getattr(problem, 'strerror', problem)}") from None
+
+    def read(self, path: str, limit: int) -> bytes:
+        with self.open(path) as file:
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            raise InputError(f"{path} is larger than the limit of {limit >> 20} MiB")
+        return data
+
+    def read_text(self, path: str, limit: int) -> str:
+        try:
+            return self.read(path, limit).decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
+
+
+DISK = Files()

@@ -1,0 +1,1 @@
+"""The side that faces GitHub: the API client, the polling for commands and pushes, and the delivery of posts."""

@@ -1,0 +1,1 @@
+"""What people and the bot say to each other: commands, and comments and issues in two languages."""

@@ -1,0 +1,1 @@
+"""What the service stores: its records, the database that holds them, and its folders."""

@@ -1,0 +1,1 @@
+"""The HTTP side: the API, the dashboard, and the checks on every request."""

@@ -1,0 +1,109 @@
+"""The process that does one run. It gives the cases to the runner of `pto validate`, and tells each result."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import sys
+import threading
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+from ptokit import __version__
+from ptokit.errors import InputError
+from ptokit.service.config import Board
+from ptokit.service.messages.commands import FLAGS
+from ptokit.service.state.records import CaseResult
+from ptokit.service.work.plan import Plan
+from ptokit.service.work.selection import Entry, select
+from ptokit.text import clip
+from ptokit.validate.load.kernels import Choices
+from ptokit.validate.result import Result
+from ptokit.validate.run.fingerprints import digest, of_files, of_settings
+from ptokit.validate.run.runner import run_jobs
+from ptokit.validate.settings import Settings
+
+_MAX_INFO, _MAX_DIAGNOSIS = 1000, 30_000
+
+
+def _validate(plan: Plan, board: Board, cancel: threading.Event) -> None:
+    settings = Settings(
+        backend=board.backend,
+        choices=Choices(board.arch, **{key: value for flag in plan.run.flags for key, value in FLAGS[flag].items()}),
+        runner=board.runner,
+        health=board.health,
+        devices=tuple(map(str, board.devices)),
+        cluster=board.cluster,
+        jobs=board.jobs,
+        pages=board.timelines,
+        timeout=plan.limits.case_seconds,
+        memory=plan.limits.case_mib,
+    )
+    host = f"ptokit {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+    plan.tell(run={"stage": "select", "environment": f"{board.arch} on the {board.backend} back end; {host}"})
+    entries = select(plan, board)
+    fingerprints = _fingerprints(entries, settings)
+    kept = {name for name in plan.finished & fingerprints.keys() if fingerprints[name] == plan.fingerprints.get(name)}
+    plan.tell(fingerprints=fingerprints, stale=sorted(plan.finished - kept))
+    left = {entry.job.name: entry for entry in entries if entry.job.name not in kept}
+    plan.tell(run={"stage": "validate", "total": len(kept) + len(left)})
+
+    incidents: dict[str, str] = {}
+    with closing(run_jobs([entry.job for entry in left.values()], settings, cancel)) as results:
+        for result in results:
+            if cancel.is_set():
+                return
+            if result.incidents:
+                incidents |= result.incidents
+                lines = [f"device {device} was set aside: {reason}" for device, reason in incidents.items()]
+                plan.tell(run={"incident": "\n".join(lines)}, devices=incidents)
+            if result.device and result.device not in incidents:
+                plan.tell(devices={result.device: ""})
+            plan.tell(result=_record(plan, result, left[result.name]).model_dump())
+
+
+def _fingerprints(entries: list[Entry], settings: Settings) -> dict[str, str]:
+    """So that a run that goes on after a restart keeps only the results that still hold."""
+    common, content = of_settings(settings), cache(of_files)
+    found = {}
+    for job, _, _ in entries:
+        files = () if job.settled else job.files  # a refused case may name any file of the host
+        found[job.name] = digest(common, content(tuple(files) or (job.path,)))
+    return found
+
+
+def _record(plan: Plan, result: Result, entry: Entry) -> CaseResult:
+    record = CaseResult(**vars(result), covers_change=entry.covers_change)
+    record.info = clip(plan.tidy(result.info), _MAX_INFO)
+    record.diagnosis = clip(plan.tidy(result.diagnosis), _MAX_DIAGNOSIS)
+    if result.html:
+        record.page = f"{len(os.listdir(plan.pages))}.html"
+        (plan.pages / record.page).write_text(plan.tidy(result.html), "utf-8")
+    return record
+
+
+def main() -> None:
+    plan, cancel = Plan(**json.loads(Path(sys.argv[1]).read_text())), threading.Event()
+
+    def watch_lifeline() -> None:
+        os.read(0, 1)
+        cancel.set()
+
+    threading.Thread(target=watch_lifeline, daemon=True).start()
+    try:
+        if plan.board:
+            _validate(plan, plan.board, cancel)
+        else:
+            from ptokit.service.work.review import review
+
+            plan.tell(run={"stage": "review"})
+            plan.tell(review=review(plan, cancel).model_dump())
+    except InputError as problem:
+        plan.tell(error=plan.tidy(str(problem)))
+    plan.tell()
+
+
+if __name__ == "__main__":
+    main()

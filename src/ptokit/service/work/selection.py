@@ -1,0 +1,125 @@
+"""Which cases a run is about, and which of them have to do with its change."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ptokit.cases.discover import beside, is_case
+from ptokit.cases.schema import read_case
+from ptokit.errors import InputError
+from ptokit.ir.diagnostics import suggestion
+from ptokit.service.config import Board
+from ptokit.service.work.data_files import is_kernel
+from ptokit.service.work.plan import Plan
+from ptokit.validate.result import FAIL, HARNESS, Result
+from ptokit.validate.run.jobs import Job, find_jobs
+
+_ARCH = re.compile(rb"""(?:pto-arch|pto\.target_arch)[\s"=:,]{1,20}a([235])""", re.IGNORECASE)
+_HEAD_BYTES = 1 << 20
+
+
+class Entry(NamedTuple):
+    job: Job
+    files: set[str]
+    covers_change: bool
+
+    def answers_to(self, word: str) -> bool:
+        return word in self.files or self.job.answers_to(word)
+
+
+def select(plan: Plan, board: Board) -> list[Entry]:
+    entries = _in_tree(plan, board, plan.tree) if plan.tree else []
+    entries += _submitted(plan.submitted) if plan.submitted else []
+    return _choose(entries, plan.run.cases, board.arch)
+
+
+def _folders(tree: Path, board: Board, kind: str) -> Iterator[str]:
+    for suite in board.suites:
+        if suite.kind == kind:
+            if (tree / suite.path).exists():
+                yield str(tree / suite.path)
+            else:
+                print(f"there are no cases in {suite.path}")
+
+
+def _in_tree(plan: Plan, board: Board, tree: Path) -> list[Entry]:
+    """The board's suites, and any other kernel that is asked for by its path."""
+    jobs = find_cases([*_folders(tree, board, "cases")])
+    jobs = jobs if plan.trusted else confine(jobs, tree)
+    jobs += find_rows([*_folders(tree, board, "blas")], board.arch, plan.limits.blas_elements)
+    entries = [Entry(job, files := files_in(job, tree), bool(files & plan.changed)) for job in jobs]
+    for path in filter(is_kernel, plan.run.cases):
+        if os.path.isfile(tree / path) and not any(entry.answers_to(path) for entry in entries):
+            entries.append(Entry(Job(path, str(tree / path)), {path}, path in plan.changed))
+    return entries
+
+
+def _submitted(tree: Path) -> list[Entry]:
+    jobs = find_cases([str(tree)])
+    for job in jobs:
+        job.name = f"submitted/{job.name}"
+    return [Entry(job, files_in(job, tree), True) for job in confine(jobs, tree)]
+
+
+def _choose(entries: list[Entry], names: list[str], arch: str) -> list[Entry]:
+    """A case that names no architecture is for a3, unless it is asked for by name or is broken."""
+    chosen = [
+        entry
+        for entry in entries
+        if not names or any(map(entry.answers_to, names))
+        if (named_arch(entry.job) or (arch if names or entry.job.settled else "a3")) == arch
+    ]
+    for name in names:
+        if not any(entry.answers_to(name) for entry in chosen):
+            known = [part for entry in entries for part in entry.job.name.split("/") if not entry.answers_to(name)]
+            raise InputError(f"there is no case {name} for {arch}{suggestion(name, known)}")
+    return chosen
+
+
+def find_cases(folders: Sequence[str]) -> list[Job]:
+    try:
+        return find_jobs(folders)
+    except InputError:  # there are none
+        return []
+
+
+def named_arch(job: Job) -> str | None:
+    """What the case says, or its flags, or its kernel. Nothing is parsed, since this is not under a case's limits."""
+    if job.arch in ("a3", "a5"):
+        return job.arch
+    for path in () if job.settled else job.files:
+        if not path.endswith(".npz"):
+            with open(path, "rb") as file:
+                if named := _ARCH.search(file.read(_HEAD_BYTES)):
+                    return "a5" if named[1] == b"5" else "a3"
+    return None
+
+
+def find_rows(folders: Sequence[str], arch: str, max_elements: int) -> list[Job]:
+    if not folders:  # spares the import
+        return []
+    from ptokit.blas.suite.jobs import find_row_jobs
+
+    return [*find_row_jobs(folders, arch, max_elements=max_elements)]
+
+
+def confine(jobs: list[Job], tree: Path) -> list[Job]:
+    """Fail each case that names anything but a kernel in the tree, which holds no links."""
+    for job in jobs:
+        try:
+            if is_case(job.path):
+                case = read_case(job.path)
+                for name in case.kernel, *(step.kernel for step in case.steps or ()):
+                    if name is not None and not is_kernel(os.path.relpath(beside(job.path, name), tree)):
+                        raise InputError(f"{job.path}: kernel: {name[:80]!r} is outside the checkout, or not a .pto")
+        except InputError as problem:
+            job.settled = Result(job.name, FAIL, "load", str(problem), HARNESS)
+    return jobs
+
+
+def files_in(job: Job, tree: Path) -> set[str]:
+    return {os.path.relpath(path, tree) for path in [job.path, *(() if job.settled else job.files)]}

@@ -1,0 +1,124 @@
+"""The C++ that runs a case on a device: an ACL host program, and a launcher for each kernel."""
+
+from __future__ import annotations
+
+import re
+from importlib.resources import files
+from string import Template
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptokit.board.launch import survey
+from ptokit.emit import spelling
+from ptokit.emit.writer import CORE_MACROS
+from ptokit.ir.attributes import wrap
+from ptokit.ir.types import PointerType, ScalarType
+
+if TYPE_CHECKING:
+    from ptokit.cases.schema import Argument, Step
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.validate.load.kernels import Kernel
+    from ptokit.validate.load.loaded_case import Trial
+
+_RUNTIME = {
+    "block_idx": "get_block_idx()",
+    "block_num": "get_block_num()",
+    "subblock_idx": "get_subblockid()",
+    "null_pointer": "nullptr",
+}
+_PRINT_HEADER = "#ifdef __CCE_AICORE__\n#include <stdint.h>\n#include <ccelib/print/print.h>\n#endif"
+
+
+def why_not_on_one_device(trial: Trial) -> str | None:
+    if trial.case.rank_count > 1:
+        return f"it needs {trial.case.rank_count} ranks, and the host program drives one device"
+    if any(a.runtime == "comm_context" for step in trial.case.program.values() for a in step.args or ()):
+        return "it needs a communication context, which the host program does not make"
+    return None
+
+
+class Launcher:
+    """One launch of a case, as a `__global__` function that takes only the buffers."""
+
+    def __init__(self, number: int, step: Step, kernel: Kernel, buffers: list[str]) -> None:
+        self.name, self.step, self.kernel, self.buffers = f"launch_{number}", step, kernel, buffers
+        translation = kernel.program._translation
+        self.entries = {entry: survey(translation, entry) for entry in kernel.entries(step.entry)}
+        self.cores = {core for _, cores in self.entries.values() for core in cores}
+        ops = [op for ops, _ in self.entries.values() for op in ops]
+        self.ffts_parameters = {op.operands[0] for op in ops if op.name == "pto.set_ffts"}
+        # On A3, signals between cores go through a table whose address only the runtime has.
+        signals = len(self.cores) > 1 or any(op.name == "pto.syncall" and op.attr("mode") == "hard" for op in ops)
+        self.needs_ffts = bool(self.ffts_parameters) or (kernel.target.is_a3 and signals)
+        # The whole module is compiled, also the functions that this launch does not reach.
+        self.prints_tiles = bool(re.search(r"(?m)^\s*TPRINT\b", kernel.program.cpp))
+        self.prints = self.prints_tiles or "cce::printf(" in kernel.program.cpp
+
+    def source(self) -> str:
+        """The kernel's own functions are made static, so that any number of kernels link into one program."""
+        kernel = re.sub(
+            r'(?m)^(?:extern "C" )?(?:__global__ )?AICORE (?=.*\{$)', "static AICORE inline ", self.kernel.program.cpp
+        )
+        used = list(dict.fromkeys(a.buffer for a in self.step.args or () if a.buffer is not None))
+        parameters = ["uint64_t ffts", *(f"__gm__ uint8_t* b{self.buffers.index(name)}" for name in used)]
+        passed = ["ffts", *(f"(__gm__ uint8_t*) buffers[{self.buffers.index(name)}]" for name in used)]
+        lines = [_PRINT_HEADER] if self.prints else []
+        lines += [kernel, f'extern "C" __global__ AICORE void {self.name}_kernel({", ".join(parameters)}) {{']
+        lines += ["  set_ffts_base_addr(ffts);"] * (self.needs_ffts and not self.ffts_parameters)
+        for entry, (_, cores) in self.entries.items():
+            lines += [
+                f"#if {' || '.join(f'defined({CORE_MACROS[core]})' for core in sorted(cores))}",
+                self._call(entry),
+                "#endif",
+            ]
+        launch = f"{self.name}_kernel<<<{self.step.block_dim}, nullptr, stream>>>({', '.join(passed)});"
+        return "\n".join([*lines, "}", "", f"{self.declaration} {{", f"  {launch}", "}", ""])
+
+    @property
+    def declaration(self) -> str:
+        return f'extern "C" void {self.name}(void* stream, uint64_t ffts, void** buffers)'
+
+    def _call(self, entry: Op) -> str:
+        arguments = map(self._argument, entry.blocks[0].arguments, self.step.args or ())
+        return f"  {entry.attr('sym_name')}({', '.join(arguments)});"
+
+    def _argument(self, parameter: Value, given: Argument) -> str:
+        type_ = parameter.type
+        if isinstance(type_, PointerType) and (parameter in self.ffts_parameters or given.buffer is not None):
+            source = "ffts" if parameter in self.ffts_parameters else f"b{self.buffers.index(given.buffer or '')}"
+            return f"({spelling.spell(type_)}) {source}" + f" + {given.offset}" * bool(given.offset)
+        if given.runtime:
+            return _RUNTIME[given.runtime]
+        if not isinstance(type_, ScalarType):  # the four counts of a merge sort
+            return f"{{{', '.join([str(int(given.scalar) & 0xFFFF)] * 4)}}}"
+        return spelling.literal(given.scalar if type_.is_float else wrap(int(given.scalar), type_), type_)
+
+
+def launchers(trial: Trial) -> dict[str, Launcher]:
+    steps = enumerate(trial.case.program.items())
+    buffers = list(trial.buffers)
+    return {key: Launcher(i, step, trial.kernels[key], buffers) for i, (key, step) in steps if step.args is not None}
+
+
+def host_program(trial: Trial, files_of: dict[str, str]) -> str:
+    """`files_of` names each buffer's file, less its `.bin`."""
+    launches, buffers = launchers(trial), list(trial.buffers)
+    steps = []
+    for key, step in trial.case.program.items():
+        if key in launches:
+            steps.append(f"{launches[key].name}(stream, ffts, device);")
+        elif step.fill is not None:
+            pattern = ", ".join(map(str, np.array(step.value).astype(trial.buffers[step.fill].dtype).tobytes()))
+            steps.append(f"fill(stream, {buffers.index(step.fill)}, {{{pattern}}});")
+    rows = [
+        f"{{{spelling.string(files_of[name] + '.bin')}, {array.nbytes}, {str(name in trial.goldens).lower()}}},"
+        for name, array in trial.buffers.items()
+    ]
+    return Template(files("ptokit.validate.backends").joinpath("host_program.cpp").read_text("utf-8")).substitute(
+        needs_ffts=int(any(launch.needs_ffts for launch in launches.values())),
+        launchers="\n".join(f"{launch.declaration};" for launch in launches.values()),
+        buffers="\n    ".join(rows),
+        rounds=trial.case.launches,
+        steps="\n    ".join(steps),
+    )

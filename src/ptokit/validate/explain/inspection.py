@@ -1,0 +1,231 @@
+"""A trial's run with questions put to it, and their answers as text, as data and as a page.
+
+A clean run with no questions is the common one, so what answers a question is imported only when that is put.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptokit.board.observer import Observer, observing
+from ptokit.errors import InputError
+from ptokit.insight.wording import counted
+from ptokit.insight.writers import Writers
+from ptokit.validate.explain.rerun import Replay
+from ptokit.validate.on_board import Outcome, execute
+from ptokit.validate.result import finding_json
+
+if TYPE_CHECKING:
+    from ptokit.cases.compare import Comparison
+    from ptokit.insight.profile import Profiler
+    from ptokit.insight.provenance import Story
+    from ptokit.insight.recording import Recording
+    from ptokit.insight.watch import Watch
+    from ptokit.validate.explain.mismatch import Mismatch
+    from ptokit.validate.explain.rerun import Verdict
+    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.on_board import Progress
+
+_CUT_SHORT = ("deadlock", "trap")
+_LUCKY = (
+    "note: the values match although there is a race, because the board runs a core's ops in program order "
+    "wherever it can. A device does not. The sync is wrong, and nothing points at the arithmetic"
+)
+
+
+@dataclass(frozen=True)
+class Questions:
+    """`rank`, `block`, `trips` and `limit` narrow `watch`. `events`, if not 0, asks for a timeline of that many."""
+
+    watch: Sequence[str] = ()
+    rank: int | None = None
+    block: int | None = None
+    trips: Sequence[str] = ()
+    limit: int = 8
+    why: Sequence[str] = ()
+    sequential: bool = True
+    profile: bool = False
+    events: int = 0
+
+
+@contextmanager
+def _about(option: str, text: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as problem:
+        raise InputError(f"{option} {text[:80]!r}: {problem}") from None
+
+
+class Inspection:
+    """Making one runs the trial, and runs it again for each answer that takes that."""
+
+    def __init__(
+        self, trial: Trial, questions: Questions, max_steps: int | None = None, progress: Progress | None = None
+    ) -> None:
+        self.trial, self.questions = trial, questions
+        self.watches = self._watches()
+        elements = {text: _parse_element(text, trial) for text in questions.why}
+        self.writers = Writers(trial.buffers, trial.shapes)
+        self.recording, self.profiler = _recorders(questions)
+        observers: list[Observer] = [*self.watches.values()]
+        observers += self.recording.observers if self.recording else filter(None, [self.profiler])
+        if trial.goldens or elements:
+            observers.append(self.writers)
+            self._replay = Replay(trial, max_steps)
+        with observing(*observers):
+            self.outcome = Outcome.of(trial, execute(trial, max_steps, progress))
+        self.mismatches = {wrong.rule.buffer: self._explain(wrong) for wrong in self.outcome.mismatches}
+        self.stories = dict(self._story(text, *element) for text, element in elements.items())
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome.report.ok and self.outcome.passed
+
+    def _watches(self) -> dict[str, Watch]:
+        questions, trips, watches = self.questions, [], {}
+        if not questions.watch:
+            if questions.trips or (questions.rank, questions.block) != (None, None):
+                raise InputError("--rank, --block and --trip narrow down a --watch, and there is none")
+            return {}
+        from ptokit.insight.watch import Filter, Watch, find_spots, parse_trip
+
+        modules = list({(kernel.module, kernel.target) for kernel in self.trial.kernels.values()})
+        for text in questions.trips:
+            with _about("--trip", text):
+                trips.append(parse_trip(text, modules))
+        for text in questions.watch:
+            with _about("--watch", text):
+                only = Filter(questions.rank, questions.block, trips)
+                watches[text] = Watch(find_spots(text, modules), only, questions.limit)
+        return watches
+
+    def _explain(self, wrong: Comparison) -> tuple[Mismatch, Verdict | None]:
+        from ptokit.validate.explain.mismatch import Mismatch
+
+        cut_short = any(finding.kind in _CUT_SHORT for finding in self.outcome.report.findings)
+        mismatch = Mismatch.of(wrong, self.writers)
+        return mismatch, self._replay.verdict(wrong) if self.questions.sequential and not cut_short else None
+
+    def _story(self, text: str, name: str, index: tuple[int, ...]) -> tuple[str, Story]:
+        """With its heading. One index counts through the whole array."""
+        from ptokit.insight.provenance import Provenance, Story
+
+        array = self.trial.buffers[name]
+        shape = self.writers.shape_of(name) if len(index) > 1 else (array.size,)
+        with _about("--why", text):
+            if len(index) != len(shape) or not all(-size <= i < size for i, size in zip(index, shape)):
+                raise ValueError(f"{name} has the shape {list(self.writers.shape_of(name))}")
+        flat = int(np.ravel_multi_index(index, shape, mode="wrap"))
+        expected = f", expected {self.trial.goldens[name][flat]!s}" if name in self.trial.goldens else ""
+        heading = f"{self.writers.element(name, flat)} = {array[flat]!s}{expected}"
+        if not (last := self.writers.last_serial(name, flat)):
+            return heading, Story([], True)
+        again = self._replay.fresh()
+        provenance = Provenance(Writers(again.buffers, self.writers.shapes), last)
+        with observing(provenance):
+            self._replay.run(again)
+        return heading, provenance.story()
+
+    def outputs(self) -> list[str]:
+        """A paragraph for each output."""
+        paragraphs = []
+        for comparison in self.outcome.comparisons:
+            if comparison.ok:
+                paragraphs.append(str(comparison))
+                continue
+            mismatch, verdict = self.mismatches[comparison.rule.buffer]
+            lines = [f"mismatch: {comparison}", str(mismatch), *([f"  cause: {verdict.reason}"] if verdict else [])]
+            if not self.stories:
+                lines.append(f"  next: --why '{mismatch.worst}' lists the ops behind the worst element")
+            paragraphs.append("\n".join(lines))
+        raced = any(finding.kind == "race" for finding in self.outcome.report.findings)
+        return paragraphs + [_LUCKY] * bool(raced and paragraphs and not self.mismatches)
+
+    def answers(self) -> list[tuple[str, str]]:
+        """A heading and a text for each watch and each why."""
+        answers = [(f"watch {text}", _watched(watch)) for text, watch in self.watches.items()]
+        for heading, story in self.stories.items():
+            answers.append((f"why {heading}", str(story) or "  no store wrote it, so it is as the host left it"))
+        return answers
+
+    def json(self) -> dict[str, Any]:
+        """The outputs, and a key for each kind of question that was put."""
+        outputs = [comparison.summary() for comparison in self.outcome.comparisons]
+        for output in outputs:
+            if output["buffer"] in self.mismatches:
+                mismatch, verdict = self.mismatches[output["buffer"]]
+                output |= {"mismatch": asdict(mismatch), "sequential": verdict and asdict(verdict)}
+        answers = {
+            "watch": [
+                {"what": text, "matched": watch.matched, "tiles": [sighting.json() for sighting in watch.sightings]}
+                for text, watch in self.watches.items()
+            ],
+            "why": [
+                {"element": heading, "complete": story.complete, "ops": [link.json() for link in story.links]}
+                for heading, story in self.stories.items()
+            ],
+            "profile": self.questions.profile and self.profiler and self.profiler.profile.json(),
+        }
+        return {"outputs": outputs} | {key: answer for key, answer in answers.items() if answer}
+
+    def page(self) -> str:
+
+        return outcome_page(self.trial, self.outcome, self.recording, self.outputs(), self.answers())
+
+
+def _recorders(questions: Questions) -> tuple[Recording | None, Profiler | None]:
+    if not (questions.events or questions.profile):
+        return None, None
+    from ptokit.insight.profile import Profiler
+    from ptokit.insight.recording import Recording
+
+    recording = Recording(questions.events) if questions.events else None
+    return recording, recording.profiler if recording else Profiler()
+
+
+def _parse_element(text: str, trial: Trial) -> tuple[str, tuple[int, ...]]:
+    with _about("--why", text):
+        if not (match := re.fullmatch(r"%?(.+?)\[( *-?[0-9]{1,18} *(?:, *-?[0-9]{1,18} *)*)\]", text.strip())):
+            raise ValueError("expected an array and an index, as 'out[3, 17]'")
+        if match[1] not in trial.buffers:
+            raise ValueError(f"there is no such array; there are: {', '.join(trial.buffers) or 'none'}")
+    return match[1], tuple(map(int, match[2].split(",")))
+
+
+def _watched(watch: Watch) -> str:
+    lines = [str(sighting) for sighting in watch.sightings]
+    if not watch.matched:
+        lines.append(f"none of its {counted(watch.seen, 'tile')} passed the filter" if watch.seen else "it never ran")
+    elif rest := watch.matched - len(lines):
+        lines.append(f"and {rest:,} more: choose with --rank, --block and --trip, or raise --watch-limit")
+    return "\n".join(lines)
+
+
+def outcome_page(
+    trial: Trial,
+    outcome: Outcome,
+    recording: Recording | None,
+    outputs: Sequence[str] = (),
+    answers: Sequence[tuple[str, str]] = (),
+) -> str:
+    """`outputs` tells of the comparisons at more length, and each of `answers` is a heading and its text."""
+    from ptokit.insight.page import findings_fragment, page, run_fragment, text_fragment
+
+    said = [*(outputs or map(str, outcome.comparisons)), *filter(None, [outcome.missed])]
+    texts = [("outputs", "\n".join(said)), *answers]
+    fragments = [findings_fragment([finding_json(finding) for finding in outcome.report.findings])]
+    fragments += [text_fragment(heading[0].upper() + heading[1:], text) for heading, text in texts if text]
+    if recording:
+        fragments.append(run_fragment(recording.json()))
+    if trial.assumed:
+        fragments.append(text_fragment("Assumed", "\n".join(trial.assumed)))
+    targets = " and ".join(sorted({str(kernel.target) for kernel in trial.kernels.values()}))
+    board = counted(trial.case.rank_count, f"virtual {targets} device")
+    expected = f"; the case expects {trial.case.expect}" * bool(trial.case.expect)
+    return page(trial.path, *fragments, status="OK" if outcome.passed else "FAIL", subtitle=board + expected)

@@ -1,0 +1,105 @@
+"""A new case for a bare kernel: its golden, and what the user must still supply."""
+
+from __future__ import annotations
+
+import os
+import runpy
+import sys
+from collections.abc import Callable, Mapping
+from traceback import extract_tb
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptokit.errors import InputError
+from ptokit.validate.infer.search import fit, take_goldens, usual_rule
+from ptokit.validate.on_board import Outcome, errors_of, vacuity
+
+if TYPE_CHECKING:
+    from ptokit.validate.infer.bare_kernel import Bare
+    from ptokit.validate.load.loaded_case import Trial
+
+
+def write_up(bare: Bare, golden: str | None, max_steps: int | None) -> tuple[Trial, list[str], list[str]]:
+    """The trial to save, its run's warnings, and what keeps it from being a clean case that could fail."""
+    function = _load_function(golden) if golden else None
+    found = fit(bare, max_steps)
+    trial, errors = found.before, errors_of(found.report)
+    problems = [str(finding) for finding in found.kernel_faults or errors[:1]]
+    if not found.kernel_faults:  # `pto validate` checks every path, and this run took only one
+        problems += map(str, errors_of(bare.kernel.checked))
+    if function and golden:
+        _take_reference(trial, function, golden)
+        found.after.goldens = trial.goldens
+        problems += [f"mismatch: {wrong}" for wrong in Outcome.of(found.after, found.report).mismatches if not errors]
+    elif not errors:
+        take_goldens(trial, found.after)
+        _tighten(trial)
+    if not errors and (why := vacuity(trial)):
+        problems.append(f"the case is vacuous: {why if trial.written else 'the kernel writes no buffer'}")
+    awaited = ", ".join(str(parameter.value) for parameter in bare.open if "awaited" in parameter.roles)
+    if awaited and not (errors or trial.written):
+        problems.append(f"it only waits: supply {awaited} from the kernel that notifies, in a case with steps")
+    elif not found.kernel_faults and (errors or found.idle):
+        names = found.suspects or [str(parameter.value) for parameter in bare.open]
+        problems += [f"no guess would do: supply {', '.join(names)}, as NAME=VALUE or NAME=FILE.npy"] * bool(names)
+    return trial, [str(finding) for finding in found.report.findings if finding not in errors], problems
+
+
+def _tighten(trial: Trial) -> None:
+    """An absolute tolerance must be small beside the values, or outputs that are all small could not fail."""
+    for rule in trial.case.outputs:
+        if rule.atol:
+            golden, initial = trial.goldens[rule.buffer], trial.buffers[rule.buffer]
+            sizes = np.abs(
+                golden[golden.view(f"u{golden.itemsize}") != initial.view(f"u{golden.itemsize}")].astype("f4")
+            )
+            largest = float(sizes[np.isfinite(sizes)].max(initial=0))
+            rule.atol = float(f"{rule.atol * min(1, largest):.1g}")
+
+
+def _load_function(name: str) -> Callable[..., Any]:
+    path, _, attribute = name.partition("::")
+    if not os.path.isfile(path):
+        raise InputError(f"cannot read {path}: No such file or directory")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+    found: Callable[..., Any] = _users(name, runpy.run_path, path).get(attribute or "golden")
+    if not callable(found):
+        raise InputError(f"{path} has no function {attribute or 'golden'}")
+    return found
+
+
+def _users(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as problem:
+        lines = [frame.lineno for frame in extract_tb(problem.__traceback__) if name.startswith(frame.filename)]
+        raise InputError(
+            f"{name}{f', line {lines[-1]}' if lines else ''}: {type(problem).__name__}: {problem}"
+        ) from None
+
+
+def _take_reference(trial: Trial, function: Callable[..., Any], name: str) -> None:
+    """The function gets the arguments that the board does not fill in; on several ranks, a list of them for each.
+
+    It fills the outputs in place, or returns them: one array, a tuple in the parameters' order, or a dict by name.
+    """
+    arrays = {buffer: array.copy().reshape(trial.shapes[buffer]) for buffer, array in trial.buffers.items()}
+    ranks = [
+        [arrays[argument.buffer] if argument.buffer else argument.scalar for argument in args if not argument.runtime]
+        for args in trial.case.ranks or [trial.case.args or []]
+    ]
+    returned = _users(name, function, *(ranks if trial.case.ranks else ranks[0]))
+    if not isinstance(returned, Mapping):
+        values = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
+        if values and len(values) != len(trial.written):
+            raise InputError(f"{name} returned {len(values)} arrays, but the outputs are: {', '.join(trial.written)}")
+        returned = dict(zip(trial.written, values))
+    for buffer, value in returned.items():
+        if buffer not in arrays or np.size(value) != arrays[buffer].size:
+            sizes = ", ".join(f"{known} has {array.size}" for known, array in arrays.items())
+            raise InputError(f"{name} returned {np.size(value)} elements for {buffer}, but {sizes}")
+        _users(name, arrays[buffer].__setitem__, ..., np.reshape(value, arrays[buffer].shape))
+    trial.goldens = {buffer: arrays[buffer].reshape(-1) for buffer in returned or trial.written}
+    trial.case.outputs = [usual_rule(buffer, trial.case.elements[buffer]) for buffer in trial.goldens]
+    trial.case.golden = "independent"

@@ -1,0 +1,145 @@
+"""Compiles a kernel that a command line or a case names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from ptokit.cases.files import DISK, Files
+from ptokit.errors import InputError
+from ptokit.ops.families.flags import TAIL_BARRIER
+from ptokit.passes.flags import SYNC_FLAGS, UsageError, options_from, parse_flags, refuse_out_of_scope
+from ptokit.passes.options import Options
+from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS
+from ptokit.program import Program
+from ptokit.target import find_target
+
+if TYPE_CHECKING:
+    from ptokit.analysis.check.report import CheckReport
+    from ptokit.ir.nodes import Op
+    from ptokit.target import Target
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user has chosen. None leaves it to the case, or for a bare kernel to its look."""
+
+    arch: str | None = None
+    level: str | None = None
+    insert_sync: bool | None = None
+    strict: bool = False
+
+
+@dataclass
+class Kernel:
+    """`assumed` says, a phrase each, what nobody chose."""
+
+    name: str
+    source: bytes
+    program: Program
+    assumed: list[str]
+
+    @property
+    def module(self) -> Op:
+        return self.program._compiled.module
+
+    @property
+    def target(self) -> Target:
+        return self.program._compiled.target
+
+    def entries(self, names: str | Sequence[str] | None) -> list[Op]:
+        """The function to launch, or the pair. Raises ValueError."""
+        from ptokit.board.launch import find_entries
+
+        return find_entries(self.program._translation, names)
+
+    @cached_property
+    def checked(self) -> CheckReport:
+        return self.program.check()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [str(warning) for warning in self.program._compiled.warnings]
+
+    @property
+    def flags(self) -> list[str]:
+        """The `ptoas` flags that compile it in the same way."""
+        sync = [f"--{flag}" for flag, mode in SYNC_FLAGS.items() if mode == self.program._options.sync]
+        flags = [f"--pto-arch={self.target.name}", f"--pto-level={self.program._compiled.level}"]
+        return flags + sync[:1]
+
+
+def is_python(name: str, files: Files = DISK) -> bool:
+    return ".py::" in name and not files.exists(name)
+
+
+def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None, files: Files = DISK) -> Kernel:
+    """`flags` are a case's. With none the kernel is bare, and what is not chosen is taken from its look."""
+    # Only a path that the user gives may run Python: a case, or a file of that very name, may be anyone's.
+    if flags is None and is_python(name, files):
+        return _load_python(name, choices, _options(choices, None), files)
+    if name.endswith(".py"):
+        raise InputError(f"say which kernel of {name}, as in {name}::NAME")
+    return _compile(name, files.read(name, MAX_SOURCE_CHARACTERS), choices, None if flags is None else tuple(flags))
+
+
+def _options(choices: Choices, flags: Sequence[str] | None) -> Options:
+    options = Options(level=None) if flags is None else options_of(flags)
+    options.arch, options.level = choices.arch or options.arch, choices.level or options.level
+    options.strict |= choices.strict
+    if choices.insert_sync is not None:
+        options.sync = "flags" if choices.insert_sync else "none"
+    return options
+
+
+@lru_cache(maxsize=2)  # neighbouring cases often share one large module
+def _compile(name: str, source: bytes, choices: Choices, flags: tuple[str, ...] | None) -> Kernel:
+    options, assumed = _options(choices, flags), []
+
+    def decide_on_sync(step: str, module: Op) -> None:
+        if step == "plan-memory":  # the last pass before sync, when every way of writing a flag has been lowered
+            own = _has_own_sync(module, find_target(options.arch or "a5"))
+            options.sync = "none" if own else "flags"
+            assumed.append("its own sync" if own else "inserted sync, as it has no flags")
+
+    if flags is None and choices.insert_sync is None:
+        options.after_pass = decide_on_sync
+    kernel = Kernel(name, source, Program(source, name, options), assumed)
+    if flags is None and not choices.level:
+        level = kernel.program._compiled.level
+        assumed.insert(0, f"{level}, as its tiles have {'no ' * (level != 'level3')}addresses")
+    if flags is None and not choices.arch and not kernel.module.attr("pto.target_arch"):
+        assumed.insert(0, f"{kernel.target.name}, as it names no target")
+    return kernel
+
+
+def _load_python(name: str, choices: Choices, options: Options, files: Files) -> Kernel:
+    from ptokit.lang.loading import load_program
+
+    path, _, function = name.rpartition("::")
+    options.sync = "none" if choices.insert_sync is False else "flags"
+    program = load_program(path, files.read(path, MAX_SOURCE_CHARACTERS), function, options)
+    return Kernel(name, program.pto.encode(), program, ["a3, as no target is chosen"] * (not choices.arch))
+
+
+def options_of(flags: Sequence[str]) -> Options:
+    try:
+        inputs, settings = parse_flags(flags)
+        refuse_out_of_scope(settings)
+    except UsageError as problem:
+        raise InputError(f"flags: {problem}") from None
+    if inputs:
+        raise InputError(f"flags: {inputs[0][:40]!r} is not a flag")
+    return options_from(settings)
+
+
+def _has_own_sync(module: Op, target: Target) -> bool:
+    """Barriers do not count: PyPTO puts them around transfers, and leaves the rest to the compiler."""
+    return any(
+        TAIL_BARRIER in op.attrs
+        or op.decl.place == "assign"
+        or (op.decl.sync and any(sync.kind in ("set", "wait", "acquire") for sync in op.decl.sync(op, target)))
+        for op in module.walk()
+    )

@@ -1,0 +1,123 @@
+"""A case made ready to run: its kernels compiled and its arrays in memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from ptokit.board.numeric import Array
+from ptokit.cases.arrays import names_in_npz, read_npz, typed
+from ptokit.cases.compare import Comparison, compare
+from ptokit.cases.discover import beside
+from ptokit.cases.files import DISK, Files
+from ptokit.cases.schema import Case, read_case
+from ptokit.cases.unread import stray_array
+from ptokit.errors import InputError
+from ptokit.target import ARCH_NAMES
+from ptokit.validate.load.kernels import Choices, Kernel, load_kernel, options_of
+
+
+@dataclass
+class Trial:
+    """`kernels` has an entry for each launch of `case.program`. A run changes `buffers`, which are flat and typed."""
+
+    path: str
+    case: Case
+    kernels: dict[str, Kernel]
+    buffers: dict[str, Array]
+    goldens: dict[str, Array] = field(default_factory=dict)
+    masks: dict[str, Array] = field(default_factory=dict)
+    # Known only for a bare kernel:
+    assumed: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+    def copy(self) -> Trial:
+        """One that can be run without changing this one."""
+        return replace(self, buffers={name: array.copy() for name, array in self.buffers.items()})
+
+    def change_kernels(self, change: Callable[[str, Kernel], Kernel]) -> None:
+        """`change` is called once for each kernel, with the key of its first launch."""
+        changed: dict[int, Kernel] = {}
+        for key, kernel in self.kernels.items():
+            if id(kernel) not in changed:
+                changed[id(kernel)] = change(key, kernel)
+        self.kernels = {key: changed[id(kernel)] for key, kernel in self.kernels.items()}
+
+    def compare(self) -> list[Comparison]:
+        """The outputs, as they are now, against their goldens."""
+        elements = self.case.elements
+        return [
+            compare(rule, elements[name], self.buffers[name], self.goldens[name], self.masks.get(name))
+            for rule in self.case.outputs
+            for name in [rule.buffer]
+        ]
+
+
+def arrays_path(path: str) -> str:
+    return os.path.splitext(path)[0] + ".npz"
+
+
+def load_trial(path: str, choices: Choices, files: Files = DISK) -> Trial:
+    case = read_case(path, files)
+    return with_arrays(path, case, compile_kernels(path, case, choices, files), files)
+
+
+def compile_kernels(path: str, case: Case, choices: Choices, files: Files = DISK) -> dict[str, Kernel]:
+    """The kernel of each launch. One that several launches share is compiled once."""
+    compiled: dict[tuple[str, ...], Kernel] = {}
+    kernels = {}
+    for key, step in case.program.items():
+        if step.args is not None:
+            name, flags = (
+                beside(path, step.kernel or ""),
+                [*(step.flags or ()), *[f"--pto-arch={case.arch}"] * bool(case.arch)],
+            )
+            try:
+                _check_arch(case, step.flags or ())
+                if (name, *flags) not in compiled:
+                    compiled[name, *flags] = load_kernel(name, choices, flags, files)
+            except InputError as problem:
+                where = f"{key}." * bool(case.steps) + "kernel: " * (not str(problem).startswith("flags"))
+                raise InputError(f"{path}: {where}{problem}") from None
+            kernels[key] = compiled[name, *flags]
+    return kernels
+
+
+def _check_arch(case: Case, flags: Sequence[str]) -> None:
+    named = options_of(flags).arch
+    if case.arch and named and ARCH_NAMES[named] != ARCH_NAMES[case.arch]:
+        raise InputError(f"flags: --pto-arch={named} contradicts the case's arch, {case.arch}; keep one of them")
+
+
+def with_arrays(path: str, case: Case, kernels: dict[str, Kernel], files: Files = DISK) -> Trial:
+    elements, source = case.elements, arrays_path(path)
+    names = list(dict.fromkeys([*elements, *(name for window in case.windows for name in window)]))
+    outputs = [output.buffer for output in case.outputs]
+    required = names + [f"golden_{name}" for name in outputs]
+    wanted = dict.fromkeys(required + [f"mask_{name}" for name in outputs])
+    present = names_in_npz(source, files) if required else []
+    if not case.expect and (stray := stray_array(case, [name for name in present if name not in wanted], present)):
+        raise InputError(f"{source}: {stray}")
+    arrays = read_npz(source, list(wanted), files) if required else {}
+    if missing := [name for name in required if name not in arrays]:
+        raise InputError(f"{source} has no array {', '.join(map(repr, missing[:5]))}")
+    trial = Trial(path, case, kernels, {})
+    for name in names:
+        trial.buffers[name] = (
+            typed(arrays[name], elements[name], f"{source}: {name}") if name in elements else arrays[name]
+        )
+    for name in outputs:
+        golden, mask = arrays[f"golden_{name}"], arrays.get(f"mask_{name}")
+        cast = typed(golden, elements[name], f"{source}: golden_{name}")
+        # A signless integer takes its sign from the golden.
+        trial.goldens[name] = golden if elements[name].kind == "signless" and golden.dtype.kind in "iu" else cast
+        for key, array in ("golden", golden), ("mask", mask):
+            if array is not None and array.size != arrays[name].size:
+                raise InputError(
+                    f"{source}: {key}_{name} has {array.size} elements, but {name} has {arrays[name].size}"
+                )
+        if mask is not None:
+            trial.masks[name] = mask.view(f"u{mask.itemsize}") != 0
+    return trial

@@ -1,0 +1,129 @@
+"""Runs a trial on the virtual board."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ptokit.analysis.findings import ERRORS
+from ptokit.board.arguments import Runtime
+from ptokit.board.budget import DEFAULT_MAX_STEPS
+from ptokit.board.host import Board
+from ptokit.errors import InputError
+
+if TYPE_CHECKING:
+    from ptokit.analysis.findings import Finding, Report
+    from ptokit.cases.compare import Comparison
+    from ptokit.cases.schema import Argument, Case
+    from ptokit.validate.load.loaded_case import Trial
+
+Progress = Callable[[int, int, int], object]
+
+
+def execute(trial: Trial, max_steps: int | None = None, progress: Progress | None = None) -> Report:
+    board = Board(trial.case.rank_count, max_steps=max_steps or DEFAULT_MAX_STEPS)
+    queue(trial, board)
+    return board.run(progress)
+
+
+def queue(trial: Trial, board: Board) -> None:
+    """Queue all of the case's work. The buffers that are in windows move there."""
+    case, buffers = trial.case, trial.buffers
+    for i, names in enumerate(case.windows):
+        first = buffers[names[0]]
+        for name, array in zip(names, board.window(first.shape, first.dtype)):
+            if (buffers[name].shape, buffers[name].dtype) != (first.shape, first.dtype):
+                raise InputError(f"{trial.path}: windows[{i}]: {name} and {names[0]} differ in size or type")
+            array[...] = buffers[name]
+            buffers[name] = array
+    program = case.program
+    for _ in range(case.launches):
+        for key, step in program.items():
+            try:
+                if step.args is not None:
+                    # Placed whole first, so that the parts of one buffer are one memory.
+                    entered = [(a.buffer, buffers[a.buffer]) for a in step.args if a.buffer and a.offset]
+                    board._buffers.place(entered, step.rank)
+                    values = [_value(argument, trial) for argument in step.args]
+                    kernel = trial.kernels[key].program
+                    board.launch(kernel, *values, rank=step.rank, entry=step.entry, blocks=step.block_dim or 1)
+                elif step.fill is not None:
+                    board.fill(buffers[step.fill], step.value, step.rank)
+                else:
+                    board.barrier()
+            except (TypeError, ValueError, OverflowError) as problem:
+                raise InputError(f"{trial.path}: {_keyed(key, str(problem))}") from None
+        board.barrier()
+
+
+def _keyed(key: str, problem: str) -> str:
+    """The board's complaint, under the key of the case that it is about."""
+    within = f"{key}." * key.startswith("steps")
+    if "entry" in problem.split(";")[0] and not problem.startswith(("argument", "@")):
+        return within + ("" if problem.startswith("entry") else "entry: ") + problem.replace(" with entry=", "")
+    return f"{within}block_dim: {problem}" if problem.startswith("blocks") else f"{key}: {problem}"
+
+
+def _value(argument: Argument, trial: Trial) -> Any:
+    if argument.buffer is not None:
+        array = trial.buffers[argument.buffer].view(f"u{argument.element.bytes}")
+        if argument.offset > array.size:
+            raise ValueError(f"the offset {argument.offset} is past the {array.size} elements of {argument.buffer}")
+        return array[argument.offset :]
+    if argument.runtime:
+        return None if argument.runtime == "null_pointer" else Runtime(argument.runtime)
+    return argument.scalar
+
+
+def errors_of(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if finding.severity == "error"]
+
+
+@dataclass
+class Outcome:
+    """A run's findings and outputs. A case that expects a finding has no outputs worth comparing."""
+
+    case: Case
+    report: Report
+    comparisons: list[Comparison]
+
+    @staticmethod
+    def of(trial: Trial, report: Report) -> Outcome:
+        return Outcome(trial.case, report, [] if trial.case.expect else trial.compare())
+
+    @property
+    def unwanted(self) -> list[Finding]:
+        """The findings that fail the case, errors first. An expected error may bring others, but a warning none."""
+        if self.case.expect in ERRORS:
+            return []
+        findings = sorted(self.report.findings, key=lambda finding: finding.severity)
+        return [finding for finding in findings if finding.severity == "error" or self.case.forbids_warnings]
+
+    @property
+    def missed(self) -> str | None:
+        """Why the expectation of a finding is not met."""
+        kinds = sorted({finding.kind for finding in self.report.findings})
+        if self.case.expect and self.case.expect not in kinds:
+            return f"expected a finding of the kind {self.case.expect}, but found {', '.join(kinds) or 'none'}"
+        return None
+
+    @property
+    def mismatches(self) -> list[Comparison]:
+        return [comparison for comparison in self.comparisons if not comparison.ok]
+
+    @property
+    def passed(self) -> bool:
+        return not (self.unwanted or self.missed or self.mismatches)
+
+
+def vacuity(trial: Trial) -> str | None:
+    """Why no wrong value could fail the case. Ask before it runs."""
+    if trial.case.expect:
+        return None
+    comparisons = trial.compare()
+    if not any(comparison.compared for comparison in comparisons):
+        return "nothing is compared"
+    if hidden := [c.rule.buffer for c in comparisons if c.want.size and not c.compared]:
+        return f"the mask of {hidden[0]} leaves out every element"
+    return "the outputs match the golden before the run" if all(c.ok for c in comparisons) else None

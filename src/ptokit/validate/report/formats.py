@@ -1,0 +1,120 @@
+"""A summary in each of its forms. Whatever a case's name or log holds, it stays text."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+from ptokit.validate.result import FAIL, INFRASTRUCTURE, SKIP
+
+if TYPE_CHECKING:
+    from ptokit.validate.report.summary import Summary
+    from ptokit.validate.result import Result
+
+_COLUMNS = "status stage info blame evidence vacuous flaky baseline code device attempts seconds cycles".split()
+_MAX_NAMES = 8
+_MAX_LINES = 40
+
+
+def printable(text: str, keep: str = "") -> str:
+    """No control character reaches a terminal, a table or XML."""
+    return text if text.isprintable() else "".join(c if c.isprintable() or c in keep else " " for c in text)
+
+
+def tsv_line(cells: Iterable[object]) -> str:
+    """Always one line, with no quoting to undo. What a spreadsheet would take for a formula gets an apostrophe."""
+    texts = ("yes" if cell is True else "" if cell is None or cell is False else printable(str(cell)) for cell in cells)
+    return "\t".join("'" * text.lstrip().startswith(("=", "+", "-", "@", '"')) + text for text in texts) + "\n"
+
+
+def tsv(summary: Summary) -> str:
+    rows = ([result.name, *(getattr(result, column) for column in _COLUMNS)] for result in summary.results)
+    return "".join(map(tsv_line, [["testcase", *_COLUMNS], *rows]))
+
+
+def text(summary: Summary) -> str:
+    parts = [f"FAIL {_title(group)}\n{indent(_story(group[0], _MAX_LINES), '    ')}\n" for group in summary.failures]
+    return printable("\n".join([*parts, *summary.notes, summary.headline]), keep="\n") + "\n"
+
+
+def as_json(summary: Summary) -> str:
+    report = {status.lower(): summary.counts[status] for status in ("OK", "FAIL", "SKIP")}
+    results = [{key: value for key, value in vars(result).items() if key != "html"} for result in summary.results]
+    details = {"vacuous": summary.vacuous, "partial": bool(summary.not_run), "incidents": summary.incidents}
+    return json.dumps({**report, **details, "results": results}, indent=1) + "\n"
+
+
+def junit(summary: Summary) -> str:
+    from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
+
+    suite, cases = TestSuite("pto validate"), []
+    suite.add_property("partial", str(bool(summary.not_run)).lower())
+    for result in summary.results:
+        name = printable(result.name)
+        case = TestCase(name, name.rpartition("/")[0].replace("/", ".") or "cases", result.seconds)
+        if result.status == FAIL:
+            entry = (Error if result.blame == INFRASTRUCTURE else Failure)(printable(result.info), result.blame)
+            entry.text = printable(_story(result), keep="\n")
+            case.result = [entry]
+        elif result.status == SKIP:
+            case.result = [Skipped(printable(result.info))]
+        else:
+            case.system_out = printable(result.info)
+        cases.append(case)
+    suite.add_testcases(cases)
+    document: Any = JUnitXml()
+    document.add_testsuite(suite)
+    document.update_statistics()
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n' + str(document.tostring().decode()).split("?>", 1)[-1].strip() + "\n"
+    )
+
+
+def markdown(summary: Summary) -> str:
+    lines = [f"### {summary.headline}", "", *(f"- {_escaped(note)}" for note in summary.notes)]
+    for group in summary.failures:
+        story = printable(_story(group[0], _MAX_LINES), keep="\n")
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", story))])
+        lines += ["", f"#### {_escaped(_title(group))}", "", fence, story, fence]
+    return "\n".join(lines) + "\n"
+
+
+def html(summary: Summary) -> str:
+    from ptokit.insight.page import findings_fragment, page, text_fragment
+
+    fragments = [text_fragment("Summary", "\n".join(summary.notes))]
+    for group in summary.failures:
+        first = group[0]
+        found_here = first.findings and not first.device and first.stage != "compare"
+        fragments.append(text_fragment(_title(group), first.info if found_here else _story(first)))
+        fragments += [findings_fragment(first.findings)] if found_here else []
+    rows = [f"{result.status:5}{printable(result.name)}: {printable(result.info)}" for result in summary.results]
+    status = "FAIL" if summary.exit_status else "OK"
+    return page(
+        "pto validate", *fragments, text_fragment("Cases", "\n".join(rows)), status=status, subtitle=summary.headline
+    )
+
+
+def _title(group: Sequence[Result]) -> str:
+    first, more = group[0], len(group) - _MAX_NAMES
+    names = ", ".join(result.name for result in group[:_MAX_NAMES]) + f" and {more} more" * (more > 0)
+    marks = [first.stage, first.blame, first.baseline, "flaky" * first.flaky, f"{len(group)} alike" * (len(group) > 1)]
+    return printable(f"{names} ({', '.join(filter(None, marks))})")
+
+
+def _story(result: Result, most: int | None = None) -> str:
+    """A finding's or a compiler's own text begins with what `info` says, so that is not repeated."""
+    of_findings = tuple(f"{finding['kind']}: " for finding in result.findings)
+    repeated = result.info in result.diagnosis or result.info.startswith(of_findings)
+    lines = f"{result.info * (not repeated)}\n{result.diagnosis}".strip().splitlines()
+    if most and len(lines) > most:
+        lines[most // 2 : -most // 2] = [f"... {len(lines) - most} more lines ..."]
+    return "\n".join(lines)
+
+
+def _escaped(text: str) -> str:
+    """For Markdown. The joiner after an @ keeps a name from being a mention."""
+    return re.sub(r"([\\`*_\[\]<>&|#!~$])", r"\\\1", printable(text)).replace("@", "@\u2060")

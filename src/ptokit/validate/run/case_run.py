@@ -1,0 +1,224 @@
+"""Takes one case through load, compile, check, build, run and compare, and says who is to blame if it fails."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from time import monotonic
+from traceback import format_exc
+from typing import TYPE_CHECKING
+
+from ptokit.analysis.findings import ERRORS, Report
+from ptokit.cases.discover import is_case
+from ptokit.cases.files import Files
+from ptokit.cases.schema import read_case
+from ptokit.errors import InputError
+from ptokit.ir.diagnostics import CompileError
+from ptokit.validate.backends import Backend, make_backend
+from ptokit.validate.backends.processes import Failure
+from ptokit.validate.infer.bare_kernel import Bare
+from ptokit.validate.infer.search import fit, take_goldens
+from ptokit.validate.infer.user_values import Request, Unlaunchable
+from ptokit.validate.load.kernels import load_kernel
+from ptokit.validate.load.loaded_case import Trial, compile_kernels, with_arrays
+from ptokit.validate.on_board import Outcome, execute, vacuity
+from ptokit.validate.result import BUILT, FAIL, HARNESS, INFRASTRUCTURE, KERNEL, OK, SKIP, Result
+from ptokit.validate.run import verdicts
+from ptokit.validate.run.attempts import SLACK_SECONDS, Attempts
+from ptokit.validate.run.workers import announce, settle_for
+
+if TYPE_CHECKING:
+    from ptokit.validate.explain.inspection import Inspection
+    from ptokit.validate.run.jobs import Job
+    from ptokit.validate.settings import Settings
+
+_TIMELINE_EVENTS = 50_000
+
+
+def judge(job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None) -> Result:
+    """It never raises. `state` is a folder that lasts for the run; a `parcel` stands in for the disk."""
+    start, hearing = monotonic(), job.hearing(settings, state, Files(parcel))
+    try:
+        result = hearing.hear()
+    except Exception as problem:
+        result = hearing.failed(problem)
+    result.seconds = round(monotonic() - start, 3)
+    result.incidents = hearing.incidents
+    return result
+
+
+class Hearing:
+    def __init__(self, job: Job, settings: Settings, state: str, files: Files) -> None:
+        self.job, self.settings, self.state, self.files = job, settings, state, files
+        self.stage = "load"
+        self.attempts: Attempts | None = None
+
+    @cached_property
+    def backend(self) -> Backend:
+        return make_backend(self.settings)
+
+    @property
+    def incidents(self) -> dict[str, str]:
+        return self.attempts.pool.incidents if self.attempts else {}
+
+    def enter(self, stage: str, seconds: float | None = None) -> None:
+        self.stage = stage
+        announce(stage, seconds)
+
+    @contextmanager
+    def explaining(self, result: Result) -> Iterator[None]:
+        """Further runs get a fresh time limit, and if they meet a limit the result stands without them."""
+        settle_for(replace(result, incidents=self.incidents))
+        self.enter(result.stage, self.settings.timeout)
+        with suppress(MemoryError):
+            yield
+        settle_for(None)
+
+    def hear(self) -> Result:
+        name, trial = self.job.name, self.load()
+        if isinstance(trial, Result):
+            return trial
+        if self.backend.uses_devices and trial.case.expect:
+            return self.skipped(f"it expects {trial.case.expect}, which only the virtual board reports")
+        if refusal := self.backend.refusal(trial):
+            return self.skipped(refusal)
+        self.enter("check")
+        static = Report(
+            list({finding: None for kernel in trial.kernels.values() for finding in kernel.checked.findings})
+        )
+        if not (static.ok or trial.case.expect in ERRORS):
+            return verdicts.of_check(name, static)
+        if self.backend.uses_devices:
+            return self.on_devices(trial)
+        return self.built() if self.settings.stage == "build" else self.on_board(trial, static)
+
+    def on_board(self, trial: Trial, static: Report) -> Result:
+        self.enter("run")
+        why_vacuous, pages = vacuity(trial), self.settings.pages
+        inspection = self.inspect(trial) if pages == "all" else None
+        outcome = inspection.outcome if inspection else Outcome.of(trial, self.backend.run(trial, "", ""))
+        if trial.case.expect:
+            outcome.report.findings += static.findings
+        result = verdicts.of_run(self.job.name, trial, outcome, why_vacuous)
+        wrong = result.status == FAIL and result.stage == "compare"
+        # Watching a run slows it down, so only a case that has failed is run again to see why.
+        if not inspection and (wrong or (result.status == FAIL and pages == "failures")):
+            with self.explaining(result):
+                again = self.load()
+                assert isinstance(again, Trial)
+                inspection = self.inspect(again)
+        if inspection and wrong:
+            result.diagnosis = "\n\n".join([*map(str, outcome.report.findings), *inspection.outputs()])
+        if trial.assumed:
+            assumed = "\n".join(f"assumed: {phrase}" for phrase in trial.assumed)
+            result.diagnosis = f"{result.diagnosis}\n\n{assumed}".strip()
+        if inspection and pages != "none":
+            result.html = inspection.page()
+        return result
+
+    def inspect(self, trial: Trial) -> Inspection:
+        from ptokit.validate.explain.inspection import Inspection, Questions
+
+        questions = Questions(events=0 if self.settings.pages == "none" else _TIMELINE_EVENTS)
+        return Inspection(trial, questions, self.settings.max_steps)
+
+    def load(self) -> Trial | Result:
+        """A result, if there is nothing to run."""
+        path, choices = self.job.path, self.settings.choices
+        case = read_case(path, self.files) if is_case(path) else None
+        if case and case.skip:
+            return self.skipped(case.skip)
+        self.enter("compile")
+        if case:
+            kernels = compile_kernels(path, case, choices, self.files)
+            self.enter("load")
+            trial = with_arrays(path, case, kernels, self.files)
+        else:
+            kernel = load_kernel(path, choices, files=self.files)
+            self.enter("load")
+            try:
+                trial = fit(Bare(kernel, Request()), self.settings.max_steps).before
+            except Unlaunchable as problem:
+                if not (static := kernel.checked).ok:
+                    return verdicts.of_check(self.job.name, static)
+                why = str(problem).removeprefix(f"{path}: ").replace(" with --entry", ", in a case")
+                return self.skipped(f"compiled and checked, but not run: {why}")
+        self.enter("compile")
+        trial.change_kernels(lambda key, kernel: self.backend.compile(kernel, self.flags(trial, key)))
+        return trial
+
+    def flags(self, trial: Trial, key: str) -> list[str]:
+        """For another compiler: a launch's own, unless the user has chosen otherwise."""
+        kernel, choices = trial.kernels[key], self.settings.choices
+        own = trial.case.program[key].flags if choices.insert_sync is None and not choices.level else None
+        rest = [flag for flag in own or kernel.flags if not flag.lstrip("-").startswith("pto-arch=")]
+        return [f"--pto-arch={kernel.target.name}", *rest]
+
+    def skipped(self, why: str) -> Result:
+        return Result(self.job.name, SKIP, "select", why)
+
+    def built(self) -> Result:
+        return Result(self.job.name, OK, "build", "built, not run", evidence=BUILT, vacuous=True)
+
+    def on_devices(self, trial: Trial) -> Result:
+        if not trial.case.outputs and self.settings.stage != "build":
+            self.enter("run")
+            after = trial.copy()
+            outcome = Outcome.of(after, execute(after, self.settings.max_steps))
+            if not outcome.passed:
+                return verdicts.of_run(self.job.name, after, outcome, None)
+            take_goldens(trial, after)
+        with self.folder() as folder:
+            self.enter("build", self.settings.timeout + SLACK_SECONDS)
+            self.backend.build(trial, folder)
+            if self.settings.stage == "build":
+                return self.built()
+            self.attempts = self.attempts or Attempts(self)
+            result = self.attempts.run(trial, folder)
+        if result.status == FAIL:
+            with self.explaining(result):
+                verdicts.add_second_opinion(result, trial, self.settings.max_steps)
+        return result
+
+    def verdict(self, before: Trial, after: Trial, report: Report) -> Result:
+        """Of a run on a device."""
+        return verdicts.of_run(self.job.name, after, Outcome.of(after, report), vacuity(before))
+
+    @contextmanager
+    def folder(self) -> Iterator[str]:
+        if not self.settings.keep:
+            with tempfile.TemporaryDirectory(dir=self.state) as folder:
+                yield folder
+            return
+        parts = [re.sub(r"^\.+$", "_", part) for part in self.job.name.split("/")]
+        folder = os.path.abspath(os.path.join(self.settings.keep, *parts))
+        if os.path.exists(os.path.join(folder, "outputs.txt")):  # an earlier run's
+            shutil.rmtree(folder)
+        os.makedirs(folder, exist_ok=True)
+        yield folder
+
+    def failed(self, problem: Exception) -> Result:
+        result = Result(self.job.name, FAIL, self.stage, str(problem), HARNESS)
+        match problem:
+            case Failure():
+                result.blame, result.code = problem.signature.blame, problem.signature.code
+                result.cause = str(problem) if not result.code else problem.signature.meaning
+                result.diagnosis = problem.log.strip()
+            case CompileError():
+                result.blame, result.diagnosis = KERNEL, str(problem)
+                result.info, result.cause = str(problem).partition("\n")[0], problem.diagnostics[0].message
+            case InputError():
+                result.stage = "load"
+            case MemoryError():
+                result.info = f"it needs more memory than the limit of {self.settings.memory} MiB (--memory)"
+            case OSError():
+                result.blame = INFRASTRUCTURE
+            case _:
+                result.info, result.diagnosis = f"a bug in ptokit: {problem!r}", format_exc()
+        return result

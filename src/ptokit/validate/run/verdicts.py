@@ -1,0 +1,70 @@
+"""From findings and comparisons to a result: what a pass rests on, and whose fault a failure is."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.validate.infer.parameter_use import guesses_behind
+from ptokit.validate.on_board import Outcome, errors_of, execute
+from ptokit.validate.result import AGREES, CLEAN, EXPECTED, FAIL, HARNESS, INDEPENDENT, KERNEL, OK, Result, finding_json
+
+if TYPE_CHECKING:
+    from ptokit.analysis.findings import Finding, Report
+    from ptokit.validate.load.loaded_case import Trial
+
+
+def of_check(name: str, report: Report) -> Result:
+    errors = errors_of(report)
+    result = Result(name, FAIL, "check", _headline(errors[0]), KERNEL, code=errors[0].code, cause=_cause(errors[0]))
+    result.diagnosis = "\n\n".join(map(str, report.findings))
+    result.findings = [finding_json(finding) for finding in report.findings]
+    return result
+
+
+def of_run(name: str, trial: Trial, outcome: Outcome, vacuity: str | None) -> Result:
+    case, report = trial.case, outcome.report
+    result = Result(name, FAIL, "run", blame=KERNEL, cycles=report.cycles, attempts=1)
+    result.findings = [finding_json(finding) for finding in report.findings]
+    story = [*map(str, report.findings), *(f"mismatch: {comparison}" for comparison in outcome.mismatches)]
+    if outcome.unwanted:
+        guesses = [guesses_behind(trial, finding) for finding in outcome.unwanted]
+        finding = outcome.unwanted[guesses.index([]) if [] in guesses else 0]
+        result.info, result.code, result.cause = _headline(finding), finding.code, _cause(finding)
+        if all(guesses):
+            result.blame, result.info = HARNESS, f"with a guess for {', '.join(guesses[0])}: {result.info}"
+    elif outcome.missed:
+        result.info = outcome.missed
+    elif outcome.mismatches:
+        result.stage, result.info = "compare", f"mismatch: {outcome.mismatches[0]}"
+    else:
+        compared = any(comparison.compared for comparison in outcome.comparisons)
+        result.status, result.blame, result.vacuous = OK, "", bool(vacuity)
+        result.stage = "compare" if compared else "run"
+        golden = INDEPENDENT if case.golden == "independent" else AGREES
+        result.evidence = EXPECTED if case.expect else golden if compared else CLEAN
+        result.info = result.evidence + f": {case.expect}" * bool(case.expect) + f"; vacuous: {vacuity}" * bool(vacuity)
+    result.diagnosis = "\n\n".join(story)
+    return result
+
+
+def add_second_opinion(result: Result, trial: Trial, max_steps: int | None) -> None:
+    """Run on the virtual board what failed on a device. A fault that it finds settles the blame."""
+    outcome = Outcome.of(trial, execute(trial, max_steps))
+    virtual = of_run(result.name, trial, outcome, None)
+    if virtual.status == OK:
+        opinion = "On the virtual board it passes."
+    else:
+        opinion = f"On the virtual board it fails too:\n{virtual.diagnosis}"
+        result.blame, result.findings = virtual.blame, virtual.findings
+        result.info += f"; on the virtual board: {virtual.info}" * (virtual.info != result.info)
+        result.cause = f"{result.cause}; {virtual.cause or virtual.info}"
+    result.diagnosis = f"{result.diagnosis}\n\n{opinion}".strip()
+
+
+def _headline(finding: Finding) -> str:
+    where = f" ({finding.locations[0]})" if finding.locations else ""
+    return f"{finding.kind}: {finding.message.splitlines()[0]}{where}"
+
+
+def _cause(finding: Finding) -> str:
+    return f"{finding.kind} at {', '.join(map(str, finding.locations))}"
