@@ -216,3 +216,12 @@ def test_the_scratch_tile_lives_as_long_as_its_session(arch):
 
 def test_a_session_is_built_even_if_nothing_uses_it(arch):
     assert "BuildAsyncSession" in kit.compile(kernel(session()), arch).cpp
+
+
+@pytest.mark.parametrize(("source", "found"), [("%to", []), ("%from", ["race"])])
+def test_a_transfer_onto_the_same_bytes_is_no_write(arch, source, found):
+    text = kernel(session(), transfer("tput").replace("%from", source), WAIT)
+    board, arrays = ptokit.Board(2), [np.zeros(64, np.float32) for _ in range(3)]
+    board.launch(kit.compile(text, arch, sync=False), *arrays, np.zeros(65536, np.int8), 1, rank=0)
+    board.launch(kit.compile(kernel(USE), arch, sync=False), *arrays, None, 1, rank=1)
+    assert kit.kinds(board.run()) == found

@@ -13,6 +13,7 @@ from ptokit.ops.structure import incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from ptokit.ir.diagnostics import Diagnostic
@@ -45,7 +46,7 @@ def check_contracts(functions: list[Op], target: Target) -> None:
         raise CompileError(*problems)
 
 
-def _illegal_tiles(op: Op, values: list[Value]) -> list[Diagnostic]:
+def _illegal_tiles(op: Op, values: Sequence[Value]) -> list[Diagnostic]:
     """Only here, and not by a rule, since a tile that nothing uses is never written as C++."""
     tiles = [storage(value) for value in values if isinstance(value.type, TileType)]
     return [op.diagnostic(f"{problem}: it has {tile}") for tile in tiles if (problem := illegal_layout(tile))]
