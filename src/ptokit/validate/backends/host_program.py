@@ -47,9 +47,9 @@ class Launcher:
         self.entries = {entry: survey(translation, entry) for entry in kernel.entries(step.entry)}
         self.cores = {core for _, cores in self.entries.values() for core in cores}
         ops = [op for ops, _ in self.entries.values() for op in ops]
-        self.ffts_parameters = {op.operands[0] for op in ops if op.name == "pto.set_ffts"}
+        self.ffts_parameters = {op.operands[0] for op in ops if op.decl.signal == "ffts_base"}
         # On A3, signals between cores go through a table whose address only the runtime has.
-        signals = len(self.cores) > 1 or any(op.name == "pto.syncall" and op.attr("mode") == "hard" for op in ops)
+        signals = len(self.cores) > 1 or any(op.decl.signal == "syncall" and op.attr("mode") == "hard" for op in ops)
         self.needs_ffts = bool(self.ffts_parameters) or (kernel.target.is_a3 and signals)
         # The whole module is compiled, also the functions that this launch does not reach.
         self.prints_tiles = bool(re.search(r"(?m)^\s*TPRINT\b", kernel.program.cpp))

@@ -52,7 +52,7 @@ class Bare:
     @property
     def takes_block_index(self) -> bool:
         runtime = [value for value in self.given.values() if isinstance(value, str)]
-        return "block_idx" in runtime or "pto.get_block_idx" in self.survey.names
+        return "block_idx" in runtime or self.survey.asks_block_index
 
     @property
     def _whole_chip(self) -> int | None:

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from ptokit.validate.load.kernels import Kernel
     from ptokit.validate.load.loaded_case import Trial
 
-_CASTS = ("pto.castptr", "pto.inttoptr", "pto.ptrtoint")
 _WORKSPACE_BYTES = 1 << 16  # for a pointer that a library op takes with no view
 _MAX_OPS = 1_000_000  # calls are followed, and can multiply
 # The kinds of finding that another size, count or index can cure.
@@ -113,7 +112,7 @@ class Survey:
         self.depends: dict[Location, set[Parameter]] = {}
         self.deciding: set[Parameter] = set()  # those that decide whether, and where, it writes to global memory
         self.has_hard_syncall = False
-        self.names: set[str] = set()  # of the ops that it reaches
+        self.asks_block_index = False
         self._functions, self._target = functions(kernel.module), kernel.target
         self._known, self._blocks, self._budget = known, blocks, _MAX_OPS
         self._spans: dict[Value, _Span] = {}
@@ -150,14 +149,14 @@ class Survey:
     def _walk(self, ops: Sequence[Op], guards: set[Parameter]) -> None:
         for op in ops:
             self._budget -= 1
-            self.names.add(op.name)
-            self.has_hard_syncall |= op.name == "pto.syncall" and op.attr("mode") == "hard"
+            self.asks_block_index |= op.decl.query == "block_idx"
+            self.has_hard_syncall |= op.decl.signal == "syncall" and op.attr("mode") == "hard"
             for span in filter(None, map(self._spans.get, op.operands)):
                 span.root.used = True
             sources = self._from(op.operands)
             if op.decl.flow == "call":
                 sources |= self._call(op, guards)
-            elif op.decl.place in ("offset", "tensor", "partition") or op.name in _CASTS:
+            elif op.decl.place in ("offset", "tensor", "partition") or op.decl.casts_address:
                 self._derive(op)
             elif not op.decl.flow:
                 sources |= self._access(op)
@@ -242,9 +241,13 @@ class Survey:
 
     def _access(self, op: Op) -> set[Parameter]:
         """Returns the buffers whose contents the op's result or addresses depend on."""
-        if op.name in ("pto.get_block_idx", "pto.get_block_num", "pto.get_subblock_idx"):
-            count = VECTORS_PER_CUBE if "subblock" in op.name else self._blocks
-            self._assume(op.result, (count, count) if op.name.endswith("num") else (0, count - 1))
+        match op.decl.query:
+            case "block_idx":
+                self._assume(op.result, (0, self._blocks - 1))
+            case "block_num":
+                self._assume(op.result, (self._blocks, self._blocks))
+            case "subblock_idx":
+                self._assume(op.result, (0, VECTORS_PER_CUBE - 1))
         steps = op.decl.steps(op, self._target)
         uses = [
             (use, kind)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ptokit.cases.arrays import read_npy, typed
 from ptokit.cases.schema import RUNTIME
+from ptokit.clients import pypto
 from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ir.types import PointerType, ScalarType
@@ -36,14 +37,10 @@ class Unlaunchable(InputError):
 
 
 def choose_entries(kernel: Kernel, names: Sequence[str]) -> list[Op]:
-    """PyPTO's `X_aic` and `X_aiv` go together, also when only X or one of them is named."""
-    defined = functions(kernel.module)
+    """The functions to launch, from the words of `--entry`."""
     names = [name.removeprefix("@") for listed in names for name in listed.split(",")]
     if len(names) == 1:
-        stem = names[0].removesuffix("_aic").removesuffix("_aiv")
-        pair = [f"{stem}_aic", f"{stem}_aiv"]
-        if stem not in defined and all(name in defined for name in pair):
-            names = pair
+        names = pypto.mixed_pair(names[0], functions(kernel.module)) or names
     try:
         return kernel.entries(names or None)
     except ValueError as problem:
@@ -124,7 +121,7 @@ def _parse(parameter: Parameter, text: str) -> Any:
 
 def runtime_by_name(parameter: Value) -> str | None:
     """No use tells a block's index from any other integer. So only the very name will do, or PyPTO's for it."""
-    name = parameter.name.removeprefix("__pypto_spmd_")
+    name = pypto.RUNTIME_PARAMETERS.get(parameter.name, parameter.name)
     is_integer = isinstance(parameter.type, ScalarType) and parameter.type.is_integer
     return name if is_integer and name in ("block_idx", "block_num", "subblock_idx") else None
 

@@ -1,0 +1,1 @@
+"""What ptokit assumes of kernels from the names that a particular generator gives them."""
