@@ -181,6 +181,13 @@ def test_halves_of_one_tile_do_not_meet_although_their_rows_alternate():
     assert "library-limit" in kinds(compile(text(0)).run())
 
 
+@pytest.mark.parametrize("cols, fits", [(16, True), (32, False)])
+def test_a_tmp_with_gaps_holds_only_its_first_row(cols, fits):
+    part = f"%t = pto.subview %all[%c0, %c0] sizes [16, 16] : {tile(32, cols)} -> {tile(16, 16)}"
+    text = op_kernel(f"{part}\n{TRANS}", all=tile(32, cols), a=SQUARE["a"], d=SQUARE["d"])
+    assert compile(text).cpp if fits else "64 side by side" in error_of(text)
+
+
 @pytest.mark.parametrize("rows, cols, element", [(8, 64, "f32"), (1, 16, "f16"), (33, 32, "i8")])
 def test_the_compilers_own_scratch_is_enough_to_transpose(rows, cols, element):
     assert_inside_contract("pto.ttrans ins(%a) outs(%d)", a=tile(rows, cols, element), d=tile(cols, 64, element))

@@ -25,7 +25,6 @@ from ptokit.ops.limits import reductions as limits
 from ptokit.ops.limits.room import has_room
 from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
 from ptokit.ops.rules import (
-    each,
     elements,
     in_space,
     layout,
@@ -54,7 +53,10 @@ _INTO_COLUMN = [
     in_space("src tmp dst"),
     layout("src", "ND"),
     unboxed("dst"),
-    each("dst", lambda tile: tile.row_major or tile.cols == 1, "to be row-major or one column wide"),
+    require(
+        lambda op: op.tile("dst").row_major or storage(op["dst"]).cols == 1,
+        "expects dst to be row-major or one column wide, as it lies in memory",
+    ),
 ]
 _COLUMN_SIZES = [nonempty("src"), same_valid("src dst", (ROWS,)), single("dst", COLS)]
 _INTO_ROW = [in_space("src tmp dst"), layout("src dst", "ND"), unless_idle(same_valid("src dst", (COLS,)))]
@@ -77,7 +79,7 @@ def _tmp_rows(op: Op, need: Need) -> Use:
     size = op.tile("src").element.bytes
     if "tmp" not in op.roles or not op.tile("tmp").row_major:
         return TMP
-    if need in (limits.column_candidates, limits.tuned):
+    if need in (limits.column_candidates, limits.tuned, limits.one_block):
         return tmp_bytes(op, lambda shapes: need(*shapes["src"], size)[COLS] * size)
     return Use("tmp", lambda shapes: need(*shapes["src"], size), mode="scratch")
 

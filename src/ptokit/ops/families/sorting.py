@@ -8,6 +8,7 @@ from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.extents import COLS, ROWS, among, compatible, in_blocks, round_up, tmp_bytes
+from ptokit.ops.layouts import storage
 from ptokit.ops.limits import sorting as limits
 from ptokit.ops.limits.sorting import BINS, RECORD_BYTES, RUN
 from ptokit.ops.rules import (
@@ -145,8 +146,8 @@ def _lists(op: Op) -> list[TileType]:
 def _all_are_lists(op: Op, target: Target) -> str | None:
     wanted = element(op["dsts"])
     for value in op.operands:
-        tile = value.type
-        if isinstance(tile, TileType) and (tile.space, tile.rows, tile.layout, tile.element) != (
+        tile = storage(value) if isinstance(value.type, TileType) else None
+        if tile and (tile.space, tile.rows, tile.layout, tile.element) != (
             "vec",
             1,
             "ND",
@@ -211,7 +212,7 @@ def _higher_bytes(op: Op) -> int:
 
 
 def _filter_fits(op: Op, target: Target) -> str | None:
-    src, idx, rows = op.tile("src"), op.tile("idx"), _higher_bytes(op)
+    src, idx, rows = storage(op["src"]), storage(op["idx"]), _higher_bytes(op)
     if rows < 0:
         return f"expects byte to be 0 or 1 for {src.element}, not {counted_byte(op)}"
     if src.element.bits == 16:

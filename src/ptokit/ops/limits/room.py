@@ -35,12 +35,20 @@ def has_room(role: str, size: Size) -> Limit:
     return limit
 
 
+def _run_of_tmp(call: Call) -> int:
+    """The bytes of tmp that lie side by side: of a subview with gaps, only its first line."""
+    own = call.op.tile("tmp")
+    if own.shape == call.tile("tmp").type.shape:
+        return own.bytes
+    return (own.cols if own.row_major else own.rows) * own.element.bytes
+
+
 def short_tmp(call: Call, needed: int, header: str = "") -> Breach | None:
     """For a scratch that the library takes as a run of `needed` bytes."""
-    if "tmp" not in call or call.tile("tmp").type.bytes >= needed:
+    if "tmp" not in call or _run_of_tmp(call) >= needed:
         return None
     return Breach(
-        f"needs {needed} bytes of tmp, which has {call.tile('tmp').type.bytes}",
+        f"needs {needed} bytes of tmp, which has {_run_of_tmp(call)} side by side",
         "overwrites what lies after tmp",
         f"give it a tmp of {needed} bytes",
         header,
@@ -51,8 +59,8 @@ def narrow_tmp(call: Call, rows: int, cols: int, header: str = "") -> Breach | N
     """For a scratch of `rows` rows of `cols` elements, which the library lays at the pitch of tmp."""
     if "tmp" not in call or not (rows and cols):
         return None
-    tmp = call.tile("tmp").type
-    if (rows == 1 or cols <= tmp.cols) and (rows - 1) * tmp.cols + cols <= tmp.rows * tmp.cols:
+    tmp = call.op.tile("tmp")
+    if (rows <= tmp.rows and cols <= tmp.cols) or (rows == 1 and cols * tmp.element.bytes <= _run_of_tmp(call)):
         return None
     return Breach(
         f"needs {rows}x{cols} elements of tmp, which has {tmp.rows}x{tmp.cols}",
