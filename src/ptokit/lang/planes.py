@@ -7,6 +7,7 @@ from typing import Any
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, F32, I32, SCALARS, ScalarType, TileType, intern
 from ptokit.lang.checks import as_element
+from ptokit.lang.flow import unless_empty
 from ptokit.lang.scalars import Scalar, Size, from_element, hidden, kind_of, same, to_value
 from ptokit.lang.shapes import most
 from ptokit.lang.source import Refusal
@@ -150,10 +151,18 @@ def copy(source: Plane, destination: Plane) -> Plane:
     return destination
 
 
+def insert(source: Plane, destination: Plane) -> None:
+    """Unlike a copy, it leaves alone the rest of each row's last block."""
+    fields = {"src": source.movable(), "indexRow": to_value(0), "indexCol": to_value(0), "dst": destination.movable()}
+    unless_empty(source.rows, source.cols, lambda: emit("tinsert", **fields))
+
+
 def fill(plane: Plane, number: Any) -> Plane:
-    if plane.element.bits == 8 and same(number, 0) and plane.value.owner.decl.place == "alloc":  # A3 fills no bytes
+    is_byte = plane.element.bits == 8 and not isinstance(number, Scalar) and (plane.element.is_integer or number == 0)
+    if is_byte and plane.value.owner.decl.place == "alloc":  # A3 fills no bytes
         pairs = plane.type.replace(cols=plane.type.cols // 2, element=SCALARS["i16"])
-        fill(plane.movable().reshaped(pairs, *pairs.shape), 0)
+        byte = as_element(number, plane.element).const & 0xFF if number else 0
+        emit("texpands", scalar=to_value(byte * 0x101, pairs.element), dst=plane.movable().reshaped(pairs, *pairs.shape))
     else:
         emit("texpands", scalar=as_element(number, plane.element), dst=plane)
     return plane
@@ -161,7 +170,8 @@ def fill(plane: Plane, number: Any) -> Plane:
 
 def transpose(source: Plane, destination: Plane | None = None) -> Plane:
     destination = destination or new(source.cols, source.rows, source.element)
-    emit("ttrans", src=source.movable(), dst=destination.movable())
+    fields = {"src": source.movable(), "dst": destination.movable()}
+    unless_empty(source.rows, source.cols, lambda: emit("ttrans", **fields))
     return destination
 
 

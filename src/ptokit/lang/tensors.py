@@ -16,7 +16,7 @@ from ptokit.lang.planes import Plane
 from ptokit.lang.scalars import Scalar, Size, from_element, integer, to_value
 from ptokit.lang.shapes import Shape, as_matrix, as_shape, is_like, is_one, most
 from ptokit.lang.source import Refusal
-from ptokit.lang.tiles import Deferred, Tile
+from ptokit.lang.tiles import Deferred, Tile, Window
 from ptokit.lang.trace import current
 from ptokit.lang.transfers import SINGLE, Axis, Region, advance, element_at
 from ptokit.ops.layouts import MAX_RANK
@@ -67,8 +67,9 @@ class Tensor(Array):
         shape = tuple(map(most, self._shape))
         plane, (rows, cols) = planes.new(*plane_sizes(shape), self._element), plane_sizes(self._shape)
         when((rows < plane.rows) | (cols < plane.cols), lambda: planes.fill(plane, fill))
-        unless_empty(rows, cols, lambda: planes.copy(self._read(), plane.corner(rows, cols)))
-        return Tile(shape, self._element, plane)
+        tile = Tile(shape, self._element, plane)
+        unless_empty(rows, cols, lambda: Window(tile, self._shape, 0, 0, rows, cols)._put(self._read(), plane))
+        return tile
 
     def copy(self) -> Tile:
         return Loaded(self)

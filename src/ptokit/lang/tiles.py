@@ -197,8 +197,11 @@ class Window(Relabelled):
             self._base._write(base)
 
     def _put(self, source: Plane, plane: Plane) -> None:
-        if self._is_direct and not (self._ends_within_block and current().target.is_a3):  # A3 moves whole blocks
+        if self._is_direct and not (self._ends_within_block and current().target.is_a3):  # A3 copies whole blocks
             planes.copy(source, plane.window(*self._place))
+            return
+        if self._is_direct and self._element.bits > 8:  # and inserts pairs of bytes
+            planes.insert(source, plane.window(*self._place))
             return
         band = self._band(plane)
         columns = planes.transpose(band)

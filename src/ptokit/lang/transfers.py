@@ -91,8 +91,10 @@ class Region(NamedTuple):
 
     @property
     def has_runs(self) -> bool:
-        """Whether one instruction can move it. A run-time stride between rows is taken to be positive."""
-        return (is_one(self.cols.stride) or is_one(self.cols.size)) and bounds(self.rows.stride)[1] > 0
+        """Whether one instruction can move it. Rows that are a run-time stride apart are taken to follow each other."""
+        stride, width = bounds(self.rows.stride)[1], bounds(self.cols.extent)[0]
+        overlaps = current().target.is_a3 and stride < min(width, bounds(self.cols.size)[1]) and not is_one(self.rows.size)
+        return (is_one(self.cols.stride) or is_one(self.cols.size)) and stride > 0 and not overlaps
 
     @property
     def has_only_column_runs(self) -> bool:

@@ -8,18 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptokit.board.numeric import dtype_of
-from ptokit.ir.types import F32, INDEX, SCALARS, ScalarType
+from ptokit.ir.types import BLOCK_BYTES, F32, INDEX, SCALARS, ScalarType
 from ptokit.lang import planes
 from ptokit.lang.checks import expect_within, range_of
 from ptokit.lang.conversions import convert
 from ptokit.lang.planes import Plane, like, new, run
-from ptokit.lang.scalars import Size, kind_of, to_value
+from ptokit.lang.scalars import Size, hidden, kind_of, to_value
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
 
 _COMMUTING = ("add", "mul", "max", "min", "and", "or", "xor")
 _BROADCASTING = ("add", "sub", "mul", "div", "max", "min")
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+_MAX_FIELD, _ROWS_AT_ONCE = 255, 240  # of A3's repeats and strides; and the rows of a column that it spreads
 _GROWING = ("add", "sub", "mul", "div", "shl")
 
 
@@ -59,11 +60,21 @@ def binary(name: str, a: Side, b: Side, dst: Plane) -> Plane:
     a = in_full(a, dst.rows, dst.cols, dst.element)
     if not isinstance(b, Plane | Spread):
         return run(f"t{name}s", dst, a, b)
-    if isinstance(b, Plane) or name not in _BROADCASTING:
+    if isinstance(b, Plane) or name not in _BROADCASTING or _overruns(b, dst):
         return run(f"t{name}", dst, a, in_full(b, dst.rows, dst.cols, dst.element))
-    if b.repeats == "row":
-        return run(f"tcolexpand{name}", dst, a, b.line)
-    return run(f"trowexpand{name}", dst, a, b.line.upright())
+    if b.repeats == "col":
+        return run(f"trowexpand{name}", dst, a, b.line.upright())
+    blocks = max(a.pitch, dst.pitch) * dst.element.bytes // BLOCK_BYTES
+    is_large = current().target.is_a3 and max(dst.type.rows, blocks) > _MAX_FIELD
+    # With no constant width in its type, the library takes it row by row, and not in one instruction.
+    run(f"tcolexpand{name}", dst.resized(dst.rows, hidden(dst.cols)) if is_large else dst, a, b.line)
+    return dst
+
+
+def _overruns(spread: Spread, dst: Plane) -> bool:
+    """A3 spreads a tall column in several goes, and if the last one is nearly full, it writes the whole of it."""
+    rows = dst.type.rows
+    return current().target.is_a3 and spread.repeats == "col" and rows > _MAX_FIELD and 0 < -rows % _ROWS_AT_ONCE < 8
 
 
 def expect_to_hold(name: str, sides: tuple[Side, Side], element: ScalarType) -> None:
