@@ -317,3 +317,49 @@ def test_both_kinds_of_core_share_loops_and_barriers(arch):
     for _ in range(5):
         want = want @ a / want.max()
     np.testing.assert_allclose(out, want, rtol=1e-3, atol=1e-3)
+
+
+def replace_columns(m, x, n):
+    t = x.copy()
+    t[:, :n] = x[:, 1:][:, :n]
+    return t
+
+
+@pl.kernel
+def evaluate(x, n, out, *, function):
+    out[...] = function(pl, x, n)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "dtype"),
+    [
+        (lambda m, x, n: x - x[0], (300, 32), np.float32),
+        (lambda m, x, n: x - x[0], (2, 2048), np.float32),
+        (lambda m, x, n: x - x[:, :1], (475, 3), np.float32),
+        (lambda m, x, n: m.where(x.copy()[:, :2] > x[:, 1:3], 1, 2).sum(), (3, 70), np.float32),
+        (lambda m, x, n: m.where(x > 1, x, x[0]), (3, 300), np.int8),
+        (lambda m, x, n: x[::-1, ::-1], (3, 70), np.uint8),
+        (lambda m, x, n: m.full(x.shape, -3, np.int8), (3, 70), np.int8),
+        (lambda m, x, n: x[:n].copy().T.sum(), (3, 70), np.float32),
+        (replace_columns, (3, 70), np.float16),
+        (replace_columns, (3, 70), np.int8),
+    ],
+)
+def test_shapes_at_the_limits_of_the_library(function, shape, dtype, arch):
+    x = numbers(*shape).round().astype(np.int8).astype(dtype)
+    for n in 0, 3:
+        run(evaluate, x, n, out := np.zeros(shape, np.float32), function=function, arch=arch)
+        np.testing.assert_array_equal(out, np.broadcast_to(function(np, x, n), shape))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_padding_starts_within_a_block(dtype, arch):
+    x, out = np.arange(16).astype(dtype), np.zeros(16, dtype)
+    run(evaluate, x, 3, out, function=lambda m, x, n: x[:n].load(fill=7), arch=arch)
+    assert out.tolist() == [0, 1, 2, *[7] * 13]
+
+
+def test_rows_that_overlap(arch):
+    x, out = numbers(20), np.zeros((5, 12), np.float32)
+    run(evaluate, x, 0, out, function=lambda m, x, n: x.view((5, 12), (2, 1)), arch=arch)
+    np.testing.assert_array_equal(out, np.lib.stride_tricks.sliding_window_view(x, 12)[::2])

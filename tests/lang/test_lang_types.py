@@ -57,7 +57,7 @@ def test_every_pair_of_types(source, arch):
             whole = np.trunc(x.astype(float))
             x = x[(whole >= np.iinfo(target).min) & (whole < np.iinfo(target).max + 1)]
         if is_refused(source, target, arch):
-            with pytest.raises(ptokit.CompileError, match="cannot convert|on A3"):
+            with pytest.raises(ptokit.CompileError, match=r"cannot convert|on A3"):
                 result(function, x, target, arch)
             continue
         with np.errstate(all="ignore"):

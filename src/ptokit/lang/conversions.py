@@ -33,6 +33,16 @@ def convert(source: Plane, element: ScalarType) -> Plane:
     return _cast(source, element)
 
 
+def as_halves(source: Plane) -> Plane:
+    """Bytes of any type as float16, for an op that only moves elements and takes no bytes."""
+    return _cast(source.movable(), _F16)
+
+
+def as_bytes(halves: Plane, element: ScalarType) -> Plane:
+    """The inverse of `as_halves`."""
+    return _cast(halves, _signed(8)).as_bits_of(element)
+
+
 def _cast(source: Plane, element: ScalarType) -> Plane:
     """One instruction."""
     if element is source.element:

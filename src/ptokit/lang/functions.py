@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ptokit.ir.types import F32, I32, I64, TileType, intern
-from ptokit.lang import planes, scalars
+from ptokit.lang import gathering, planes, scalars
 from ptokit.lang.arithmetic import common_type, with_type
 from ptokit.lang.arrays import Array, elementwise, fitted_shape, unary
 from ptokit.lang.checks import INT64, expect_to_fit, expect_within
@@ -67,7 +67,7 @@ def arange(start: Any, stop: Any = None) -> Tile:
     size = scalars.greatest(integer(stop, "stop") - integer(start, "start"), 0)
     for end in start, stop - 1:
         expect_to_fit(end, I32)
-    return Tile((size,), I32, planes.count(start, size))
+    return Tile((size,), I32, gathering.count(start, size))
 
 
 def _mathematical(name: str, x: Any) -> Any:
@@ -116,7 +116,7 @@ def gather(source: Array, indices: Array) -> Tile:
     below, beyond = "an index of a gather is {}, and must not be negative", "an index lies {} past the source's last"
     expect_within((0, INT64[1]), below, "same", places.value, kind="out_of_bounds")
     expect_within((INT64[0], 0), beyond, "sub", places.value, to_value(plane.cols - 1), kind="out_of_bounds")
-    return Tile(indices._shape, source._element, planes.gather(plane, places))._widened(source._is_wide)
+    return Tile(indices._shape, source._element, gathering.gather(plane, places))._widened(source._is_wide)
 
 
 def atomic_add(destination: Tensor, value: Any) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ptokit.ir.nodes import Value
-from ptokit.ir.types import BLOCK_BYTES, F32, I32, SCALARS, ScalarType, TileType, intern
+from ptokit.ir.types import BLOCK_BYTES, F32, SCALARS, ScalarType, TileType, intern
 from ptokit.lang.checks import as_element
 from ptokit.lang.flow import unless_empty
-from ptokit.lang.scalars import Scalar, Size, from_element, hidden, kind_of, same, to_value
+from ptokit.lang.scalars import Scalar, Size, from_element, kind_of, same, to_value
 from ptokit.lang.shapes import most
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
@@ -162,7 +162,9 @@ def fill(plane: Plane, number: Any) -> Plane:
     if is_byte and plane.value.owner.decl.place == "alloc":  # A3 fills no bytes
         pairs = plane.type.replace(cols=plane.type.cols // 2, element=SCALARS["i16"])
         byte = as_element(number, plane.element).const & 0xFF if number else 0
-        emit("texpands", scalar=to_value(byte * 0x101, pairs.element), dst=plane.movable().reshaped(pairs, *pairs.shape))
+        emit(
+            "texpands", scalar=to_value(byte * 0x101, pairs.element), dst=plane.movable().reshaped(pairs, *pairs.shape)
+        )
     else:
         emit("texpands", scalar=as_element(number, plane.element), dst=plane)
     return plane
@@ -173,29 +175,3 @@ def transpose(source: Plane, destination: Plane | None = None) -> Plane:
     fields = {"src": source.movable(), "dst": destination.movable()}
     unless_empty(source.rows, source.cols, lambda: emit("ttrans", **fields))
     return destination
-
-
-def count(start: Size, cols: Size, descending: bool = False) -> Plane:
-    """A row of int32 from `start`."""
-    whole = new(1, round_up(most(cols), COLUMN_UNIT), I32)
-    # With no tmp the library counts in a scalar loop. A3 is given its own by the compiler, and A5 touches none.
-    tmp = new(1, COLUMN_UNIT, I32) if current().target.is_a5 else None
-    emit("tci", S=to_value(0, I32), tmp=tmp, dst=whole)
-    if descending:
-        emit("tneg", src=whole, dst=whole)
-    if not same(start, 0):
-        emit("tadds", src=whole, scalar=to_value(start, I32), dst=whole)
-    return whole.corner(1, cols)
-
-
-def gather(source: Plane, indices: Plane) -> Plane:
-    """`indices` count elements from the start of `source`."""
-    rows, cols = indices.rows, indices.cols
-    indices = indices.resized(rows, hidden(cols))  # a constant would have to be the whole width
-    result = like(indices, source.element)
-    emit("tgather", src=source.movable(), indices=indices, tmp=like(indices), dst=result.movable())
-    return result.resized(rows, cols)
-
-
-def reverse(row: Plane) -> Plane:
-    return gather(row, count(row.cols - 1, row.cols, descending=True))

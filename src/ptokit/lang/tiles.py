@@ -6,7 +6,7 @@ from typing import Any
 
 from ptokit.ir.attributes import UNIT
 from ptokit.ir.types import BLOCK_BYTES, ScalarType
-from ptokit.lang import aliases, crossing, planes, vector
+from ptokit.lang import aliases, crossing, gathering, planes, vector
 from ptokit.lang.arrays import Array, common_element, fitted_shape, plane_of, plane_sizes, side_of
 from ptokit.lang.cube import Accumulator, product_element
 from ptokit.lang.indexing import cuts
@@ -175,7 +175,7 @@ class Window(Relabelled):
         if self._is_direct:
             return plane.window(*self._place)
         if is_one(self._rows):
-            return planes.gather(self._band(plane), planes.count(self._col, self._cols))
+            return gathering.gather(self._band(plane), gathering.count(self._col, self._cols))
         columns = planes.transpose(self._band(plane)).window(self._col, 0, self._cols, self._rows)
         return columns if self._is_column else planes.transpose(columns)
 

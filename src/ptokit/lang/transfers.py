@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, PointerType, ScalarType, TileType, ViewType, intern
-from ptokit.lang import planes, rotation
+from ptokit.lang import gathering, planes, rotation
 from ptokit.lang.flow import repeat, require, unless_empty, when
 from ptokit.lang.planes import BOX, Plane, emit, round_up
 from ptokit.lang.scalars import Size, bounds, least, same, to_value
@@ -92,8 +92,8 @@ class Region(NamedTuple):
     @property
     def has_runs(self) -> bool:
         """Whether one instruction can move it. Rows that are a run-time stride apart are taken to follow each other."""
-        stride, width = bounds(self.rows.stride)[1], bounds(self.cols.extent)[0]
-        overlaps = current().target.is_a3 and stride < min(width, bounds(self.cols.size)[1]) and not is_one(self.rows.size)
+        stride, width = bounds(self.rows.stride)[1], min(bounds(self.cols.extent)[0], bounds(self.cols.size)[1])
+        overlaps = stride < width and not is_one(self.rows.size) and current().target.is_a3  # which takes the gap
         return (is_one(self.cols.stride) or is_one(self.cols.size)) and stride > 0 and not overlaps
 
     @property
@@ -149,7 +149,7 @@ def _load_spaced(column: Region, row: Plane, descends: bool) -> None:
     staged = planes.narrow(row.cols, row.element)
     _load_runs(column, staged)
     if descends:
-        planes.copy(planes.reverse(planes.transpose(staged)), row)
+        planes.copy(gathering.reverse(planes.transpose(staged)), row)
     else:
         planes.transpose(staged, row)
 
@@ -177,7 +177,7 @@ def store(plane: Plane, region: Region, add: bool = False) -> None:
         unless_empty(plane.rows, plane.cols, lambda: emit("tstore", src=plane, dst=region.view(), atomicType=atomic))
 
     def store_spaced(column: Region, row: Plane, descends: bool) -> None:
-        ascending = planes.reverse(row) if descends else row
+        ascending = gathering.reverse(row) if descends else row
         store_runs(column, planes.transpose(ascending, planes.narrow(row.cols, row.element)))
 
     if region.has_runs:

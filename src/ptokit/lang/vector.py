@@ -11,11 +11,13 @@ from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import BLOCK_BYTES, F32, INDEX, SCALARS, ScalarType
 from ptokit.lang import planes
 from ptokit.lang.checks import expect_within, range_of
-from ptokit.lang.conversions import convert
+from ptokit.lang.conversions import as_bytes, as_halves, convert
 from ptokit.lang.planes import Plane, like, new, run
 from ptokit.lang.scalars import Size, hidden, kind_of, to_value
+from ptokit.lang.shapes import is_one
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
+from ptokit.target import REPEAT_BYTES
 
 _COMMUTING = ("add", "mul", "max", "min", "and", "or", "xor")
 _BROADCASTING = ("add", "sub", "mul", "div", "max", "min")
@@ -103,10 +105,14 @@ def compare(relation: str, a: Side, b: Side, rows: Size, cols: Size, element: Sc
             b = binary("max" if relation in ("ge", "lt") else "min", a, b, like(a))
         inverted, relation = relation in ("ne", "lt", "gt"), "eq"
     b = in_full(b, rows, cols, element) if isinstance(b, Spread) else b
+    if isinstance(b, Plane) and a.pitch != b.pitch and not is_one(rows) and current().target.is_a5:  # it mixes them up
+        a, b = (x if x.pitch == x.type.cols else planes.copy(x, like(x)) for x in (a, b))
     mask = planes.allocate(planes.vec_type(a.rows, a.cols, SCALARS["ui8"]), a.rows, (a.cols + 7) // 8)  # a bit each
     run("tcmp" if isinstance(b, Plane) else "tcmps", mask, a, b, cmpMode=relation)
 
     def choose(yes: Plane, no: Plane) -> Plane:
+        if yes.element.bits == 8 and (current().target.is_a3 or yes.type.cols > REPEAT_BYTES):  # beyond the library
+            return as_bytes(choose(as_halves(yes), as_halves(no)), yes.element)
         return run("tsel", like(yes), mask, *((no, yes) if inverted else (yes, no)))
 
     return choose
