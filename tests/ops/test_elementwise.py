@@ -26,7 +26,7 @@ def quotient(a, b):
 # The op, its inputs (%s is the scalar 3), its element types on A3 and on A5, and its value in wide arithmetic.
 OPS = [
     ("tabs", "%a", FLOATS, FLOATS, lambda a, b: abs(a)),
-    ("tneg", "%a", NUMBERS, EVERY, lambda a, b: -a),
+    ("tneg", "%a", NUMBERS, f"bf16 {NUMBERS}", lambda a, b: -a),
     ("tnot", "%a", "i16", INTEGERS, lambda a, b: -a - 1),
     ("trelu", "%a", "i32 f16 f32", "i32 f16 f32", lambda a, b: a * (a > 0)),
     ("texp", "%b", FLOATS, FLOATS, lambda a, b: np.e**b),
@@ -46,14 +46,14 @@ OPS = [
     ("tshl", "%a, %b", INTEGERS, INTEGERS, lambda a, b: a * 2**b),
     ("tshr", "%a, %b", INTEGERS, INTEGERS, lambda a, b: a // 2**b),
     ("trem", "%a, %b", "i32 f32", NUMBERS, lambda a, b: a - np.floor(a / b) * b),
-    ("tfmod", "%a, %b", NUMBERS, NUMBERS, lambda a, b: a - np.trunc(a / b) * b),
+    ("tfmod", "%a, %b", "f32", NUMBERS, lambda a, b: a - np.trunc(a / b) * b),
     ("tpow", "%a, %b", "i8 i16 i32 f32", BYTES_TOO, lambda a, b: a**b),
     ("tprelu", "%a, %b", FLOATS, FLOATS, lambda a, b: np.where(a > 0, a, a * b)),
     ("taddrelu", "%a, %b", "i16 f16 f32", "", lambda a, b: (a + b).clip(0)),
     ("tadds", "%a, %s", NUMBERS, EVERY, lambda a, b: a + 3),
     ("tsubs", "%a, %s", NUMBERS, EVERY, lambda a, b: a - 3),
-    ("tmuls", "%a, %s", NUMBERS, EVERY, lambda a, b: a * 3),
-    ("tdivs", "%a, %s", NUMBERS, BYTES_TOO, lambda a, b: quotient(a, 3)),
+    ("tmuls", "%a, %s", NUMBERS, f"bf16 {NUMBERS}", lambda a, b: a * 3),
+    ("tdivs", "%a, %s", NUMBERS, NUMBERS, lambda a, b: quotient(a, 3)),
     ("tdivs", "%s, %a", NUMBERS, BYTES_TOO, lambda a, b: quotient(np.full_like(a, 3), a)),
     ("tmaxs", "%a, %s", NUMBERS, EVERY, lambda a, b: a.clip(3)),
     ("tmins", "%a, %s", NUMBERS, EVERY, lambda a, b: a.clip(None, 3)),
@@ -63,10 +63,10 @@ OPS = [
     ("tshls", "%a, %s", "i16 i32", INTEGERS, lambda a, b: a * 8),
     ("tshrs", "%a, %s", "i16 i32", INTEGERS, lambda a, b: a // 8),
     ("trems", "%a, %s", "i32 f32", NUMBERS, lambda a, b: a - np.floor(a / 3) * 3),
-    ("tfmods", "%a, %s", NUMBERS, NUMBERS, lambda a, b: a - np.trunc(a / 3) * 3),
+    ("tfmods", "%a, %s", "f32", NUMBERS, lambda a, b: a - np.trunc(a / 3) * 3),
     ("tpows", "%a, %s", "i8 i16 i32 f32", BYTES_TOO, lambda a, b: a * a * a),
     ("tlrelu", "%a, %c0p5_f32", FLOATS, FLOATS, lambda a, b: np.where(a > 0, a, a / 2)),
-    ("taxpy", "%a, %s", FLOATS, "f16 bf16 f32", lambda a, b: 3 * a + 1),
+    ("taxpy", "%a, %s", FLOATS, FLOATS, lambda a, b: 3 * a + 1),
     ("texpands", "%s", f"bf16 {NUMBERS}", EVERY, lambda a, b: np.full_like(a, 3)),
     ("taddc", "%a, %b, %a", NUMBERS, EVERY, lambda a, b: 2 * a + b),
     ("tsubc", "%a, %b, %a", NUMBERS, BYTES_TOO, lambda a, b: 2 * a - b),
@@ -160,13 +160,13 @@ RULES = [
     (ARCHS, "tcmps ins(%a, %c1_f32) outs(%m)", {"a": F, "m": MASK}, {"a": SHORT}, "4 valid rows"),
     (ARCHS, "tcmp ins(%a, %a) outs(%m)", {"a": F, "m": MASK}, {"m": I16}, "not i16"),
     (["a3"], "tpartadd ins(%a, %b) outs(%d)", {"a": F, "b": SHORT, "d": F}, {"a": SHORT}, "src0 or src1"),
-    (["a3"], "trem ins(%a, %a, %t) outs(%d)", {"a": F, "t": tile(2, 32), "d": F}, {"t": tile(1, 64)}, "2 valid rows"),
+    (["a3"], "trem ins(%a, %a, %t) outs(%d)", {"a": F, "t": tile(3, 32), "d": F}, {"t": tile(2, 32)}, "384 bytes"),
     (
         ["a3"],
         "txors ins(%a, %c1_i16, %t) outs(%d)",
         {"a": I16, "t": I16, "d": I16},
         {"t": tile(4, 32, "i16")},
-        "512 bytes",
+        "4x32 in tmp",
     ),
     (
         ["a3"],
@@ -204,7 +204,8 @@ def test_misused_operands(body, type_, message):
 def test_integers_at_their_edges():
     t = tile(1, 8, "i32")
     a, b = [7, -1, 1, 2, 0, -7, 65536, -(2**31)], [0, -3, -2, -1, 0, 2, 2, 1]
-    out = run_op("pto.tdiv ins(%a, %b) outs(%q)\npto.tpow ins(%a, %b) outs(%p)", "a5", a=(t, a), b=(t, b), q=t, p=t)
+    tiles = {"a": (t, a), "b": (t, b), "c": (t, [n or 9 for n in b]), "q": t, "p": t}
+    out = run_op("pto.tdiv ins(%a, %c) outs(%q)\npto.tpow ins(%a, %b) outs(%p)", "a5", **tiles)
     assert out["q"].tolist() == [[0, 0, 0, -2, 0, -3, 32768, -(2**31)]]
     assert out["p"].tolist() == [[1, -1, 1, 0, 1, 49, 0, -(2**31)]]
 

@@ -32,7 +32,8 @@ def test_mx_scales_each_group(algorithm):
     powers = np.floor(np.log2(peaks)) - 8 if algorithm == "ocp" else np.ceil(np.log2(peaks / 448))
     body = MX.replace("}", f", quantScaleAlg = #pto<quant_scale_alg {algorithm}>}}")
     out = run_op(body, "a5", **MX_TILES | {"s": (MX_TILES["s"], x.reshape(8, 256))})
-    np.testing.assert_array_equal([out["e"][0], out["m"][0], out["k"][0]], [powers + 127, peaks, 2**-powers])
+    factors = (2**-powers).repeat(2)[:64]  # a large f32 tile has each twice
+    np.testing.assert_array_equal([out["e"][0], out["m"][0], out["k"][0]], [powers + 127, peaks, factors])
     wanted = (x / 2 ** powers[:, None]).clip(-448, 448).astype(ml_dtypes.float8_e4m3fn)
     np.testing.assert_array_equal(out["d"].reshape(64, 32), wanted.view(np.int8))
 

@@ -37,6 +37,8 @@ def keeps_contract(core: Core, op: Op, roles: Sequence[str], operands: Sequence[
 
 def breach_fault(op: Op, target: Target, breach: Breach) -> Fault:
     """For a `computes` meaning to raise, once it has written its documented result."""
+    assert op.decl.contract
+    breach.header = breach.header or op.decl.contract.header(target)
     return Fault("library-limit", f"{op.name} {breach.describe(target)}", breach.fix)
 
 
@@ -46,8 +48,3 @@ def report_breach(core: Core, op: Op, breach: Breach) -> None:
     party = core.scalar.party(op)._replace(pipe=steps[0].pipe if steps else "S")
     code = device_code(_LOOKS_LIKE[breach.outcome], core.kind == "vector" and not core.launch.mixed)
     core.journal.add("library-limit", [party], f"{op.name} {breach.describe(core.target)}", breach.fix, code)
-
-
-def outside_contract(op: Op, target: Target, breach: Breach) -> Fault:
-    """What a `computes` meaning raises, once it has written its results, for data that the library gets wrong."""
-    return Fault("library-limit", f"{op.name} {breach.describe(target)}", breach.fix)

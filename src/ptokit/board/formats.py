@@ -56,13 +56,13 @@ def _to_integer(numbers: Array, element: ScalarType, mode: str, saturate: bool) 
 
 
 def _to_int64(whole: Array, saturate: bool) -> Array:
-    """NaN becomes 0, and so does anything too large unless it saturates."""
+    """NaN becomes 0, and so does anything too large unless it saturates. +inf always does, so that it wraps to -1."""
     fits = np.abs(whole) < 2.0**63
     if fits.all():
         return whole.astype(np.int64)
     result = np.where(fits, whole, 0).astype(np.int64)
     limits = np.iinfo(np.int64)
-    result[whole == limits.min] = limits.min
+    result[whole == limits.min], result[whole == np.inf] = limits.min, limits.max
     if saturate:
         result[whole >= 2.0**63], result[whole < -(2.0**63)] = limits.max, limits.min
     return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 from inspect import signature
 from typing import TYPE_CHECKING, Any
@@ -109,6 +110,9 @@ class Site:
             plan = Plan(self, core, key)
             if is_kept:  # else it is asked again, so that the finding counts its repeats
                 core.prepared[self, outline] = plan
+            else:
+                for _, work in plan.works:
+                    work.action = work.action and partial(_if_shapes_fit, work.action)
         except Fault as fault:
             report(core, self.op, fault, self.steps[0].pipe)
             return self._within_bounds(core, key) if isinstance(fault, OutOfBounds) else []
@@ -234,6 +238,13 @@ class Call:
         for window, array in results:
             window.adopt(array)
         return result
+
+
+def _if_shapes_fit(action: Function, /, **scalars: Any) -> Any:
+    """Outside its contract an op's operands may not fit each other, and then it has no documented result."""
+    with suppress(ValueError):
+        return action(**scalars)
+    return 0
 
 
 def report(core: Core, op: Op, fault: Fault, pipe: str = "S") -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ptokit.emit import spelling
-from ptokit.ir.types import ViewType
+from ptokit.ir.types import ViewType, vec_tile
 from ptokit.ops.layouts import MAX_RANK, counts_halves, passed_views, storage, view_layout
 from ptokit.ops.structure import enclosing_function
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Value
+    from ptokit.ir.types import ScalarType
 
 _TENSOR_DATA = """\
 template <typename View>
@@ -54,6 +55,23 @@ class Tiles:
         where = self.writer.temporary("uint64_t", f"(uint64_t) {address if address.isalnum() else f'({address})'}")
         self.writer.call("TASSIGN", [self.writer.name(value), where])
         return where
+
+    def plain_alias(self, value: Value, valid: Sequence[str] = (), element: ScalarType | None = None) -> str:
+        """The name of a new row-major tile on the same bytes, with its valid shape or another, set at run time.
+
+        Its rows are the columns of a column-major tile.
+        """
+        tile, name = storage(value), self.writer.fresh()
+        order = 1 if tile.row_major else -1
+        rows, cols = tile.shape[::order]
+        element = element or tile.element
+        plain = vec_tile(rows, cols * tile.element.bytes // element.bytes, element).replace(
+            valid_rows=None, valid_cols=None
+        )
+        cpp = spelling.spell(plain)
+        self.writer.line(f"{cpp} {name} = {cpp}({', '.join((valid or self.valid(value))[::order])});")
+        self.writer.call("TASSIGN", [name, self.address(value)])
+        return name
 
     def share_address(self, value: Value, other: Value) -> None:
         if other in self.addresses:

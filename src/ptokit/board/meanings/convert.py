@@ -1,15 +1,19 @@
 from __future__ import annotations
 
+import numpy as np
+
+from ptokit.board.contracts import breach_fault
 from ptokit.board.formats import decode, encode
-from ptokit.board.journal import Fault
 from ptokit.board.meaning import computes
 from ptokit.board.numeric import Array
 from ptokit.board.rounding import to_whole
 from ptokit.ir.nodes import Op
-from ptokit.ir.types import F32, ScalarType
+from ptokit.ir.types import F32, I32, ScalarType
+from ptokit.ops.contract import Breach
+from ptokit.ops.families.convert import uses_scratch
 from ptokit.target import Target
 
-# The only conversions to an integer that A3 lets wrap, as (source, bits of the result).
+# The only conversions to an integer that A3 lets wrap unless it is given a tmp, as (source, bits of the result).
 _A3_WRAPS = {("f16", 8), ("f16", 16), ("f32", 16), ("i32", 16), ("i64", 32)}
 
 
@@ -20,21 +24,31 @@ def convert(op: Op, target: Target, src: Array, dst: Array, rmode: str, sat_mode
     if not tile.row_major:  # so that 4-bit pairs lie along the rows
         src, dst = src.T, dst.T
     mode = _rounding(rmode, source, result)
-    forced = target.is_a3 and result.is_integer and (source.name.removeprefix("s"), result.bits) not in _A3_WRAPS
+    may_wrap = target.is_a5 or "tmp" in op.roles or (source.name.removeprefix("s"), result.bits) in _A3_WRAPS
     numbers = decode(src, source)
     if source is result:  # f32 to f32 rounds to a whole number
         numbers = to_whole(numbers, mode)
-    saturate = forced or (sat_mode == "ON" and result is not F32)
-    converted = encode(numbers, result, mode, saturate)[: dst.shape[0], : dst.shape[1]]
-    if converted.shape != dst.shape:
-        raise Fault("invalid-shape", f"the valid region of dst reaches past the edge of src, a {tile}")
-    dst[...] = converted
+    elif "tmp" in op.roles and uses_scratch(op, target):
+        numbers = encode(numbers, I32, mode, saturate=True)
+    saturate = (result.is_integer and not may_wrap) or (sat_mode == "ON" and result is not F32)
+    converted = encode(numbers, result, mode, saturate)
+    is_ignored = saturate and result.is_float and (target.is_a3 or result.bits == 8)
+    with np.errstate(all="ignore"):
+        is_wrong = is_ignored and converted.tobytes() != encode(numbers, result, mode).tobytes()
+    dst[...] = converted[: dst.shape[0], : dst.shape[1]]
+    if is_wrong:
+        problem = f"asks to saturate numbers that are too large for {result}"
+        fix = "clamp them with tmins and tmaxs first"
+        header = "npu/a5/TCvt.hpp:2846" if target.is_a5 else "npu/a2a3/TCvt.hpp:1254"
+        raise breach_fault(op, target, Breach(problem, "converts as it does without saturation", fix, header))
 
 
 def _rounding(asked: str, source: ScalarType, result: ScalarType) -> str:
-    """The mode that pto-isa uses: where the one asked for has no instruction, it falls back to C's."""
+    """The mode that pto-isa uses: 8-bit floats have one each, and where the one asked for has no instruction, C's."""
     if result.name == "hif8":
         return "ROUND"
+    if result.name.startswith("f8"):
+        return "RINT"
     if asked == "NONE" or (asked == "ODD" and (source.name, result.name) != ("f32", "f16")):
         return "TRUNC" if result.is_integer else "RINT"
     return asked

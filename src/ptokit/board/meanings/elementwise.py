@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from ptokit.board.contracts import breach_fault
 from ptokit.board.meaning import Function, computes
 from ptokit.board.numeric import Array, like, widened
+from ptokit.ir.nodes import Op
+from ptokit.ops.contract import Breach
+from ptokit.target import Target
 
 
 def unary(name: str, function: Function) -> None:
@@ -18,8 +22,17 @@ def binary(name: str, function: Function) -> None:
     computes(f"pto.{name}s")(lambda src, scalar, dst: function(src, like(dst, scalar), out=dst))
 
 
+def dividing(op: Op, target: Target, function: Function, dividend: Array, divisor: Array, dst: Array) -> None:
+    """A quotient or a remainder, which is 0 where an integer is divided by 0."""
+    by_zero = dst.dtype.kind in "iu" and not divisor.all()
+    function(dividend, divisor, out=dst)
+    if by_zero:
+        effect, fix = "leaves the result to the hardware, which documents none", "select another divisor where it is 0"
+        raise breach_fault(op, target, Breach("divides an integer by 0", effect, fix))
+
+
 def _divide(dividend: Array, divisor: Array, out: Array) -> None:
-    """Integers round toward zero, and give 0 where the divisor is 0."""
+    """Integers round toward zero."""
     if out.dtype.kind in "iu":
         np.floor_divide(dividend - np.fmod(dividend, divisor), divisor, out=out)
     else:
@@ -41,11 +54,11 @@ binary("tmax", np.maximum)
 binary("tmin", np.minimum)
 computes("pto.tmul")(lambda src0, src1, dst: np.multiply(src0, src1, out=dst))
 computes("pto.tmuls")(lambda src0, scalar, dst: np.multiply(src0, like(dst, scalar), out=dst))
-computes("pto.tdiv")(lambda src0, src1, dst: _divide(src0, src1, dst))
+computes("pto.tdiv")(lambda op, target, src0, src1, dst: dividing(op, target, _divide, src0, src1, dst))
 computes("pto.texpands")(lambda scalar, dst: dst.fill(like(dst, scalar)))
 
 
 @computes("pto.tdivs")
-def divide_with_scalar(src: Array | float, scalar: Array | float, dst: Array) -> None:
+def divide_with_scalar(op: Op, target: Target, src: Array | float, scalar: Array | float, dst: Array) -> None:
     dividend, divisor = (side if isinstance(side, np.ndarray) else like(dst, side) for side in (src, scalar))
-    _divide(dividend, divisor, dst)
+    dividing(op, target, _divide, dividend, divisor, dst)

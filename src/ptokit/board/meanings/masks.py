@@ -6,7 +6,7 @@ import operator
 
 import numpy as np
 
-from ptokit.board.contracts import outside_contract
+from ptokit.board.contracts import breach_fault
 from ptokit.board.meaning import computes
 from ptokit.board.numeric import Array, like
 from ptokit.ir.nodes import Op
@@ -35,7 +35,7 @@ def compare_with_scalar(op: Op, target: Target, src: Array, scalar: float, dst: 
     wrong = src[test(src, other) != test(src.view(np.float16), other.view(np.float16))] if as_halves else ()
     compare(target, src, np.broadcast_to(other, src.shape), dst, cmpMode)
     if len(wrong):
-        raise outside_contract(
+        raise breach_fault(
             op,
             target,
             Breach(

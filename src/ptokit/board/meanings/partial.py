@@ -6,6 +6,7 @@ import numpy as np
 
 from ptokit.board.meaning import Function, computes
 from ptokit.board.numeric import Array
+from ptokit.target import Target
 
 
 def _corner(*arrays: Array) -> tuple[slice, ...]:
@@ -14,7 +15,7 @@ def _corner(*arrays: Array) -> tuple[slice, ...]:
 
 
 def _merge(first: Array, second: Array, both: Array, dst: Array) -> None:
-    """Where neither source is valid, which A5 allows, `dst` stays as it is."""
+    """Where neither source is valid, `dst` stays as it is."""
     for part in first.copy(), second.copy(), both:  # dst may share its bytes with a source
         dst[_corner(part, dst)] = part[_corner(part, dst)]
 
@@ -26,11 +27,15 @@ def _combining(name: str, function: Function) -> None:
         _merge(src0, src1, function(src0[shared], src1[shared]), dst)
 
 
-def _choosing(name: str, keeps_first: Function) -> None:
+def _choosing(name: str, beats: Function) -> None:
     @computes(f"pto.tpart{name}")
-    def choose(src0: Array, src1: Array, src0Idx: Array, src1Idx: Array, dst: Array, dstIdx: Array) -> None:
+    def choose(
+        target: Target, src0: Array, src1: Array, src0Idx: Array, src1Idx: Array, dst: Array, dstIdx: Array
+    ) -> None:
         shared = _corner(src0, src1)
-        kept = keeps_first(src0[shared], src1[shared])
+        kept = ~beats(src1[shared], src0[shared])  # a tie goes to src0
+        if target.is_a3:  # and a NaN on either side to src1
+            kept &= ~(np.isnan(src0[shared]) | np.isnan(src1[shared]))
         for first, second, result in (src0, src1, dst), (src0Idx, src1Idx, dstIdx):
             _merge(first, second, np.where(kept, first[shared], second[shared]), result)
 
@@ -39,6 +44,5 @@ _combining("add", np.add)
 _combining("mul", np.multiply)
 _combining("max", np.maximum)
 _combining("min", np.minimum)
-# A tie goes to src0, as in the headers of both targets.
-_choosing("argmax", np.greater_equal)
-_choosing("argmin", np.less_equal)
+_choosing("argmax", np.greater)
+_choosing("argmin", np.less)

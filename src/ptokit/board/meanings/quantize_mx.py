@@ -1,26 +1,30 @@
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ptokit.board.formats import encode
-from ptokit.board.journal import Fault
 from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array, widened
+from ptokit.board.numeric import Array, dtype_of, widened
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import SCALARS
-from ptokit.ops.families.quantize_mx import GROUP
+from ptokit.ops.families.quantize_mx import GROUP, copies_of_each_factor
+
+if TYPE_CHECKING:
+    from ptokit.ops.steps import Shapes
 
 # The element type, its largest number, and that number's exponent.
 _FORMATS = {"MXFP8": (SCALARS["f8E4M3FN"], 448, 8), "MXFP4_E2M1": (SCALARS["!pto.f4E2M1x2"], 6, 2)}
+_BF16 = SCALARS["bf16"]
 _BIAS, _NAN = 127, 255
 _FRACTION_BITS = 23
-_BOX = 16, 2  # of exponents in the ZZ layout
 
 
 @computes("pto.tquant.mx")
-def quantize(op: Op, src: Array, dst: Array, exp: Array, max: Array, scaling: Array, exp_zz: Array | None) -> None:
+def quantize(op: Op, shapes: Shapes, src: Array, dst: Array, exp: Array, max: Array, scaling: Array) -> None:
     element, largest, top = _FORMATS[op.attr("quant_type")]
-    rows, cols = op.tile("src").valid
+    rows, cols = shapes["src"]
     numbers = widened(src[:rows, :cols])
     axis = int(op.attr("grpAxis") == "axis1")
     groups = numbers.reshape(len(numbers), -1, GROUP) if axis else numbers.reshape(-1, GROUP, numbers.shape[1])
@@ -30,15 +34,21 @@ def quantize(op: Op, src: Array, dst: Array, exp: Array, max: Array, scaling: Ar
     factors = np.where(exponents == _NAN, np.nan, np.ldexp(1.0, _BIAS - exponents))
     codes = encode(numbers * factors.repeat(GROUP, axis), element, saturate=True)
 
-    if exp_zz is not None:
-        exp_zz[...] = _zigzag(exponents).reshape(exp_zz.shape)
     if op.attr("interleave"):
         exponents = exponents.reshape(-1, 2, exponents.shape[1]).swapaxes(1, 2)
     dst[...] = codes.view(dst.dtype)
     exp[...] = exponents.reshape(exp.shape)
-    max[...] = peaks.reshape(max.shape)
-    with np.errstate(over="ignore"):  # a small group's factor can be too large for f16, and is applied wider
-        scaling[: len(max), : max.shape[1]] = factors.reshape(max.shape)
+    if src.dtype == np.float16:
+        max, scaling = (
+            max if op.attr("quantScaleAlg") == "nv" else max.view(dtype_of(_BF16)),
+            scaling.view(dtype_of(_BF16)),
+        )
+    max[...] = (peaks if max.dtype == src.dtype else encode(peaks, _BF16, "TRUNC")).reshape(max.shape)
+    stored = factors.repeat(copies_of_each_factor(op, rows * cols))
+    if axis:  # with no gaps
+        scaling.flat[: stored.size] = stored
+    else:
+        scaling[...] = factors
 
 
 def _aligning(peaks: Array, top: int) -> Array:
@@ -52,10 +62,3 @@ def _fitting(peaks: Array, largest: int) -> Array:
     ratios = peaks * np.float32(1 / largest)
     rounded_up = (ratios.view(np.int32).astype(np.int64) + (1 << _FRACTION_BITS) - 1) >> _FRACTION_BITS
     return np.where(ratios <= 2.0**-_BIAS, 0, np.minimum(rounded_up, _NAN - 1)).astype(np.int32)
-
-
-def _zigzag(exponents: Array) -> Array:
-    (rows, cols), (box_rows, box_cols) = exponents.shape, _BOX
-    if rows % box_rows or cols % box_cols:
-        raise Fault("invalid-shape", f"{rows}x{cols} exponents do not fill whole {box_rows}x{box_cols} boxes of exp_zz")
-    return exponents.reshape(-1, box_rows, cols // box_cols, box_cols).swapaxes(1, 2)

@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
-from ptokit.ops.contract import Contract
+from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
-from ptokit.ops.extents import tmp_holds
+from ptokit.ops.layouts import storage
 from ptokit.ops.limits.masks import mask_has_room
-from ptokit.ops.limits.pointwise import holds_region, rereads, scratch
+from ptokit.ops.limits.pointwise import (
+    fits_repeat_fields,
+    holds_region,
+    rereads,
+    same_valid_or_idle,
+    scratch,
+    share_bytes,
+    span,
+)
 from ptokit.ops.pointwise import (
     BINARY,
     BYTES_TOO,
     EVERY_NUMBER,
     FLOATS,
     NUMBERS,
+    SIGNED,
     WITH_SCALAR,
     a3_scratch,
-    distinct,
     is_precise,
+    mask_name,
     pointwise,
     shaped_like,
+    usual_limits,
 )
 from ptokit.ops.rules import (
     element,
@@ -30,11 +40,11 @@ from ptokit.ops.rules import (
     require,
     row_major,
     same_element,
-    same_shape,
     same_valid,
     when,
 )
-from ptokit.ops.steps import Step, over
+from ptokit.ops.steps import TMP, Step, Use, over
+from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,54 +52,107 @@ if TYPE_CHECKING:
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ops.contract import Call
+    from ptokit.ops.contract import Call, Limit
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
 _SCALAR_MATCHES = same_element("scalar dst")
 
 
-def _tmp_covers(extent: Callable[[int, int], tuple[int, int]]) -> Rule:
-    """`extent` gives the valid shape that `tmp` needs, from that of `dst`."""
-
-    def rule(op: Op, target: Target) -> str | None:
-        if "tmp" not in op.roles:
-            return None
-        rows, cols = op.tile("dst").valid
-        for what, valid, needed in zip(("rows", "columns"), op.tile("tmp").valid, extent(rows or 0, cols or 0)):
-            if valid is not None and valid < needed:
-                return f"on {target} expects tmp to have at least {needed} valid {what}, not {valid}"
-        return None
-
-    return rule
-
+_SCALAR_FIELDS = fits_repeat_fields("src", "scalar")
 
 # Remainders: `trem` takes the sign of the divisor, and `tfmod` that of the dividend.
 
 
-def _remainder(name: str, sources: str, tmp_rows: int, precision: str, *rules: Rule) -> None:
-    tmp_rules = on_a3(
-        same_element("dst tmp"),
-        _tmp_covers(lambda rows, cols: (tmp_rows, cols)),
-        tmp_holds(lambda op: tmp_rows * op.tile("dst").cols * op.tile("dst").element.bytes),
-    )
-    pointwise(
-        name,
-        f"{sources} tmp? dst",
-        "i32 f32",
-        NUMBERS,
-        rules=[*rules, row_major("tmp"), tmp_rules],
-        precision=precision,
-        scratch=a3_scratch(lambda dst: shaped_like(dst, tmp_rows)),
-        cost="div",
-        in_place="",  # A3 reads the sources again after it has first written dst
-    )
+def _remainder_tmp_bytes(dst: TileType, cols: int) -> int:
+    """A row of quotients at the pitch of dst, then a mask, whose address A3 first spreads over a repeat or a row."""
+    mask = 4 * cols if dst.element.is_integer else REPEAT_BYTES
+    return 4 * dst.cols + max(mask, -(-cols // 64) * 8)
 
 
-_remainder("trem", "src0 src1", 2, "Rem")
-_remainder("trems", "src scalar:scalar", 1, "", _SCALAR_MATCHES)
-pointwise("tfmod", BINARY, NUMBERS, precision="Fmod", cost="div", in_place="")
-pointwise("tfmods", WITH_SCALAR, NUMBERS, rules=[_SCALAR_MATCHES], cost="div", in_place="")
+def _remainder_scratch(op: Op, target: Target) -> Scratch | None:
+    dst = storage(op["dst"])
+    blocks = -(-_remainder_tmp_bytes(dst, dst.cols) // BLOCK_BYTES)
+    return Scratch(vec_tile(1, blocks * BLOCK_BYTES // 4, dst.element)) if target.is_a3 else None
+
+
+def _remainder_steps(*sources: str) -> Callable[[Op, Target], list[Step]]:
+    reads = [over(role, "dst") for role in sources]
+
+    def steps(op: Op, target: Target) -> list[Step]:
+        if target.is_a5:
+            return [Step("V", reads, ["dst"])]
+        converted: list[Use] = reads if op.tile("dst").element.is_integer else []  # to f32 and back, where they lie
+        return [Step("V", reads, ["dst", TMP, *converted])]
+
+    return steps
+
+
+def _converts_each_once(call: Call) -> Breach | None:
+    dst = call.tile("dst")
+    if dst.type.element.is_integer and share_bytes(call.tile("src0"), call.tile("src1"), *dst.valid):
+        return Breach(
+            "has both sources of integers on the same bytes",
+            "converts each to f32 where it lies, and so those bytes twice",
+            "copy one source to a tile of its own",
+            "npu/a2a3/TRem.hpp:81",
+        )
+    return None
+
+
+pointwise(
+    "trem",
+    "src0 src1 tmp? dst",
+    "si32 f32",
+    NUMBERS,
+    rules=[row_major("tmp"), on_a3(same_element("dst tmp"))],
+    headers="TRem.hpp",
+    a3_limits=[
+        rereads("src0 src1"),
+        _converts_each_once,
+        scratch(lambda call: _remainder_tmp_bytes(call.tile("dst").type, call.tile("dst").valid[1]), "src0 src1 dst"),
+    ],
+    precision="Rem",
+    steps=_remainder_steps("src0", "src1"),
+    scratch=_remainder_scratch,
+    cost="div",
+    in_place="",
+)
+pointwise(
+    "trems",
+    "src scalar:scalar tmp? dst",
+    "si32 f32",
+    NUMBERS,
+    rules=[_SCALAR_MATCHES, row_major("tmp"), on_a3(same_element("dst tmp"))],
+    headers="TRemS.hpp",
+    a3_limits=[rereads("src"), scratch(lambda call: 4 * call.tile("dst").valid[1], "src dst")],
+    steps=_remainder_steps("src"),
+    scratch=a3_scratch(lambda dst: shaped_like(dst, 1)),
+    cost="div",
+    in_place="",
+)
+pointwise(
+    "tfmod",
+    BINARY,
+    "f32",
+    NUMBERS,
+    headers="TFmod.hpp TFMod.hpp",
+    a3_limits=[rereads("src0 src1")],
+    precision="Fmod",
+    cost="div",
+    in_place="",
+)
+pointwise(
+    "tfmods",
+    WITH_SCALAR,
+    "f32",
+    NUMBERS,
+    rules=[_SCALAR_MATCHES],
+    headers="TFmodS.hpp TFModS.hpp",
+    a3_limits=[rereads("src")],
+    cost="div",
+    in_place="",
+)
 
 # Powers
 
@@ -101,21 +164,40 @@ _POWER_RULES = [
     same_element("dst tmp"),
     row_major("tmp"),
     same_valid("dst tmp"),
-    on_a3(tmp_holds(lambda op: op.tile("dst").bytes)),
 ]
-for _name, _sources, _rules in ("tpow", "base exp", []), ("tpows", "src scalar:scalar", [_SCALAR_MATCHES]):
+
+
+def _power(name: str, operands: str, sources: str, *rules: Rule) -> None:
+    """For floats A3 puts the power of the magnitude in tmp and that of the number in dst, then reads all again."""
+    base = sources.split()[0]
+    of_floats = [
+        rereads(sources),
+        holds_region("tmp"),
+        scratch(lambda call: span(call.tile("tmp"), *call.tile("dst").valid), f"{sources} dst"),
+        *([_SCALAR_FIELDS] if sources == "src" else []),
+    ]
+
+    def limit(call: Call) -> Breach | None:
+        return next(filter(None, (each(call) for each in of_floats)), None) if "tmp" in call else None
+
     pointwise(
-        _name,
-        f"{_sources} dst tmp?",
+        name,
+        f"{operands} dst tmp?",
         "i8 i16 i32 f32",
         EVERY_NUMBER,
-        rules=[*_rules, *_POWER_RULES],
+        rules=[*rules, *_POWER_RULES],
+        headers="TPow.hpp",
+        a3_limits=[limit],
         precision="Pow",
         loops=lambda op, target: target.is_a3,
-        scratch=lambda op, target: Scratch(shaped_like(op.tile("dst"))) if element(op["dst"]).is_float else None,
+        scratch=lambda op, target: Scratch(shaped_like(op.tile(base))) if element(op["dst"]).is_float else None,
         cost="log",
         in_place="",
     )
+
+
+_power("tpow", "base exp", "base exp")
+_power("tpows", "src scalar:scalar", "src", _SCALAR_MATCHES)
 
 # Leaky ReLUs
 
@@ -129,25 +211,30 @@ def _sign_mask(dst: TileType) -> TileType:
     return mask.replace(valid_rows=rows, valid_cols=mask_bytes)
 
 
+def _prelu_cpp(op: Op, writer: Writer) -> None:
+    tmp = mask_name(op, writer, "tmp") if writer.target.is_a3 else writer.name(op.get("tmp") or op["dst"])
+    writer.call("TPRELU", [*(writer.name(op[role]) for role in ("dst", "src0", "src1")), tmp])
+
+
 def _sign_mask_bytes(call: Call) -> int:
     return call.tile("dst").valid[0] * call.tile("tmp").type.cols + 16
 
 
-pointwise("tlrelu", "src slope:f32 dst", FLOATS, any_layout=True, cost="mul")
+pointwise(
+    "tlrelu", "src slope:f32 dst", FLOATS, headers="TLRelu.hpp", a3_limits=[_SCALAR_FIELDS], any_layout=True, cost="mul"
+)
 pointwise(
     "tprelu",
     "src0 src1 tmp? dst",
     FLOATS,
-    rules=[on_a3(row_major("tmp"), elements("tmp", "ui8"))],
-    contract=Contract(
-        "TPrelu.hpp",
-        holds_region("src0 src1"),
-        a3=[
-            mask_has_room("tmp", "src0"),
-            scratch(_sign_mask_bytes, "src0 dst", "npu/a2a3/TPrelu.hpp:60"),
-            rereads("src0"),
-        ],
-    ),
+    rules=[on_a3(row_major("tmp"), elements("tmp", "i8"))],
+    headers="TPrelu.hpp",
+    cpp=_prelu_cpp,
+    a3_limits=[
+        mask_has_room("tmp", "src0"),
+        scratch(_sign_mask_bytes, "src0 dst", "npu/a2a3/TPrelu.hpp:60"),
+        rereads("src0"),
+    ],
     scratch=a3_scratch(_sign_mask),
     cost="mul",
     in_place="",
@@ -167,12 +254,19 @@ Decl(
     rules=[
         in_space("src dst"),
         row_major("src dst"),
-        same_shape("src dst"),
         same_valid("src dst"),
         same_element("src scalar"),
-        elements("src dst", FLOATS, "f16 bf16 f32"),
+        elements("src dst", FLOATS),
         require(_may_accumulate, "expects dst to hold the element type of src, or f32 where src holds f16"),
     ],
+    contract=Contract(
+        "TAxpy.hpp",
+        *usual_limits("src"),
+        a3=[
+            same_valid_or_idle("src", "npu/a2a3/TAxpy.hpp:142"),
+            lambda call: _SCALAR_FIELDS(call) if element(call.op["src"]) is element(call.op["dst"]) else None,
+        ],
+    ),
     cpp=isa("TAXPY", "dst src scalar"),
     steps=[Step("V", [over("src", "dst"), "dst"], ["dst"])],
     cost="mul",
@@ -191,29 +285,39 @@ def _in_turn(first: str, second: str) -> Callable[[Op, Writer], None]:
     return emit
 
 
-for _name, _a5 in ("tadd", EVERY_NUMBER), ("tsub", BYTES_TOO):
+def _then_adding(name: str, operands: str, a5: str, header: str, first: str, last: str, *a3_limits: Limit) -> None:
+    """`first` makes dst, and then `last` is added to it."""
+    sources = " ".join(role for role in operands.split() if role.startswith("src"))
     pointwise(
-        f"{_name}c",
-        "src0 src1 src2 dst",
-        NUMBERS,
-        _a5,
-        rules=[distinct("src2 dst")],
-        cpp=_in_turn(_name.upper() + "({dst}, {src0}, {src1})", "TADD({dst}, {dst}, {src2})"),
-        in_place="src0 src1",
+        name,
+        operands,
+        SIGNED,
+        a5,
+        headers=header,
+        contract=Contract(header, *usual_limits(sources), rereads(last), a3=a3_limits),
+        cpp=_in_turn(first, f"TADD({{dst}}, {{dst}}, {{{last}}})"),
+        in_place=sources.removesuffix(last),
     )
-    pointwise(
-        f"{_name}sc",
+
+
+for _name, _a5 in ("Add", EVERY_NUMBER), ("Sub", BYTES_TOO):
+    _function, _op = f"T{_name.upper()}", f"t{_name.lower()}"
+    _then_adding(f"{_op}c", "src0 src1 src2 dst", _a5, f"T{_name}.hpp", _function + "({dst}, {src0}, {src1})", "src2")
+    _then_adding(
+        f"{_op}sc",
         "src0 scalar:scalar src1 dst",
-        NUMBERS,
         EVERY_NUMBER,
-        rules=[distinct("src1 dst")],
-        cpp=_in_turn(_name.upper() + "S({dst}, {src0}, {scalar})", "TADD({dst}, {dst}, {src1})"),
-        in_place="src0",
+        f"T{_name}S.hpp",
+        _function + "S({dst}, {src0}, {scalar})",
+        "src1",
+        same_valid_or_idle("src0", f"npu/a2a3/T{_name}S.hpp:65"),
+        fits_repeat_fields("src0", "scalar"),
     )
 pointwise(
     "taddrelu",
     BINARY,
-    "i16 f16 f32",
+    "si16 f16 f32",
     rules=[only("a3")],
+    headers="TAdd.hpp",
     cpp=_in_turn("TADD({dst}, {src0}, {src1})", "TMAXS({dst}, {dst}, 0)"),
 )

@@ -7,9 +7,10 @@ from ptokit.ir.types import BLOCK_BYTES, SCALARS, dims, vec_tile
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, ins_outs
 from ptokit.ops.layouts import storage
-from ptokit.ops.limits.pointwise import scratch
+from ptokit.ops.limits.pointwise import pitch, reads_before_writing, scratch, share_bytes, span, spills, walks_rows
 from ptokit.ops.rules import element, in_space
 from ptokit.ops.steps import TMP, Step, Use
+from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ _CONVERSIONS = {
 }
 _LANES = 64  # 32-bit elements in one repeat
 _MAX_REPEATS = 255
+_READS_FIRST = reads_before_writing("src")
 
 
 def is_packed(type_: ScalarType) -> bool:
@@ -95,7 +97,7 @@ def _extents_agree(op: Op, target: Target) -> str | None:
     return None
 
 
-def _uses_scratch(op: Op, target: Target) -> bool:
+def uses_scratch(op: Op, target: Target) -> bool:
     """A3 wraps a float into a narrow integer by way of an i32, which it keeps in `tmp`."""
     source, result = element(op["src"]), element(op["dst"])
     narrow = (_kind(source), _kind(result)) in (("f32", "i16"), ("f16", "i16"), ("f16", "i8"))
@@ -114,7 +116,7 @@ def _scratch_bytes(src: TileType, dst: TileType, rows: int, cols: int) -> int:
 
 def _scratch(op: Op, target: Target) -> Scratch | None:
     """Where no memory is planned the library has a form without one, which differs only for infinities."""
-    if not _uses_scratch(op, target):
+    if not uses_scratch(op, target):
         return None
     src, dst = storage(op["src"]), op.tile("dst")
     widths = [min(dst.cols, _LANES - 1), dst.cols] if dst.valid_cols is None else [dst.valid_cols]
@@ -124,20 +126,58 @@ def _scratch(op: Op, target: Target) -> Scratch | None:
 
 def _tmp_bytes(call: Call) -> int:
     src, dst = call.tile("src"), call.tile("dst")
-    return _scratch_bytes(src.type, dst.type, *dst.valid) if _uses_scratch(call.op, call.target) else 0
+    return _scratch_bytes(src.type, dst.type, *dst.valid) if uses_scratch(call.op, call.target) else 0
 
 
-def _along_rows(call: Call) -> Breach | None:
-    rows, cols = call.tile("dst").valid
-    for role in "src", "dst":
-        if not call.tile(role).type.row_major and rows * cols > 1:
+def _source_covers_dst(call: Call) -> Breach | None:
+    src, dst = call.tile("src").type, call.tile("dst")
+    (rows, cols), (most_rows, most_cols) = _in_numbers(dst.type, dst.valid), _in_numbers(src, src.shape)
+    if rows and cols and (rows > (most_rows or 0) or cols > (most_cols or 0)):
+        return Breach(
+            f"works on {rows}x{cols} numbers, but src is a tile of {dims(src.shape)}",
+            "runs past the edge of src",
+            "give src room for the valid shape of dst",
+        )
+    return None
+
+
+def _in_order(call: Call) -> Breach | None:
+    """A3 converts the whole repeats of all the rows first, and then what is left of each."""
+    src, dst = call.tile("src"), call.tile("dst")
+    if is_packed(src.type.element) or is_packed(dst.type.element):
+        return None
+    if found := _READS_FIRST(call):
+        return found
+    rows, cols = dst.valid
+    if call.target.is_a3 and pitch(src.type) != pitch(dst.type) and share_bytes(src, dst, rows, cols):
+        whole = cols - cols % (REPEAT_BYTES // max(src.type.element.bytes, dst.type.element.bytes))
+        if 0 < whole < cols and dst.address + span(dst, rows, whole) > src.address + span(src, 1, whole):
             return Breach(
-                f"has a column-major {role}",
-                "steps from row to row by 0 blocks",
-                "reshape both tiles to row-major ones, so that an Nx1 column is a 1xN row",
-                "npu/a2a3/TCvt.hpp:1091",
+                f"has dst on the bytes of src, with rows of {cols} that end inside a repeat",
+                "overwrites the ends of the rows before it converts them",
+                "give dst bytes of its own",
+                "npu/a2a3/TCvt.hpp:1136",
             )
     return None
+
+
+def _ragged_nibbles(call: Call) -> Breach | None:
+    types, cols = (call.tile("src").type.element, call.tile("dst").type.element), call.tile("dst").valid[1]
+    if any(type_.bits == 4 for type_ in types) and cols > 2 * _LANES and cols % (2 * _LANES):
+        return Breach(
+            f"converts {cols} columns of i4",
+            "steps to the last repeat as if each number took a byte",
+            f"keep the valid columns a multiple of {2 * _LANES}, or below it",
+            "npu/a2a3/TCvt.hpp:1140",
+        )
+    return None
+
+
+def _clears_own_rows(call: Call) -> Breach | None:
+    """A5 clears whole rows of an f4 result first."""
+    dst = call.tile("dst").type
+    fix = "put the result in a whole tile, not in a subview of some of its columns"
+    return spills(call, dst.cols, "npu/a5/TCvt.hpp:1625", fix) if is_packed(dst.element) and dst.row_major else None
 
 
 def _steps(op: Op, target: Target) -> list[Step]:
@@ -154,7 +194,7 @@ def _steps(op: Op, target: Target) -> list[Step]:
 
         return Use(role, extent)
 
-    return [Step("V", [converted("src")], [converted("dst"), *[TMP] * _uses_scratch(op, target)])]
+    return [Step("V", [converted("src")], [converted("dst"), *[TMP] * uses_scratch(op, target)])]
 
 
 def _cpp(op: Op, writer: Writer) -> None:
@@ -168,8 +208,14 @@ Decl(
     attrs={"rmode": ROUNDING, "sat_mode": SATURATION},
     syntax=ins_outs("src tmp? dst", attrs_inside=True),
     segmented=True,
-    rules=[_extents_agree, _pair_exists, in_space("tmp")],
-    contract=Contract("TCvt.hpp", a3=[_along_rows, scratch(_tmp_bytes, "src dst", "npu/a2a3/TCvt.hpp:232")]),
+    rules=[_extents_agree, _pair_exists, in_space("src tmp dst")],
+    contract=Contract(
+        "TCvt.hpp",
+        _source_covers_dst,
+        _in_order,
+        a3=[walks_rows("dst src"), scratch(_tmp_bytes, "src dst", "npu/a2a3/TCvt.hpp:232"), _ragged_nibbles],
+        a5=[walks_rows("dst src", runs=True), _clears_own_rows],
+    ),
     cpp=_cpp,
     steps=_steps,
     scratch=_scratch,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from ptokit.ir.types import TileType
-from ptokit.ops.declaration import Decl, isa
+from ptokit.ir.types import BLOCK_BYTES, TileType
+from ptokit.ops.contract import Contract
+from ptokit.ops.declaration import Decl
+from ptokit.ops.limits.pointwise import fits_repeat_fields, rereads, same_valid_or_idle, scratch, walks_rows
 from ptokit.ops.pointwise import (
     BINARY,
     BYTES_TOO,
@@ -11,21 +13,26 @@ from ptokit.ops.pointwise import (
     FLOATS,
     NUMBERS,
     SCALAR_LOOP,
+    SIGNED,
     UNARY,
     WITH_SCALAR,
+    by_columns,
     call,
-    distinct,
+    filled_with_gaps,
+    hand_over,
     is_precise,
     pointwise,
     precision_type,
+    usual_limits,
 )
-from ptokit.ops.rules import elements, in_space, on_a3, require, row_major, same_element, same_valid, when
+from ptokit.ops.rules import elements, in_space, require, row_major, same_element, same_valid, when
 from ptokit.ops.steps import Step, over, whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ops.contract import Breach, Call, Limit
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
@@ -35,13 +42,32 @@ def _rsqrt_cpp(op: Op, writer: Writer) -> None:
     call("TRSQRT", "dst src tmp" if "tmp" in op.roles else "dst src", "Rsqrt")(op, writer)
 
 
-pointwise("tabs", UNARY, FLOATS)
-pointwise("tneg", UNARY, NUMBERS, EVERY_NUMBER, any_layout=True)
-pointwise("trelu", UNARY, "i32 f16 f32")
-pointwise("texp", UNARY, FLOATS, precision="Exp", cost="log")
-pointwise("tlog", UNARY, FLOATS, precision="Log", cost="log")
-pointwise("tsqrt", UNARY, FLOATS, precision="Sqrt", cost="log")
-pointwise("trecip", UNARY, FLOATS, rules=[on_a3(distinct("src dst"))], precision="Recip", cost="div", in_place="")
+_MULTIPLIED = f"{NUMBERS} bf16"  # by a scalar, on A5
+_UNARY, _BINARY, _SCALAR = (
+    fits_repeat_fields(role, form) for role, form in (("src", "unary"), ("src0", "binary"), ("src", "scalar"))
+)
+
+
+def _unary(name: str, types: str, precision: str = "", cost: str = "add") -> None:
+    pointwise(name, UNARY, types, headers="TUnaryOp.hpp", a3_limits=[_UNARY], precision=precision, cost=cost)
+
+
+_unary("tabs", FLOATS)
+_unary("trelu", "si32 f16 f32")
+_unary("texp", FLOATS, "Exp", "log")
+_unary("tlog", FLOATS, "Log", "log")
+_unary("tsqrt", FLOATS, "Sqrt", "log")
+pointwise("tneg", UNARY, SIGNED, _MULTIPLIED, headers="TUnaryOp.hpp", a3_limits=[_SCALAR], any_layout=True)
+pointwise(
+    "trecip",
+    UNARY,
+    FLOATS,
+    headers="TDivS.hpp",
+    a3_limits=[same_valid_or_idle("src", "npu/a2a3/TDivS.hpp:304"), rereads("src", "npu/a2a3/TDivS.hpp:73"), _SCALAR],
+    precision="Recip",
+    cost="div",
+    in_place="",
+)
 pointwise(
     "trsqrt",
     "src dst tmp?",
@@ -51,22 +77,40 @@ pointwise(
         require(lambda op: "tmp" in op.roles or not is_precise(op), "expects a tmp tile for high_precision"),
         require(lambda op: "tmp" not in op.roles or op.tile("tmp").bytes >= 32, "expects tmp to have 32 bytes or more"),
     ],
+    headers="TUnaryOp.hpp TRsqrt.hpp",
+    a3_limits=[scratch(lambda call: BLOCK_BYTES, "src dst"), lambda call: None if "tmp" in call else _UNARY(call)],
     precision="Rsqrt",
     cpp=_rsqrt_cpp,
     cost="log",
     in_place="",
 )
 
-pointwise("tadd", BINARY, NUMBERS, EVERY_NUMBER)
-pointwise("tsub", BINARY, NUMBERS, BYTES_TOO)
-pointwise("tmul", BINARY, NUMBERS, cost="mul")
-pointwise("tdiv", BINARY, FLOATS, NUMBERS, precision="Div", cost="div")
-pointwise("tmax", BINARY, NUMBERS, BYTES_TOO)
-pointwise("tmin", BINARY, NUMBERS, EVERY_NUMBER)
+pointwise("tadd", BINARY, SIGNED, EVERY_NUMBER, headers="TAdd.hpp", a3_limits=[_BINARY])
+pointwise("tsub", BINARY, SIGNED, BYTES_TOO, headers="TSub.hpp", a3_limits=[_BINARY])
+pointwise("tmul", BINARY, SIGNED, NUMBERS, headers="TMul.hpp", a3_limits=[_BINARY], cost="mul")
+pointwise("tdiv", BINARY, FLOATS, NUMBERS, headers="TDiv.hpp", a3_limits=[_BINARY], precision="Div", cost="div")
+pointwise("tmax", BINARY, SIGNED, BYTES_TOO, headers="TMax.hpp", a3_limits=[_BINARY])
+pointwise("tmin", BINARY, SIGNED, EVERY_NUMBER, headers="TMin.hpp", a3_limits=[_BINARY])
 
-for _name in "tadds", "tsubs", "tmaxs", "tmins":
-    pointwise(_name, WITH_SCALAR, NUMBERS, EVERY_NUMBER, any_layout=True)
-pointwise("tmuls", "src0 scalar:scalar dst", NUMBERS, EVERY_NUMBER, any_layout=True, cost="mul")
+for _name, _headers, _limits in (
+    ("tadds", "TAddS.hpp", [same_valid_or_idle("src", "npu/a2a3/TAddS.hpp:65")]),
+    ("tsubs", "TSubS.hpp", [same_valid_or_idle("src", "npu/a2a3/TSubS.hpp:65")]),
+    ("tmins", "TMins.hpp", [same_valid_or_idle("src", "npu/a2a3/TMins.hpp:65")]),
+    ("tmaxs", "TMaxS.hpp TMaxs.hpp", []),
+):
+    pointwise(
+        _name, WITH_SCALAR, SIGNED, EVERY_NUMBER, headers=_headers, a3_limits=[*_limits, _SCALAR], any_layout=True
+    )
+pointwise(
+    "tmuls",
+    "src0 scalar:scalar dst",
+    SIGNED,
+    _MULTIPLIED,
+    headers="TMulS.hpp",
+    a3_limits=[fits_repeat_fields("src0", "scalar")],
+    any_layout=True,
+    cost="mul",
+)
 
 
 def _is_tile(op: Op, role: str) -> bool:
@@ -83,6 +127,35 @@ def _divide_steps(op: Op, target: Target) -> list[Step]:
     return [Step("V", [source], ["dst"], SCALAR_LOOP if op.tile("dst").element.is_integer else ())]
 
 
+def _divide_cpp(op: Op, writer: Writer) -> None:
+    call("TDIVS", "dst src scalar", "Div", by_columns)(op, writer)
+    if writer.target.is_a5 and op.tile("dst").element.is_integer:  # A5's loop makes nothing wait for it
+        hand_over(writer, "S", "V")
+
+
+def _if_tile(role: str, limits: list[Limit], of_floats: bool = False) -> list[Limit]:
+    def asked(limit: Limit) -> Limit:
+        def ask(call: Call) -> Breach | None:
+            applies = _is_tile(call.op, role) and (call.op.tile("dst").element.is_float or not of_floats)
+            return limit(call) if applies else None
+
+        return ask
+
+    return [asked(limit) for limit in limits]
+
+
+_DIVIDE_CONTRACT = Contract(
+    "TDivS.hpp",
+    *_if_tile("src", usual_limits("src", any_layout=True)),
+    *_if_tile("scalar", usual_limits("scalar", any_layout=True)),
+    a3=[
+        *_if_tile("src", [same_valid_or_idle("src", "npu/a2a3/TDivS.hpp:246")]),
+        *_if_tile("scalar", [same_valid_or_idle("scalar", "npu/a2a3/TDivS.hpp:304")]),
+        *_if_tile("src", [_SCALAR], of_floats=True),
+        *_if_tile("scalar", [rereads("scalar"), fits_repeat_fields("scalar", "scalar")], of_floats=True),
+    ],
+)
+
 # The operands keep their names in either order: to divide a scalar by a tile, `scalar` is the tile.
 Decl(
     "pto.tdivs",
@@ -92,15 +165,18 @@ Decl(
         require(lambda op: _is_tile(op, "src") != _is_tile(op, "scalar"), "expects one tile and one scalar"),
         _divides("src"),
         _divides("scalar"),
-        elements("dst", NUMBERS, BYTES_TOO),
+        elements("dst", SIGNED, BYTES_TOO),
+        when(lambda op, target: _is_tile(op, "src"), elements("dst", NUMBERS)),
     ],
-    cpp=call("TDIVS", "dst src scalar", "Div"),
+    contract=_DIVIDE_CONTRACT,
+    cpp=_divide_cpp,
     steps=_divide_steps,
     cost="div",
     in_place="src",
 )
 
 _FILL_VEC, _FILL_MAT = [Step("V", writes=["dst"])], [Step("MTE2", writes=[whole("dst")])]
+_FILLS_LINES = walks_rows("dst", "ND DN", runs=True)
 Decl(
     "pto.texpands",
     "scalar:scalar dst",
@@ -110,6 +186,9 @@ Decl(
         when(lambda op, target: target.is_a3 and op.tile("dst").space == "vec", row_major("dst")),
         elements("dst", "i16 i32 f16 bf16 f32", EVERY_NUMBER),
     ],
-    cpp=isa("TEXPANDS", "dst scalar"),
+    contract=Contract(
+        "TExpandS.hpp", lambda call: _FILLS_LINES(call) if call.tile("dst").type.space == "vec" else None
+    ),
+    cpp=call("TEXPANDS", "dst scalar", aliased=filled_with_gaps),
     steps=lambda op, target: _FILL_MAT if op.tile("dst").space == "mat" else _FILL_VEC,
 )

@@ -5,10 +5,11 @@ from __future__ import annotations
 from ptokit.ir.attributes import Bool, Int
 from ptokit.ir.types import F32, vec_tile
 from ptokit.ops.contract import Breach, Contract
-from ptokit.ops.declaration import Decl, Scratch, ins_outs, isa
+from ptokit.ops.declaration import Decl, Scratch, ins_outs
 from ptokit.ops.extents import among
-from ptokit.ops.limits.pointwise import scratch
-from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
+from ptokit.ops.layouts import constant
+from ptokit.ops.limits.pointwise import scratch, walks_rows
+from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP, hand_over
 from ptokit.ops.rules import each, elements, in_space, only, row_major, same_element
 from ptokit.ops.steps import TMP, Step
 from ptokit.target import REPEAT_BYTES
@@ -60,16 +61,12 @@ def _count(op: Op, writer: Writer) -> None:
         names = [writer.name(op[role]) for role in ("dst", "S", *tmp)]
         writer.call("TCI", names, [*types, str(int(op.attr("descending")))])
 
-    def hand_over(source: str, destination: str) -> None:
-        for function in "set_flag", "wait_flag":
-            writer.call(function, [f"PIPE_{source}", f"PIPE_{destination}", "EVENT_ID0"])
-
     if "tmp" not in op.roles:
         call()
     elif _loops_for_vector_form(op, writer.target):
-        hand_over("V", "S")
+        hand_over(writer, "V", "S")
         call()
-        hand_over("S", "V")
+        hand_over(writer, "S", "V")
     else:
         call("tmp")
         if writer.target.is_a3:  # unless the count fills whole repeats, it leaves the vector mask changed
@@ -109,6 +106,29 @@ Decl(
     scratch=_count_scratch,
 )
 
+
+def _triangle(op: Op, writer: Writer) -> None:
+    """A5 writes each row up to the diagonal, even past its end. So the rows that the diagonal misses are filled."""
+    dst, upper, diagonal = op.tile("dst"), op.attr("upperOrLower"), constant(op["diagonal"])
+    names, cols = [writer.name(op["dst"]), writer.name(op["diagonal"])], dst.valid_cols
+    is_safe = writer.target.is_a3 or (
+        cols is not None
+        and (
+            cols * dst.element.bytes % REPEAT_BYTES == 0
+            or (diagonal is not None and dst.rows + diagonal - upper <= cols)
+        )
+    )
+    if is_safe:
+        writer.call("TTRI", names, [writer.type(op["dst"]), str(upper)])
+        return
+    writer.call("TEXPANDS", [names[0], str(1 - upper)])
+    valid_rows, valid_cols = (f"(int64_t) {size}" for size in writer.tiles.valid(op["dst"]))
+    crossed = writer.temporary("int64_t", f"{valid_cols} - {names[1]} + {upper}")
+    rows = f"{crossed} < 0 ? 0 : {crossed} < {valid_rows} ? {crossed} : {valid_rows}"
+    top = writer.tiles.plain_alias(op["dst"], [rows, valid_cols])
+    writer.call("TTRI", [top, names[1]], [f"decltype({top})", str(upper)])
+
+
 _TRIANGLE = "diagonal:int dst"
 Decl(
     "pto.ttri",
@@ -121,8 +141,8 @@ Decl(
         among("upperOrLower", 0, 1),
         elements("dst", NUMBERS, EVERY_NUMBER),
     ],
-    contract=Contract("TTri.hpp"),
-    cpp=isa("TTRI", "dst diagonal", lambda op, writer: [writer.type(op["dst"]), str(op.attr("upperOrLower"))]),
+    contract=Contract("TTri.hpp", walks_rows("dst")),
+    cpp=_triangle,
     steps=[Step("V", [], ["dst"])],
 )
 
@@ -143,7 +163,7 @@ Decl(
     attrs={"rounds": Int(default=10)},
     syntax=ins_outs(_RANDOM, attrs_inside=True),
     rules=[only("a5"), in_space("dst"), row_major("dst"), elements("dst", "i32"), among("rounds", 7, 10)],
-    contract=Contract("TRandom.hpp"),
+    contract=Contract("TRandom.hpp", walks_rows("dst")),
     cpp=_random,
     steps=[Step("V", [], ["dst"])],
     cost="div",

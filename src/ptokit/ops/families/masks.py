@@ -8,8 +8,8 @@ from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, ins_outs
 from ptokit.ops.extents import tmp_holds
 from ptokit.ops.limits import masks as limits
-from ptokit.ops.limits.pointwise import holds_region, reads_before_writing, scratch
-from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call
+from ptokit.ops.limits.pointwise import holds_region, reads_before_writing, scratch, walks_rows
+from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call, mask_name
 from ptokit.ops.rules import elements, in_space, on_a3, on_a5, row_major, same_element, same_valid
 from ptokit.ops.steps import HUGE, Step, Use, over
 from ptokit.target import REPEAT_BYTES
@@ -41,7 +41,7 @@ def _comparison(name: str, left: str, right: str, contract: Contract, *rules: Ru
     operands, roles = f"{left} {right} dst", ["dst", left, right.partition(":")[0]]
 
     def cpp(op: Op, writer: Writer) -> None:
-        arguments = [writer.name(op[role]) for role in roles]
+        arguments = [mask_name(op, writer, "dst"), *(writer.name(op[role]) for role in roles[1:])]
         writer.call(name.upper(), [*arguments, writer.enum(op, "cmpMode", "CmpMode")])
 
     def steps(op: Op, target: Target) -> list[Step]:
@@ -72,11 +72,14 @@ _comparison(
         "TCmp.hpp",
         limits.mask_has_room("dst", "src0"),
         holds_region("src1", "src0"),
-        a3=[limits.orders_floats_only("src0", "npu/a2a3/TCmp.hpp:27"), limits.along_rows("src0 src1 dst", "src0")],
+        walks_rows("src0 src1 dst"),
+        a3=[
+            limits.orders_floats_only("src0", "npu/a2a3/TCmp.hpp:27"),
+        ],
         a5=[limits.sources_have_one_pitch],
     ),
     same_element("src0 src1"),
-    elements("src0", "i32 f16 f32", EVERY_NUMBER),
+    elements("src0", "si32 f16 f32", EVERY_NUMBER),
     elements("dst", "i8"),
     on_a3(same_valid("src0 src1"), same_valid("src0 dst", (0,))),
     on_a5(row_major("src0 src1 dst")),
@@ -88,11 +91,11 @@ _comparison(
     Contract(
         "TCmps.hpp",
         limits.mask_has_room("dst", "src"),
-        limits.along_rows("src", "src"),
+        walks_rows("src dst"),
         a3=[limits.orders_floats_only("src", "npu/a2a3/TCmps.hpp:53")],
     ),
     row_major("dst"),
-    elements("src", NUMBERS, BYTES_TOO),
+    elements("src", "i16 si32 f16 f32", EVERY_NUMBER),
     same_valid("src dst", (0,)),
 )
 
@@ -109,10 +112,15 @@ def _select_steps(op: Op, target: Target) -> list[Step]:
     return [Step("V", reads, ["dst", block])]
 
 
+def _select_cpp(op: Op, writer: Writer) -> None:
+    dst, *others = (writer.name(op.get(role) or op["dst"]) for role in ("dst", "src0", "src1", "tmp"))
+    writer.call("TSEL", [dst, mask_name(op, writer, "mask"), *others])
+
+
 def _select_limits(sources: str) -> list[Limit]:
     return [
         limits.mask_has_room("mask", "dst"),
-        limits.along_rows("mask", "dst"),
+        walks_rows(f"dst mask {sources}"),
         holds_region(sources),
         reads_before_writing(sources),
     ]
@@ -134,9 +142,9 @@ Decl(
         "TSel.hpp",
         *_select_limits("src0 src1"),
         a3=[scratch(lambda call: _REGISTER_BYTES, "mask src0 src1 dst", "npu/a2a3/TSel.hpp:51")],
-        a5=[limits.mask_holds_bytes, limits.one_repeat_of_bytes],
+        a5=[limits.one_repeat_of_bytes],
     ),
-    cpp=call("TSEL", "dst mask src0 src1 tmp"),
+    cpp=_select_cpp,
     steps=_select_steps,
     scratch=_SELECT_SCRATCH,
     in_place="src0 src1",

@@ -3,38 +3,93 @@
 from __future__ import annotations
 
 from ptokit.ir.types import dims
+from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.pointwise import BINARY, EVERY_NUMBER, NUMBERS
-from ptokit.ops.rules import elements, in_space, on_a3, same_element, same_shape, same_valid
+from ptokit.ops.extents import reaches
+from ptokit.ops.limits.pointwise import holds_region, share_bytes, spills, walks_rows
+from ptokit.ops.pointwise import BINARY, EVERY_NUMBER, FLOATS, SIGNED
+from ptokit.ops.rules import element, elements, in_space, on_a3, row_major, same_element, same_valid, when
 from ptokit.ops.steps import Step, Use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
+    from ptokit.ops.contract import Call
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
 
 _VALUES, _INDICES = "src0 src1 dst", "src0Idx src1Idx dstIdx"
 
 
-def _known_sizes(op: Op, role: str) -> list[tuple[int, int]]:
-    """The valid sizes of a source beside those of `dst`, where both are constants."""
-    pairs = zip(op.tile(role).valid, op.tile("dst").valid)
-    return [(size, limit) for size, limit in pairs if size is not None and limit is not None]
+def _one_fills_dst(call: Call) -> Breach | None:
+    (rows, cols), first, second = (call.tile(role).valid for role in ("dst", "src0", "src1"))
+    if not (rows and cols):
+        return None
+    for big, small in (first, second), (second, first):
+        if call.target.is_a5:  # it cuts the larger source to dst, and copies one if the other is empty
+            fills = (big[0] >= rows and big[1] >= cols) or not (small[0] and small[1])
+        else:
+            fills = big[0] == rows and big[1] == cols
+        if fills and small[0] <= rows and small[1] <= cols:
+            return None
+    return Breach(
+        f"has the valid shapes {dims(first)} and {dims(second)} in its sources, and {rows}x{cols} in dst",
+        "copies one source past its valid region" if call.target.is_a5 else "does nothing at all",
+        "give src0 or src1 the valid shape of dst, and the other one that fits in it",
+    )
 
 
 def _within_dst(op: Op, target: Target) -> str | None:
     for role in "src0", "src1":
-        if any(size > limit for size, limit in _known_sizes(op, role)):
-            valid, limit = dims(op.tile(role).valid), dims(op.tile("dst").valid)
-            return f"expects the valid shape of {role}, {valid}, to fit in that of dst, {limit}"
+        valid, limit = op.tile(role).valid, op.tile("dst").valid
+        if not all(map(reaches, limit, valid)):
+            return f"expects the valid shape of {role}, {dims(valid)}, to fit in that of dst, {dims(limit)}"
     return None
 
 
-def _one_fills_dst(op: Op, target: Target) -> str | None:
-    if any(all(size == limit for size, limit in _known_sizes(op, role)) for role in ("src0", "src1")):
-        return None
-    return f"on {target} expects src0 or src1 to have the valid shape of dst, {dims(op.tile('dst').valid)}"
+def _copies_harmlessly(call: Call) -> Breach | None:
+    """Unless the sources match, A3 copies the larger: first if the other has fewer columns, and in whole rows."""
+    dst = call.tile("dst")
+    rows, cols = dst.valid
+    for small, big in ("src0", "src1"), ("src1", "src0"):
+        valid = call.tile(small).valid
+        for suffix in ("", "Idx") if "dstIdx" in call else ("",):
+            if valid[1] < cols and share_bytes(call.tile(small + suffix), call.tile("dst" + suffix), *valid):
+                return Breach(
+                    f"has dst{suffix} on the bytes of {small}{suffix}, the source with fewer valid columns",
+                    "copies the other source over it before it combines the two",
+                    "put the result in the larger source, or in a tile of its own",
+                    "npu/a2a3/TPartOp.hpp:175",
+                )
+        if (valid[0] < rows or valid[1] < cols) and call.tile(big).type.cols == dst.type.cols:
+            fix = "put the result in a whole tile, not in a subview of some of its columns"
+            return spills(call, dst.type.cols, "npu/a2a3/TPartOp.hpp:29", fix)
+    return None
+
+
+def _indices_match(call: Call) -> Breach | None:
+    for role in _VALUES.split():
+        valid, indices = call.tile(role).valid, call.tile(f"{role}Idx").valid
+        if all(call.tile("dst").valid) and (valid[0] != indices[0] or valid[1] != indices[1]):
+            return Breach(
+                f"has the valid shape {dims(valid)} in {role}, and {dims(indices)} in {role}Idx",
+                "does nothing at all",
+                "give each tile of indices the valid shape of its values",
+                "npu/a2a3/TPartArgOp.hpp:207",
+            )
+    return None
+
+
+def _one_repeat_of_indices(call: Call) -> Breach | None:
+    shared = min(call.tile(role).valid[1] for role in ("src0", "src1"))
+    if call.tile("dst").type.element.bytes < call.tile("dstIdx").type.element.bytes and shared > 64:
+        return Breach(
+            f"compares {shared} columns of f16 that have 32-bit indices",
+            "selects only 64 indices of each 128",
+            "use 16-bit indices, or take 64 columns at a time",
+            "npu/a2a3/TPartArgOp.hpp:58",
+        )
+    return None
 
 
 def _shared(role: str, source: str) -> Use:
@@ -47,7 +102,7 @@ def _shared(role: str, source: str) -> Use:
     return Use(role, extent)
 
 
-_RULES = [in_space(_VALUES), same_element(_VALUES), elements("dst", NUMBERS, EVERY_NUMBER), _within_dst]
+_RULES = [in_space(_VALUES), same_element(_VALUES), _within_dst]
 _READS = [_shared("src0", "src0"), _shared("src1", "src1")]
 _INDEX_READS = [_shared("src0Idx", "src0"), _shared("src1Idx", "src1")]
 
@@ -55,11 +110,16 @@ for _name in "add", "mul", "max", "min":
     Decl(
         f"pto.tpart{_name}",
         BINARY,
-        rules=[*_RULES, on_a3(_one_fills_dst), *[same_shape(_VALUES)] * (_name in ("max", "min"))],
+        rules=[*_RULES, elements("dst", SIGNED, EVERY_NUMBER), on_a3(row_major(_VALUES))],
+        contract=Contract(
+            "TPartOp.hpp TPartBinOps.hpp",
+            _one_fills_dst,
+            a3=[walks_rows(_VALUES), _copies_harmlessly],
+            a5=[walks_rows(_VALUES, runs=True)],
+        ),
         cpp=isa(f"TPART{_name.upper()}", "dst src0 src1"),
         steps=[Step("V", _READS, ["dst"])],
         cost="mul" if _name == "mul" else "add",
-        in_place="src0 src1",
     )
 
 for _name in "argmax", "argmin":
@@ -69,13 +129,20 @@ for _name in "argmax", "argmin":
         outs="dst dstIdx",
         rules=[
             *_RULES,
-            _one_fills_dst,
+            elements("dst", FLOATS),
             in_space(_INDICES),
             same_element(_INDICES),
-            elements("dstIdx", "i32"),
-            same_shape(f"{_VALUES} {_INDICES}"),
+            elements("dstIdx", "i16 i32"),
+            when(lambda op, target: element(op["dst"]).bits == 32, elements("dstIdx", "i32")),
             *(same_valid(f"{role} {role}Idx") for role in _VALUES.split()),
         ],
+        contract=Contract(
+            "TPartArgOp.hpp TPartArgBinOps.hpp",
+            _one_fills_dst,
+            walks_rows(f"{_VALUES} {_INDICES}"),
+            *(holds_region(f"{role}Idx", role) for role in _VALUES.split()),
+            a3=[_indices_match, _one_repeat_of_indices, _copies_harmlessly],
+        ),
         cpp=isa(f"TPART{_name.upper()}", "dst src0 src1 dstIdx src0Idx src1Idx"),
         steps=[Step("V", _READS + _INDEX_READS, ["dst", _shared("dstIdx", "dst")])],
     )

@@ -1,15 +1,18 @@
 """`tquant.mx`: A5's quantisation to f8 or f4, with one power-of-two scale for each group of 32 numbers.
 
 Groups run along the rows (axis1) or down the columns (axis0). For each one the op writes a biased exponent to
-`exp`, the largest magnitude to `max`, and the factor that it applied to `scaling`.
+`exp`, the largest magnitude to `max`, and the factor that it applied to `scaling`. The last two are the library's
+working tiles, and for an f16 source it keeps bf16 numbers in them.
 """
 
 from __future__ import annotations
 
 from ptokit.ir.attributes import Bool, Enum
 from ptokit.ir.types import BLOCK_BYTES, dims
+from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, ins_outs
-from ptokit.ops.rules import each, element, elements, in_space, layout, only, require, same_element, when
+from ptokit.ops.layouts import storage
+from ptokit.ops.rules import element, elements, in_space, layout, only, require, same_element, when
 from ptokit.ops.steps import HUGE, Step, Use, whole
 from ptokit.target import REPEAT_BYTES
 
@@ -18,9 +21,11 @@ if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
     from ptokit.ir.types import Shape
+    from ptokit.ops.contract import Call
     from ptokit.target import Target
 
 GROUP = 32
+_PAIR = 2 * GROUP
 _OUTPUTS = "dst exp max scaling exp_zz"
 _TILES = f"src {_OUTPUTS}"
 _OPERANDS = f"{_TILES}?"
@@ -40,124 +45,113 @@ def _is_flat(op: Op) -> bool:
     return not _by_columns(op) and op.tile("exp").rows == 1
 
 
-def _size(op: Op, role: str = "src") -> tuple[int, int]:
-    tile = op.tile(role)
-    return tile.valid_rows or 0, tile.valid_cols or 0
-
-
-def _group_count(op: Op) -> int:
-    rows, cols = _size(op)
-    return rows * cols // GROUP
-
-
-def _pads_source(op: Op) -> bool:
-    """pto-isa zeroes the columns past the valid ones of a 16-bit source."""
-    src = op.tile("src")
-    return src.element.bytes == 2 and _size(op)[1] < src.cols
-
-
-def _valid_is(op: Op, role: str, *allowed: Shape) -> str | None:
-    valid = op.tile(role).valid
+def _valid_is(call: Call, role: str, *allowed: Shape) -> str | None:
+    valid = call.tile(role).valid
     if valid in allowed:
         return None
     return f"expects {role} to have the valid shape {' or '.join(map(dims, allowed))}, not {dims(valid)}"
 
 
-def _width_is(op: Op, role: str, cols: int) -> str | None:
-    actual = op.tile(role).cols
+def _width_is(call: Call, role: str, cols: int) -> str | None:
+    actual = call.tile(role).type.cols
     return None if actual == cols else f"expects {role} to have {cols} columns, to suit those of src, not {actual}"
 
 
-def _data_sizes(op: Op, target: Target) -> str | None:
-    (rows, cols), src = _size(op), op.tile("src")
+def _data_sizes(call: Call) -> str | None:
+    op, (rows, cols), src = call.op, call.tile("src").valid, call.tile("src").type
     side, grouped = ("rows", rows) if _by_columns(op) else ("columns", cols)
     if grouped % GROUP:
         return f"expects the valid {side} of src to be a multiple of {GROUP}, not {grouped}"
     if _is_fp4(op) and (cols % 2 or src.cols % 2):
         return f"packs f4 in pairs, so expects an even number of columns in src, which is {src}"
     per_byte = 1 + _is_fp4(op)
-    if _pads_source(op) and _HALF_LANES % src.cols == 0 and rows * src.cols % _HALF_LANES:
+    if src.element.bytes == 2 and cols < src.cols and _HALF_LANES % src.cols == 0 and rows * src.cols % _HALF_LANES:
         return f"pads src {_HALF_LANES} elements at a time, but its valid rows hold {rows * src.cols}"
     own_stride = _by_columns(op) and not _is_fp4(op)
-    stride = None if own_stride else _width_is(op, "dst", src.cols // per_byte)
-    return _valid_is(op, "dst", (rows, cols // per_byte)) or stride
+    stride = None if own_stride else _width_is(call, "dst", src.cols // per_byte)
+    return _valid_is(call, "dst", (rows, cols // per_byte)) or stride
 
 
-def _column_groups(op: Op, target: Target) -> str | None:
-    (rows, cols), src = _size(op), op.tile("src")
+def _column_groups(call: Call) -> str | None:
+    op, (rows, cols), src = call.op, call.tile("src").valid, call.tile("src").type
     for role in ("max", "scaling") if op.attr("interleave") else ("max", "scaling", "exp"):
-        if problem := _valid_is(op, role, (rows // GROUP, cols)) or _width_is(op, role, src.cols):
+        if problem := _valid_is(call, role, (rows // GROUP, cols)) or _width_is(call, role, src.cols):
             return problem
     if _is_fp4(op) and src.element.name == "f16" and src.cols % (2 * BLOCK_BYTES):
         return f"from f16 to f4 expects src to have a multiple of {2 * BLOCK_BYTES} columns, not {src.cols}"
-    return None
+    if not op.attr("interleave"):
+        return None
+    if rows % _PAIR:
+        return f"interleaves pairs of groups, so expects a multiple of {_PAIR} rows to be valid in src, not {rows}"
+    return _valid_is(call, "exp", (rows // _PAIR, 2 * cols))
+
+
+def _row_groups(call: Call) -> str | None:
+    rows, cols = call.tile("src").valid
+    grid, flat = (rows, cols // GROUP), (1, rows * cols // GROUP)
+    for role in "max", "scaling":
+        tile = call.tile(role)
+        if problem := _valid_is(call, role, grid, flat):
+            return problem
+        if tile.valid[0] > 1 and tile.valid[1] != tile.type.cols:
+            return f"expects no gaps between the valid rows of {role}, but it is {tile.type}"
+    if _is_flat(call.op):
+        return _valid_is(call, "exp", flat) or _flat_form(call)
+    return _valid_is(call, "exp", grid)
+
+
+def _flat_form(call: Call) -> str | None:
+    (rows, cols), src, scaling = call.tile("src").valid, call.tile("src").type, call.tile("scaling").type
+    if cols != src.cols:
+        return f"with a flat exp expects every column of src to be valid, not {cols} of {src.cols}"
+    factors = rows * cols // GROUP * copies_of_each_factor(call.op, rows * cols)
+    needed = -(-factors * src.element.bytes // REPEAT_BYTES) * REPEAT_BYTES  # it stores whole registers
+    return f"expects scaling to have at least {needed} bytes, not {scaling.bytes}" if scaling.bytes < needed else None
+
+
+def copies_of_each_factor(op: Op, count: int) -> int:
+    """For `count` numbers of a large f32 tile, the flat form stores each factor twice in `scaling`."""
+    src = op.tile("src")
+    size = src.rows * src.cols
+    return 2 if _is_flat(op) and src.element.bytes == 4 and size > 1024 and size % 256 == 0 and count % 256 == 0 else 1
+
+
+def _sizes_agree(call: Call) -> Breach | None:
+    problem = _data_sizes(call) or (_column_groups(call) if _by_columns(call.op) else _row_groups(call))
+    effect = "lays out its results by the sizes of src alone"
+    return Breach(problem, effect, "give each result the size that follows from src") if problem else None
 
 
 def _interleaved(op: Op, target: Target) -> str | None:
-    (rows, cols), src, exp = _size(op), op.tile("src"), op.tile("exp")
-    pair = 2 * GROUP
-    if rows % pair or src.rows % pair:
-        return f"interleaves pairs of groups, so expects a multiple of {pair} rows in src, which is {src}"
-    shape = src.rows // pair, -(-2 * src.cols // BLOCK_BYTES) * BLOCK_BYTES
+    src, exp = storage(op["src"]), storage(op["exp"])
+    if src.rows % _PAIR:
+        return f"interleaves pairs of groups, so expects a multiple of {_PAIR} rows in src, which is {src}"
+    shape = src.rows // _PAIR, -(-2 * src.cols // BLOCK_BYTES) * BLOCK_BYTES
     if exp.shape != shape:
         return f"expects an interleaved exp to have the shape {dims(shape)}, not {dims(exp.shape)}"
-    return _valid_is(op, "exp", (rows // pair, 2 * cols))
-
-
-def _row_groups(op: Op, target: Target) -> str | None:
-    (rows, cols), groups = _size(op), _group_count(op)
-    grid, flat = (rows, cols // GROUP), (1, groups)
-    for role in "max", "scaling":
-        tile = op.tile(role)
-        if problem := _valid_is(op, role, grid, flat):
-            return problem
-        if tile.valid_rows != 1 and tile.valid_cols != tile.cols:
-            return f"expects no gaps between the valid rows of {role}, but it is {tile}"
-    if "exp_zz" in op.roles and (count := _size(op, "exp_zz"))[0] * count[1] != groups:
-        return f"expects exp_zz to have {groups} valid elements, one for each group, not {dims(count)}"
-    if _is_flat(op):
-        return _valid_is(op, "exp", flat) or _flat_form(op)
-    if op.tile("exp").valid_rows == 1:
-        return f"expects an exp with one valid row to have only that row, but it is {op.tile('exp')}"
-    if element(op["src"]).bytes == 2:
-        return f"from {element(op['src'])} along the rows expects exp to be one flat row of {groups}"
-    return _valid_is(op, "exp", grid)
-
-
-def _flat_form(op: Op) -> str | None:
-    src, scaling = op.tile("src"), op.tile("scaling")
-    if src.valid_cols != src.cols:
-        return f"with a flat exp expects every column of src to be valid, but it is {src}"
-    if src.element.bytes == 2 and op.attr("quantScaleAlg") == "nv":
-        return f"has no nv algorithm for {src.element} with a flat exp"
-    if scaling.bytes < _flat_scaling_bytes(op):
-        return f"expects scaling to have at least {_flat_scaling_bytes(op)} bytes, not {scaling.bytes}"
     return None
 
 
-def _flat_scaling_bytes(op: Op) -> int:
-    """The flat form stores whole registers, and for a large f32 tile it stores each factor twice."""
-    src, groups = op.tile("src"), _group_count(op)
-    size = src.rows * src.cols
-    doubled = src.element.bytes == 4 and size > 1024 and size % 256 == 0 and groups * GROUP % 256 == 0
-    return -(-groups * (1 + doubled) * src.element.bytes // REPEAT_BYTES) * REPEAT_BYTES
+def _halves_along_rows(op: Op, target: Target) -> str | None:
+    source = element(op["src"])
+    if _by_columns(op) or source.bytes != 2:
+        return None
+    if not _is_flat(op):
+        return f"from {source} along the rows expects exp to be one flat row"
+    return f"has no nv algorithm for {source} with a flat exp" if op.attr("quantScaleAlg") == "nv" else None
 
 
 def _steps(op: Op, target: Target) -> list[Step]:
-    spoiled = [whole("scaling", "scratch")] * _is_flat(op)
-    if _pads_source(op):
+    src, spoiled = op.tile("src"), [whole("scaling", "scratch")] * _is_flat(op)
+    if src.element.bytes == 2 and src.valid_cols != src.cols:  # pto-isa zeroes the columns past the valid ones
         spoiled.append(Use("src", lambda shapes: (shapes["src"][0], HUGE), mode="scratch"))
-    return [Step("V", ["src"], [*_OUTPUTS.split(), *spoiled])]
+    return [Step("V", ["src"], [*spoiled, "dst", "exp", "max", "scaling"])]
 
 
 def _cpp(op: Op, writer: Writer) -> None:
-    pointers = [f"&{writer.name(op[role])}" for role in _OUTPUTS.split()[1:] if role in op.roles]
-    if "exp_zz" in op.roles:
-        template = [writer.enum(op, "quant_type", "pto::QuantType"), writer.enum(op, "storeMode", "pto::VecStoreMode")]
-        template += [writer.type(op[role]) for role in ("dst", "src", "exp", "max", "scaling")]
-    else:
-        algorithm = op.attr("quantScaleAlg").capitalize() + ("MxFp4E2M1" if _is_fp4(op) else "MxFp8E4M3")
-        template = [op.attr("grpAxis")[-1], f"pto::MxQuantAlg::{algorithm}", *["true"] * op.attr("interleave")]
+    pointers = [f"&{writer.name(op[role])}" for role in ("exp", "max", "scaling")]
+    algorithm = op.attr("quantScaleAlg").capitalize() + ("MxFp4E2M1" if _is_fp4(op) else "MxFp8E4M3")
+    template = [op.attr("grpAxis")[-1], f"pto::MxQuantAlg::{algorithm}", *["true"] * op.attr("interleave")]
     writer.call("TQUANT", [writer.name(op["dst"]), writer.name(op["src"]), *pointers], template)
 
 
@@ -178,23 +172,19 @@ Decl(
         in_space(_TILES),
         layout(_TILES, "ND"),
         require(lambda op: _by_columns(op) or not op.attr("interleave"), "can interleave only with grpAxis axis0"),
-        require(lambda op: ("exp_zz" in op.roles) == ("storeMode" in op.attrs), "takes exp_zz and storeMode together"),
-        when(
-            lambda op, target: "exp_zz" in op.roles,
-            require(lambda op: not _by_columns(op), "takes exp_zz only with grpAxis axis1; reorder with a tmov"),
-            require(lambda op: op.attr("quantScaleAlg") == "ocp", "takes exp_zz only with the ocp algorithm"),
+        require(
+            lambda op: "exp_zz" not in op.roles and "storeMode" not in op.attrs,
+            "has exp_zz or storeMode, which A5's library lacks; reorder exp with a tmov afterwards",
         ),
         elements("src", "f16 bf16 f32"),
-        elements("exp exp_zz", "i8"),
+        elements("exp", "i8"),
         same_element("src max scaling"),
         when(_is_fp4, elements("dst", "f4E2M1x2"), elements("src", "f16 bf16")),
         when(lambda op, target: not _is_fp4(op), elements("dst", "i8")),
-        each(_TILES, lambda tile: all(tile.valid), "to have a constant valid shape that is not empty"),
-        _data_sizes,
-        when(_by_columns, _column_groups),
         when(lambda op, target: op.attr("interleave"), _interleaved, elements("src", "f16 bf16")),
-        when(lambda op, target: not _by_columns(op), _row_groups),
+        _halves_along_rows,
     ],
+    contract=Contract("TQuant.hpp", _sizes_agree),
     cpp=_cpp,
     steps=_steps,
     cost="reduce",

@@ -25,20 +25,6 @@ def mask_has_room(mask: str, data: str) -> Limit:
     return limit
 
 
-def along_rows(roles: str, data: str) -> Limit:
-    names = roles.split()
-
-    def limit(call: Call) -> Breach | None:
-        for role in names:
-            if not call.tile(role).type.row_major and call.tile(data).valid[0] * call.tile(data).valid[1] > 1:
-                return Breach(
-                    f"has a column-major {role}", "takes it for row-major", f"reshape {role} to a row-major tile"
-                )
-        return None
-
-    return limit
-
-
 def orders_floats_only(left: str, header: str) -> Limit:
     def limit(call: Call) -> Breach | None:
         source, mode = call.tile(left), call.op.attr("cmpMode")
@@ -62,18 +48,6 @@ def sources_have_one_pitch(call: Call) -> Breach | None:
             "steps through each source by the other's columns",
             "move one source into a tile as wide as the other",
             "npu/a5/TCmp.hpp:120",
-        )
-    return None
-
-
-def mask_holds_bytes(call: Call) -> Breach | None:
-    element = call.tile("mask").type.element
-    if element.bytes > 1 and call.tile("dst").valid[0] > 1:
-        return Breach(
-            f"has a mask of {element} with several rows",
-            "steps through it as if its elements were bytes",
-            "bitcast or reshape the mask to ui8",
-            "npu/a5/TSel.hpp:45",
         )
     return None
 

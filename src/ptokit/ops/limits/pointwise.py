@@ -1,8 +1,8 @@
-"""The limits that element-wise ops share: operands that are too small, or that lie on one another."""
+"""The limits that element-wise ops share: operands too small, laid out otherwise, or lying on one another."""
 
 from __future__ import annotations
 
-from ptokit.ir.types import dims
+from ptokit.ir.types import BLOCK_BYTES, dims
 from ptokit.ops.contract import Breach
 from ptokit.ops.layouts import tile_offset
 from ptokit.target import REPEAT_BYTES
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from ptokit.ir.types import TileType
     from ptokit.ops.contract import Call, Limit, TileOperand
+
+_FIELD_MAX = 255  # of A3's repeat counts, and of its repeat strides in blocks
 
 
 def pitch(tile: TileType) -> int:
@@ -30,6 +32,8 @@ def share_bytes(one: TileOperand, other: TileOperand, rows: int, cols: int) -> b
     if one is other:
         return bool(rows and cols)
     distance = other.address - one.address
+    if not -other.type.bytes < distance < one.type.bytes:  # the usual case, and quick
+        return False
     if not -span(other, rows, cols) < distance < span(one, rows, cols):
         return False
     step = pitch(one.type)
@@ -56,6 +60,112 @@ def holds_region(roles: str, region: str = "dst") -> Limit:
     return limit
 
 
+def is_one_run(tile: TileType) -> bool:
+    """Whether its type tells the library to take the valid region for one run of elements, and it is one."""
+    return tile.valid_cols == tile.cols and (tile.valid_rows == tile.rows or tile.layout == "ND" or tile.cols == 1)
+
+
+def walks_rows(roles: str, layouts: str = "ND", runs: bool = False) -> Limit:
+    """The library steps through rows of `cols` elements. The tiles may also have any one of `layouts` in common.
+
+    With `runs`, it treats tiles whose types are valid throughout as one run each, so any common layout will do.
+    """
+    names, allowed = roles.split(), layouts.split()
+
+    def limit(call: Call) -> Breach | None:
+        types = {role: call.tile(role).type for role in names if role in call}
+        first = next(iter(types.values()))
+        for role, tile in types.items():
+            if tile.layout == first.layout and tile.layout in allowed and tile.compact != 2:
+                continue
+            alike = all(
+                (other.layout, other.shape, other.box) == (tile.layout, tile.shape, tile.box)
+                for other in types.values()
+            )
+            if runs and alike and tile.compact != 2 and all(map(is_one_run, types.values())):
+                return None
+            rows, cols = call.tile(next(iter(types))).valid
+            if rows * cols > 1:
+                role = role if tile.layout != "ND" or tile.compact == 2 else next(iter(types))
+                return Breach(
+                    f"has {role} laid out as in {types[role]}",
+                    "steps through it as if it were plain row-major",
+                    "give the tiles plain row-major types; a treshape makes a 1xN row of an Nx1 column",
+                )
+        return None
+
+    return limit
+
+
+def same_valid_or_idle(role: str, header: str) -> Limit:
+    def limit(call: Call) -> Breach | None:
+        valid, given = call.tile("dst").valid, call.tile(role).valid
+        if all(valid) and (valid[0] != given[0] or valid[1] != given[1]):
+            return Breach(
+                f"has the valid shape {dims(given)} in {role}, and {dims(valid)} in dst",
+                "does nothing at all",
+                "give both tiles one valid shape, with set_validshape or a subview",
+                header,
+            )
+        return None
+
+    return limit
+
+
+def fits_repeat_fields(role: str, form: str) -> Limit:
+    """A3 picks a loop by the tiles' shapes, and two of its loops forget that counts and strides have 8 bits.
+
+    `form` is that of the op: "unary", "scalar" or "binary".
+    """
+    header = {"unary": "TUnaryOp", "scalar": "TBinSOp", "binary": "TBinOp"}[form]
+
+    def limit(call: Call) -> Breach | None:
+        dst, src = call.tile("dst").type, call.tile(role).type
+        is_wide = max(pitch(dst), pitch(src)) > _FIELD_MAX * BLOCK_BYTES
+        if not (is_wide or src.rows > _FIELD_MAX) or not dst.row_major or dst.rows == src.rows == 1:
+            return None
+        if form == "binary" and not dst.cols == src.cols == call.tile("src1").type.cols:
+            return None
+        (rows, cols), lanes = call.tile("dst").valid, REPEAT_BYTES // dst.element.bytes
+        has_no_gaps = (
+            form != "scalar" and (form == "binary" or dst.shape == src.shape) and (cols == dst.cols or rows == 1)
+        )
+        if (is_one_run(dst) and is_one_run(src)) or has_no_gaps or not rows:
+            return None
+        if max(dst.rows, src.rows if form == "scalar" else 0) <= dst.cols // lanes:  # an instruction for each row
+            if cols % lanes or cols <= _FIELD_MAX * lanes:
+                return None
+            effect, most = "keeps 8 bits of a row's count of repeats", _FIELD_MAX * lanes
+        elif dst.rows <= lanes and (is_wide or form == "unary"):  # one masked repeat for each row
+            effect, most = "leaves out the whole repeats of each row", lanes - 1 if form == "unary" else min(lanes, 127)
+            if cols <= most:
+                return None
+        else:
+            return None
+        return Breach(
+            f"works on {cols} columns, from a tile of {dims(src.shape)} to one of {dims(dst.shape)}",
+            effect,
+            f"work on {most} columns at a time, or on whole tiles of one shape",
+            f"npu/a2a3/{header}.hpp",
+        )
+
+    return limit
+
+
+def spills(call: Call, written: int, header: str, fix: str) -> Breach | None:
+    """For an op that writes `written` elements from the start of its last valid row."""
+    own, stored, (rows, cols) = call.op.tile("dst"), call.tile("dst").type, call.tile("dst").valid
+    room = own.cols if own.cols < stored.cols else (own.rows - rows + 1) * own.cols
+    if rows and cols and written > room:
+        return Breach(
+            f"has {cols} valid columns in a dst of {dims(own.shape)}",
+            f"writes {written} elements from the start of the last row, past the edge of dst",
+            fix,
+            header,
+        )
+    return None
+
+
 def reads_before_writing(roles: str) -> Limit:
     """`dst` may be a source, or lie below it. Above it, one repeat overwrites what a later one reads."""
     names = roles.split()
@@ -64,8 +174,7 @@ def reads_before_writing(roles: str) -> Limit:
         dst = call.tile("dst")
         rows, cols = dst.valid
         for role in names:
-            source = call.tile(role)
-            if source is dst or not share_bytes(source, dst, rows, cols):
+            if role not in call or (source := call.tile(role)) is dst or not share_bytes(source, dst, rows, cols):
                 continue
             last, last_read = dst.address + span(dst, rows, cols), source.address + span(source, rows, cols)
             if (dst.address > source.address or last > last_read) and (rows > 1 or last - dst.address > REPEAT_BYTES):
@@ -113,7 +222,9 @@ def scratch(needed: Callable[[Call], int], live: str, header: str = "") -> Limit
                 f"give tmp {size} bytes or more",
                 header,
             )
-        for role in names if size else ():
+        for role in names:
+            if not (size and role in call):
+                continue
             tile = call.tile(role)
             if tile is tmp or -size < tmp.address - tile.address < span(tile, *tile.valid):
                 return Breach(
