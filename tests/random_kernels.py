@@ -34,6 +34,8 @@ class Generator:
         self.type = tile(self.rows, COLS, valid=f"{ROWS}x{COLS}")
         self.lines, self.steps, self.count, self.top = [], [], 0, 0
         self.tiles, self.rings, self.indices = [], [], []
+        if level == "level3":
+            self.lines.append(f"%sum = pto.alloc_tile addr = %c{16 * TILE * 4}_i64 : {self.type}")
         for _ in range(random.randint(1, 3)):
             self.new_tile()
         for _ in range(random.randint(0, 2)):
@@ -132,7 +134,10 @@ class Generator:
 
     def add(self):
         a, b, d = self.some_tile(), self.some_tile(), self.some_tile()
-        self.lines.append(f"pto.tadd ins({a}, {b}) outs({d})")
+        if self.level == "level3":  # d may lie half over a source, which one op cannot take
+            self.lines += [f"pto.tadd ins({a}, {b}) outs(%sum)", f"pto.tmuls ins(%sum, %c1_f32) outs({d})"]
+        else:
+            self.lines.append(f"pto.tadd ins({a}, {b}) outs({d})")
         self.steps.append(lambda s: np.copyto(s.window(d), s.window(a) + s.window(b)))
 
     def poke(self):

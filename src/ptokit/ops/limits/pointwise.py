@@ -121,31 +121,29 @@ def fits_repeat_fields(role: str, form: str) -> Limit:
 
     def limit(call: Call) -> Breach | None:
         dst, src = call.tile("dst").type, call.tile(role).type
+        order = 1 if dst.row_major else -1  # the library is given the columns of a column-major tile as rows
+        (dst_rows, dst_cols), (src_rows, _) = dst.shape[::order], src.shape[::order]
         is_wide = max(pitch(dst), pitch(src)) > _FIELD_MAX * BLOCK_BYTES
-        if not (is_wide or src.rows > _FIELD_MAX) or not dst.row_major or dst.rows == src.rows == 1:
+        if not (is_wide or src_rows > _FIELD_MAX) or dst_rows == src_rows == 1 or (is_one_run(dst) and is_one_run(src)):
             return None
-        if form == "binary" and not dst.cols == src.cols == call.tile("src1").type.cols:
+        (rows, cols), lanes = call.tile("dst").valid[::order], REPEAT_BYTES // dst.element.bytes
+        has_gaps = cols != dst_cols and rows > 1
+        if form == "binary" and not (dst.cols == src.cols == call.tile("src1").type.cols and has_gaps):
             return None
-        (rows, cols), lanes = call.tile("dst").valid, REPEAT_BYTES // dst.element.bytes
-        has_no_gaps = (
-            form != "scalar" and (form == "binary" or dst.shape == src.shape) and (cols == dst.cols or rows == 1)
-        )
-        if (is_one_run(dst) and is_one_run(src)) or has_no_gaps or not rows:
+        if not rows or (form == "unary" and dst.shape == src.shape and not has_gaps):
             return None
-        if max(dst.rows, src.rows if form == "scalar" else 0) <= dst.cols // lanes:  # an instruction for each row
-            if cols % lanes or cols <= _FIELD_MAX * lanes:
-                return None
-            effect, most = "keeps 8 bits of a row's count of repeats", _FIELD_MAX * lanes
-        elif dst.rows <= lanes and (is_wide or form == "unary"):  # one masked repeat for each row
+        if max(dst_rows, src_rows if form == "scalar" else 0) <= dst_cols // lanes:  # an instruction for each row
+            effect, most = "keeps 8 bits of a row's count of repeats", cols if cols % lanes else _FIELD_MAX * lanes
+        elif dst_rows <= lanes and (is_wide or form == "unary"):  # one masked repeat for each row
             effect, most = "leaves out the whole repeats of each row", lanes - 1 if form == "unary" else min(lanes, 127)
-            if cols <= most:
-                return None
         else:
             return None
+        if cols <= most:
+            return None
         return Breach(
-            f"works on {cols} columns, from a tile of {dims(src.shape)} to one of {dims(dst.shape)}",
+            f"works on lines of {cols} elements, from a tile of {dims(src.shape)} to one of {dims(dst.shape)}",
             effect,
-            f"work on {most} columns at a time, or on whole tiles of one shape",
+            f"take {most} of each line at a time, or whole tiles of one shape",
             f"npu/a2a3/{header}.hpp",
         )
 
