@@ -49,7 +49,7 @@ SMALL_MAT = half(32, 32, "mat", **NZ)
 BY_TYPES_AND_INDICES = [
     ("a3 a5", (extract(16, 16), MAT, LEFT), {0: extract(8, 16)}, "indexRow = 8, which is not a multiple of 16"),
     ("a3 a5", (extract(16, 16), MAT, RIGHT), {0: extract(16, 4)}, "indexCol = 4"),
-    ("a3 a5", (extract(32, 32), BYTES, BYTES_RIGHT), {0: extract(16, 32)}, "not a multiple of 32"),
+    ("a3", (extract(32, 32), BYTES, BYTES_RIGHT), {0: extract(16, 32)}, "not a multiple of 32"),
     ("a3 a5", (extract(3, 16), acc(64, 64), SMALL_MAT), {0: extract(3, 8)}, "indexCol = 8"),
     ("a3", (extract(1, 8), tile(8, 32), tile(4, 16)), {0: extract(1, 4)}, "not a multiple of 8"),
     ("a3", (insert(1, 8), tile(4, 16), tile(8, 32)), {0: insert(1, 4)}, "not a multiple of 8"),

@@ -43,7 +43,7 @@ class Ties:
             self._follow(function.blocks[0].ops, set())
         for scales, factors in self.factors.items():
             if len(factors) == 1:
-                _cover(*factors, scales)  # another factor at its address would bring other scales
+                _cover(factors.pop(), scales)  # another factor at its address would bring other scales
         for follower in self.leaders:
             del live.buffers[follower.op.result]
             if follower in self.products:

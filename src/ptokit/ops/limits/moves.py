@@ -40,7 +40,7 @@ def _index_units(call: Call) -> tuple[int, int]:
             return tile.box
         if is_row(tile):
             return 1, _ROW_BYTES // tile.element.bytes * scale
-        if transposes(op):
+        if transposes(op) and call.target.is_a3:
             return max(_BOX, block), max(_BOX, block)
         return (_BOX, block) if tile.layout == "NZ" else (block, _BOX)
     if tile.boxed:
