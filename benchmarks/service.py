@@ -13,9 +13,9 @@ from threading import Barrier
 import httpx2
 
 from ptokit.service.config import read_config
-from ptokit.service.queue import Queue
-from ptokit.service.state.records import CaseResult, Order
-from ptokit.service.state.store import Store
+from ptokit.service.queue import RunQueue
+from ptokit.service.state.records import CaseResult, NewRun
+from ptokit.service.state.store import ServiceStore
 
 KERNEL = Path(__file__).parent.parent / "examples" / "rms_norm.pto"
 REQUESTS, RUNS, CASES, LARGEST_RUN = 200, 10_000, 20, 1000
@@ -58,10 +58,10 @@ def burst(http):
 
 def fill(data):
     data.mkdir()
-    queue = Queue(store := Store(data / "service.db"), read_config(None))
+    queue = RunQueue(store := ServiceStore(data / "service.db"), read_config(None))
     with store.transaction():
         for n in range(1, RUNS + 1):
-            run = store.add_run(Order(board=("a3", "a5")[n % 2], trigger="daily", mainline=True))
+            run = store.add_run(NewRun(board=("a3", "a5")[n % 2], trigger="daily", mainline=True))
             store.update_run(run.id, total=(cases := LARGEST_RUN if n == RUNS else CASES))
             for case in range(cases):
                 queue.record(run, CaseResult(name=f"case{case}", status="OK", cycles=1000 + n % 50))

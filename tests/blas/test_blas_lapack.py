@@ -7,7 +7,7 @@ from ptokit import blas
 from ptokit.blas import Op, Status
 from ptokit.blas.kernels.factors import RUN
 from ptokit.blas.suite.bench import Bench
-from ptokit.blas.suite.row_run import judge
+from ptokit.blas.suite.row_run import run_row
 from ptokit.blas.suite.rows import read_rows
 
 PADDING = 3
@@ -231,5 +231,5 @@ def test_a_row_is_judged(tmp_path, target, columns, cells):
     path = tmp_path / f"{target}_test.csv"
     rows = [f"{name},{status},{count},{cells}" for name, status, count in (("a", "SUCCESS", 2), ("b", "SUCCESS", -1))]
     path.write_text("\n".join([f"case_name,expect_result,batch_size,{columns}", *rows]))
-    verdicts = [judge(Bench(row, blas.Handle(), 1000)) for row in read_rows(path)]
+    verdicts = [run_row(Bench(row, blas.Handle(), 1000)) for row in read_rows(path)]
     assert [(verdict.status, verdict.stage) for verdict in verdicts] == [("OK", "compare"), ("FAIL", "status")]

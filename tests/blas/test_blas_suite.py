@@ -12,12 +12,13 @@ from ptokit.blas.handle import routine
 from ptokit.blas.pointers import pointers
 from ptokit.blas.routines import level1
 from ptokit.blas.suite.bench import Bench
-from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.fills import FillPattern
 from ptokit.blas.suite.jobs import arch_of
-from ptokit.blas.suite.row_run import judge
-from ptokit.blas.suite.rows import BadInput, read_rows
+from ptokit.blas.suite.row_run import run_row
+from ptokit.blas.suite.rows import read_rows
 from ptokit.blas.suite.tolerances import breach, exact, mere_mare, mixed, within
 from ptokit.cli.pto import run
+from ptokit.errors import InputError
 from ptokit.lang import Pointer, kernel
 
 HEADER = "case_name,description,n,incx,incy,alpha,x,y,random_seed,expect_result\n"
@@ -131,7 +132,7 @@ def test_a_spreadsheets_file_reads_the_same(tmp_path, text):
 @pytest.mark.parametrize("cell", ["1.000", "1.5", "1.25E+01", "1E+999", "n/a", ""])
 def test_a_doubtful_integer_is_refused(tmp_path, cell):
     (row,) = read_rows(write(tmp_path, HEADER + PLAIN.replace("1500", cell)))
-    with pytest.raises(BadInput, match=r"saxpy_test\.csv:2: column 'n'"):
+    with pytest.raises(InputError, match=r"saxpy_test\.csv:2: column 'n'"):
         row.integer("n")
 
 
@@ -159,9 +160,9 @@ def test_empty_cells_other_spellings_and_sizes_that_no_memory_holds(tmp_path, ta
     cells = dict(cell.split("=") for cell in f"case_name=row expect_result= {cells}".split())
     (row,) = read_rows(write(tmp_path, f"{','.join(cells)}\n{','.join(cells.values())}\n", f"{target}_test.csv"))
     try:
-        verdict = judge(Bench(row, blas.Handle(), 4000))
+        verdict = run_row(Bench(row, blas.Handle(), 4000))
         found = f"{verdict.status}: {verdict.info}"
-    except BadInput as problem:
+    except InputError as problem:
         found = str(problem)
     assert re.search(outcome, found)
 
@@ -177,7 +178,7 @@ def test_empty_cells_other_spellings_and_sizes_that_no_memory_holds(tmp_path, ta
     ],
 )
 def test_fills(pattern, values):
-    np.testing.assert_array_equal(Fill.parse(pattern).values(3, seed=0), np.float32(values))
+    np.testing.assert_array_equal(FillPattern.parse(pattern).values(3, seed=0), np.float32(values))
 
 
 @pytest.mark.parametrize(
@@ -228,7 +229,7 @@ def test_a_faulty_routine_fails_with_its_evidence(tmp_path, monkeypatch, fault, 
         handle._launch(spoil, arguments[4], fault=fault)
 
     monkeypatch.setattr(level1, "saxpy", faulty)
-    verdict = judge(Bench(*read_rows(write(tmp_path, HEADER + PLAIN)), blas.Handle(), 4000))
+    verdict = run_row(Bench(*read_rows(write(tmp_path, HEADER + PLAIN)), blas.Handle(), 4000))
     assert verdict.status == status
     assert re.search(evidence, verdict.info)
 

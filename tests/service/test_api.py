@@ -16,7 +16,7 @@ import pytest
 from lab import BEARER, COMMIT, DOUBLE, TOKEN, Api, until, write_case
 
 from ptokit.cli import pto
-from ptokit.service.client import Remote
+from ptokit.service.client import ServiceClient
 
 # It takes minutes on the board.
 SLOW = DOUBLE.replace(
@@ -258,7 +258,7 @@ def test_a_wait_outlasts_a_proxys_bad_gateway(start, monkeypatch):
     outage, request = [httpx2.Response(502)], httpx2.Client.request
     monkeypatch.setattr(httpx2.Client, "request", lambda *words: outage.pop() if outage else request(*words))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    assert Remote(lab.url, TOKEN).wait(run).state == "cancelled" and not outage
+    assert ServiceClient(lab.url, TOKEN).wait(run).state == "cancelled" and not outage
 
 
 @pytest.mark.parametrize("words", [["serve"], ["submit", ".", "--commit", COMMIT]])

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from lab import PATIENCE, RACY, write_case
 
-from ptokit.service.state.records import CaseResult, Order
+from ptokit.service.state.records import CaseResult, NewRun
 
 CHROMIUM = shutil.which("chromium")
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -40,7 +40,7 @@ def test_the_dashboard_follows_a_run_and_shows_a_cases_past(page, start, cases):
     lab.store.note("devices:lab", {"0": "", "1": "507033: the device would not open"})
     with lab.store.transaction():
         for night, cycles in enumerate([900, 905, 1400, 1390, 980, 960]):
-            lab.queue.add(Order(board="a3", trigger="daily", mainline=True, commit=f"{night}abcdef9" * 5))
+            lab.queue.add(NewRun(board="a3", trigger="daily", mainline=True, commit=f"{night}abcdef9" * 5))
             lab.store.update_run((run := take("a3")).id, total=1)
             status = "FAIL" if night == 2 else "OK"
             lab.queue.record(run, CaseResult(name="double", status=status, flaky=night == 2, cycles=cycles))
@@ -55,7 +55,7 @@ def test_the_dashboard_follows_a_run_and_shows_a_cases_past(page, start, cases):
     board = page.locator("#board-lab")
     assert "idle" in board.inner_text() and "would not open" in board.locator(".devices").inner_text()
     for title in "Tile the softmax by rows", MARKUP:
-        lab.queue.add(Order(board="lab", trigger="comment", pull=684, title=title))
+        lab.queue.add(NewRun(board="lab", trigger="comment", pull=684, title=title))
     lab.store.update_run((run := take("lab")).id, stage="run", total=4)
     lab.queue.record(run, CaseResult(name=MARKUP, status="FAIL", info=MARKUP, diagnosis=MARKUP))
     board.get_by_text("1 of 4").wait_for()

@@ -9,16 +9,16 @@ import pytest
 from ptokit import text as markdown
 from ptokit.errors import InputError
 from ptokit.service.config import read_config
-from ptokit.service.messages.commands import CancelCommand, Refusal, RunCommand, parse
+from ptokit.service.messages.commands import CancelCommand, RequestRefused, RunCommand, parse
 from ptokit.service.messages.phrases import PHRASES
-from ptokit.service.queue import MAX_CRASHES, Queue
+from ptokit.service.queue import MAX_CRASHES, RunQueue
 from ptokit.service.state import schema
 from ptokit.service.state.folders import Folders
-from ptokit.service.state.records import CaseResult, Order
-from ptokit.service.state.store import Store
+from ptokit.service.state.records import CaseResult, NewRun
+from ptokit.service.state.store import ServiceStore
 
 BOARDS = "a3", "a5"
-ORDER = Order(board="a3", trigger="api")
+ORDER = NewRun(board="a3", trigger="api")
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_commands(text, command):
     ],
 )
 def test_wrong_commands(text, phrase):
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(RequestRefused) as refusal:
         parse(text, BOARDS)
     assert refusal.value.phrase == phrase and phrase in PHRASES
 
@@ -126,7 +126,7 @@ def version_1(tmp_path):
 
 
 def test_a_database_of_version_1_opens(version_1):
-    store = Store(version_1)
+    store = ServiceStore(version_1)
     assert [(run.command, run.state) for run in store.runs()] == [("/run a5", "queued"), ("/run a3 abs", "done")]
     assert store.results(1)[0].cycles == 120 and store.fails_on_mainline("a3", "abs")
     assert [post.key for post in store.posts_due(0)] == ["comment:7:received"]
@@ -140,12 +140,12 @@ def test_a_migration_is_whole_or_not_at_all(version_1, monkeypatch):
     added, known = "ALTER TABLE runs ADD COLUMN colour TEXT", schema.MIGRATIONS
     monkeypatch.setattr(schema, "MIGRATIONS", [*known, f"{added}; nonsense"])
     with pytest.raises(InputError, match="syntax error"):
-        Store(version_1)
+        ServiceStore(version_1)
     monkeypatch.setattr(schema, "MIGRATIONS", [*known, added])
-    assert len(Store(version_1).runs(colour=None)) == 2
+    assert len(ServiceStore(version_1).runs(colour=None)) == 2
     monkeypatch.setattr(schema, "MIGRATIONS", known)
     with pytest.raises(InputError, match="upgrade ptokit"):
-        Store(version_1)
+        ServiceStore(version_1)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_a_slip_in_the_config_names_both_keys(tmp_path, text, stray, known):
 
 
 def test_a_run_is_answered_once(tmp_path):
-    queue = Queue(Store(tmp_path / "db"), read_config(None))
+    queue = RunQueue(ServiceStore(tmp_path / "db"), read_config(None))
     run = queue.add(ORDER)
     assert queue.finish(run.id, "cancelled") and not queue.finish(run.id, "done")
     queue.record(run, CaseResult(name="late", status="OK"))
@@ -176,8 +176,8 @@ def test_a_run_is_answered_once(tmp_path):
 
 
 def test_a_run_that_keeps_killing_the_service_is_given_up(tmp_path):
-    queue = Queue(Store(tmp_path / "db"), read_config(None))
-    run, stray = queue.add(ORDER), queue.store.add_run(Order(board="gone", trigger="api"))
+    queue = RunQueue(ServiceStore(tmp_path / "db"), read_config(None))
+    run, stray = queue.add(ORDER), queue.store.add_run(NewRun(board="gone", trigger="api"))
     for _ in range(MAX_CRASHES):
         assert queue.take("a3").id == run.id
         queue.recover()

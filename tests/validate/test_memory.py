@@ -11,7 +11,7 @@ from suites import DOUBLE, FLAGS, RACY, X, script, validate, write_case
 
 import ptokit
 import ptokit.lang as pl
-from ptokit.validate.run.case_run import judge
+from ptokit.validate.run.case_run import run_case
 from ptokit.validate.run.jobs import find_jobs
 from ptokit.validate.settings import Settings
 
@@ -96,7 +96,7 @@ def test_a_verdict_keeps_no_array(tmp_path, pages, keys, status, stage):
     write_case(tmp_path, **keys | {"arrays": {"x": large()} | keys.get("arrays", {})})
     (job,) = find_jobs([str(tmp_path)])
     with nothing_large_is_left():
-        result = judge(job, Settings(pages=pages), str(tmp_path))
+        result = run_case(job, Settings(pages=pages), str(tmp_path))
     assert (result.status, result.stage) == (status, stage)
 
 
@@ -106,7 +106,7 @@ def test_a_failure_on_a_device_keeps_no_array(tmp_path, monkeypatch):
     (job,) = find_jobs([str(tmp_path)])
     settings = Settings(backend="command", runner=str(script(tmp_path / "runner", "exit 1")))
     with nothing_large_is_left():
-        result = judge(job, settings, str(tmp_path))
+        result = run_case(job, settings, str(tmp_path))
     assert (result.status, result.attempts) == ("FAIL", 2)
 
 

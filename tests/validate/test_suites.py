@@ -16,7 +16,7 @@ from suites import PTO, RACY, UNSYNCED, X, pto, rows, script, validate, write_ca
 
 from ptokit.validate.run.jobs import find_jobs, select
 from ptokit.validate.run.runner import run_jobs
-from ptokit.validate.run.workers import Lost, Sandbox
+from ptokit.validate.run.workers import CallLost, WorkerPool
 from ptokit.validate.settings import Settings
 
 PTOAS = shlex.join([sys.executable, "-c", "from ptokit.cli.ptoas import main; main()"])
@@ -178,15 +178,15 @@ def test_the_time_limit_fails_one_case(capfd, folder):
 
 
 def test_a_worker_is_bounded_and_replaced():
-    sandbox = Sandbox()
+    pool = WorkerPool()
     try:
         with pytest.raises(MemoryError):
-            sandbox.call(bytearray, 1 << 30, timeout=60, memory=512)
-        with pytest.raises(Lost, match="exit=137"):
-            sandbox.call(signal.raise_signal, signal.SIGKILL, timeout=60)
-        assert sandbox.call(os.getenv, "OPENBLAS_NUM_THREADS", timeout=60) == "1"
+            pool.call(bytearray, 1 << 30, timeout=60, memory=512)
+        with pytest.raises(CallLost, match="exit=137"):
+            pool.call(signal.raise_signal, signal.SIGKILL, timeout=60)
+        assert pool.call(os.getenv, "OPENBLAS_NUM_THREADS", timeout=60) == "1"
     finally:
-        sandbox.close()
+        pool.close()
 
 
 def test_cancelling_ends_the_cases_in_progress(folder):

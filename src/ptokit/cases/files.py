@@ -1,4 +1,4 @@
-"""Where a case's files come from: this machine's disk, or a parcel that travelled with the case."""
+"""Where a case's files come from: this machine's disk, or contents that travelled with the case."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ from ptokit.errors import InputError
 
 
 class Files:
-    """With a `parcel` of contents by path, the disk is never touched."""
+    """The files that a case may read. With their `contents` by path, the disk is never touched."""
 
-    def __init__(self, parcel: dict[str, bytes] | None = None) -> None:
-        self.parcel = parcel
+    def __init__(self, contents: dict[str, bytes] | None = None) -> None:
+        self.contents = contents
 
     def exists(self, path: str) -> bool:
-        return os.path.exists(path) if self.parcel is None else path in self.parcel
+        return os.path.exists(path) if self.contents is None else path in self.contents
 
     def open(self, path: str) -> BinaryIO:
-        if self.parcel is not None:
-            if path not in self.parcel:
+        if self.contents is not None:
+            if path not in self.contents:
                 raise InputError(f"cannot read {path}: No such file or directory")
-            return io.BytesIO(self.parcel[path])
+            return io.BytesIO(self.contents[path])
         try:
             if stat.S_ISCHR(os.stat(path).st_mode):
                 raise InputError(f"cannot read {path}: it is a device")

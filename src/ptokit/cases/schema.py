@@ -15,7 +15,7 @@ from ptokit.analysis.findings import ERRORS, WARNINGS
 from ptokit.board.buffers import MAX_RANKS
 from ptokit.cases.discover import MAX_CASE_BYTES
 from ptokit.cases.files import DISK, Files
-from ptokit.cases.unread import StrayKey, check_keys, object_of
+from ptokit.cases.unread import UnreadKey, check_keys, object_of
 from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ir.types import SCALARS, ScalarType
@@ -105,7 +105,7 @@ class _Launchable(_Keys, kw_only=True):
             raise ValueError("entry: must be a function's name, or a list of a cube and a vector function's")
 
 
-class Step(_Launchable, kw_only=True):
+class CaseStep(_Launchable, kw_only=True):
     """A launch (it has `args`), a fill or a barrier. A launch takes the keys that it lacks from its case."""
 
     rank: Annotated[int, Meta(ge=0, lt=MAX_RANKS)] = 0
@@ -125,7 +125,7 @@ class Case(_Launchable, kw_only=True):
     version: int = 1
     arch: str | None = None
     ranks: Annotated[list[list[Argument]], Meta(min_length=1, max_length=MAX_RANKS)] | None = None
-    steps: Annotated[list[Step], Meta(min_length=1)] | None = None
+    steps: Annotated[list[CaseStep], Meta(min_length=1)] | None = None
     windows: list[Annotated[list[str], Meta(min_length=1, max_length=MAX_RANKS)]] = field(default_factory=list)
     launches: Count = 1
     outputs: list[Output] = field(default_factory=list)
@@ -166,7 +166,7 @@ class Case(_Launchable, kw_only=True):
             raise ValueError("windows: a buffer can be in only one window, on one rank")
 
     @property
-    def program(self) -> dict[str, Step]:
+    def program(self) -> dict[str, CaseStep]:
         """The steps of one round, however the file gives them, each with all its keys and under its own key."""
         shared: dict[str, Any] = {
             "kernel": self.kernel,
@@ -176,7 +176,7 @@ class Case(_Launchable, kw_only=True):
         }
         if self.steps is None:
             lists = {f"ranks[{i}]": args for i, args in enumerate(self.ranks or ())} or {"args": self.args or []}
-            return {key: Step(args=args, rank=rank, **shared) for rank, (key, args) in enumerate(lists.items())}
+            return {key: CaseStep(args=args, rank=rank, **shared) for rank, (key, args) in enumerate(lists.items())}
         return {
             f"steps[{i}]": replace(step, **{k: v for k, v in shared.items() if getattr(step, k) is None})
             for i, step in enumerate(self.steps)
@@ -231,7 +231,7 @@ def read_case(path: str, files: Files = DISK) -> Case:
         keys = json.loads(data, object_pairs_hook=object_of)
         check_keys(keys)
         return Case.of(keys)
-    except StrayKey as problem:
+    except UnreadKey as problem:
         raise InputError(f"{path}: {problem}") from None
     except json.JSONDecodeError as problem:
         found = (

@@ -11,16 +11,16 @@ _MAX_LENGTH = 40
 
 
 @lru_cache(maxsize=1024)
-def bare(name: str) -> str:
+def normalised(name: str) -> str:
     """Without letter case, separators or a plural's s."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()).removesuffix("s")
 
 
 def meant(name: str, known: Mapping[str, str]) -> str | None:
     """The key of `known` that `name` resembles. Each key has the other words for it, between spaces."""
-    word = bare(name)
+    word = normalised(name)
     for key, synonyms in known.items():
-        if word in map(bare, [key, *synonyms.split()]):
+        if word in map(normalised, [key, *synonyms.split()]):
             return key
     if len(word) > _MAX_LENGTH:
         return None
@@ -29,7 +29,7 @@ def meant(name: str, known: Mapping[str, str]) -> str | None:
 
 def _is_slip(word: str, key: str) -> bool:
     """Whether one letter is added, dropped, changed, or swapped with the next."""
-    target = bare(key)
+    target = normalised(key)
     if len(word) < 3 or word in ("file", "tag"):  # notes of their own, though one letter from a key
         return False
     plural = target + "s" if key.endswith("s") else target

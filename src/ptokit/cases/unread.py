@@ -9,7 +9,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ptokit.cases.spelling import bare, meant
+from ptokit.cases.spelling import meant, normalised
 
 if TYPE_CHECKING:
     from ptokit.cases.schema import Case
@@ -48,7 +48,7 @@ _KNOWN = {*_CASE, *_STEP, *_ARGUMENT, *_OUTPUT}
 _GOLDEN_WORDS = ("golden", "gold", "expected", "expect", "reference", "ref", "want")
 
 
-class StrayKey(Exception):
+class UnreadKey(Exception):
     """The text starts with the key's place in the case."""
 
 
@@ -57,7 +57,7 @@ def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     for key, value in pairs:
         if key in _KNOWN and key in keys and keys[key] != value:
-            raise StrayKey(
+            raise UnreadKey(
                 f"{key}: this key is given twice, as {json.dumps(keys[key])[:40]} and {json.dumps(value)[:40]}"
             )
         keys[key] = value
@@ -103,7 +103,7 @@ def _check_arguments(place: str, arguments: Any) -> None:
 def _check(place: str, keys: dict[str, Any], known: Mapping[str, str]) -> None:
     for key in keys:
         if key not in known and (other := meant(key, known)) and other not in keys:
-            raise StrayKey(
+            raise UnreadKey(
                 f"{place}{key[:40]!r} is no key, and {other!r} is absent; write {other!r}, or give a note another name"
             )
 
@@ -112,21 +112,21 @@ def _check_misplaced(place: str, keys: dict[str, Any], owner: dict[str, Any], ow
     known = {key: (_CASE | _OUTPUT)[key] for key in own}
     for key in keys:
         if key not in _STEP and (other := meant(key, known)) and other not in owner:
-            raise StrayKey(f"{place}{key[:40]!r} has no effect there; write {other!r} in {whose}")
+            raise UnreadKey(f"{place}{key[:40]!r} has no effect there; write {other!r} in {whose}")
 
 
-def stray_array(case: Case, spare: Collection[str], present: Collection[str]) -> str | None:
+def unread_array(case: Case, spare: Collection[str], present: Collection[str]) -> str | None:
     """What is wrong with the first of the `spare` arrays that is meant as a golden or a mask."""
     outputs = {output.buffer for output in case.outputs}
     roles = {
-        bare(spelling): (f"{role}_{buffer}", buffer)
+        normalised(spelling): (f"{role}_{buffer}", buffer)
         for buffer in (case.elements if spare else ())
         for role, words in (("golden", _GOLDEN_WORDS), ("mask", ("mask",)))
         for word in words
         for spelling in (word + buffer, buffer + word)
     }
     for name in spare:
-        proper, buffer = roles.get(bare(name), ("", ""))
+        proper, buffer = roles.get(normalised(name), ("", ""))
         if name.startswith("golden_") and name.removeprefix("golden_") not in case.elements and not buffer:
             return f"nothing is compared with {name[:60]!r}, as no argument is the buffer {name[7:60]!r}"
         if buffer and buffer not in outputs:

@@ -108,7 +108,7 @@ def export(
     from ptokit.blas.handle import Handle
     from ptokit.blas.recording import Recording
     from ptokit.blas.suite.bench import Bench
-    from ptokit.blas.suite.row_run import judge
+    from ptokit.blas.suite.row_run import run_row
     from ptokit.validate.run.jobs import select
 
     rows = {job.name: job for job in _rows([path], soc, [], max_elements)}
@@ -126,7 +126,7 @@ def export(
         files = recording.take().files(stem, arrays) if recording.launches else files
 
     bench.after_call = keep_last
-    if (verdict := judge(bench)).status == "FAIL":
+    if (verdict := run_row(bench)).status == "FAIL":
         tell([f"pto: {job.name} fails, so nothing is written: {verdict.info}"])
         return 1
     if verdict.status == "SKIP" or not files:

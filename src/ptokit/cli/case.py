@@ -44,21 +44,21 @@ def new(
     from contextlib import redirect_stdout
     from io import StringIO
 
-    from ptokit.validate.infer.bare_kernel import Bare
-    from ptokit.validate.infer.new_case import write_up
-    from ptokit.validate.infer.user_values import Request
-    from ptokit.validate.load.kernels import Choices, load_kernel
+    from ptokit.validate.infer.bare_kernel import BareKernel
+    from ptokit.validate.infer.new_case import make_case
+    from ptokit.validate.infer.user_values import LaunchRequest
+    from ptokit.validate.load.kernels import CompileChoices, load_kernel
     from ptokit.validate.load.saving import destination, save_case
 
     path = destination(output, kernel, force)
-    request = Request(arguments or (), entry or (), blocks, seed)
-    bare = Bare(load_kernel(kernel, Choices(arch, level, insert_sync)), request)
+    request = LaunchRequest(arguments or (), entry or (), blocks, seed)
+    bare = BareKernel(load_kernel(kernel, CompileChoices(arch, level, insert_sync)), request)
     with redirect_stdout(StringIO()):  # what the kernel prints, once for each guess
-        trial, warnings, problems = write_up(bare, golden, max_steps)
-    tell([f"assumed: {phrase}" for phrase in trial.assumed] + warnings)
-    save_case(trial, path)
+        loaded, warnings, problems = make_case(bare, golden, max_steps)
+    tell([f"assumed: {phrase}" for phrase in loaded.assumed] + warnings)
+    save_case(loaded, path)
     source = "your function" if golden else "the virtual board, so it is no independent reference"
-    print(*problems, f"wrote {path}" + f"; its golden is from {source}" * bool(trial.goldens), sep="\n")
+    print(*problems, f"wrote {path}" + f"; its golden is from {source}" * bool(loaded.goldens), sep="\n")
     return 1 if problems else 0
 
 
@@ -81,15 +81,15 @@ def import_(
     from pathlib import Path
 
     from ptokit.validate.infer.upstream_case import import_folder, kernel_in
-    from ptokit.validate.load.kernels import Choices, load_kernel
+    from ptokit.validate.load.kernels import CompileChoices, load_kernel
     from ptokit.validate.load.saving import destination, save_case
     from ptokit.validate.on_board import vacuity
 
     path = destination(output, os.path.abspath(folder), force)
-    loaded = load_kernel(kernel or kernel_in(Path(folder)), Choices(arch, level, insert_sync))
-    trial = import_folder(Path(folder), loaded, entry or (), blocks)
-    tell([f"assumed: {phrase}" for phrase in loaded.assumed + trial.assumed])
-    save_case(trial, path)
-    problem = vacuity(trial)
+    compiled = load_kernel(kernel or kernel_in(Path(folder)), CompileChoices(arch, level, insert_sync))
+    loaded = import_folder(Path(folder), compiled, entry or (), blocks)
+    tell([f"assumed: {phrase}" for phrase in compiled.assumed + loaded.assumed])
+    save_case(loaded, path)
+    problem = vacuity(loaded)
     print(f"wrote {path}" + f", but it is vacuous: {problem}" * bool(problem))
     return 1 if problem else 0

@@ -14,7 +14,7 @@ from ptokit.cli.progress import Progress
 
 if TYPE_CHECKING:
     from ptokit.ir.diagnostics import Location
-    from ptokit.validate.load.kernels import Choices, Kernel
+    from ptokit.validate.load.kernels import CompileChoices, LoadedKernel
 
 _CLAIMS = ("proved", "not_proved", "not_checked")
 
@@ -46,7 +46,7 @@ def check(
     Exit 0 if clean, 1 for an error, 2 for bad input.
     """
     from ptokit.cases.discover import find_inputs
-    from ptokit.validate.load.kernels import Choices
+    from ptokit.validate.load.kernels import CompileChoices
 
     form, found = "json" if as_json else form, [path for path, _ in find_inputs(paths)]
     reports, counts = [], Counter[str]()
@@ -54,7 +54,7 @@ def check(
         for done, path in enumerate(found):
             if done:
                 progress.show(f"checked {done} of {len(found)}")
-            for checked in _check_path(path, Choices(arch, level, insert_sync, strict)):
+            for checked in _check_path(path, CompileChoices(arch, level, insert_sync, strict)):
                 reports.append(checked.json)
                 counts += checked.counts
                 lines = {"text": checked.lines, "github": [_annotation(*note, path) for note in checked.notes]}
@@ -73,7 +73,7 @@ def check(
     return 2 if counts["unusable"] else 1 if failed else 0
 
 
-def _check_path(path: str, choices: Choices) -> list[_Checked]:
+def _check_path(path: str, choices: CompileChoices) -> list[_Checked]:
     from ptokit.errors import InputError
     from ptokit.ir.diagnostics import CompileError
     from ptokit.validate.inputs import open_kernels
@@ -90,7 +90,7 @@ def _check_path(path: str, choices: Choices) -> list[_Checked]:
         return [refused]
 
 
-def _check_kernel(kernel: Kernel) -> _Checked:
+def _check_kernel(kernel: LoadedKernel) -> _Checked:
     from ptokit.validate.result import finding_json
 
     report = kernel.program.check()

@@ -22,10 +22,10 @@ def plan(
     """
     from ptokit.insight.planned_memory import memory_maps
     from ptokit.validate.inputs import open_kernels
-    from ptokit.validate.load.kernels import Choices
+    from ptokit.validate.load.kernels import CompileChoices
 
     memories = []
-    for kernel in open_kernels(path, Choices(arch, level, insert_sync=False, strict=strict)):
+    for kernel in open_kernels(path, CompileChoices(arch, level, insert_sync=False, strict=strict)):
         tell([f"assumed: {phrase}" for phrase in kernel.assumed if not as_json])
         memories += memory_maps(kernel.name, kernel.module, kernel.target)
     text = "\n\n".join(map(_table, memories)) or "no on-chip buffers"

@@ -69,20 +69,20 @@ def run(
     """
     from ptokit.insight.timeline import MAX_EVENTS, perfetto
     from ptokit.validate.explain.inspection import Inspection, Questions
-    from ptokit.validate.infer.user_values import Request
-    from ptokit.validate.inputs import open_trial
-    from ptokit.validate.load.kernels import Choices
+    from ptokit.validate.infer.user_values import LaunchRequest
+    from ptokit.validate.inputs import open_case
+    from ptokit.validate.load.kernels import CompileChoices
 
-    request = Request(arguments or (), entry or (), blocks, seed)
-    trial = open_trial(path, Choices(arch, level, insert_sync, strict), request)
-    tell(list(dict.fromkeys(warning for kernel in trial.kernels.values() for warning in kernel.warnings)))
+    request = LaunchRequest(arguments or (), entry or (), blocks, seed)
+    loaded = open_case(path, CompileChoices(arch, level, insert_sync, strict), request)
+    tell(list(dict.fromkeys(warning for kernel in loaded.kernels.values() for warning in kernel.warnings)))
     if not as_json:
-        tell([f"assumed: {phrase}" for phrase in trial.assumed])
+        tell([f"assumed: {phrase}" for phrase in loaded.assumed])
     events = MAX_EVENTS if trace or html else 0
     questions = Questions(watch or (), rank, block, trip or (), watch_limit, why or (), sequential, profile, events)
     with Progress() as progress, redirect_stdout(sys.stderr if as_json else sys.stdout):  # the kernel's own prints
         inspection = Inspection(
-            trial,
+            loaded,
             questions,
             max_steps,
             lambda done, total, trips: progress.show(f"{done} of {total} launches, {trips:,} trips"),
@@ -105,9 +105,9 @@ def _save(inspection: Inspection, folder: str) -> list[str]:
     from ptokit.cases.arrays import pack_npy
     from ptokit.output import write_together
 
-    trial = inspection.trial
-    names = trial.written or [output.buffer for output in trial.case.outputs] or list(trial.buffers)
-    arrays = {name: trial.buffers[name].reshape(trial.shapes.get(name, -1)) for name in names}
+    loaded = inspection.loaded
+    names = loaded.written or [output.buffer for output in loaded.case.outputs] or list(loaded.buffers)
+    arrays = {name: loaded.buffers[name].reshape(loaded.shapes.get(name, -1)) for name in names}
     sightings = [sighting for watch in inspection.watches.values() for sighting in watch.sightings]
     arrays |= {f"watch.{i}.{sighting.name.lstrip('%')}": sighting.values for i, sighting in enumerate(sightings)}
     files = {os.path.join(folder, quote(name, safe="") + ".npy"): pack_npy(array) for name, array in arrays.items()}
@@ -116,13 +116,13 @@ def _save(inspection: Inspection, folder: str) -> list[str]:
 
 
 def _text(inspection: Inspection, saved: list[str]) -> str:
-    trial, outcome, ok = inspection.trial, inspection.outcome, inspection.ok
+    loaded, outcome, ok = inspection.loaded, inspection.outcome, inspection.ok
     report, lines = outcome.report, []
     for finding in report.findings:
         from ptokit.validate.infer.parameter_use import guesses_behind  # which a clean run need not load
 
         lines.append(str(finding))
-        if names := guesses_behind(trial, finding):
+        if names := guesses_behind(loaded, finding):
             lines.append(f"  note: this may come of the guess for {', '.join(names)}; give it as NAME=VALUE")
         lines.append("")
     lines += inspection.outputs()
@@ -130,8 +130,8 @@ def _text(inspection: Inspection, saved: list[str]) -> str:
     if inspection.questions.profile and inspection.profiler:
         sections.append(str(inspection.profiler.profile))
     lines += [""] * bool(sections and outcome.comparisons) + [f"{section}\n" for section in sections]
-    if trial.case.expect:
-        lines.append(outcome.missed or f"the case expects {trial.case.expect}, which was found")
+    if loaded.case.expect:
+        lines.append(outcome.missed or f"the case expects {loaded.case.expect}, which was found")
     lines += [f"saved {path}" for path in saved]
     errors = sum(finding.severity == "error" for finding in report.findings)
     counts = {"error": errors, "warning": len(report.findings) - errors, "wrong output": len(outcome.mismatches)}
@@ -142,14 +142,14 @@ def _text(inspection: Inspection, saved: list[str]) -> str:
 def _json(inspection: Inspection, saved: list[str]) -> dict[str, Any]:
     from ptokit.validate.result import finding_json
 
-    trial, outcome = inspection.trial, inspection.outcome
+    loaded, outcome = inspection.loaded, inspection.outcome
     return {
         "ok": inspection.ok,
         "cycles": outcome.report.cycles,
         "findings": [finding_json(finding) for finding in outcome.report.findings],
         **inspection.json(),
-        "expect": trial.case.expect,
+        "expect": loaded.case.expect,
         "as_expected": outcome.passed,
-        "assumed": trial.assumed,
+        "assumed": loaded.assumed,
         "saved": saved,
     }

@@ -49,9 +49,9 @@ def submit(
     wait: Annotated[bool, Option("--wait", help="Exit 0 if it passes, 1 if not, 3 if it could not run.")] = False,
 ) -> int:
     """Upload cases that your own CI has built, for a run on the service."""
-    from ptokit.service.client import Remote
+    from ptokit.service.client import ServiceClient
 
-    remote = Remote(server, token)
+    remote = ServiceClient(server, token)
     runs = remote.submit(folder, board or [], commit=commit, pull=pull, mainline=mainline)
     for run in runs:
         print(f"run {run.id} on {run.board}: {server.rstrip('/')}/runs/{run.id}", flush=True)

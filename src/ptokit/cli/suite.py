@@ -16,8 +16,8 @@ from ptokit.errors import InputError
 from ptokit.output import write_output
 
 if TYPE_CHECKING:
-    from ptokit.validate.report.live_files import Ledger
-    from ptokit.validate.report.summary import Summary
+    from ptokit.validate.report.live_files import LiveReports
+    from ptokit.validate.report.summary import SuiteSummary
     from ptokit.validate.run.jobs import Job
     from ptokit.validate.settings import Settings
 
@@ -71,40 +71,42 @@ def run(
     jobs: list[Job],
     settings: Settings,
     files: tuple[str | None, ...],
-    shown: Callable[[Summary], str],
+    shown: Callable[[SuiteSummary], str],
     baseline: str | None,
     resume: bool,
 ) -> int:
     """`files` are where the TSV, JUnit, JSON, Markdown and HTML go, and `shown` is what is printed at the end."""
     from ptokit.validate.report import formats
-    from ptokit.validate.report.live_files import Ledger
+    from ptokit.validate.report.live_files import LiveReports
     from ptokit.validate.report.summary import read_baseline
 
     forms = zip(files, (formats.tsv, formats.junit, formats.as_json, formats.markdown, formats.html))
-    ledger = Ledger(jobs, {path: form for path, form in forms if path}, read_baseline(baseline) if baseline else None)
-    interrupted = _run(jobs, settings, ledger, resume)
-    summary = ledger.summary()
+    reports = LiveReports(
+        jobs, {path: form for path, form in forms if path}, read_baseline(baseline) if baseline else None
+    )
+    interrupted = _run(jobs, settings, reports, resume)
+    summary = reports.summary()
     try:
-        ledger.write(final=True)
+        reports.write(final=True)
     finally:  # a full disk must not cost the user a long run's verdict
         if "-" not in files:
             write_output("-", shown(summary))
     return interrupted or summary.exit_status
 
 
-def _run(jobs: list[Job], settings: Settings, ledger: Ledger, resume: bool) -> int:
+def _run(jobs: list[Job], settings: Settings, reports: LiveReports, resume: bool) -> int:
     """Returns 0, or the exit status for the signal that cut it short."""
-    from ptokit.validate.run.resume import Journal
+    from ptokit.validate.run.resume import ResumeLog
     from ptokit.validate.run.runner import check_settings, run_jobs
 
-    if resume and not ledger.files:
+    if resume and not reports.files:
         raise InputError("--resume needs the report of the run to finish, such as --results FILE")
     check_settings(settings)  # before an earlier run's reports are replaced
-    journal = Journal(f"{ledger.files[0]}.journal", jobs, settings, resume) if ledger.files else None
-    ledger.results |= journal.earlier if journal else {}
-    ledger.write()
-    if journal:
-        journal.start()
+    resume_log = ResumeLog(f"{reports.files[0]}.journal", jobs, settings, resume) if reports.files else None
+    reports.results |= resume_log.earlier if resume_log else {}
+    reports.write()
+    if resume_log:
+        resume_log.start()
     cancel, caught = threading.Event(), []
 
     def stop(number: int, _: object) -> None:
@@ -112,15 +114,15 @@ def _run(jobs: list[Job], settings: Settings, ledger: Ledger, resume: bool) -> i
         cancel.set()
 
     handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    left, failed = [job for job in jobs if job.name not in ledger.results], 0
+    left, failed = [job for job in jobs if job.name not in reports.results], 0
     try:
-        with ledger, Progress() as progress, closing(run_jobs(left, settings, cancel)) as results:
+        with reports, Progress() as progress, closing(run_jobs(left, settings, cancel)) as results:
             for result in results:
-                if journal:
-                    journal.add(result)
-                ledger.add(result)
+                if resume_log:
+                    resume_log.add(result)
+                reports.add(result)
                 failed += result.status == "FAIL"
-                progress.show(f"{len(ledger.results)} of {len(jobs)} cases, {failed} failed")
+                progress.show(f"{len(reports.results)} of {len(jobs)} cases, {failed} failed")
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

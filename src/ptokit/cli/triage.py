@@ -23,11 +23,11 @@ def triage(
     from ptokit.errors import InputError
     from ptokit.validate.backends.triage import MAX_LOG_BYTES, triage
     from ptokit.validate.report import formats
-    from ptokit.validate.report.summary import Summary, read_baseline
+    from ptokit.validate.report.summary import SuiteSummary, read_baseline
 
     results = triage(DISK.read(log, MAX_LOG_BYTES).decode("utf-8-sig", errors="replace"))
     if not results:
         raise InputError(f"{log} has no case of upstream's board validation in it, and no failure")
-    summary = Summary(results, read_baseline(baseline) if baseline else None)
+    summary = SuiteSummary(results, read_baseline(baseline) if baseline else None)
     print((formats.as_json if as_json else formats.text)(summary), end="")
     return summary.exit_status

@@ -46,14 +46,14 @@ def validate(
 
     Exit 0 if clean, 1 for a failure, 2 for bad input, 3 if only the infrastructure failed.
     """
-    from ptokit.validate.load.kernels import Choices
+    from ptokit.validate.load.kernels import CompileChoices
     from ptokit.validate.report import formats
     from ptokit.validate.run.jobs import find_jobs, read_manifest, select, split_names
     from ptokit.validate.settings import Settings
 
     settings = Settings(
         backend=backend,
-        choices=Choices(arch, level, insert_sync, strict),
+        choices=CompileChoices(arch, level, insert_sync, strict),
         ptoas=ptoas,
         runner=runner,
         health=health,

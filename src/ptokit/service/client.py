@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.5
 _OUTAGE_SECONDS = 600  # a wait outlasts a restart of the service
 
 
-class Remote:
+class ServiceClient:
     def __init__(self, url: str, token: str | None) -> None:
         if not (token and token.isascii() and token.strip().isprintable()):
             raise InputError("give the service's token with --token, or in PTOKIT_TOKEN")

@@ -94,7 +94,7 @@ class Suite(_Table):
         return self
 
 
-class Board(_Table):
+class BoardConfig(_Table):
     arch: Literal["a3", "a5"]
     backend: Literal["virtual", "npu", "command"] = "virtual"
     devices: Annotated[list[str | int], Field(min_length=1)] = [0]
@@ -121,7 +121,7 @@ class Repository(_Table):
     branch: Annotated[str, _like(r"\w[\w./-]*", '"main"')] = "main"
 
 
-class GitHub(_Table):
+class GitHubConfig(_Table):
     repo: Annotated[str, _like(r"[\w.-]+/[\w.-]+(?<!\.git)", '"owner/name"')]
     api: _Url = "https://api.github.com"
     token_variable: Annotated[
@@ -152,9 +152,9 @@ class Config(_Table):
     language: Language = "en"
     report_command: list[str] = []
     repository: Repository = Repository()
-    github: GitHub | None = None
+    github: GitHubConfig | None = None
     limits: Limits = Limits()
-    boards: dict[Annotated[str, _like("[a-z0-9][a-z0-9_-]{0,31}", "lab-1, in lower case")], Board] = {}
+    boards: dict[Annotated[str, _like("[a-z0-9][a-z0-9_-]{0,31}", "lab-1, in lower case")], BoardConfig] = {}
 
     @model_validator(mode="before")
     @classmethod

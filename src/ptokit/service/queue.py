@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ptokit.service.config import REVIEWS, Config
-from ptokit.service.messages.commands import Refusal
+from ptokit.service.messages.commands import RequestRefused
 from ptokit.service.messages.comments import Comments
 from ptokit.service.messages.daily_issues import track_failures
-from ptokit.service.state.records import CaseResult, Order, Review, Run, Verdict
-from ptokit.service.state.store import Store
+from ptokit.service.state.records import CaseResult, NewRun, Review, Run, Verdict
+from ptokit.service.state.store import ServiceStore
 from ptokit.text import clip
 
 MAX_CRASHES = 5
@@ -20,8 +20,8 @@ _STATUS_STATES = {"passed": "success", "failed": "failure"}
 _MAX_DESCRIPTION = 140
 
 
-class Queue:
-    def __init__(self, store: Store, config: Config) -> None:
+class RunQueue:
+    def __init__(self, store: ServiceStore, config: Config) -> None:
         self.store, self.config, self.comments = store, config, Comments(config)
         self.arrivals = {name: threading.Event() for name in (*config.boards, REVIEWS)}
 
@@ -38,9 +38,9 @@ class Queue:
 
     def check_room(self, board: str) -> None:
         if self.store.count_runs(board, "queued") >= self.config.limits.queue:
-            raise Refusal("full", board)
+            raise RequestRefused("full", board)
 
-    def add(self, order: Order) -> Run:
+    def add(self, order: NewRun) -> Run:
         with self.store.transaction():
             if order.origin and (same := self.store.runs(origin=order.origin)):
                 return same[0]

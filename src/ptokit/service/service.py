@@ -14,13 +14,13 @@ from pathlib import Path
 
 from ptokit.errors import InputError
 from ptokit.service.config import Config
-from ptokit.service.github.delivery import Courier
-from ptokit.service.messages.commands import Refusal
-from ptokit.service.queue import Queue
+from ptokit.service.github.delivery import DeliveryLoop
+from ptokit.service.messages.commands import RequestRefused
+from ptokit.service.queue import RunQueue
 from ptokit.service.redaction import redactor
 from ptokit.service.state.folders import Folders
-from ptokit.service.state.records import Order, Run
-from ptokit.service.state.store import Store
+from ptokit.service.state.records import NewRun, Run
+from ptokit.service.state.store import ServiceStore
 from ptokit.service.work.mirror import Mirror
 from ptokit.service.work.worker import Worker
 
@@ -42,15 +42,15 @@ class Service:
         self.config, self.folders = config, Folders(data)
         self.token = (token or "").strip() or self.folders.own_token()
         self.redact = redactor(self.token, github_token)
-        self.store = Store(self.folders.database)
-        self.queue = Queue(self.store, config)
+        self.store = ServiceStore(self.folders.database)
+        self.queue = RunQueue(self.store, config)
         self._stop = threading.Event()
 
         url, cases = config.repository.url, cases and cases.absolute()
         on_github = config.github and url and url.startswith(f"{config.github.site}/")
         git_token = github_token if on_github else None
         mirror = Mirror(self.folders.mirror, url, git_token, config.limits.unpacked_mib) if url else None
-        jobs = [Courier(self.queue, github_token, self._stop).work, self._keep_time]
+        jobs = [DeliveryLoop(self.queue, github_token, self._stop).work, self._keep_time]
         for board in self.queue.arrivals:
             jobs.append(Worker(board, self.queue, self.folders, cases, mirror, self.redact, self._stop).work)
         self._threads = [threading.Thread(target=self._keep_up, args=[job], daemon=True) for job in jobs]
@@ -95,11 +95,11 @@ class Service:
                 continue
             due = datetime.combine(now.date(), board.daily, board.daily.tzinfo or UTC)
             due += timedelta(days=(now - due).days)  # the latest that has come
-            with suppress(Refusal), self.store.transaction():
+            with suppress(RequestRefused), self.store.transaction():
                 last = self.store.recall(f"daily:{name}")
                 if last is None or last < due.timestamp():
                     self.store.note(f"daily:{name}", due.timestamp())
                     if last is not None:
                         origin = f"daily:{name}:{due:%Y-%m-%dT%H:%M}"
-                        runs.append(self.queue.add(Order(board=name, trigger="daily", origin=origin, mainline=True)))
+                        runs.append(self.queue.add(NewRun(board=name, trigger="daily", origin=origin, mainline=True)))
         return runs

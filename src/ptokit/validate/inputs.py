@@ -1,4 +1,4 @@
-"""A path on a command line, be it a case or a bare kernel, as kernels or as a trial."""
+"""A path on a command line, be it a case or a bare kernel, as kernels or as a case."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from ptokit.cases.discover import is_case
 from ptokit.cases.files import DISK, Files
 from ptokit.errors import InputError
-from ptokit.validate.load.kernels import Choices, Kernel, load_kernel
+from ptokit.validate.load.kernels import CompileChoices, LoadedKernel, load_kernel
 
 if TYPE_CHECKING:
-    from ptokit.validate.infer.user_values import Request
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.infer.user_values import LaunchRequest
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 
-def open_kernels(path: str, choices: Choices) -> list[Kernel]:
+def open_kernels(path: str, choices: CompileChoices) -> list[LoadedKernel]:
     if not is_case(path):
         return [load_kernel(path, choices)]
     from ptokit.cases.schema import read_case
@@ -23,21 +23,21 @@ def open_kernels(path: str, choices: Choices) -> list[Kernel]:
     return list({id(kernel): kernel for kernel in compile_kernels(path, read_case(path), choices).values()}.values())
 
 
-def open_trial(path: str, choices: Choices, request: Request, files: Files = DISK) -> Trial:
+def open_case(path: str, choices: CompileChoices, request: LaunchRequest, files: Files = DISK) -> LoadedCase:
     if not is_case(path):
-        from ptokit.validate.infer.bare_kernel import Bare
+        from ptokit.validate.infer.bare_kernel import BareKernel
         from ptokit.validate.infer.guesses import Guess
 
-        return Bare(load_kernel(path, choices, files=files), request).trial(Guess())
-    from ptokit.validate.load.loaded_case import load_trial
+        return BareKernel(load_kernel(path, choices, files=files), request).case_for(Guess())
+    from ptokit.validate.load.loaded_case import load_case
 
     if request.arguments:
         raise InputError(f"{request.arguments[0]!r} is one argument too many: a case has its own")
-    trial = load_trial(path, choices, files)
-    launches = [step for step in trial.case.steps or () if step.args is not None]
+    loaded = load_case(path, choices, files)
+    launches = [step for step in loaded.case.steps or () if step.args is not None]
     for option, key, value in ("--blocks", "block_dim", request.blocks), ("--entry", "entry", request.entry):
         if value and launches and all(getattr(step, key) is not None for step in launches):
             raise InputError(f"{option} would change nothing, as each step of {path} has its own {key}")
-    trial.case.block_dim = request.blocks or trial.case.block_dim
-    trial.case.entry = list(request.entry) or trial.case.entry
-    return trial
+    loaded.case.block_dim = request.blocks or loaded.case.block_dim
+    loaded.case.entry = list(request.entry) or loaded.case.entry
+    return loaded

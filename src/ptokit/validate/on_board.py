@@ -1,4 +1,4 @@
-"""Runs a trial on the virtual board."""
+"""Runs a case on the virtual board."""
 
 from __future__ import annotations
 
@@ -16,25 +16,25 @@ if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding, Report
     from ptokit.cases.compare import Comparison
     from ptokit.cases.schema import Argument, Case
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 Progress = Callable[[int, int, int], object]
 
 
-def execute(trial: Trial, max_steps: int | None = None, progress: Progress | None = None) -> Report:
-    board = Board(trial.case.rank_count, max_steps=max_steps or DEFAULT_MAX_STEPS)
-    queue(trial, board)
+def execute(loaded: LoadedCase, max_steps: int | None = None, progress: Progress | None = None) -> Report:
+    board = Board(loaded.case.rank_count, max_steps=max_steps or DEFAULT_MAX_STEPS)
+    queue_case(loaded, board)
     return board.run(progress)
 
 
-def queue(trial: Trial, board: Board) -> None:
+def queue_case(loaded: LoadedCase, board: Board) -> None:
     """Queue all of the case's work. The buffers that are in windows move there."""
-    case, buffers = trial.case, trial.buffers
+    case, buffers = loaded.case, loaded.buffers
     for i, names in enumerate(case.windows):
         first = buffers[names[0]]
         for name, array in zip(names, board.window(first.shape, first.dtype)):
             if (buffers[name].shape, buffers[name].dtype) != (first.shape, first.dtype):
-                raise InputError(f"{trial.path}: windows[{i}]: {name} and {names[0]} differ in size or type")
+                raise InputError(f"{loaded.path}: windows[{i}]: {name} and {names[0]} differ in size or type")
             array[...] = buffers[name]
             buffers[name] = array
     program = case.program
@@ -45,15 +45,15 @@ def queue(trial: Trial, board: Board) -> None:
                     # Placed whole first, so that the parts of one buffer are one memory.
                     entered = [(a.buffer, buffers[a.buffer]) for a in step.args if a.buffer and a.offset]
                     board._buffers.place(entered, step.rank)
-                    values = [_value(argument, trial) for argument in step.args]
-                    kernel = trial.kernels[key].program
+                    values = [_value(argument, loaded) for argument in step.args]
+                    kernel = loaded.kernels[key].program
                     board.launch(kernel, *values, rank=step.rank, entry=step.entry, blocks=step.block_dim or 1)
                 elif step.fill is not None:
                     board.fill(buffers[step.fill], step.value, step.rank)
                 else:
                     board.barrier()
             except (TypeError, ValueError, OverflowError) as problem:
-                raise InputError(f"{trial.path}: {_keyed(key, str(problem))}") from None
+                raise InputError(f"{loaded.path}: {_keyed(key, str(problem))}") from None
         board.barrier()
 
 
@@ -65,9 +65,9 @@ def _keyed(key: str, problem: str) -> str:
     return f"{within}block_dim: {problem}" if problem.startswith("blocks") else f"{key}: {problem}"
 
 
-def _value(argument: Argument, trial: Trial) -> Any:
+def _value(argument: Argument, loaded: LoadedCase) -> Any:
     if argument.buffer is not None:
-        array = trial.buffers[argument.buffer].view(f"u{argument.element.bytes}")
+        array = loaded.buffers[argument.buffer].view(f"u{argument.element.bytes}")
         if argument.offset > array.size:
             raise ValueError(f"the offset {argument.offset} is past the {array.size} elements of {argument.buffer}")
         return array[argument.offset :]
@@ -89,8 +89,8 @@ class Outcome:
     comparisons: list[Comparison]
 
     @staticmethod
-    def of(trial: Trial, report: Report) -> Outcome:
-        return Outcome(trial.case, report, [] if trial.case.expect else trial.compare())
+    def of(loaded: LoadedCase, report: Report) -> Outcome:
+        return Outcome(loaded.case, report, [] if loaded.case.expect else loaded.compare())
 
     @property
     def unwanted(self) -> list[Finding]:
@@ -117,11 +117,11 @@ class Outcome:
         return not (self.unwanted or self.missed or self.mismatches)
 
 
-def vacuity(trial: Trial) -> str | None:
+def vacuity(loaded: LoadedCase) -> str | None:
     """Why no wrong value could fail the case. Ask before it runs."""
-    if trial.case.expect:
+    if loaded.case.expect:
         return None
-    comparisons = trial.compare()
+    comparisons = loaded.compare()
     if not any(comparison.compared for comparison in comparisons):
         return "nothing is compared"
     if hidden := [c.rule.buffer for c in comparisons if c.want.size and not c.compared]:

@@ -14,9 +14,9 @@ import pytest
 from ptokit.cases.discover import is_case, peek
 
 if TYPE_CHECKING:
-    from ptokit.validate.run.workers import Sandbox
+    from ptokit.validate.run.workers import WorkerPool
 
-_SANDBOX: pytest.StashKey[Sandbox] = pytest.StashKey()
+_POOL: pytest.StashKey[WorkerPool] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -42,19 +42,19 @@ class CaseFile(pytest.File):
 
 class CaseItem(pytest.Item):
     def runtest(self) -> None:
-        from ptokit.validate.load.kernels import Choices
+        from ptokit.validate.load.kernels import CompileChoices
         from ptokit.validate.result import FAIL, SKIP
         from ptokit.validate.run.jobs import Job
         from ptokit.validate.run.runner import run_one
-        from ptokit.validate.run.workers import Sandbox
+        from ptokit.validate.run.workers import WorkerPool
         from ptokit.validate.settings import Settings
 
-        if _SANDBOX not in self.config.stash:
-            self.config.stash[_SANDBOX] = Sandbox()
-            self.config.add_cleanup(self.config.stash[_SANDBOX].close)
+        if _POOL not in self.config.stash:
+            self.config.stash[_POOL] = WorkerPool()
+            self.config.add_cleanup(self.config.stash[_POOL].close)
         options = self.config.option
-        settings = Settings(choices=Choices(strict=options.pto_strict), timeout=options.pto_timeout)
-        result = run_one(self.config.stash[_SANDBOX], Job(self.name, str(self.path)), settings, state="")
+        settings = Settings(choices=CompileChoices(strict=options.pto_strict), timeout=options.pto_timeout)
+        result = run_one(self.config.stash[_POOL], Job(self.name, str(self.path)), settings, state="")
         self.user_properties += [("evidence", result.evidence), ("vacuous", result.vacuous)]
         if result.status == SKIP:
             pytest.skip(result.info)

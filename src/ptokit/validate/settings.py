@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ptokit.validate.load.kernels import Choices
+from ptokit.validate.load.kernels import CompileChoices
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Settings:
     """
 
     backend: str = "virtual"
-    choices: Choices = field(default_factory=Choices)
+    choices: CompileChoices = field(default_factory=CompileChoices)
     ptoas: str | None = None
     runner: str | None = None
     health: str | None = None

@@ -11,7 +11,7 @@ from ptokit.analysis.findings import Finding
 from ptokit.blas.checks import TOO_SHORT, leaves, vector_span
 from ptokit.blas.constants import ELEMENTS, DataType, Status
 from ptokit.blas.handle import Handle
-from ptokit.blas.suite.fills import PATTERNS, Fill
+from ptokit.blas.suite.fills import PATTERNS, FillPattern
 from ptokit.blas.suite.rows import REQUIRED, Row
 from ptokit.blas.suite.tolerances import Tolerance, breach, mixed
 from ptokit.board.formats import decode, encode
@@ -35,7 +35,7 @@ def driver(*targets: str) -> Callable[[Driver], Driver]:
     return register
 
 
-class Verdict(Exception):
+class RowVerdict(Exception):
     """Ends a row early. A driver that returns has passed."""
 
     def __init__(self, status: str, stage: str, info: str, cause: str = "") -> None:
@@ -64,26 +64,30 @@ class Bench:
         """Call it before making an operand in any other way."""
         if elements > self.max_elements:
             cause = f"an operand has more than {self.max_elements} elements (--max-elements)"
-            raise Verdict("SKIP", "size", f"{cause}: {elements}", cause)
+            raise RowVerdict("SKIP", "size", f"{cause}: {elements}", cause)
 
-    def fill(self, *columns: str, default: str = REQUIRED) -> Fill:
+    def fill(self, *columns: str, default: str = REQUIRED) -> FillPattern:
         if (word := self.row.word(*columns, default="")) in _TAKEN_FOR_INDEX:
             self.notes.append(f"{columns[0]} is {word}, which is not a fill pattern; the vendor's driver uses INDEX")
-            return Fill("INDEX")
-        fallback = default if default is REQUIRED else Fill.parse(default)
-        return self.row.read(Fill.parse, "a fill pattern", *columns, default=fallback)
+            return FillPattern("INDEX")
+        fallback = default if default is REQUIRED else FillPattern.parse(default)
+        return self.row.read(FillPattern.parse, "a fill pattern", *columns, default=fallback)
 
-    def vector(self, fill: Fill, n: int, increment: int, nth: int = 0, type_: DataType = DataType.FP32) -> Array | None:
+    def vector(
+        self, fill: FillPattern, n: int, increment: int, nth: int = 0, type_: DataType = DataType.FP32
+    ) -> Array | None:
         """`nth` is added to the seed."""
         return self.made(fill, vector_span(n, increment), lambda: fill.strided(n, increment, self.seed + nth), type_)
 
     def matrix(
-        self, fill: Fill, rows: int, cols: int, leading: int, nth: int = 0, type_: DataType = DataType.FP32
+        self, fill: FillPattern, rows: int, cols: int, leading: int, nth: int = 0, type_: DataType = DataType.FP32
     ) -> Array | None:
         size = max(leading, rows, 0) * max(cols, 1)
         return self.made(fill, size, lambda: fill.matrix(rows, cols, leading, self.seed + nth), type_)
 
-    def made(self, fill: Fill, size: int, make: Callable[[], Array], type_: DataType = DataType.FP32) -> Array | None:
+    def made(
+        self, fill: FillPattern, size: int, make: Callable[[], Array], type_: DataType = DataType.FP32
+    ) -> Array | None:
         """A call that is to be refused may name sizes that no memory holds. It gets one item in their place."""
         if fill.method == "NULLPTR":
             return None
@@ -108,16 +112,16 @@ class Bench:
             self.cycles += self.handle.cycles
             self.findings += self.handle.findings
         if status == Status.ARCH_MISMATCH and self.expected == Status.SUCCESS:
-            raise Verdict("SKIP", "type", self.handle.reason)
+            raise RowVerdict("SKIP", "type", self.handle.reason)
         if TOO_SHORT in self.handle.reason:  # which is not the refusal that the row is about
             self.reserve(self._largest_unmade)
         if status != self.expected:
             expected = Status(self.expected).name if self.expected in list(Status) else self.expected
-            raise Verdict("FAIL", "status", f"returned {status.name}, not {expected}. {self.handle.reason}".strip())
+            raise RowVerdict("FAIL", "status", f"returned {status.name}, not {expected}. {self.handle.reason}".strip())
         if before != [array.tobytes() for array in guarded]:
-            raise Verdict("FAIL", "status", f"returned {status.name}, but changed an array")
+            raise RowVerdict("FAIL", "status", f"returned {status.name}, but changed an array")
         if status != Status.SUCCESS:
-            raise Verdict("OK", "status", f"returned {status.name}: {self.handle.reason or 'the handle is null'}")
+            raise RowVerdict("OK", "status", f"returned {status.name}: {self.handle.reason or 'the handle is null'}")
 
     def compare(
         self, name: str, got: Array, want: Any, type_: DataType = DataType.FP32, tolerance: Tolerance = mixed
@@ -141,7 +145,7 @@ class Bench:
             if ulps[i]
         )
         fairness = "would fail too" if breach(tolerance, golden, exact, type_) else "would pass"
-        raise Verdict("FAIL", "compare", f"{name}: {problem}. Worst: {worst}. A correctly rounded result {fairness}")
+        raise RowVerdict("FAIL", "compare", f"{name}: {problem}. Worst: {worst}. A correctly rounded result {fairness}")
 
 
 def stored(values: Array, type_: DataType) -> Array:

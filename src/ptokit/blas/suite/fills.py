@@ -33,7 +33,7 @@ def whole_numbers(count: int, low: int, high: int, seed: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Fill:
+class FillPattern:
     """`method` is NULLPTR, INDEX, VALUE, RANDOM or MIXED. All that it makes is f32."""
 
     method: str
@@ -42,21 +42,21 @@ class Fill:
     second: float = 1
 
     @staticmethod
-    def parse(text: str) -> Fill:
+    def parse(text: str) -> FillPattern:
         method, *words = text.upper().split("_")
         if method == "MIXED" and words in (["RANDOM", "INF"], ["RANDOM", "NAN"]):
-            return Fill(method, first=float(words[1]))
+            return FillPattern(method, first=float(words[1]))
         if method not in ("NULLPTR", "INDEX", "VALUE", "RANDOM"):
             raise ValueError(text)
         pattern = words.pop(0) if words and words[0] in PATTERNS else "NORM"
         numbers = [_number(word) for word in words[2 * (pattern == "BANDED") :]] or [float(method != "VALUE")]
         if len(numbers) > 2:
             raise ValueError(text)
-        return Fill(method, pattern, numbers[0], numbers[-1])
+        return FillPattern(method, pattern, numbers[0], numbers[-1])
 
     def values(self, count: int, seed: int) -> Array:
         if self.pattern == "ALTER":
-            return Fill("INDEX").values(count, seed) * np.resize(np.array([1, -1], np.float32), count)
+            return FillPattern("INDEX").values(count, seed) * np.resize(np.array([1, -1], np.float32), count)
         if self.pattern == "EXTREME":
             return np.resize(_EXTREMES, count)
         if self.method == "INDEX":
@@ -83,7 +83,7 @@ class Fill:
             self.method != "VALUE" and self.pattern in ("UPPER", "LOWER", "ILLCOND")
         )
         if not structured:
-            plain = Fill("VALUE", first=self.first) if self.method == "VALUE" else self
+            plain = FillPattern("VALUE", first=self.first) if self.method == "VALUE" else self
             return plain.values(max(leading * cols, 1), seed)
         j, i = np.indices((max(cols, 1), leading))
         chosen = (i < rows) & {"UPPER": i <= j, "LOWER": i >= j, "DIAG": i == j}.get(self.pattern, True)

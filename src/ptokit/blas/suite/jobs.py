@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ptokit.blas.suite.rows import BadInput, Row, file_id, read_rows, target_of
+from ptokit.blas.suite.rows import Row, file_id, read_rows, target_of
 from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
 from ptokit.validate.result import FAIL, HARNESS, OK, SKIP, Result
@@ -19,8 +19,8 @@ from ptokit.validate.run.jobs import Job
 
 if TYPE_CHECKING:
     from ptokit.cases.files import Files
-    from ptokit.validate.report.summary import Summary
-    from ptokit.validate.run.case_run import Hearing
+    from ptokit.validate.report.summary import SuiteSummary
+    from ptokit.validate.run.case_run import CaseRun
     from ptokit.validate.settings import Settings
 
 MAX_ELEMENTS = 1 << 28  # a little more than the vendor's largest operand
@@ -39,17 +39,17 @@ class RowJob(Job):
     def files(self) -> list[str]:
         return []
 
-    def hearing(self, settings: Settings, state: str, files: Files) -> Hearing:
-        from ptokit.blas.suite.row_run import RowHearing
+    def make_run(self, settings: Settings, state: str, files: Files) -> CaseRun:
+        from ptokit.blas.suite.row_run import RowRun
 
-        return RowHearing(self, settings, state, files)
+        return RowRun(self, settings, state, files)
 
 
 def arch_of(soc: str) -> str:
     for pattern, arch in _SOCS.items():
         if re.fullmatch(pattern, soc.strip().lower()):
             return arch
-    raise BadInput(f"--soc: {soc!r} is unknown; use a3, a5, or a name such as ascend910b3 or ascend950")
+    raise InputError(f"--soc: {soc!r} is unknown; use a3, a5, or a name such as ascend910b3 or ascend950")
 
 
 def find_row_jobs(
@@ -59,7 +59,7 @@ def find_row_jobs(
     paths = list({path.resolve(): path for root in roots for path in _files(root)}.values())
     for word in ops:
         if not any(_names(word, target_of(path)) for path in paths):
-            raise BadInput(f"--ops: no file is for {word!r}{suggestion(word, [*map(target_of, paths)])}")
+            raise InputError(f"--ops: no file is for {word!r}{suggestion(word, [*map(target_of, paths)])}")
     jobs = []
     for path in paths:
         if not ops or any(_names(word, target_of(path)) for word in ops):
@@ -86,7 +86,7 @@ def _job(row: Row, arch: str, max_elements: int) -> RowJob:
 def _files(root: str) -> Iterator[Path]:
     if not os.path.isdir(root):
         if not os.path.exists(root):
-            raise BadInput(f"cannot read {root}: No such file or directory")
+            raise InputError(f"cannot read {root}: No such file or directory")
         yield Path(root)
     for folder, folders, names in os.walk(root):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
@@ -99,7 +99,7 @@ def _names(word: str, target: str) -> bool:
     return any(fnmatchcase(name, word.lower().removesuffix("_test")) for name in (target, family))
 
 
-def vendor_summary(jobs: Sequence[Job], summary: Summary) -> str:
+def vendor_summary(jobs: Sequence[Job], summary: SuiteSummary) -> str:
     """By target, as the vendor's `build.sh --run` ends. A target is skipped only if all its rows are."""
     rows: dict[str, list[Result]] = {}
     for job, result in zip(jobs, summary.results):

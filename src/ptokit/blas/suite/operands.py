@@ -12,7 +12,7 @@ from ptokit import blas
 from ptokit.blas.checks import vector_span
 from ptokit.blas.constants import STORAGE_TYPES, DataType, Op, Uplo
 from ptokit.blas.suite.bench import Bench, numbers
-from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.fills import FillPattern
 from ptokit.blas.suite.rows import REQUIRED, Row, file_id
 from ptokit.blas.suite.tolerances import Tolerance, exact, mixed
 from ptokit.board.numeric import Array
@@ -21,7 +21,7 @@ LEAST_DIAGONAL = 5
 
 
 @dataclass
-class Vector:
+class VectorOperand:
     """A strided vector, or a batch of them `stride` apart. `named_type` is the type that the call is told."""
 
     bench: Bench
@@ -58,7 +58,7 @@ class Vector:
 
 def vector_in(
     bench: Bench, name: str, n: int, nth: int = 0, default: str = REQUIRED, *, dense: bool = False, lead: int = 0
-) -> Vector:
+) -> VectorOperand:
     """From the columns `NAME` or `NAME_fill`, `incNAME` and `NAME_type`.
 
     A `dense` fill covers the gaps between the elements too, and `lead` more items before the first.
@@ -66,10 +66,10 @@ def vector_in(
     inc, type_ = bench.row.integer(f"inc{name}"), type_in(bench.row, f"{name}_type")
     size, step = (vector_span(n, inc) + lead, 1) if dense else (n, inc)
     whole = bench.vector(bench.fill(name, f"{name}_fill", default=default), size, step, nth, _storable(type_))
-    return Vector(bench, name, None if whole is None else whole[lead:], n, inc, type_)
+    return VectorOperand(bench, name, None if whole is None else whole[lead:], n, inc, type_)
 
 
-def pair_in(bench: Bench, dense: bool = False) -> list[Vector]:
+def pair_in(bench: Bench, dense: bool = False) -> list[VectorOperand]:
     """x and y of a level 1 row, which share a seed."""
     return [vector_in(bench, name, bench.row.integer("n"), dense=dense) for name in "xy"]
 
@@ -90,7 +90,7 @@ def copy_of(data: Array | None) -> Any:
     return None if data is None else data.copy()
 
 
-def array_of(bench: Bench, fill: Fill, size: int, nth: int = 0) -> Any:
+def array_of(bench: Bench, fill: FillPattern, size: int, nth: int = 0) -> Any:
     return bench.vector(fill, size, 1, nth)
 
 
@@ -99,10 +99,10 @@ def packed_in(bench: Bench, n: int, *columns: str, default: str = REQUIRED) -> A
     fill = bench.fill(*columns, default=default)
     if fill.pattern in ("EXTREME", "ALTER"):
         bench.notes.append(f"the vendor's driver drops the pattern {fill.pattern} from a packed operand")
-    return array_of(bench, Fill(fill.method, "NORM", fill.first, fill.second), triangle_size(n))
+    return array_of(bench, FillPattern(fill.method, "NORM", fill.first, fill.second), triangle_size(n))
 
 
-def band_of(bench: Bench, fill: Fill, m: int, n: int, below: int, above: int, lda: int) -> Any:
+def band_of(bench: Bench, fill: FillPattern, m: int, n: int, below: int, above: int, lda: int) -> Any:
     return bench.made(fill, lda * max(n, 1), lambda: fill.banded(m, n, below, above, lda, bench.seed))
 
 

@@ -13,21 +13,22 @@ import numpy as np
 from ptokit.blas.handle import Handle, Launch
 from ptokit.blas.recording import Recording
 from ptokit.blas.suite import drivers
-from ptokit.blas.suite.bench import DRIVERS, Bench, Driver, Verdict
-from ptokit.blas.suite.rows import BadInput, target_of
+from ptokit.blas.suite.bench import DRIVERS, Bench, Driver, RowVerdict
+from ptokit.blas.suite.rows import target_of
 from ptokit.cases.files import Files
+from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
-from ptokit.validate.load.kernels import Choices
-from ptokit.validate.load.loaded_case import load_trial
+from ptokit.validate.load.kernels import CompileChoices
+from ptokit.validate.load.loaded_case import load_case
 from ptokit.validate.result import FAIL, INDEPENDENT, KERNEL, OK, SKIP, Result, finding_json
-from ptokit.validate.run.case_run import Hearing
+from ptokit.validate.run.case_run import CaseRun
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Report
     from ptokit.blas.suite.jobs import RowJob
     from ptokit.board.numeric import Array
     from ptokit.program import Program
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 _EXPECTED_STATUS = "expected-status"
 
@@ -48,7 +49,7 @@ def _check_and_run(launch: Launch) -> Report:
     return launch.run() if (static := _check(launch.program)).ok else static
 
 
-class RowHearing(Hearing):
+class RowRun(CaseRun):
     """For a device, each call is recorded on the virtual board and run again as a case.
 
     The driver then gets the device's values, so that they meet the same reference and tolerance.
@@ -56,7 +57,7 @@ class RowHearing(Hearing):
 
     job: RowJob
 
-    def hear(self) -> Result:
+    def run(self) -> Result:
         assert self.job.row and self.job.arch
         self.handle = Handle(self.job.arch)
         self.handle._device = _check_and_run
@@ -66,11 +67,11 @@ class RowHearing(Hearing):
             self.recording, bench.after_call = Recording(self.handle), self._repeat_on_device
         self.enter("run")
         try:
-            return self._result(bench, judge(bench))
+            return self._result(bench, run_row(bench))
         except _Unfinished as unfinished:
             return unfinished.result
 
-    def _result(self, bench: Bench, verdict: Verdict) -> Result:
+    def _result(self, bench: Bench, verdict: RowVerdict) -> Result:
         result = Result(self.job.name, verdict.status, verdict.stage, verdict.info, cause=verdict.cause)
         if verdict.status == SKIP:
             return result
@@ -91,16 +92,16 @@ class RowHearing(Hearing):
         if self.handle.reason or not call.launches:
             return
         stem = target_of(Path(self.job.path))
-        trial = load_trial(f"{stem}.json", Choices(), Files(call.files(stem, arrays)))
-        if refusal := self.backend.refusal(trial):
-            raise Verdict(SKIP, "select", refusal)
-        self.runs: list[Trial] = []
-        self.on_device = self.on_devices(trial)
+        loaded = load_case(f"{stem}.json", CompileChoices(), Files(call.files(stem, arrays)))
+        if refusal := self.backend.refusal(loaded):
+            raise RowVerdict(SKIP, "select", refusal)
+        self.runs: list[LoadedCase] = []
+        self.on_device = self.on_devices(loaded)
         if self.on_device.stage != "compare":
             raise _Unfinished(self.on_device)
         call.read_back(self.runs[0].buffers)
 
-    def verdict(self, before: Trial, after: Trial, report: Report) -> Result:
+    def verdict(self, before: LoadedCase, after: LoadedCase, report: Report) -> Result:
         self.runs.append(after)
         return super().verdict(before, after, report)
 
@@ -112,17 +113,17 @@ def all_drivers() -> dict[str, Driver]:
     return DRIVERS
 
 
-def judge(bench: Bench) -> Verdict:
+def run_row(bench: Bench) -> RowVerdict:
     row = bench.row
     try:
         if row.target not in all_drivers():
-            raise BadInput(f"{row.path}: no routine has this file name{suggestion(row.target, list(DRIVERS))}")
+            raise InputError(f"{row.path}: no routine has this file name{suggestion(row.target, list(DRIVERS))}")
         with np.errstate(all="ignore"):  # references meet Inf and NaN on purpose
             DRIVERS[row.target](bench)
-        verdict = Verdict("OK", "compare", f"{bench.compared} elements compared")
-    except Verdict as early:
+        verdict = RowVerdict("OK", "compare", f"{bench.compared} elements compared")
+    except RowVerdict as early:
         verdict = early
     unwanted = [finding for finding in bench.findings if finding.kind != "overflow" or not bench.unbounded]
     if unwanted and (verdict.status == "OK" or unwanted[0].severity == "error"):
-        return Verdict("FAIL", "run", str(unwanted[0]))
+        return RowVerdict("FAIL", "run", str(unwanted[0]))
     return verdict

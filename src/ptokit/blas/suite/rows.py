@@ -81,10 +81,6 @@ _NO_MEMBER = 255  # what the word INVALID stands for
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-class BadInput(InputError):
-    """A file or a cell that cannot be read. The message names it."""
-
-
 @dataclass(frozen=True)
 class Row:
     """Each getter takes a column's synonyms. An empty or absent cell is the `default`.
@@ -120,19 +116,19 @@ class Row:
 
     def read(self, parse: Callable[[str], T], wanted: str, *columns: str, default: T = REQUIRED) -> T:
         if self.flaw:
-            raise BadInput(f"{self.path}:{self.line}: {self.flaw}")
+            raise InputError(f"{self.path}:{self.line}: {self.flaw}")
         column = next((column for column in columns if self.has(column)), None)
         if column is None and default is not REQUIRED:
             return default
         column = column or next((column for column in columns if _key(column) in self.cells), None)
         if column is None:
-            raise BadInput(f"{self.path}:{self.line}: column '{columns[0]}' is missing")
+            raise InputError(f"{self.path}:{self.line}: column '{columns[0]}' is missing")
         if not (text := self.cells[_key(column)] or _WHEN_EMPTY.get(_key(column))):
-            raise BadInput(f"{self.path}:{self.line}: column '{column}' is empty")
+            raise InputError(f"{self.path}:{self.line}: column '{column}' is empty")
         try:
             return parse(text)
         except (ValueError, KeyError, OverflowError):
-            raise BadInput(f"{self.path}:{self.line}: column '{column}': {text[:60]!r} is not {wanted}") from None
+            raise InputError(f"{self.path}:{self.line}: column '{column}': {text[:60]!r} is not {wanted}") from None
 
     def word(self, *columns: str, default: str = REQUIRED) -> str:
         return self.read(str.upper, "a word", *columns, default=default)
@@ -216,8 +212,8 @@ def read_rows(path: Path) -> list[Row]:
             if rows := _table(path, text, separator):
                 return rows
     except csv.Error as problem:
-        raise BadInput(f"{path}: {problem}") from None
-    raise BadInput(f"{path}: no rows under a header with case_name and expect_result; it must be CSV in UTF-8")
+        raise InputError(f"{path}: {problem}") from None
+    raise InputError(f"{path}: no rows under a header with case_name and expect_result; it must be CSV in UTF-8")
 
 
 def _table(path: Path, text: str, separator: str) -> list[Row]:
@@ -233,7 +229,7 @@ def _table(path: Path, text: str, separator: str) -> list[Row]:
             while not header[-1]:
                 header.pop()
             if repeated := [key for key in header if key and header.count(key) > 1]:
-                raise BadInput(f"{path}:{reader.line_num}: two columns are called '{repeated[0]}'")
+                raise InputError(f"{path}:{reader.line_num}: two columns are called '{repeated[0]}'")
         elif header and any(cells) and not cells[0].startswith("#"):
             is_ragged = any(cells[len(header) :]) or len(cells) < len(header)
             flaw = f"{len(cells)} cells under {len(header)} columns" if is_ragged else ""

@@ -15,7 +15,7 @@ from gidgethub import BadRequest, HTTPException
 from gidgethub.httpx import GitHubAPI
 
 from ptokit import __version__
-from ptokit.service.config import GitHub
+from ptokit.service.config import GitHubConfig
 from ptokit.service.state.records import Post
 
 Json = dict[str, Any]
@@ -72,8 +72,8 @@ def connect() -> httpx2.AsyncClient:
     return httpx2.AsyncClient(timeout=30, follow_redirects=True, headers={"x-github-api-version": _API_VERSION})
 
 
-class Client:
-    def __init__(self, http: httpx2.AsyncClient, settings: GitHub, token: str) -> None:
+class GitHubClient:
+    def __init__(self, http: httpx2.AsyncClient, settings: GitHubConfig, token: str) -> None:
         self._cache: dict[str, Any] = {}
         self._api = GitHubAPI(
             http, f"ptokit/{__version__}", oauth_token=token, cache=self._cache, base_url=settings.api

@@ -11,24 +11,24 @@ import time
 
 from gidgethub import BadRequest
 
-from ptokit.service.github.client import FAILURES, Client, connect, is_final, pause_for
+from ptokit.service.github.client import FAILURES, GitHubClient, connect, is_final, pause_for
 from ptokit.service.github.poller import Poller
-from ptokit.service.queue import Queue
+from ptokit.service.queue import RunQueue
 from ptokit.service.state.records import Post
 
 _log = logging.getLogger(__name__)
 _TICK = 1.0
 _REPORT_SECONDS = 120
-_PATIENCE = 5  # failures of a post before those behind it may pass, and before a refusal is taken as final
+_MAX_FAILURES = 5  # failures of a post before those behind it may pass, and before a refusal is taken as final
 _MAX_BACKOFF = 3600
 
 
-class Courier:
-    def __init__(self, queue: Queue, token: str | None, stop: threading.Event) -> None:
+class DeliveryLoop:
+    def __init__(self, queue: RunQueue, token: str | None, stop: threading.Event) -> None:
         self._queue, self._store, self._config = queue, queue.store, queue.config
         self._token, self._stop = token, stop
         self._period = self._config.github.poll_seconds if self._config.github else _TICK
-        self._client: Client | None = None
+        self._client: GitHubClient | None = None
         self._troubles: dict[str, str] = {}
 
     def work(self) -> None:
@@ -37,7 +37,7 @@ class Courier:
     async def _work(self) -> None:
         async with connect() as http:
             if self._config.github and self._token:
-                self._client = Client(http, self._config.github, self._token)
+                self._client = GitHubClient(http, self._config.github, self._token)
             poller = Poller(self._queue, self._client) if self._client else None
             self._store.note("troubles", self._troubles)
             limited = 0
@@ -78,13 +78,13 @@ class Courier:
         except (*FAILURES, OSError, subprocess.SubprocessError) as problem:
             if pause_for(problem) is not None:
                 raise
-            if is_final(problem, is_repeated=post.failures >= _PATIENCE and "polling" not in self._troubles):
+            if is_final(problem, is_repeated=post.failures >= _MAX_FAILURES and "polling" not in self._troubles):
                 self._store.give_up_post(post, _describe(problem))
                 _log.error("%s: %s; it is given up", post.key, _describe(problem))
                 self._tell(post.key)
                 return True
             self._tell(post.key, problem)
-            let_pass = isinstance(problem, BadRequest) or post.failures >= _PATIENCE
+            let_pass = isinstance(problem, BadRequest) or post.failures >= _MAX_FAILURES
             backoff = min(self._period * 2 ** min(post.failures, 30), _MAX_BACKOFF)
             self._store.settle_post(post, time.time() + backoff * let_pass)
             return let_pass

@@ -5,8 +5,8 @@ Only the times that GitHub sets count. A commit's own dates are whatever its aut
 
 from __future__ import annotations
 
-from ptokit.service.github.client import Client, Json, seconds
-from ptokit.service.state.store import Store
+from ptokit.service.github.client import GitHubClient, Json, seconds
+from ptokit.service.state.store import ServiceStore
 
 
 class Heads:
@@ -16,7 +16,7 @@ class Heads:
     GitHub promises neither. Either is enough to make a head that is pushed after a comment look no older than that.
     """
 
-    def __init__(self, store: Store, client: Client) -> None:
+    def __init__(self, store: ServiceStore, client: GitHubClient) -> None:
         self._store, self._client = store, client
 
     async def start(self) -> None:

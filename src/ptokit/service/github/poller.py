@@ -6,18 +6,18 @@ import time
 from typing import Any
 
 from ptokit.service.config import REVIEWS
-from ptokit.service.github.client import Client, Json, seconds
+from ptokit.service.github.client import GitHubClient, Json, seconds
 from ptokit.service.github.heads import Heads
-from ptokit.service.messages.commands import CancelCommand, Refusal, RunCommand, is_command, parse
-from ptokit.service.queue import Queue
-from ptokit.service.state.records import Order
+from ptokit.service.messages.commands import CancelCommand, RequestRefused, RunCommand, is_command, parse
+from ptokit.service.queue import RunQueue
+from ptokit.service.state.records import NewRun
 
 _OVERLAP = 300  # seconds that are read again, since a listing can lag or shift between its pages
 _MAX_MERGE_AGE = 7 * 86_400
 
 
 class Poller:
-    def __init__(self, queue: Queue, client: Client) -> None:
+    def __init__(self, queue: RunQueue, client: GitHubClient) -> None:
         self._queue, self._store, self._config, self._client = queue, queue.store, queue.config, client
         self._since = self._store.recall("github:since") or int(time.time())
         self._store.note("github:since", self._since)
@@ -61,21 +61,21 @@ class Poller:
         for state in "queued", "running":
             for stale in self._store.runs(board=REVIEWS, state=state, pull=pull["number"]):
                 self._queue.finish(stale.id, "cancelled")
-        order = Order(board=REVIEWS, trigger="review", **_about(pull))
+        order = NewRun(board=REVIEWS, trigger="review", **_about(pull))
         try:
             self._queue.add(order)
-        except Refusal:
+        except RequestRefused:
             self._queue.finish(self._store.add_run(order).id, "error", "the queue of reviews is full")
 
     def _run_merge(self, pull: Json, board: str) -> None:
         origin = f"merge:{pull['number']}:{board}"
         about = _about(pull, commit=pull["merge_commit_sha"], origin=origin)
         try:
-            self._add(Order(board=board, trigger="merge", mainline=True, **about))
-        except Refusal as refusal:
+            self._add(NewRun(board=board, trigger="merge", mainline=True, **about))
+        except RequestRefused as refusal:
             self._queue.comment(origin, pull["number"], self._queue.comments.refusal(refusal))
 
-    def _add(self, order: Order) -> None:
+    def _add(self, order: NewRun) -> None:
         """With the latest upload for the commit, on any board of the same architecture."""
         boards = self._config.boards
         alike = {name for name, board in boards.items() if board.arch == boards[order.board].arch}
@@ -95,32 +95,32 @@ class Poller:
             self._store.note(origin, True)
             try:
                 if not pull:
-                    raise Refusal("no_pull" if allowed else "no_access", login)
+                    raise RequestRefused("no_pull" if allowed else "no_access", login)
                 command = parse(text, self._config.boards)
                 if isinstance(command, CancelCommand):
                     self._cancel(number, command.run)
                 else:
                     _check_consent(comment, command, pull["head"]["sha"], was_seen)
                     about = _about(pull, origin=origin, requester=login, source_url=comment["html_url"])
-                    self._add(Order(trigger="comment", **command.wishes, **about))
-            except Refusal as refusal:
+                    self._add(NewRun(trigger="comment", **command.run_fields, **about))
+            except RequestRefused as refusal:
                 self._queue.comment(origin, number, self._queue.comments.refusal(refusal))
 
     def _cancel(self, pull: int, number: int | None) -> None:
         """Each cancelled run's own result is the reply."""
         runs = [run for state in ("running", "queued") for run in self._store.runs(state=state, pull=pull, id=number)]
         if not [self._queue.finish(run.id, "cancelled") for run in runs if run.board != REVIEWS]:
-            raise Refusal("no_runs")
+            raise RequestRefused("no_runs")
 
 
 def _check_consent(comment: Json, command: RunCommand, head: str, was_seen: bool) -> None:
     """Refuse unless the comment's author has asked for this very commit. Others can edit a comment."""
     if comment["updated_at"] != comment["created_at"]:
-        raise Refusal("edited")
+        raise RequestRefused("edited")
     if command.commit not in (None, head):
-        raise Refusal("other_head", head)
+        raise RequestRefused("other_head", head)
     if not (command.commit or was_seen):
-        raise Refusal("unseen_head", head)
+        raise RequestRefused("unseen_head", head)
 
 
 def _about(pull: Json, **overrides: str) -> dict[str, Any]:

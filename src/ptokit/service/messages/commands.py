@@ -22,7 +22,7 @@ _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
 _CASE = re.compile(r"[\w*][\w.+*/@:=-]{0,199}")
 
 
-class Refusal(Exception):
+class RequestRefused(Exception):
     """A request that is not taken. `phrase` is a key of `phrases.PHRASES`, about the `word`."""
 
     def __init__(self, phrase: str, word: object = "") -> None:
@@ -37,7 +37,7 @@ class RunCommand:
     commit: str | None = None  # the head that its author has looked at
 
     @property
-    def wishes(self) -> dict[str, Any]:
+    def run_fields(self) -> dict[str, Any]:
         """As fields of an order."""
         return {"board": self.board, "cases": self.cases, "flags": self.flags}
 
@@ -59,34 +59,34 @@ def is_command(text: str) -> bool:
 
 def parse(text: str, boards: Collection[str]) -> RunCommand | CancelCommand:
     if not is_command(text):
-        raise Refusal("no_command", text.strip())
+        raise RequestRefused("no_command", text.strip())
     verb, *words = _words(text)
     if verb.lower() == "/cancel":
         if not re.fullmatch(r"(#?[0-9]{1,18})?", number := " ".join(words)):
-            raise Refusal("bad_run", number)
+            raise RequestRefused("bad_run", number)
         return CancelCommand(int(number.lstrip("#")) if number else None)
     if not words:
-        raise Refusal("no_board")
+        raise RequestRefused("no_board")
     if (board := words[0].lower()) not in boards:
-        raise Refusal("bad_board", words[0])
+        raise RequestRefused("bad_board", words[0])
     command = RunCommand(board, [], [])
     rest = " ".join(word.lower() if word.startswith("-") else word.removeprefix("./") or word for word in words[1:])
     for word in dict.fromkeys(re.sub("(--pto-level|--commit) ", r"\1=", rest).split()):
         if word.partition("=")[0] == "--commit":
             # A fork can make two commits whose hashes begin alike.
             if command.commit or not re.fullmatch(COMMIT_PATTERN, commit := word.partition("=")[2].lower()):
-                raise Refusal("bad_commit")
+                raise RequestRefused("bad_commit")
             command.commit = commit
         elif word in FLAGS:
             if any(FLAGS[flag].keys() == FLAGS[word].keys() for flag in command.flags):
-                raise Refusal("clashing_flag", word)
+                raise RequestRefused("clashing_flag", word)
             command.flags.append(word)
         elif word.startswith("-"):
-            raise Refusal("bad_flag", word)
+            raise RequestRefused("bad_flag", word)
         elif _CASE.fullmatch(word) and ".." not in word.split("/"):
             command.cases.append(word)
         else:
-            raise Refusal("bad_case", word)
+            raise RequestRefused("bad_case", word)
     if len(command.cases) > MAX_CASES:
-        raise Refusal("many_cases", MAX_CASES)
+        raise RequestRefused("many_cases", MAX_CASES)
     return command

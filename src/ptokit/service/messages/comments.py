@@ -7,7 +7,7 @@ from functools import partial
 from typing import get_args
 
 from ptokit.service.config import Config
-from ptokit.service.messages.commands import FLAGS, Refusal
+from ptokit.service.messages.commands import FLAGS, RequestRefused
 from ptokit.service.messages.phrases import say
 from ptokit.service.state.records import CaseResult, Change, Novelty, Remark, Review, Run
 from ptokit.text import block, cell, code, fit, folded
@@ -35,7 +35,7 @@ class Comments:
     def _fit(self, run: Run, head: Sequence[str], parts: Sequence[str]) -> str:
         return fit(head, parts, lambda count: self.say("more", count, self.link(run)))
 
-    def refusal(self, refusal: Refusal) -> str:
+    def refusal(self, refusal: RequestRefused) -> str:
         reason = self.say(refusal.phrase, code(refusal.word))
         if refusal.phrase in ("no_access", "no_pull", "full", "no_runs", "edited", "other_head", "unseen_head"):
             return reason

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from ptokit.service.config import Config
 from ptokit.service.messages.comments import Comments
 from ptokit.service.state.records import CaseResult, Run
-from ptokit.service.state.store import Store
+from ptokit.service.state.store import ServiceStore
 from ptokit.text import one_line
 
 MAX_NEW_ISSUES = 10  # a night; the other failures get theirs on the next nights
 _BOARD = ""  # in place of a case's name
 
 
-def track_failures(store: Store, config: Config, run: Run, results: Sequence[CaseResult]) -> None:
+def track_failures(store: ServiceStore, config: Config, run: Run, results: Sequence[CaseResult]) -> None:
     comments = Comments(config)
     issues = store.recall(f"issues:{run.board}", {})
 

@@ -16,7 +16,7 @@ Novelty = Literal["new", "known", "flaky", "infrastructure"]
 Rank = Literal["error", "unreviewed", "warning", "no_case", "vacuous", "unproved"]
 
 
-class Order(BaseModel):
+class NewRun(BaseModel):
     """A request for a run."""
 
     board: str
@@ -43,7 +43,7 @@ class Order(BaseModel):
         return not (self.cases or self.flags)
 
 
-class Run(Order):
+class Run(NewRun):
     """Times are in seconds since 1970."""
 
     id: int

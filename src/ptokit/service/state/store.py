@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from ptokit.errors import InputError
-from ptokit.service.state.records import CaseResult, Order, Post, Run
+from ptokit.service.state.records import CaseResult, NewRun, Post, Run
 from ptokit.service.state.schema import migrate
 
 sqlite3.register_converter("JSON", json.loads)
 
 
-class Store:
+class ServiceStore:
     def __init__(self, path: Path) -> None:
         self._lock = threading.RLock()
         try:
@@ -60,7 +60,7 @@ class Store:
 
     # Runs
 
-    def add_run(self, order: Order) -> Run:
+    def add_run(self, order: NewRun) -> Run:
         return self.run(self._insert("runs", order.model_dump() | {"created": time.time()}))
 
     def run(self, number: int) -> Run:

@@ -15,18 +15,18 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 
 from ptokit.errors import InputError
-from ptokit.service.messages.commands import CancelCommand, Refusal, parse
+from ptokit.service.messages.commands import CancelCommand, RequestRefused, parse
 from ptokit.service.service import Service
-from ptokit.service.state.records import COMMIT_PATTERN, CaseResult, Order, Run, State
+from ptokit.service.state.records import COMMIT_PATTERN, CaseResult, NewRun, Run, State
 from ptokit.service.work.uploads import check_upload
 from ptokit.validate.report.formats import tsv_line
 
 
-class Refused(BaseModel):
+class RefusalBody(BaseModel):
     detail: str
 
 
-router = APIRouter(prefix="/api", responses={"4XX": {"model": Refused}})
+router = APIRouter(prefix="/api", responses={"4XX": {"model": RefusalBody}})
 _WITH_TOKEN = [Depends(HTTPBearer(auto_error=False))]
 _TSV_COLUMNS = "name status stage info blame evidence vacuous flaky novelty cycles seconds device".split()
 _ZIP_BODY = {"requestBody": {"required": True, "content": {"application/zip": {}}}}
@@ -62,9 +62,9 @@ def start_run(body: RunRequest, service: TheService) -> Run:
     if isinstance(command, CancelCommand):
         raise HTTPException(400, "to cancel a run, POST to /api/runs/ID/cancel")
     if command.commit:
-        raise Refusal("no_commit")
+        raise RequestRefused("no_commit")
     mainline = not (command.flags or service.config.repository.url)
-    return service.queue.add(Order(trigger="api", mainline=mainline, **command.wishes))
+    return service.queue.add(NewRun(trigger="api", mainline=mainline, **command.run_fields))
 
 
 @router.get("/runs")
@@ -125,7 +125,7 @@ async def submit_cases(
     """Upload a zip file of the cases that were built from a commit, and run them on each board."""
     for name in board:
         if name not in service.config.boards:
-            raise Refusal("bad_board", name)
+            raise RequestRefused("bad_board", name)
         await run_in_threadpool(service.queue.check_room, name)
 
     def accept(archive: Path, digest: str) -> list[Run]:
@@ -138,7 +138,7 @@ async def submit_cases(
         archive.replace(service.folders.upload(digest))
         about: dict[str, Any] = {"commit": commit, "pull": pull, "upload": digest, "mainline": mainline}
         with service.store.transaction():
-            return [service.queue.add(Order(board=name, trigger="submit", **about)) for name in dict.fromkeys(board)]
+            return [service.queue.add(NewRun(board=name, trigger="submit", **about)) for name in dict.fromkeys(board)]
 
     chunks = request.stream()
     try:

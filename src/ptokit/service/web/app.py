@@ -17,10 +17,10 @@ from starlette.requests import ClientDisconnect
 
 from ptokit import __version__
 from ptokit.errors import InputError
-from ptokit.service.messages.commands import Refusal
+from ptokit.service.messages.commands import RequestRefused
 from ptokit.service.service import Service
 from ptokit.service.web import api, dashboard
-from ptokit.service.web.guard import Guard, refusal
+from ptokit.service.web.guard import RequestGuard, refusal
 
 _SHUTDOWN_SECONDS = 5
 
@@ -35,13 +35,13 @@ def make_app(service: Service) -> FastAPI:
     # FastAPI's own pages for the OpenAPI document would load scripts from other hosts.
     app = FastAPI(title="pto serve", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.service = service
-    app.add_middleware(Guard, token=service.token, upload_mib=service.config.limits.upload_mib)
+    app.add_middleware(RequestGuard, token=service.token, upload_mib=service.config.limits.upload_mib)
     app.include_router(api.router)
     app.include_router(dashboard.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
-    @app.exception_handler(Refusal)
-    def refuse(_: Request, problem: Refusal) -> Response:
+    @app.exception_handler(RequestRefused)
+    def refuse(_: Request, problem: RequestRefused) -> Response:
         text = service.queue.comments.refusal(problem)
         return refusal(429, text, Retry_After="60") if problem.phrase == "full" else refusal(400, text)
 

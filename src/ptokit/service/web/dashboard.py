@@ -12,7 +12,7 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, HTMLResponse
 
 from ptokit.insight.page import templates
-from ptokit.service.config import Board
+from ptokit.service.config import BoardConfig
 from ptokit.service.state.records import CaseResult, Review, Run
 from ptokit.service.web.api import Number, TheRun, TheService
 
@@ -66,7 +66,7 @@ def overview(service: TheService, board: str | None = None, before: Number = Non
     return _render("overview.html", boards=boards, runs=runs[:_RUNS_SHOWN], older=older, only=board, **notices)
 
 
-def _health(board: Board, known: dict[str, str]) -> Mapping[str, str | None]:
+def _health(board: BoardConfig, known: dict[str, str]) -> Mapping[str, str | None]:
     """Each device's trouble when it was last used: empty if it had none, and None if it has not been used."""
     if board.backend == "virtual":
         return {}

@@ -13,7 +13,7 @@ MAX_BODY = 64 << 10
 _HEADERS = {"content-security-policy": "default-src 'self'", "x-content-type-options": "nosniff"}
 
 
-class Guard:
+class RequestGuard:
     """Checks the token and the size before a body is read. A GET needs no token, but a wrong one is refused."""
 
     def __init__(self, app: ASGIApp, token: str, upload_mib: int) -> None:

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from ptokit import __version__
 from ptokit.errors import InputError
-from ptokit.service.config import Board
+from ptokit.service.config import BoardConfig
 from ptokit.service.messages.commands import FLAGS
 from ptokit.service.state.records import CaseResult
-from ptokit.service.work.plan import Plan
-from ptokit.service.work.selection import Entry, select
+from ptokit.service.work.plan import RunPlan
+from ptokit.service.work.selection import SelectedCase, select
 from ptokit.text import clip
-from ptokit.validate.load.kernels import Choices
+from ptokit.validate.load.kernels import CompileChoices
 from ptokit.validate.result import Result
 from ptokit.validate.run.fingerprints import digest, of_files, of_settings
 from ptokit.validate.run.runner import run_jobs
@@ -28,10 +28,12 @@ from ptokit.validate.settings import Settings
 _MAX_INFO, _MAX_DIAGNOSIS = 1000, 30_000
 
 
-def _validate(plan: Plan, board: Board, cancel: threading.Event) -> None:
+def _validate(plan: RunPlan, board: BoardConfig, cancel: threading.Event) -> None:
     settings = Settings(
         backend=board.backend,
-        choices=Choices(board.arch, **{key: value for flag in plan.run.flags for key, value in FLAGS[flag].items()}),
+        choices=CompileChoices(
+            board.arch, **{key: value for flag in plan.run.flags for key, value in FLAGS[flag].items()}
+        ),
         runner=board.runner,
         health=board.health,
         devices=tuple(map(str, board.devices)),
@@ -64,7 +66,7 @@ def _validate(plan: Plan, board: Board, cancel: threading.Event) -> None:
             plan.tell(result=_record(plan, result, left[result.name]).model_dump())
 
 
-def _fingerprints(entries: list[Entry], settings: Settings) -> dict[str, str]:
+def _fingerprints(entries: list[SelectedCase], settings: Settings) -> dict[str, str]:
     """So that a run that goes on after a restart keeps only the results that still hold."""
     common, content = of_settings(settings), cache(of_files)
     found = {}
@@ -74,7 +76,7 @@ def _fingerprints(entries: list[Entry], settings: Settings) -> dict[str, str]:
     return found
 
 
-def _record(plan: Plan, result: Result, entry: Entry) -> CaseResult:
+def _record(plan: RunPlan, result: Result, entry: SelectedCase) -> CaseResult:
     record = CaseResult(**vars(result), covers_change=entry.covers_change)
     record.info = clip(plan.tidy(result.info), _MAX_INFO)
     record.diagnosis = clip(plan.tidy(result.diagnosis), _MAX_DIAGNOSIS)
@@ -85,13 +87,13 @@ def _record(plan: Plan, result: Result, entry: Entry) -> CaseResult:
 
 
 def main() -> None:
-    plan, cancel = Plan(**json.loads(Path(sys.argv[1]).read_text())), threading.Event()
+    plan, cancel = RunPlan(**json.loads(Path(sys.argv[1]).read_text())), threading.Event()
 
-    def watch_lifeline() -> None:
+    def cancel_when_parent_closes() -> None:
         os.read(0, 1)
         cancel.set()
 
-    threading.Thread(target=watch_lifeline, daemon=True).start()
+    threading.Thread(target=cancel_when_parent_closes, daemon=True).start()
     try:
         if plan.board:
             _validate(plan, plan.board, cancel)

@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from ptokit.service.config import Board, Limits
+from ptokit.service.config import BoardConfig, Limits
 from ptokit.service.state.records import Run
 
 
-class Plan(BaseModel):
+class RunPlan(BaseModel):
     run: Run
-    board: Board | None  # None for a review
+    board: BoardConfig | None  # None for a review
     limits: Limits
     scratch: Path
     pages: Path

@@ -17,21 +17,21 @@ from ptokit.ir.diagnostics import CompileError, Location
 from ptokit.ops.structure import functions
 from ptokit.service.state.records import Change, Rank, Remark, Review
 from ptokit.service.work.data_files import is_kernel
-from ptokit.service.work.plan import Plan
+from ptokit.service.work.plan import RunPlan
 from ptokit.service.work.selection import confine, files_in, find_cases
 from ptokit.validate.inputs import open_kernels
-from ptokit.validate.load.kernels import Choices
+from ptokit.validate.load.kernels import CompileChoices
 from ptokit.validate.result import FAIL, KERNEL, SKIP, Result
 from ptokit.validate.run.jobs import Job
 from ptokit.validate.run.runner import run_one
-from ptokit.validate.run.workers import Lost, Sandbox, spread
+from ptokit.validate.run.workers import CallLost, WorkerPool, map_in_workers
 from ptokit.validate.settings import Settings
 
 MAX_KERNELS, MAX_CASES = 50, 8  # of a pull request, and of each kernel
 
 
 @dataclass
-class _Look:
+class _KernelReview:
     """One kernel, as one of its cases compiles and runs it; or bare, if it has none."""
 
     tree: Path
@@ -46,21 +46,23 @@ class _Look:
         return Remark(rank=rank, file=self.kernel, line=at.line if at else self.line, text=text)
 
 
-def review(plan: Plan, cancel: threading.Event) -> Review:
+def review(plan: RunPlan, cancel: threading.Event) -> Review:
     head, base = plan.tree, plan.base_tree
     assert head and base
     changed = sorted(path for path in plan.changed if is_kernel(path) and (head / path).is_file())
     kernels, settings = changed[:MAX_KERNELS], Settings(timeout=plan.limits.case_seconds, memory=plan.limits.case_mib)
-    task = partial(_take, settings=settings, state=str(plan.scratch))
-    looks = list(spread(task, [*_looks(head, kernels), *_looks(base, kernels)], cancel=cancel))
+    task = partial(_review_in_worker, settings=settings, state=str(plan.scratch))
+    items = list(
+        map_in_workers(task, [*_kernel_reviews(head, kernels), *_kernel_reviews(base, kernels)], cancel=cancel)
+    )
     if cancel.is_set():
         raise InputError("the review was cancelled")
-    looks.sort(key=lambda look: look.job.name)
+    items.sort(key=lambda item: item.job.name)
 
     found = Review(kernels=len(changed))
     for kernel in kernels:
         after, before = (
-            [look for look in looks if (look.tree, look.kernel) == (tree, kernel)] for tree in (head, base)
+            [item for item in items if (item.tree, item.kernel) == (tree, kernel)] for tree in (head, base)
         )
         for remark in _remarks(after):
             remark.text = plan.tidy(remark.text)
@@ -72,65 +74,65 @@ def review(plan: Plan, cancel: threading.Event) -> Review:
     return found
 
 
-def _looks(tree: Path, kernels: list[str]) -> Iterator[_Look]:
+def _kernel_reviews(tree: Path, kernels: list[str]) -> Iterator[_KernelReview]:
     jobs = confine(find_cases([str(tree)]), tree) if kernels else []
     files = [(job, files_in(job, tree)) for job in jobs if not job.settled]
     for kernel in kernels:
         users = [job for job, used in files if kernel in used][:MAX_CASES]
         if not users and (tree / kernel).is_file():  # it is in a hidden folder, or only a broken case names it
             users = [Job(kernel, str(tree / kernel))]
-        yield from (_Look(tree, kernel, job) for job in users)
+        yield from (_KernelReview(tree, kernel, job) for job in users)
 
 
-def _take(sandbox: Sandbox, look: _Look, settings: Settings, state: str) -> _Look:
+def _review_in_worker(pool: WorkerPool, item: _KernelReview, settings: Settings, state: str) -> _KernelReview:
     try:
-        look = sandbox.call(_examine, look, timeout=settings.timeout, memory=settings.memory)
-    except (Lost, InputError, MemoryError) as problem:
-        look.remarks.append(look.remark("unreviewed", str(problem) or "it ran out of memory"))
-        return look
-    look.result = run_one(sandbox, look.job, settings, state)
-    return look
+        item = pool.call(_examine, item, timeout=settings.timeout, memory=settings.memory)
+    except (CallLost, InputError, MemoryError) as problem:
+        item.remarks.append(item.remark("unreviewed", str(problem) or "it ran out of memory"))
+        return item
+    item.result = run_one(pool, item.job, settings, state)
+    return item
 
 
-def _examine(look: _Look) -> _Look:
+def _examine(item: _KernelReview) -> _KernelReview:
     def is_own(path: str) -> bool:
-        return os.path.relpath(path, look.tree) == look.kernel
+        return os.path.relpath(path, item.tree) == item.kernel
 
     try:
-        kernels = [kernel for kernel in open_kernels(look.job.path, Choices()) if is_own(kernel.name)]
+        kernels = [kernel for kernel in open_kernels(item.job.path, CompileChoices()) if is_own(kernel.name)]
     except CompileError as problem:
         for diagnostic in problem.diagnostics:
             at = diagnostic.location if diagnostic.location and is_own(diagnostic.location.file) else None
-            look.remarks.append(look.remark("error", diagnostic.message if at else str(diagnostic), at))
-        return look
+            item.remarks.append(item.remark("error", diagnostic.message if at else str(diagnostic), at))
+        return item
     for kernel in kernels:
-        look.line = next((function.location.line for function in functions(kernel.module).values()), 1)
+        item.line = next((function.location.line for function in functions(kernel.module).values()), 1)
         report = kernel.program.check()
         for finding in report.findings:
             rank: Rank = "error" if finding.severity == "error" else "warning"
-            look.remarks.append(look.remark(rank, f"{finding.kind}: {finding.message}", *finding.locations[:1]))
-        look.remarks += [look.remark("unproved", claim.message, claim.locations[0]) for claim in report.not_proved]
+            item.remarks.append(item.remark(rank, f"{finding.kind}: {finding.message}", *finding.locations[:1]))
+        item.remarks += [item.remark("unproved", claim.message, claim.locations[0]) for claim in report.not_proved]
         for memory in memory_maps(kernel.name, kernel.module, kernel.target):
-            look.memory[memory["memory"]] = max(memory["top"], look.memory.get(memory["memory"], 0))
-    return look
+            item.memory[memory["memory"]] = max(memory["top"], item.memory.get(memory["memory"], 0))
+    return item
 
 
-def _remarks(looks: list[_Look]) -> Iterator[Remark]:
-    for look in looks:
-        yield from look.remarks
-    cases = [look for look in looks if is_case(look.job.path) and not (look.result and look.result.status == SKIP)]
-    for look in cases:
-        if (result := look.result) and result.status == FAIL and result.stage not in ("compile", "check"):
+def _remarks(items: list[_KernelReview]) -> Iterator[Remark]:
+    for item in items:
+        yield from item.remarks
+    cases = [item for item in items if is_case(item.job.path) and not (item.result and item.result.status == SKIP)]
+    for item in cases:
+        if (result := item.result) and result.status == FAIL and result.stage not in ("compile", "check"):
             text = f"the case {result.name} fails: {result.info}\n{result.diagnosis}".strip()
-            yield look.remark("error" if result.blame == KERNEL else "unreviewed", text)
+            yield item.remark("error" if result.blame == KERNEL else "unreviewed", text)
     if not cases:
-        yield looks[0].remark("no_case")
-    elif all(look.result and look.result.vacuous for look in cases):
-        yield looks[0].remark("vacuous", ", ".join(look.job.name for look in cases))
+        yield items[0].remark("no_case")
+    elif all(item.result and item.result.vacuous for item in cases):
+        yield items[0].remark("vacuous", ", ".join(item.job.name for item in cases))
 
 
-def _changes(kernel: str, before: list[_Look], after: list[_Look]) -> Iterator[Change]:
-    old, new = ({look.job.name: look.result.cycles for look in side if look.result} for side in (before, after))
+def _changes(kernel: str, before: list[_KernelReview], after: list[_KernelReview]) -> Iterator[Change]:
+    old, new = ({item.job.name: item.result.cycles for item in side if item.result} for side in (before, after))
     for name, cycles in new.items():
         if cycles and cycles != old.get(name):
             yield Change(kernel=kernel, unit="cycles", of=name, base=old.get(name), head=cycles)

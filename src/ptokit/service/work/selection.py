@@ -12,9 +12,9 @@ from ptokit.cases.discover import beside, is_case
 from ptokit.cases.schema import read_case
 from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
-from ptokit.service.config import Board
+from ptokit.service.config import BoardConfig
 from ptokit.service.work.data_files import is_kernel
-from ptokit.service.work.plan import Plan
+from ptokit.service.work.plan import RunPlan
 from ptokit.validate.result import FAIL, HARNESS, Result
 from ptokit.validate.run.jobs import Job, find_jobs
 
@@ -22,7 +22,7 @@ _ARCH = re.compile(rb"""(?:pto-arch|pto\.target_arch)[\s"=:,]{1,20}a([235])""", 
 _HEAD_BYTES = 1 << 20
 
 
-class Entry(NamedTuple):
+class SelectedCase(NamedTuple):
     job: Job
     files: set[str]
     covers_change: bool
@@ -31,13 +31,13 @@ class Entry(NamedTuple):
         return word in self.files or self.job.answers_to(word)
 
 
-def select(plan: Plan, board: Board) -> list[Entry]:
+def select(plan: RunPlan, board: BoardConfig) -> list[SelectedCase]:
     entries = _in_tree(plan, board, plan.tree) if plan.tree else []
     entries += _submitted(plan.submitted) if plan.submitted else []
     return _choose(entries, plan.run.cases, board.arch)
 
 
-def _folders(tree: Path, board: Board, kind: str) -> Iterator[str]:
+def _folders(tree: Path, board: BoardConfig, kind: str) -> Iterator[str]:
     for suite in board.suites:
         if suite.kind == kind:
             if (tree / suite.path).exists():
@@ -46,26 +46,26 @@ def _folders(tree: Path, board: Board, kind: str) -> Iterator[str]:
                 print(f"there are no cases in {suite.path}")
 
 
-def _in_tree(plan: Plan, board: Board, tree: Path) -> list[Entry]:
+def _in_tree(plan: RunPlan, board: BoardConfig, tree: Path) -> list[SelectedCase]:
     """The board's suites, and any other kernel that is asked for by its path."""
     jobs = find_cases([*_folders(tree, board, "cases")])
     jobs = jobs if plan.trusted else confine(jobs, tree)
     jobs += find_rows([*_folders(tree, board, "blas")], board.arch, plan.limits.blas_elements)
-    entries = [Entry(job, files := files_in(job, tree), bool(files & plan.changed)) for job in jobs]
+    entries = [SelectedCase(job, files := files_in(job, tree), bool(files & plan.changed)) for job in jobs]
     for path in filter(is_kernel, plan.run.cases):
         if os.path.isfile(tree / path) and not any(entry.answers_to(path) for entry in entries):
-            entries.append(Entry(Job(path, str(tree / path)), {path}, path in plan.changed))
+            entries.append(SelectedCase(Job(path, str(tree / path)), {path}, path in plan.changed))
     return entries
 
 
-def _submitted(tree: Path) -> list[Entry]:
+def _submitted(tree: Path) -> list[SelectedCase]:
     jobs = find_cases([str(tree)])
     for job in jobs:
         job.name = f"submitted/{job.name}"
-    return [Entry(job, files_in(job, tree), True) for job in confine(jobs, tree)]
+    return [SelectedCase(job, files_in(job, tree), True) for job in confine(jobs, tree)]
 
 
-def _choose(entries: list[Entry], names: list[str], arch: str) -> list[Entry]:
+def _choose(entries: list[SelectedCase], names: list[str], arch: str) -> list[SelectedCase]:
     """A case that names no architecture is for a3, unless it is asked for by name or is broken."""
     chosen = [
         entry

@@ -19,17 +19,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ptokit.errors import InputError
-from ptokit.service.queue import Queue
+from ptokit.service.queue import RunQueue
 from ptokit.service.redaction import Redact
 from ptokit.service.state.folders import Folders
 from ptokit.service.state.records import CaseResult, Run
 from ptokit.service.work.mirror import Mirror
-from ptokit.service.work.plan import Plan
+from ptokit.service.work.plan import RunPlan
 from ptokit.service.work.uploads import unpack_upload
 
 _log = logging.getLogger(__name__)
-_GLANCE = 0.2  # seconds between looks at whether a run must stop
-_GRACE = 10
+_POLL_SECONDS = 0.2  # seconds between looks at whether a run must stop
+_GRACE_SECONDS = 10
 
 
 class _Stopped(Exception):
@@ -39,7 +39,7 @@ class _Stopped(Exception):
 @dataclass
 class Worker:
     board: str
-    queue: Queue
+    queue: RunQueue
     folders: Folders
     cases: Path | None
     mirror: Mirror | None
@@ -82,9 +82,9 @@ class Worker:
         with suppress(OSError), self.folders.log(run.id).open("a", encoding="utf-8", errors="backslashreplace") as log:
             log.write(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {self.redact(text)}\n")
 
-    def _prepare(self, run: Run, scratch: Path) -> Plan:
+    def _prepare(self, run: Run, scratch: Path) -> RunPlan:
         config, store = self.queue.config, self.queue.store
-        plan = Plan(
+        plan = RunPlan(
             run=run,
             board=config.boards.get(run.board),
             limits=config.limits,
@@ -118,7 +118,7 @@ class Worker:
                 self.mirror.export(fork, plan.base_tree)
         return plan
 
-    def _events(self, run: Run, plan: Plan) -> Iterator[dict[str, Any]]:
+    def _events(self, run: Run, plan: RunPlan) -> Iterator[dict[str, Any]]:
         """The child's standard input is its lifeline: it stops when that closes, as it does if this process dies."""
         (plan.scratch / "plan.json").write_text(json.dumps(plan.model_dump(mode="json")))
         child = subprocess.Popen(
@@ -143,7 +143,7 @@ class Worker:
             child.stdin.close()
             child.stdout.close()
             with suppress(subprocess.TimeoutExpired):
-                child.wait(_GRACE)
+                child.wait(_GRACE_SECONDS)
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
@@ -159,7 +159,7 @@ class Worker:
                 raise _Stopped
             if time.monotonic() > deadline:
                 raise InputError(f"the run took more than its limit of {minutes:g} minutes")
-            if select.select([pipe], [], [], _GLANCE)[0]:
+            if select.select([pipe], [], [], _POLL_SECONDS)[0]:
                 if not (data := os.read(pipe, 1 << 16)):
                     return
                 *lines, pending = (pending + data).split(b"\n")

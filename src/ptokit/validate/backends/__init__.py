@@ -10,8 +10,8 @@ from ptokit.validate.backends.processes import call, split_command
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Report
-    from ptokit.validate.load.kernels import Kernel
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.kernels import LoadedKernel
+    from ptokit.validate.load.loaded_case import LoadedCase
     from ptokit.validate.settings import Settings
 
 BACKENDS = {"virtual": "Virtual", "npu": "Npu", "command": "Command"}  # a module of this package, and its class
@@ -32,19 +32,19 @@ class Backend:
         self.tools: list[str] = []
         self.tool_folders: list[str] = []
 
-    def refusal(self, trial: Trial) -> str | None:
+    def refusal(self, loaded: LoadedCase) -> str | None:
         """Why this back end cannot run the case, which is then skipped."""
         return None
 
-    def compile(self, kernel: Kernel, flags: list[str]) -> Kernel:
+    def compile(self, kernel: LoadedKernel, flags: list[str]) -> LoadedKernel:
         """The kernel that is to be checked and run."""
         return kernel
 
-    def build(self, trial: Trial, folder: str) -> None:
+    def build(self, loaded: LoadedCase, folder: str) -> None:
         """All the work that needs no device. `folder` is the case's own, and empty."""
 
-    def run(self, trial: Trial, folder: str, device: str) -> Report:
-        """Run once from `trial.buffers`, and leave the outputs there. The device is locked meanwhile."""
+    def run(self, loaded: LoadedCase, folder: str, device: str) -> Report:
+        """Run once from `loaded.buffers`, and leave the outputs there. The device is locked meanwhile."""
         raise NotImplementedError
 
     def check_health(self, device: str) -> None:

@@ -11,7 +11,7 @@ from ptokit.validate.backends.case_folder import read_outputs, write_folder, wri
 from ptokit.validate.backends.processes import call, split_command
 
 if TYPE_CHECKING:
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.loaded_case import LoadedCase
     from ptokit.validate.settings import Settings
 
 
@@ -25,12 +25,12 @@ class Command(Backend):
             self.runner.append("{folder}")
         self.tools = self.runner
 
-    def build(self, trial: Trial, folder: str) -> None:
-        write_folder(trial, folder)
+    def build(self, loaded: LoadedCase, folder: str) -> None:
+        write_folder(loaded, folder)
 
-    def run(self, trial: Trial, folder: str, device: str) -> Report:
-        write_inputs(trial, folder)
+    def run(self, loaded: LoadedCase, folder: str, device: str) -> Report:
+        write_inputs(loaded, folder)
         words = [word.replace("{device}", device).replace("{folder}", folder) for word in self.runner]
         call(words, self.settings.timeout, folder, device_environment(device))
-        read_outputs(trial, folder)
+        read_outputs(loaded, folder)
         return Report([])

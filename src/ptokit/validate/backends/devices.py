@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
-from ptokit.validate.backends.processes import Failure
+from ptokit.validate.backends.processes import CommandFailure
 
 _RETRY_SECONDS = 0.02
 
@@ -21,7 +21,7 @@ class NoDevice(Exception):
     """Every device has been set aside."""
 
 
-class Pool:
+class DevicePool:
     """`state` is a folder that lasts for the run. The locks are the machine's, so other runs honour them too.
 
     `incidents` holds the devices that this very object has set aside.
@@ -64,7 +64,7 @@ class Pool:
         if not self._mark(device, "healthy").exists():
             try:
                 self.check_health(device)
-            except Failure as failure:
+            except CommandFailure as failure:
                 self.set_aside(device, f"it failed its health check: {failure.line or failure}")
                 return False
             self._mark(device, "healthy").touch()

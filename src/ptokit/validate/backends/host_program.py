@@ -16,10 +16,10 @@ from ptokit.ir.attributes import wrap
 from ptokit.ir.types import PointerType, ScalarType
 
 if TYPE_CHECKING:
-    from ptokit.cases.schema import Argument, Step
+    from ptokit.cases.schema import Argument, CaseStep
     from ptokit.ir.nodes import Op, Value
-    from ptokit.validate.load.kernels import Kernel
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.kernels import LoadedKernel
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 _RUNTIME = {
     "block_idx": "get_block_idx()",
@@ -30,10 +30,10 @@ _RUNTIME = {
 _PRINT_HEADER = "#ifdef __CCE_AICORE__\n#include <stdint.h>\n#include <ccelib/print/print.h>\n#endif"
 
 
-def why_not_on_one_device(trial: Trial) -> str | None:
-    if trial.case.rank_count > 1:
-        return f"it needs {trial.case.rank_count} ranks, and the host program drives one device"
-    if any(a.runtime == "comm_context" for step in trial.case.program.values() for a in step.args or ()):
+def why_not_on_one_device(loaded: LoadedCase) -> str | None:
+    if loaded.case.rank_count > 1:
+        return f"it needs {loaded.case.rank_count} ranks, and the host program drives one device"
+    if any(a.runtime == "comm_context" for step in loaded.case.program.values() for a in step.args or ()):
         return "it needs a communication context, which the host program does not make"
     return None
 
@@ -41,7 +41,7 @@ def why_not_on_one_device(trial: Trial) -> str | None:
 class Launcher:
     """One launch of a case, as a `__global__` function that takes only the buffers."""
 
-    def __init__(self, number: int, step: Step, kernel: Kernel, buffers: list[str]) -> None:
+    def __init__(self, number: int, step: CaseStep, kernel: LoadedKernel, buffers: list[str]) -> None:
         self.name, self.step, self.kernel, self.buffers = f"launch_{number}", step, kernel, buffers
         translation = kernel.program._translation
         self.entries = {entry: survey(translation, entry) for entry in kernel.entries(step.entry)}
@@ -95,30 +95,30 @@ class Launcher:
         return spelling.literal(given.scalar if type_.is_float else wrap(int(given.scalar), type_), type_)
 
 
-def launchers(trial: Trial) -> dict[str, Launcher]:
-    steps = enumerate(trial.case.program.items())
-    buffers = list(trial.buffers)
-    return {key: Launcher(i, step, trial.kernels[key], buffers) for i, (key, step) in steps if step.args is not None}
+def launchers(loaded: LoadedCase) -> dict[str, Launcher]:
+    steps = enumerate(loaded.case.program.items())
+    buffers = list(loaded.buffers)
+    return {key: Launcher(i, step, loaded.kernels[key], buffers) for i, (key, step) in steps if step.args is not None}
 
 
-def host_program(trial: Trial, files_of: dict[str, str]) -> str:
+def host_program(loaded: LoadedCase, files_of: dict[str, str]) -> str:
     """`files_of` names each buffer's file, less its `.bin`."""
-    launches, buffers = launchers(trial), list(trial.buffers)
+    launches, buffers = launchers(loaded), list(loaded.buffers)
     steps = []
-    for key, step in trial.case.program.items():
+    for key, step in loaded.case.program.items():
         if key in launches:
             steps.append(f"{launches[key].name}(stream, ffts, device);")
         elif step.fill is not None:
-            pattern = ", ".join(map(str, np.array(step.value).astype(trial.buffers[step.fill].dtype).tobytes()))
+            pattern = ", ".join(map(str, np.array(step.value).astype(loaded.buffers[step.fill].dtype).tobytes()))
             steps.append(f"fill(stream, {buffers.index(step.fill)}, {{{pattern}}});")
     rows = [
-        f"{{{spelling.string(files_of[name] + '.bin')}, {array.nbytes}, {str(name in trial.goldens).lower()}}},"
-        for name, array in trial.buffers.items()
+        f"{{{spelling.string(files_of[name] + '.bin')}, {array.nbytes}, {str(name in loaded.goldens).lower()}}},"
+        for name, array in loaded.buffers.items()
     ]
     return Template(files("ptokit.validate.backends").joinpath("host_program.cpp").read_text("utf-8")).substitute(
         needs_ffts=int(any(launch.needs_ffts for launch in launches.values())),
         launchers="\n".join(f"{launch.declaration};" for launch in launches.values()),
         buffers="\n    ".join(rows),
-        rounds=trial.case.launches,
+        rounds=loaded.case.launches,
         steps="\n    ".join(steps),
     )

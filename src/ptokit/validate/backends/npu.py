@@ -14,7 +14,7 @@ from ptokit.validate.backends.host_program import Launcher, launchers, why_not_o
 from ptokit.validate.backends.processes import call, split_command
 
 if TYPE_CHECKING:
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.loaded_case import LoadedCase
     from ptokit.validate.settings import Settings
 
 _DEVICE_FLAGS = "-xcce -fenable-matrix --cce-aicore-enable-tl -fPIC -O2 -std=c++17 -Xhost-start -Xhost-end".split()
@@ -58,13 +58,13 @@ class Npu(Backend):
         self.tool_folders = [f"{isa}/include/pto"]
         self.host = ""
 
-    def refusal(self, trial: Trial) -> str | None:
-        return why_not_on_one_device(trial)
+    def refusal(self, loaded: LoadedCase) -> str | None:
+        return why_not_on_one_device(loaded)
 
-    def build(self, trial: Trial, folder: str) -> None:
-        write_folder(trial, folder)
+    def build(self, loaded: LoadedCase, folder: str) -> None:
+        write_folder(loaded, folder)
         built = []
-        for launcher in launchers(trial).values():
+        for launcher in launchers(loaded).values():
             built.append(f"-l{launcher.name}")
             words = [self.compiler, *_device_flags(launcher), *self.includes, f"{launcher.name}.cpp"]
             call(
@@ -74,10 +74,10 @@ class Npu(Backend):
         call([*words, *_LINK_FLAGS, *built, *self.libraries], self.settings.timeout, folder)
         self.host = os.path.abspath(os.path.join(folder, "host"))
 
-    def run(self, trial: Trial, folder: str, device: str) -> Report:
-        write_inputs(trial, folder)
+    def run(self, loaded: LoadedCase, folder: str, device: str) -> Report:
+        write_inputs(loaded, folder)
         call([self.host], self.settings.timeout, folder, device_environment(device))
-        read_outputs(trial, folder)
+        read_outputs(loaded, folder)
         return Report([])
 
     def check_health(self, device: str) -> None:

@@ -13,23 +13,23 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ptokit.errors import InputError
-from ptokit.validate.backends.failure_kinds import HUNG, Signature, classify
+from ptokit.validate.backends.failure_kinds import HUNG, FailureKind, classify
 
 _LOG_BYTES = 32 << 10  # of each end
 
 
-class Failure(Exception):
-    """A build or a run that failed. Without a `signature`, the table gives it one."""
+class CommandFailure(Exception):
+    """A build or a run that failed. Without a `kind`, the table gives it one."""
 
-    def __init__(self, log: str, status: int | None = None, signature: Signature | None = None) -> None:
+    def __init__(self, log: str, status: int | None = None, kind: FailureKind | None = None) -> None:
         self.log, self.status = log, status
         found, self.line = classify(log, status)
-        self.signature = signature or found
+        self.kind = kind or found
 
     def __str__(self) -> str:
-        details = [str(self.signature.code or ""), f"exit={self.status}" * (self.status is not None)]
+        details = [str(self.kind.code or ""), f"exit={self.status}" * (self.status is not None)]
         inside = ", ".join(filter(None, details))
-        return self.signature.meaning + f" ({inside})" * bool(inside) + f": {self.line[:200]}" * bool(self.line)
+        return self.kind.meaning + f" ({inside})" * bool(inside) + f": {self.line[:200]}" * bool(self.line)
 
 
 def split_command(option: str, text: str) -> list[str]:
@@ -59,7 +59,7 @@ def call(words: Sequence[str], timeout: float, folder: str | None = None, enviro
                 start_new_session=True,
             )
         except OSError as problem:
-            raise Failure(f"{words[0]}: {problem.strerror}", 127) from None
+            raise CommandFailure(f"{words[0]}: {problem.strerror}", 127) from None
         finally:
             resource.setrlimit(resource.RLIMIT_AS, limits)
         try:
@@ -78,9 +78,9 @@ def call(words: Sequence[str], timeout: float, folder: str | None = None, enviro
             log.seek(skipped, os.SEEK_CUR)
         text = (data + log.read(_LOG_BYTES)).decode(errors="replace")
     if status is None:
-        raise Failure(text, signature=None if classify(text)[0].code else HUNG)
+        raise CommandFailure(text, kind=None if classify(text)[0].code else HUNG)
     if status:
-        raise Failure(text, shell_status(status))
+        raise CommandFailure(text, shell_status(status))
     return text
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ptokit.validate.backends.failure_kinds import UNKNOWN
-from ptokit.validate.backends.processes import Failure
+from ptokit.validate.backends.processes import CommandFailure
 from ptokit.validate.result import CLEAN, FAIL, HARNESS, OK, SKIP, Result, not_run
 
 MAX_LOG_BYTES = 256 << 20
@@ -57,11 +57,11 @@ def triage(log: str) -> list[Result]:
 
 
 def _failure(name: str, log: str, status: int | None) -> Result:
-    failure = Failure(log, status)
-    signature, lines = failure.signature, log.strip().splitlines()
+    failure = CommandFailure(log, status)
+    kind, lines = failure.kind, log.strip().splitlines()
     shown = next((i for i, line in enumerate(lines) if failure.line and failure.line in line), len(lines))
     first = max(0, min(shown - 3, len(lines) - _KEPT_LINES))
-    result = Result(name, FAIL, signature.stage, str(failure), signature.blame, code=signature.code)
+    result = Result(name, FAIL, kind.stage, str(failure), kind.blame, code=kind.code)
     result.diagnosis = "\n".join(lines[first : first + _KEPT_LINES])
-    result.cause = signature.meaning if signature is not UNKNOWN else failure.line
+    result.cause = kind.meaning if kind is not UNKNOWN else failure.line
     return result

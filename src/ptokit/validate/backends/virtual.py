@@ -12,19 +12,19 @@ from ptokit.ir.diagnostics import CompileError
 from ptokit.passes.options import Options
 from ptokit.program import Program, read
 from ptokit.validate.backends import Backend
-from ptokit.validate.backends.failure_kinds import Signature
-from ptokit.validate.backends.processes import Failure, call, split_command
+from ptokit.validate.backends.failure_kinds import FailureKind
+from ptokit.validate.backends.processes import CommandFailure, call, split_command
 from ptokit.validate.on_board import execute
 from ptokit.validate.result import HARNESS, KERNEL
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Report
-    from ptokit.validate.load.kernels import Kernel
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.kernels import LoadedKernel
+    from ptokit.validate.load.loaded_case import LoadedCase
     from ptokit.validate.settings import Settings
 
-_REJECTED = Signature("the compiler failed", KERNEL)
-_UNREADABLE = Signature("the compiler's IR cannot be read", HARNESS)
+_REJECTED = FailureKind("the compiler failed", KERNEL)
+_UNREADABLE = FailureKind("the compiler's IR cannot be read", HARNESS)
 
 
 class Virtual(Backend):
@@ -35,7 +35,7 @@ class Virtual(Backend):
         self.ptoas = split_command("--ptoas", settings.ptoas) if settings.ptoas else None
         self.tools = self.ptoas or []
 
-    def compile(self, kernel: Kernel, flags: list[str]) -> Kernel:
+    def compile(self, kernel: LoadedKernel, flags: list[str]) -> LoadedKernel:
         if not self.ptoas:
             return kernel
         with tempfile.TemporaryDirectory(prefix="ptokit-") as folder:
@@ -47,14 +47,14 @@ class Virtual(Backend):
                     self.settings.timeout,
                     folder,
                 )
-            except Failure as failure:
+            except CommandFailure as failure:
                 killed = failure.status == 137  # any other end, a crash too, is the doing of the compiler under test
-                raise Failure(failure.log, failure.status, None if killed else _REJECTED) from None
+                raise CommandFailure(failure.log, failure.status, None if killed else _REJECTED) from None
             options = Options(kernel.target.name, "level3", strict=kernel.target.strict)
             try:
                 return replace(kernel, program=Program(read(output), f"{kernel.name} (from --ptoas)", options))
             except (OSError, CompileError) as problem:
-                raise Failure(str(problem), signature=_UNREADABLE) from None
+                raise CommandFailure(str(problem), kind=_UNREADABLE) from None
 
-    def run(self, trial: Trial, folder: str, device: str) -> Report:
-        return execute(trial, self.settings.max_steps)
+    def run(self, loaded: LoadedCase, folder: str, device: str) -> Report:
+        return execute(loaded, self.settings.max_steps)

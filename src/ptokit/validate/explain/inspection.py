@@ -1,4 +1,4 @@
-"""A trial's run with questions put to it, and their answers as text, as data and as a page.
+"""A case's run with questions put to it, and their answers as text, as data and as a page.
 
 A clean run with no questions is the common one, so what answers a question is imported only when that is put.
 """
@@ -17,7 +17,7 @@ from ptokit.board.observer import Observer, observing
 from ptokit.errors import InputError
 from ptokit.insight.wording import counted
 from ptokit.insight.writers import Writers
-from ptokit.validate.explain.rerun import Replay
+from ptokit.validate.explain.rerun import Rerun
 from ptokit.validate.on_board import Outcome, execute
 from ptokit.validate.result import finding_json
 
@@ -28,12 +28,12 @@ if TYPE_CHECKING:
     from ptokit.insight.recording import Recording
     from ptokit.insight.watch import Watch
     from ptokit.validate.explain.mismatch import Mismatch
-    from ptokit.validate.explain.rerun import Verdict
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.explain.rerun import MismatchCause
+    from ptokit.validate.load.loaded_case import LoadedCase
     from ptokit.validate.on_board import Progress
 
 _CUT_SHORT = ("deadlock", "trap")
-_LUCKY = (
+_RACE_BUT_MATCH = (
     "note: the values match although there is a race, because the board runs a core's ops in program order "
     "wherever it can. A device does not. The sync is wrong, and nothing points at the arithmetic"
 )
@@ -63,23 +63,23 @@ def _about(option: str, text: str) -> Iterator[None]:
 
 
 class Inspection:
-    """Making one runs the trial, and runs it again for each answer that takes that."""
+    """Making one runs the case, and runs it again for each answer that takes that."""
 
     def __init__(
-        self, trial: Trial, questions: Questions, max_steps: int | None = None, progress: Progress | None = None
+        self, loaded: LoadedCase, questions: Questions, max_steps: int | None = None, progress: Progress | None = None
     ) -> None:
-        self.trial, self.questions = trial, questions
+        self.loaded, self.questions = loaded, questions
         self.watches = self._watches()
-        elements = {text: _parse_element(text, trial) for text in questions.why}
-        self.writers = Writers(trial.buffers, trial.shapes)
+        elements = {text: _parse_element(text, loaded) for text in questions.why}
+        self.writers = Writers(loaded.buffers, loaded.shapes)
         self.recording, self.profiler = _recorders(questions)
         observers: list[Observer] = [*self.watches.values()]
         observers += self.recording.observers if self.recording else filter(None, [self.profiler])
-        if trial.goldens or elements:
+        if loaded.goldens or elements:
             observers.append(self.writers)
-            self._replay = Replay(trial, max_steps)
+            self._rerun = Rerun(loaded, max_steps)
         with observing(*observers):
-            self.outcome = Outcome.of(trial, execute(trial, max_steps, progress))
+            self.outcome = Outcome.of(loaded, execute(loaded, max_steps, progress))
         self.mismatches = {wrong.rule.buffer: self._explain(wrong) for wrong in self.outcome.mismatches}
         self.stories = dict(self._story(text, *element) for text, element in elements.items())
 
@@ -95,7 +95,7 @@ class Inspection:
             return {}
         from ptokit.insight.watch import Filter, Watch, find_spots, parse_trip
 
-        modules = list({(kernel.module, kernel.target) for kernel in self.trial.kernels.values()})
+        modules = list({(kernel.module, kernel.target) for kernel in self.loaded.kernels.values()})
         for text in questions.trips:
             with _about("--trip", text):
                 trips.append(parse_trip(text, modules))
@@ -105,31 +105,31 @@ class Inspection:
                 watches[text] = Watch(find_spots(text, modules), only, questions.limit)
         return watches
 
-    def _explain(self, wrong: Comparison) -> tuple[Mismatch, Verdict | None]:
+    def _explain(self, wrong: Comparison) -> tuple[Mismatch, MismatchCause | None]:
         from ptokit.validate.explain.mismatch import Mismatch
 
         cut_short = any(finding.kind in _CUT_SHORT for finding in self.outcome.report.findings)
         mismatch = Mismatch.of(wrong, self.writers)
-        return mismatch, self._replay.verdict(wrong) if self.questions.sequential and not cut_short else None
+        return mismatch, self._rerun.verdict(wrong) if self.questions.sequential and not cut_short else None
 
     def _story(self, text: str, name: str, index: tuple[int, ...]) -> tuple[str, Story]:
         """With its heading. One index counts through the whole array."""
         from ptokit.insight.provenance import Provenance, Story
 
-        array = self.trial.buffers[name]
+        array = self.loaded.buffers[name]
         shape = self.writers.shape_of(name) if len(index) > 1 else (array.size,)
         with _about("--why", text):
             if len(index) != len(shape) or not all(-size <= i < size for i, size in zip(index, shape)):
                 raise ValueError(f"{name} has the shape {list(self.writers.shape_of(name))}")
         flat = int(np.ravel_multi_index(index, shape, mode="wrap"))
-        expected = f", expected {self.trial.goldens[name][flat]!s}" if name in self.trial.goldens else ""
+        expected = f", expected {self.loaded.goldens[name][flat]!s}" if name in self.loaded.goldens else ""
         heading = f"{self.writers.element(name, flat)} = {array[flat]!s}{expected}"
         if not (last := self.writers.last_serial(name, flat)):
             return heading, Story([], True)
-        again = self._replay.fresh()
+        again = self._rerun.fresh()
         provenance = Provenance(Writers(again.buffers, self.writers.shapes), last)
         with observing(provenance):
-            self._replay.run(again)
+            self._rerun.run(again)
         return heading, provenance.story()
 
     def outputs(self) -> list[str]:
@@ -145,7 +145,7 @@ class Inspection:
                 lines.append(f"  next: --why '{mismatch.worst}' lists the ops behind the worst element")
             paragraphs.append("\n".join(lines))
         raced = any(finding.kind == "race" for finding in self.outcome.report.findings)
-        return paragraphs + [_LUCKY] * bool(raced and paragraphs and not self.mismatches)
+        return paragraphs + [_RACE_BUT_MATCH] * bool(raced and paragraphs and not self.mismatches)
 
     def answers(self) -> list[tuple[str, str]]:
         """A heading and a text for each watch and each why."""
@@ -176,7 +176,7 @@ class Inspection:
 
     def page(self) -> str:
 
-        return outcome_page(self.trial, self.outcome, self.recording, self.outputs(), self.answers())
+        return outcome_page(self.loaded, self.outcome, self.recording, self.outputs(), self.answers())
 
 
 def _recorders(questions: Questions) -> tuple[Recording | None, Profiler | None]:
@@ -189,12 +189,12 @@ def _recorders(questions: Questions) -> tuple[Recording | None, Profiler | None]
     return recording, recording.profiler if recording else Profiler()
 
 
-def _parse_element(text: str, trial: Trial) -> tuple[str, tuple[int, ...]]:
+def _parse_element(text: str, loaded: LoadedCase) -> tuple[str, tuple[int, ...]]:
     with _about("--why", text):
         if not (match := re.fullmatch(r"%?(.+?)\[( *-?[0-9]{1,18} *(?:, *-?[0-9]{1,18} *)*)\]", text.strip())):
             raise ValueError("expected an array and an index, as 'out[3, 17]'")
-        if match[1] not in trial.buffers:
-            raise ValueError(f"there is no such array; there are: {', '.join(trial.buffers) or 'none'}")
+        if match[1] not in loaded.buffers:
+            raise ValueError(f"there is no such array; there are: {', '.join(loaded.buffers) or 'none'}")
     return match[1], tuple(map(int, match[2].split(",")))
 
 
@@ -208,7 +208,7 @@ def _watched(watch: Watch) -> str:
 
 
 def outcome_page(
-    trial: Trial,
+    loaded: LoadedCase,
     outcome: Outcome,
     recording: Recording | None,
     outputs: Sequence[str] = (),
@@ -223,9 +223,9 @@ def outcome_page(
     fragments += [text_fragment(heading[0].upper() + heading[1:], text) for heading, text in texts if text]
     if recording:
         fragments.append(run_fragment(recording.json()))
-    if trial.assumed:
-        fragments.append(text_fragment("Assumed", "\n".join(trial.assumed)))
-    targets = " and ".join(sorted({str(kernel.target) for kernel in trial.kernels.values()}))
-    board = counted(trial.case.rank_count, f"virtual {targets} device")
-    expected = f"; the case expects {trial.case.expect}" * bool(trial.case.expect)
-    return page(trial.path, *fragments, status="OK" if outcome.passed else "FAIL", subtitle=board + expected)
+    if loaded.assumed:
+        fragments.append(text_fragment("Assumed", "\n".join(loaded.assumed)))
+    targets = " and ".join(sorted({str(kernel.target) for kernel in loaded.kernels.values()}))
+    board = counted(loaded.case.rank_count, f"virtual {targets} device")
+    expected = f"; the case expects {loaded.case.expect}" * bool(loaded.case.expect)
+    return page(loaded.path, *fragments, status="OK" if outcome.passed else "FAIL", subtitle=board + expected)

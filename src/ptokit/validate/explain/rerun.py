@@ -1,4 +1,4 @@
-"""Runs a trial again from its first inputs: as it was, or sequentially, to tell whose fault a wrong output is.
+"""Runs a case again from its first inputs: as it was, or sequentially, to tell whose fault a wrong output is.
 
 The board works through a core's ops in program order wherever no pipe is blocked. So a missing wait is a `race`
 but seldom a wrong value, and values alone do not settle the matter: the findings of both runs count too.
@@ -19,10 +19,10 @@ from ptokit.validate.on_board import Outcome, execute
 
 if TYPE_CHECKING:
     from ptokit.cases.compare import Comparison
-    from ptokit.validate.load.kernels import Kernel
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.kernels import LoadedKernel
+    from ptokit.validate.load.loaded_case import LoadedCase
 
-_VERDICTS = {
+_REASONS = {
     "arithmetic": "gives the same wrong values, so neither planning nor sync is why: "
     "look at the kernel's arithmetic and indices, or at the expected values",
     "arithmetic or addresses": "gives the same wrong values, so sync is not why: look at the kernel's arithmetic "
@@ -37,28 +37,28 @@ _VERDICTS = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class MismatchCause:
     cause: str
     reason: str
 
 
-class Replay:
-    """Make it before the trial runs."""
+class Rerun:
+    """Make it before the case runs."""
 
-    def __init__(self, trial: Trial, max_steps: int | None = None) -> None:
-        self.trial, self.max_steps = trial, max_steps
-        self.inputs = {name: array.copy() for name, array in trial.buffers.items()}
+    def __init__(self, loaded: LoadedCase, max_steps: int | None = None) -> None:
+        self.loaded, self.max_steps = loaded, max_steps
+        self.inputs = {name: array.copy() for name, array in loaded.buffers.items()}
 
-    def fresh(self) -> Trial:
-        return replace(self.trial, buffers={name: array.copy() for name, array in self.inputs.items()})
+    def fresh(self) -> LoadedCase:
+        return replace(self.loaded, buffers={name: array.copy() for name, array in self.inputs.items()})
 
-    def run(self, trial: Trial) -> Outcome:
+    def run(self, loaded: LoadedCase) -> Outcome:
         with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):  # the kernel has printed once already
-            return Outcome.of(trial, execute(trial, self.max_steps))
+            return Outcome.of(loaded, execute(loaded, self.max_steps))
 
-    def verdict(self, wrong: Comparison) -> Verdict:
+    def verdict(self, wrong: Comparison) -> MismatchCause:
         cause, doubts = self._cause(wrong)
-        return Verdict(cause, "plain sequential execution " + _VERDICTS[cause].format(", ".join(doubts)))
+        return MismatchCause(cause, "plain sequential execution " + _REASONS[cause].format(", ".join(doubts)))
 
     def _cause(self, wrong: Comparison) -> tuple[str, list[str]]:
         apart = _output(self._apart, wrong)
@@ -81,12 +81,12 @@ class Replay:
         return self._sequential(apart=False)
 
     def _sequential(self, apart: bool) -> Outcome:
-        trial = self.fresh()
-        trial.change_kernels(lambda _, kernel: _plain(kernel, apart))
-        return self.run(trial)
+        loaded = self.fresh()
+        loaded.change_kernels(lambda _, kernel: _plain(kernel, apart))
+        return self.run(loaded)
 
 
-def _plain(kernel: Kernel, apart: bool) -> Kernel:
+def _plain(kernel: LoadedKernel, apart: bool) -> LoadedKernel:
     level = kernel.program._compiled.level
     return replace(kernel, program=sequential(kernel.source, kernel.name, kernel.target.name, level, apart))
 

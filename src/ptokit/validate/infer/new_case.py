@@ -12,45 +12,45 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.errors import InputError
-from ptokit.validate.infer.search import fit, take_goldens, usual_rule
+from ptokit.validate.infer.search import search_guesses, take_goldens, usual_rule
 from ptokit.validate.on_board import Outcome, errors_of, vacuity
 
 if TYPE_CHECKING:
-    from ptokit.validate.infer.bare_kernel import Bare
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.infer.bare_kernel import BareKernel
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 
-def write_up(bare: Bare, golden: str | None, max_steps: int | None) -> tuple[Trial, list[str], list[str]]:
-    """The trial to save, its run's warnings, and what keeps it from being a clean case that could fail."""
+def make_case(bare: BareKernel, golden: str | None, max_steps: int | None) -> tuple[LoadedCase, list[str], list[str]]:
+    """The case to save, its run's warnings, and what keeps it from being a clean case that could fail."""
     function = _load_function(golden) if golden else None
-    found = fit(bare, max_steps)
-    trial, errors = found.before, errors_of(found.report)
+    found = search_guesses(bare, max_steps)
+    loaded, errors = found.before, errors_of(found.report)
     problems = [str(finding) for finding in found.kernel_faults or errors[:1]]
     if not found.kernel_faults:  # `pto validate` checks every path, and this run took only one
         problems += map(str, errors_of(bare.kernel.checked))
     if function and golden:
-        _take_reference(trial, function, golden)
-        found.after.goldens = trial.goldens
+        _take_reference(loaded, function, golden)
+        found.after.goldens = loaded.goldens
         problems += [f"mismatch: {wrong}" for wrong in Outcome.of(found.after, found.report).mismatches if not errors]
     elif not errors:
-        take_goldens(trial, found.after)
-        _tighten(trial)
-    if not errors and (why := vacuity(trial)):
-        problems.append(f"the case is vacuous: {why if trial.written else 'the kernel writes no buffer'}")
+        take_goldens(loaded, found.after)
+        _tighten(loaded)
+    if not errors and (why := vacuity(loaded)):
+        problems.append(f"the case is vacuous: {why if loaded.written else 'the kernel writes no buffer'}")
     awaited = ", ".join(str(parameter.value) for parameter in bare.open if "awaited" in parameter.roles)
-    if awaited and not (errors or trial.written):
+    if awaited and not (errors or loaded.written):
         problems.append(f"it only waits: supply {awaited} from the kernel that notifies, in a case with steps")
     elif not found.kernel_faults and (errors or found.idle):
-        names = found.suspects or [str(parameter.value) for parameter in bare.open]
+        names = found.doubtful or [str(parameter.value) for parameter in bare.open]
         problems += [f"no guess would do: supply {', '.join(names)}, as NAME=VALUE or NAME=FILE.npy"] * bool(names)
-    return trial, [str(finding) for finding in found.report.findings if finding not in errors], problems
+    return loaded, [str(finding) for finding in found.report.findings if finding not in errors], problems
 
 
-def _tighten(trial: Trial) -> None:
+def _tighten(loaded: LoadedCase) -> None:
     """An absolute tolerance must be small beside the values, or outputs that are all small could not fail."""
-    for rule in trial.case.outputs:
+    for rule in loaded.case.outputs:
         if rule.atol:
-            golden, initial = trial.goldens[rule.buffer], trial.buffers[rule.buffer]
+            golden, initial = loaded.goldens[rule.buffer], loaded.buffers[rule.buffer]
             sizes = np.abs(
                 golden[golden.view(f"u{golden.itemsize}") != initial.view(f"u{golden.itemsize}")].astype("f4")
             )
@@ -63,13 +63,13 @@ def _load_function(name: str) -> Callable[..., Any]:
     if not os.path.isfile(path):
         raise InputError(f"cannot read {path}: No such file or directory")
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
-    found: Callable[..., Any] = _users(name, runpy.run_path, path).get(attribute or "golden")
+    found: Callable[..., Any] = _call_user_code(name, runpy.run_path, path).get(attribute or "golden")
     if not callable(found):
         raise InputError(f"{path} has no function {attribute or 'golden'}")
     return found
 
 
-def _users(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def _call_user_code(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
     except Exception as problem:
@@ -79,27 +79,27 @@ def _users(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         ) from None
 
 
-def _take_reference(trial: Trial, function: Callable[..., Any], name: str) -> None:
+def _take_reference(loaded: LoadedCase, function: Callable[..., Any], name: str) -> None:
     """The function gets the arguments that the board does not fill in; on several ranks, a list of them for each.
 
     It fills the outputs in place, or returns them: one array, a tuple in the parameters' order, or a dict by name.
     """
-    arrays = {buffer: array.copy().reshape(trial.shapes[buffer]) for buffer, array in trial.buffers.items()}
+    arrays = {buffer: array.copy().reshape(loaded.shapes[buffer]) for buffer, array in loaded.buffers.items()}
     ranks = [
         [arrays[argument.buffer] if argument.buffer else argument.scalar for argument in args if not argument.runtime]
-        for args in trial.case.ranks or [trial.case.args or []]
+        for args in loaded.case.ranks or [loaded.case.args or []]
     ]
-    returned = _users(name, function, *(ranks if trial.case.ranks else ranks[0]))
+    returned = _call_user_code(name, function, *(ranks if loaded.case.ranks else ranks[0]))
     if not isinstance(returned, Mapping):
         values = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
-        if values and len(values) != len(trial.written):
-            raise InputError(f"{name} returned {len(values)} arrays, but the outputs are: {', '.join(trial.written)}")
-        returned = dict(zip(trial.written, values))
+        if values and len(values) != len(loaded.written):
+            raise InputError(f"{name} returned {len(values)} arrays, but the outputs are: {', '.join(loaded.written)}")
+        returned = dict(zip(loaded.written, values))
     for buffer, value in returned.items():
         if buffer not in arrays or np.size(value) != arrays[buffer].size:
             sizes = ", ".join(f"{known} has {array.size}" for known, array in arrays.items())
             raise InputError(f"{name} returned {np.size(value)} elements for {buffer}, but {sizes}")
-        _users(name, arrays[buffer].__setitem__, ..., np.reshape(value, arrays[buffer].shape))
-    trial.goldens = {buffer: arrays[buffer].reshape(-1) for buffer in returned or trial.written}
-    trial.case.outputs = [usual_rule(buffer, trial.case.elements[buffer]) for buffer in trial.goldens]
-    trial.case.golden = "independent"
+        _call_user_code(name, arrays[buffer].__setitem__, ..., np.reshape(value, arrays[buffer].shape))
+    loaded.goldens = {buffer: arrays[buffer].reshape(-1) for buffer in returned or loaded.written}
+    loaded.case.outputs = [usual_rule(buffer, loaded.case.elements[buffer]) for buffer in loaded.goldens]
+    loaded.case.golden = "independent"

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from ptokit.analysis.values import Bounds
     from ptokit.ir.diagnostics import Location
     from ptokit.ir.nodes import Op, Value
-    from ptokit.validate.load.kernels import Kernel
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.kernels import LoadedKernel
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 _WORKSPACE_BYTES = 1 << 16  # for a pointer that a library op takes with no view
 _MAX_OPS = 1_000_000  # calls are followed, and can multiply
@@ -74,7 +74,7 @@ class Parameter:
         return element(self.value)
 
 
-class _Span(NamedTuple):
+class _Extent(NamedTuple):
     """A pointer or view into a parameter, with upper bounds of its byte offset, sizes and byte strides."""
 
     root: Parameter
@@ -91,7 +91,7 @@ def _times(a: float, b: float) -> float:
     return a * b if a > 0 and b > 0 else 0
 
 
-class Survey:
+class ParameterUse:
     """`known` bounds each integer parameter, or the elements of an integer buffer, by its position.
 
     `contexts` are the positions that get the table of windows.
@@ -100,7 +100,7 @@ class Survey:
 
     def __init__(
         self,
-        kernel: Kernel,
+        kernel: LoadedKernel,
         entries: list[Op],
         known: Mapping[int, Bounds],
         blocks: int = 1,
@@ -115,14 +115,14 @@ class Survey:
         self.asks_block_index = False
         self._functions, self._target = functions(kernel.module), kernel.target
         self._known, self._blocks, self._budget = known, blocks, _MAX_OPS
-        self._spans: dict[Value, _Span] = {}
+        self._spans: dict[Value, _Extent] = {}
         self._sources: dict[Value, set[Parameter]] = {}
         self._with_bases: set[Parameter] = set()  # the contexts of which more than the rank is read
         for entry in entries:
             self._values = Values()
             for value, parameter in zip(entry.blocks[0].arguments, self.parameters):
                 if parameter.is_pointer:
-                    self._spans[value] = _Span(parameter)
+                    self._spans[value] = _Extent(parameter)
                 else:
                     self._sources[value] = {parameter}
                     self._assume(value, known.get(parameter.index, (-inf, inf)))
@@ -220,7 +220,7 @@ class Survey:
                 root.roles.add("window")
         elif op.decl.place == "tensor":
             shape, strides = self._most(op.all("shape")), self._most(op.all("strides"))
-            span = _Span(
+            span = _Extent(
                 root,
                 span.offset,
                 shape,
@@ -236,7 +236,7 @@ class Survey:
             for sources, end in zip(span.sized_by, map(add, offsets, sizes)):
                 for parameter in sources if end < inf else ():
                     parameter.needed = max(parameter.needed, end)
-            span = _Span(root, span.offset + sum(map(_times, offsets, span.strides)), sizes, span.strides)
+            span = _Extent(root, span.offset + sum(map(_times, offsets, span.strides)), sizes, span.strides)
         self._spans[op.result] = span
 
     def _access(self, op: Op) -> set[Parameter]:
@@ -291,17 +291,17 @@ class Survey:
         return found
 
 
-def guesses_behind(trial: Trial, finding: Finding) -> list[str]:
+def guesses_behind(loaded: LoadedCase, finding: Finding) -> list[str]:
     """The guessed parameters, and `--blocks` if that was a guess, that an error may come of."""
     names: dict[str, None] = {}
-    for key, step in trial.case.program.items():
-        if step.args is None or not (trial.case.guessed_blocks or any(argument.guessed for argument in step.args)):
+    for key, step in loaded.case.program.items():
+        if step.args is None or not (loaded.case.guessed_blocks or any(argument.guessed for argument in step.args)):
             continue
-        kernel = trial.kernels[key]
+        kernel = loaded.kernels[key]
         if finding.kind in _OF_ARGUMENTS or (finding.kind == "race" and kernel.checked.ok):
-            survey = Survey(kernel, kernel.entries(step.entry), {})
-            behind = {p.index for location in finding.locations for p in survey.depends.get(location, ())}
-            pairs = zip(survey.parameters, step.args or ())
+            usage = ParameterUse(kernel, kernel.entries(step.entry), {})
+            behind = {p.index for location in finding.locations for p in usage.depends.get(location, ())}
+            pairs = zip(usage.parameters, step.args or ())
             names |= {str(p.value): None for p, argument in pairs if argument.guessed and p.index in behind}
-            names |= {"--blocks": None} if trial.case.guessed_blocks else {}
+            names |= {"--blocks": None} if loaded.case.guessed_blocks else {}
     return list(names)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ptokit.cases.schema import Output
 from ptokit.errors import InputError
-from ptokit.validate.infer.bare_kernel import Bare
+from ptokit.validate.infer.bare_kernel import BareKernel
 from ptokit.validate.infer.guesses import Guess
 from ptokit.validate.infer.parameter_use import guesses_behind
 from ptokit.validate.on_board import errors_of, execute
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding, Report
     from ptokit.ir.types import ScalarType
     from ptokit.validate.infer.parameter_use import Parameter
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 _MAX_RUNS = 24
 _BLOCKS = 2
@@ -29,14 +29,14 @@ _TOLERANCES = {"f64": 1e-9, "f32": 1e-4, "f16": 2e-3, "bf16": 1e-2}
 
 
 @dataclass
-class Fit:
-    """A guess, the trial before and after its run, and the guessed parameters that are behind what is amiss."""
+class Candidate:
+    """A guess, the case before and after its run, and the guessed parameters that are behind what is amiss."""
 
     guess: Guess
-    before: Trial
-    after: Trial
+    before: LoadedCase
+    after: LoadedCase
     report: Report
-    suspects: list[str]
+    doubtful: list[str]
     kernel_faults: list[Finding]
     idle: bool  # no output changed
 
@@ -47,7 +47,7 @@ class Fit:
         return errors, errors - len(self.kernel_faults), self.idle
 
 
-def fit(bare: Bare, max_steps: int | None = None) -> Fit:
+def search_guesses(bare: BareKernel, max_steps: int | None = None) -> Candidate:
     """Changes one guess at a time, and keeps a change that helps. A fault that no guess explains ends the search."""
     best = _try(bare, Guess(blocks=_BLOCKS if bare.takes_block_index else 1, seed_outputs=True), max_steps)
     tried, changes = [best.guess], _changes(bare, best)
@@ -72,27 +72,27 @@ def fit(bare: Bare, max_steps: int | None = None) -> Fit:
     return best
 
 
-def _try(bare: Bare, guess: Guess, max_steps: int | None) -> Fit:
-    before = bare.trial(guess)
+def _try(bare: BareKernel, guess: Guess, max_steps: int | None) -> Candidate:
+    before = bare.case_for(guess)
     after = before.copy()
     report = execute(after, max_steps)
     blamed = [(finding, guesses_behind(after, finding)) for finding in errors_of(report)]
-    suspects = list(dict.fromkeys(name for _, names in blamed for name in names))
+    doubtful = list(dict.fromkeys(name for _, names in blamed for name in names))
     idle = bool(before.written) and not changed(before, after)
     if idle and not blamed:
-        suspects = [str(parameter.value) for parameter in bare.open if parameter in bare.survey.deciding]
-    return Fit(guess, before, after, report, suspects, [finding for finding, names in blamed if not names], idle)
+        doubtful = [str(parameter.value) for parameter in bare.open if parameter in bare.usage.deciding]
+    return Candidate(guess, before, after, report, doubtful, [finding for finding, names in blamed if not names], idle)
 
 
-def _changes(bare: Bare, best: Fit) -> Iterator[Guess]:
+def _changes(bare: BareKernel, best: Candidate) -> Iterator[Guess]:
     guess = best.guess
-    suspects = [p for p in bare.open if str(p.value) in best.suspects and p.element.is_integer]
-    scalars, buffers = [p for p in suspects if not p.is_pointer], [p for p in suspects if p.is_pointer]
+    doubtful = [p for p in bare.open if str(p.value) in best.doubtful and p.element.is_integer]
+    scalars, buffers = [p for p in doubtful if not p.is_pointer], [p for p in doubtful if p.is_pointer]
 
     def with_value(parameters: list[Parameter], value: int) -> Guess:
         return replace(guess, values={**guess.values, **{parameter.name: value for parameter in parameters}})
 
-    if best.suspects == ["--blocks"]:
+    if best.doubtful == ["--blocks"]:
         yield replace(guess, blocks=1)
     if bare.has_peers:
         yield from (replace(guess, ranks=ranks) for ranks in (4, 8) if ranks > guess.ranks)
@@ -102,11 +102,11 @@ def _changes(bare: Bare, best: Fit) -> Iterator[Guess]:
             if group and i < len(values):
                 yield with_value(group, values[i])
                 yield from (with_value([parameter], values[i]) for parameter in group)
-        if i == 1 and "--blocks" in best.suspects:
+        if i == 1 and "--blocks" in best.doubtful:
             yield replace(guess, blocks=1)
 
 
-def changed(before: Trial, after: Trial) -> list[str]:
+def changed(before: LoadedCase, after: LoadedCase) -> list[str]:
     """The buffers that a run changed, but for the library's workspaces."""
     names = before.written or list(before.buffers)
     return [n for n in names if not np.array_equal(before.buffers[n].view(np.uint8), after.buffers[n].view(np.uint8))]
@@ -117,7 +117,7 @@ def usual_rule(name: str, element: ScalarType) -> Output:
     return Output(buffer=name, atol=tolerance, rtol=tolerance)
 
 
-def take_goldens(before: Trial, after: Trial) -> None:
+def take_goldens(before: LoadedCase, after: LoadedCase) -> None:
     """Make what the virtual board computed the golden of `before`, labelled as such."""
     names, elements = before.written or changed(before, after), before.case.elements
     before.goldens = {name: after.buffers[name] for name in names if name in elements}

@@ -17,11 +17,11 @@ from ptokit.cases.schema import Argument, Case, Output
 from ptokit.errors import InputError
 from ptokit.ir.types import PointerType, ScalarType
 from ptokit.validate.infer.user_values import choose_entries, runtime_by_name
-from ptokit.validate.load.loaded_case import Trial
+from ptokit.validate.load.loaded_case import LoadedCase
 
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Value
-    from ptokit.validate.load.kernels import Kernel
+    from ptokit.validate.load.kernels import LoadedKernel
 
 _MAX_SOURCE_BYTES = 16 << 20
 _UPSTREAM_TOLERANCES: dict[str, dict[str, Any]] = {
@@ -40,7 +40,7 @@ def kernel_in(folder: Path) -> str:
     return str(found[0])
 
 
-def import_folder(folder: Path, kernel: Kernel, entry: Sequence[str], blocks: int | None) -> Trial:
+def import_folder(folder: Path, kernel: LoadedKernel, entry: Sequence[str], blocks: int | None) -> LoadedCase:
     entries = choose_entries(kernel, entry)
     try:
         wanted = parameters(entries)
@@ -52,29 +52,29 @@ def import_folder(folder: Path, kernel: Kernel, entry: Sequence[str], blocks: in
     names = [function.attr("sym_name") for function in entries]
     case = Case(kernel=kernel.name, flags=kernel.flags, entry=names if len(names) > 1 else names[0], args=[])
     case.block_dim = blocks or (max(1, int(launched[1])) if launched else 1)
-    trial, arguments, outputs = Trial(str(folder), case, {"args": kernel}, {}), [], []
+    loaded, arguments, outputs = LoadedCase(str(folder), case, {"args": kernel}, {}), [], []
     for number, parameter in enumerate(wanted, 1):
         name, type_ = f"v{number}", parameter.type
         if not isinstance(type_, PointerType):
-            arguments.append(_scalar(name, parameter, host, trial.assumed))
+            arguments.append(_scalar(name, parameter, host, loaded.assumed))
         elif (folder / f"{name}.bin").exists():
             arguments.append(Argument(buffer=name, dtype=type_.element.name))
-            trial.buffers[name] = _array(folder / f"{name}.bin", type_.element)
+            loaded.buffers[name] = _array(folder / f"{name}.bin", type_.element)
             if (golden := folder / f"golden_{name}.bin").exists():
-                trial.goldens[name] = _array(golden, type_.element, like=trial.buffers[name])
+                loaded.goldens[name] = _array(golden, type_.element, like=loaded.buffers[name])
                 outputs.append(Output(buffer=name, **_UPSTREAM_TOLERANCES.get(type_.element.name, {})))
         else:
             arguments.append(Argument(runtime="null_pointer", guessed=True))
-            trial.assumed.append(f"a null pointer for {parameter}, since there is no {name}.bin")
-    if not trial.buffers:
+            loaded.assumed.append(f"a null pointer for {parameter}, since there is no {name}.bin")
+    if not loaded.buffers:
         raise InputError(f"{folder} has no v1.bin, v2.bin, ... for the pointers of @{names[-1]}")
     for golden in sorted(folder.glob("golden_*.bin")):
-        if (name := golden.stem.removeprefix("golden_")) not in trial.goldens:
+        if (name := golden.stem.removeprefix("golden_")) not in loaded.goldens:
             raise InputError(f"nothing would be compared with {golden}: no pointer of @{names[-1]} has a {name}.bin")
     if not (blocks or launched):
-        trial.assumed.append("1 block, since no launch.cpp gives their number")
+        loaded.assumed.append("1 block, since no launch.cpp gives their number")
     case.args, case.outputs = arguments, outputs
-    return trial
+    return loaded
 
 
 def _text(path: Path) -> str:

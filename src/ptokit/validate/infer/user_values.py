@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
     from ptokit.ir.nodes import Op, Value
     from ptokit.validate.infer.parameter_use import Parameter
-    from ptokit.validate.load.kernels import Kernel
+    from ptokit.validate.load.kernels import LoadedKernel
 
 
 @dataclass(frozen=True)
-class Request:
+class LaunchRequest:
     """What the user says of a launch. An argument is `VALUE` or `NAME=VALUE`."""
 
     arguments: Sequence[str] = ()
@@ -36,7 +36,7 @@ class Unlaunchable(InputError):
     """A sound kernel that cannot be launched as it stands."""
 
 
-def choose_entries(kernel: Kernel, names: Sequence[str]) -> list[Op]:
+def choose_entries(kernel: LoadedKernel, names: Sequence[str]) -> list[Op]:
     """The functions to launch, from the words of `--entry`."""
     names = [name.removeprefix("@") for listed in names for name in listed.split(",")]
     if len(names) == 1:
@@ -48,7 +48,7 @@ def choose_entries(kernel: Kernel, names: Sequence[str]) -> list[Op]:
 
 
 def given_values(
-    kernel: Kernel, entries: list[Op], words: Sequence[str], parameters: list[Parameter]
+    kernel: LoadedKernel, entries: list[Op], words: Sequence[str], parameters: list[Parameter]
 ) -> tuple[dict[int, Any], list[str]]:
     """By position: what `words` give, and what follows from the kernel. Then a phrase for each of the latter."""
     given = {parameter.index: _parse(parameter, text) for parameter, text in _assign(words, parameters).items()}
@@ -80,7 +80,7 @@ def given_values(
     return given, assumed
 
 
-def _is_read_as_context(kernel: Kernel, entries: list[Op], index: int) -> bool:
+def _is_read_as_context(kernel: LoadedKernel, entries: list[Op], index: int) -> bool:
     own = [value for entry in entries for value in entry.blocks[0].arguments[index : index + 1]]
     return any(is_comm_context(value, functions(kernel.module)) for value in own)
 

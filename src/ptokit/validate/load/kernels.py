@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Choices:
+class CompileChoices:
     """What the user has chosen. None leaves it to the case, or for a bare kernel to its look."""
 
     arch: str | None = None
@@ -33,7 +33,7 @@ class Choices:
 
 
 @dataclass
-class Kernel:
+class LoadedKernel:
     """`assumed` says, a phrase each, what nobody chose."""
 
     name: str
@@ -75,7 +75,9 @@ def is_python(name: str, files: Files = DISK) -> bool:
     return ".py::" in name and not files.exists(name)
 
 
-def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None, files: Files = DISK) -> Kernel:
+def load_kernel(
+    name: str, choices: CompileChoices, flags: Sequence[str] | None = None, files: Files = DISK
+) -> LoadedKernel:
     """`flags` are a case's. With none the kernel is bare, and what is not chosen is taken from its look."""
     # Only a path that the user gives may run Python: a case, or a file of that very name, may be anyone's.
     if flags is None and is_python(name, files):
@@ -85,7 +87,7 @@ def load_kernel(name: str, choices: Choices, flags: Sequence[str] | None = None,
     return _compile(name, files.read(name, MAX_SOURCE_CHARACTERS), choices, None if flags is None else tuple(flags))
 
 
-def _options(choices: Choices, flags: Sequence[str] | None) -> Options:
+def _options(choices: CompileChoices, flags: Sequence[str] | None) -> Options:
     options = Options(level=None) if flags is None else options_of(flags)
     options.arch, options.level = choices.arch or options.arch, choices.level or options.level
     options.strict |= choices.strict
@@ -95,7 +97,7 @@ def _options(choices: Choices, flags: Sequence[str] | None) -> Options:
 
 
 @lru_cache(maxsize=2)  # neighbouring cases often share one large module
-def _compile(name: str, source: bytes, choices: Choices, flags: tuple[str, ...] | None) -> Kernel:
+def _compile(name: str, source: bytes, choices: CompileChoices, flags: tuple[str, ...] | None) -> LoadedKernel:
     options, assumed = _options(choices, flags), []
 
     def decide_on_sync(step: str, module: Op) -> None:
@@ -106,7 +108,7 @@ def _compile(name: str, source: bytes, choices: Choices, flags: tuple[str, ...] 
 
     if flags is None and choices.insert_sync is None:
         options.after_pass = decide_on_sync
-    kernel = Kernel(name, source, Program(source, name, options), assumed)
+    kernel = LoadedKernel(name, source, Program(source, name, options), assumed)
     if flags is None and not choices.level:
         level = kernel.program._compiled.level
         assumed.insert(0, f"{level}, as its tiles have {'no ' * (level != 'level3')}addresses")
@@ -115,13 +117,13 @@ def _compile(name: str, source: bytes, choices: Choices, flags: tuple[str, ...] 
     return kernel
 
 
-def _load_python(name: str, choices: Choices, options: Options, files: Files) -> Kernel:
+def _load_python(name: str, choices: CompileChoices, options: Options, files: Files) -> LoadedKernel:
     from ptokit.lang.loading import load_program
 
     path, _, function = name.rpartition("::")
     options.sync = "none" if choices.insert_sync is False else "flags"
     program = load_program(path, files.read(path, MAX_SOURCE_CHARACTERS), function, options)
-    return Kernel(name, program.pto.encode(), program, ["a3, as no target is chosen"] * (not choices.arch))
+    return LoadedKernel(name, program.pto.encode(), program, ["a3, as no target is chosen"] * (not choices.arch))
 
 
 def options_of(flags: Sequence[str]) -> Options:

@@ -12,19 +12,19 @@ from ptokit.cases.compare import Comparison, compare
 from ptokit.cases.discover import beside
 from ptokit.cases.files import DISK, Files
 from ptokit.cases.schema import Case, read_case
-from ptokit.cases.unread import stray_array
+from ptokit.cases.unread import unread_array
 from ptokit.errors import InputError
 from ptokit.target import ARCH_NAMES
-from ptokit.validate.load.kernels import Choices, Kernel, load_kernel, options_of
+from ptokit.validate.load.kernels import CompileChoices, LoadedKernel, load_kernel, options_of
 
 
 @dataclass
-class Trial:
+class LoadedCase:
     """`kernels` has an entry for each launch of `case.program`. A run changes `buffers`, which are flat and typed."""
 
     path: str
     case: Case
-    kernels: dict[str, Kernel]
+    kernels: dict[str, LoadedKernel]
     buffers: dict[str, Array]
     goldens: dict[str, Array] = field(default_factory=dict)
     masks: dict[str, Array] = field(default_factory=dict)
@@ -33,13 +33,13 @@ class Trial:
     written: list[str] = field(default_factory=list)
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
-    def copy(self) -> Trial:
+    def copy(self) -> LoadedCase:
         """One that can be run without changing this one."""
         return replace(self, buffers={name: array.copy() for name, array in self.buffers.items()})
 
-    def change_kernels(self, change: Callable[[str, Kernel], Kernel]) -> None:
+    def change_kernels(self, change: Callable[[str, LoadedKernel], LoadedKernel]) -> None:
         """`change` is called once for each kernel, with the key of its first launch."""
-        changed: dict[int, Kernel] = {}
+        changed: dict[int, LoadedKernel] = {}
         for key, kernel in self.kernels.items():
             if id(kernel) not in changed:
                 changed[id(kernel)] = change(key, kernel)
@@ -59,14 +59,14 @@ def arrays_path(path: str) -> str:
     return os.path.splitext(path)[0] + ".npz"
 
 
-def load_trial(path: str, choices: Choices, files: Files = DISK) -> Trial:
+def load_case(path: str, choices: CompileChoices, files: Files = DISK) -> LoadedCase:
     case = read_case(path, files)
     return with_arrays(path, case, compile_kernels(path, case, choices, files), files)
 
 
-def compile_kernels(path: str, case: Case, choices: Choices, files: Files = DISK) -> dict[str, Kernel]:
+def compile_kernels(path: str, case: Case, choices: CompileChoices, files: Files = DISK) -> dict[str, LoadedKernel]:
     """The kernel of each launch. One that several launches share is compiled once."""
-    compiled: dict[tuple[str, ...], Kernel] = {}
+    compiled: dict[tuple[str, ...], LoadedKernel] = {}
     kernels = {}
     for key, step in case.program.items():
         if step.args is not None:
@@ -91,33 +91,33 @@ def _check_arch(case: Case, flags: Sequence[str]) -> None:
         raise InputError(f"flags: --pto-arch={named} contradicts the case's arch, {case.arch}; keep one of them")
 
 
-def with_arrays(path: str, case: Case, kernels: dict[str, Kernel], files: Files = DISK) -> Trial:
+def with_arrays(path: str, case: Case, kernels: dict[str, LoadedKernel], files: Files = DISK) -> LoadedCase:
     elements, source = case.elements, arrays_path(path)
     names = list(dict.fromkeys([*elements, *(name for window in case.windows for name in window)]))
     outputs = [output.buffer for output in case.outputs]
     required = names + [f"golden_{name}" for name in outputs]
     wanted = dict.fromkeys(required + [f"mask_{name}" for name in outputs])
     present = names_in_npz(source, files) if required else []
-    if not case.expect and (stray := stray_array(case, [name for name in present if name not in wanted], present)):
+    if not case.expect and (stray := unread_array(case, [name for name in present if name not in wanted], present)):
         raise InputError(f"{source}: {stray}")
     arrays = read_npz(source, list(wanted), files) if required else {}
     if missing := [name for name in required if name not in arrays]:
         raise InputError(f"{source} has no array {', '.join(map(repr, missing[:5]))}")
-    trial = Trial(path, case, kernels, {})
+    loaded = LoadedCase(path, case, kernels, {})
     for name in names:
-        trial.buffers[name] = (
+        loaded.buffers[name] = (
             typed(arrays[name], elements[name], f"{source}: {name}") if name in elements else arrays[name]
         )
     for name in outputs:
         golden, mask = arrays[f"golden_{name}"], arrays.get(f"mask_{name}")
         cast = typed(golden, elements[name], f"{source}: golden_{name}")
         # A signless integer takes its sign from the golden.
-        trial.goldens[name] = golden if elements[name].kind == "signless" and golden.dtype.kind in "iu" else cast
+        loaded.goldens[name] = golden if elements[name].kind == "signless" and golden.dtype.kind in "iu" else cast
         for key, array in ("golden", golden), ("mask", mask):
             if array is not None and array.size != arrays[name].size:
                 raise InputError(
                     f"{source}: {key}_{name} has {array.size} elements, but {name} has {arrays[name].size}"
                 )
         if mask is not None:
-            trial.masks[name] = mask.view(f"u{mask.itemsize}") != 0
-    return trial
+            loaded.masks[name] = mask.view(f"u{mask.itemsize}") != 0
+    return loaded

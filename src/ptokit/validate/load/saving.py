@@ -1,4 +1,4 @@
-"""Saves a trial as a case's files."""
+"""Saves a case as a case's files."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ptokit.validate.load.kernels import is_python
 from ptokit.validate.load.loaded_case import arrays_path
 
 if TYPE_CHECKING:
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 
 def destination(output: str | None, source: str, force: bool) -> str:
@@ -28,16 +28,16 @@ def destination(output: str | None, source: str, force: bool) -> str:
     return path
 
 
-def save_case(trial: Trial, path: str) -> None:
+def save_case(loaded: LoadedCase, path: str) -> None:
     """The case refers to its kernel where that is. A case may not run Python, so such a kernel's text is saved too."""
-    kernel, folder = next(iter(trial.kernels.values())), os.path.dirname(path) or "."
+    kernel, folder = next(iter(loaded.kernels.values())), os.path.dirname(path) or "."
     files = {_text_path(path): kernel.source} if is_python(kernel.name) else {}
     relative = os.path.relpath(os.path.realpath(next(iter(files), kernel.name)), os.path.realpath(folder))
-    arrays = trial.buffers | {f"golden_{name}": golden for name, golden in trial.goldens.items()}
+    arrays = loaded.buffers | {f"golden_{name}": golden for name, golden in loaded.goldens.items()}
     largest = max(arrays, key=lambda name: arrays[name].nbytes, default="")
     check_size(f"{path}: {largest}, with the other arrays and the goldens,", sum(a.nbytes for a in arrays.values()))
     files[arrays_path(path)] = pack_npz(arrays)
-    files[path] = replace(trial.case, kernel=relative).to_json().encode()
+    files[path] = replace(loaded.case, kernel=relative).to_json().encode()
     write_together(folder, files)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, SKIP
 
 if TYPE_CHECKING:
-    from ptokit.validate.report.summary import Summary
+    from ptokit.validate.report.summary import SuiteSummary
     from ptokit.validate.result import Result
 
 _COLUMNS = "status stage info blame evidence vacuous flaky baseline code device attempts seconds cycles".split()
@@ -30,24 +30,26 @@ def tsv_line(cells: Iterable[object]) -> str:
     return "\t".join("'" * text.lstrip().startswith(("=", "+", "-", "@", '"')) + text for text in texts) + "\n"
 
 
-def tsv(summary: Summary) -> str:
+def tsv(summary: SuiteSummary) -> str:
     rows = ([result.name, *(getattr(result, column) for column in _COLUMNS)] for result in summary.results)
     return "".join(map(tsv_line, [["testcase", *_COLUMNS], *rows]))
 
 
-def text(summary: Summary) -> str:
-    parts = [f"FAIL {_title(group)}\n{indent(_story(group[0], _MAX_LINES), '    ')}\n" for group in summary.failures]
+def text(summary: SuiteSummary) -> str:
+    parts = [
+        f"FAIL {_title(group)}\n{indent(_explanation(group[0], _MAX_LINES), '    ')}\n" for group in summary.failures
+    ]
     return printable("\n".join([*parts, *summary.notes, summary.headline]), keep="\n") + "\n"
 
 
-def as_json(summary: Summary) -> str:
+def as_json(summary: SuiteSummary) -> str:
     report = {status.lower(): summary.counts[status] for status in ("OK", "FAIL", "SKIP")}
     results = [{key: value for key, value in vars(result).items() if key != "html"} for result in summary.results]
     details = {"vacuous": summary.vacuous, "partial": bool(summary.not_run), "incidents": summary.incidents}
     return json.dumps({**report, **details, "results": results}, indent=1) + "\n"
 
 
-def junit(summary: Summary) -> str:
+def junit(summary: SuiteSummary) -> str:
     from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
     suite, cases = TestSuite("pto validate"), []
@@ -57,7 +59,7 @@ def junit(summary: Summary) -> str:
         case = TestCase(name, name.rpartition("/")[0].replace("/", ".") or "cases", result.seconds)
         if result.status == FAIL:
             entry = (Error if result.blame == INFRASTRUCTURE else Failure)(printable(result.info), result.blame)
-            entry.text = printable(_story(result), keep="\n")
+            entry.text = printable(_explanation(result), keep="\n")
             case.result = [entry]
         elif result.status == SKIP:
             case.result = [Skipped(printable(result.info))]
@@ -73,23 +75,23 @@ def junit(summary: Summary) -> str:
     )
 
 
-def markdown(summary: Summary) -> str:
+def markdown(summary: SuiteSummary) -> str:
     lines = [f"### {summary.headline}", "", *(f"- {_escaped(note)}" for note in summary.notes)]
     for group in summary.failures:
-        story = printable(_story(group[0], _MAX_LINES), keep="\n")
+        story = printable(_explanation(group[0], _MAX_LINES), keep="\n")
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", story))])
         lines += ["", f"#### {_escaped(_title(group))}", "", fence, story, fence]
     return "\n".join(lines) + "\n"
 
 
-def html(summary: Summary) -> str:
+def html(summary: SuiteSummary) -> str:
     from ptokit.insight.page import findings_fragment, page, text_fragment
 
     fragments = [text_fragment("Summary", "\n".join(summary.notes))]
     for group in summary.failures:
         first = group[0]
         found_here = first.findings and not first.device and first.stage != "compare"
-        fragments.append(text_fragment(_title(group), first.info if found_here else _story(first)))
+        fragments.append(text_fragment(_title(group), first.info if found_here else _explanation(first)))
         fragments += [findings_fragment(first.findings)] if found_here else []
     rows = [f"{result.status:5}{printable(result.name)}: {printable(result.info)}" for result in summary.results]
     status = "FAIL" if summary.exit_status else "OK"
@@ -105,7 +107,7 @@ def _title(group: Sequence[Result]) -> str:
     return printable(f"{names} ({', '.join(filter(None, marks))})")
 
 
-def _story(result: Result, most: int | None = None) -> str:
+def _explanation(result: Result, most: int | None = None) -> str:
     """A finding's or a compiler's own text begins with what `info` says, so that is not repeated."""
     of_findings = tuple(f"{finding['kind']}: " for finding in result.findings)
     repeated = result.info in result.diagnosis or result.info.startswith(of_findings)

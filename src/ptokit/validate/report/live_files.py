@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING
 
 from ptokit.errors import InputError
 from ptokit.output import write_output
-from ptokit.validate.report.summary import Summary
+from ptokit.validate.report.summary import SuiteSummary
 from ptokit.validate.result import Result, not_run
 
 if TYPE_CHECKING:
     from ptokit.validate.run.jobs import Job
 
-Forms = dict[str, Callable[[Summary], str]]  # by the file that each goes to
+Formats = dict[str, Callable[[SuiteSummary], str]]  # by the file that each goes to
 
 
-class Ledger:
+class LiveReports:
     """Each report lists every case, so whenever the run is killed they say what is missing."""
 
-    def __init__(self, jobs: list[Job], forms: Forms, baseline: dict[str, str] | None) -> None:
+    def __init__(self, jobs: list[Job], forms: Formats, baseline: dict[str, str] | None) -> None:
         self.names, self.forms, self.baseline = [job.name for job in jobs], forms, baseline
         streams = [path for path in forms if path == "-" or path.startswith("/dev/")]
         self.files = [p for p in forms if p not in streams and (os.path.isfile(p) or not os.path.exists(p))]
@@ -39,9 +39,9 @@ class Ledger:
         self.results[result.name] = result
         self._changed.set()
 
-    def summary(self) -> Summary:
+    def summary(self) -> SuiteSummary:
         results = (self.results.get(name) or not_run(name, "the run is partial") for name in self.names)
-        return Summary(results, self.baseline)
+        return SuiteSummary(results, self.baseline)
 
     def write(self, final: bool = False) -> None:
         """A stream cannot be replaced, so it is written only at the end."""

@@ -15,7 +15,7 @@ _MAX_REASONS = 10
 _MAX_BYTES = 256 << 20
 
 
-class Summary:
+class SuiteSummary:
     """`baseline` has an earlier run's status for each id, by which each result is marked new, known or fixed."""
 
     def __init__(self, results: Iterable[Result], baseline: Mapping[str, str] | None = None) -> None:

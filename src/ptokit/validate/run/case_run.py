@@ -21,17 +21,17 @@ from ptokit.cases.schema import read_case
 from ptokit.errors import InputError
 from ptokit.ir.diagnostics import CompileError
 from ptokit.validate.backends import Backend, make_backend
-from ptokit.validate.backends.processes import Failure
-from ptokit.validate.infer.bare_kernel import Bare
-from ptokit.validate.infer.search import fit, take_goldens
-from ptokit.validate.infer.user_values import Request, Unlaunchable
+from ptokit.validate.backends.processes import CommandFailure
+from ptokit.validate.infer.bare_kernel import BareKernel
+from ptokit.validate.infer.search import search_guesses, take_goldens
+from ptokit.validate.infer.user_values import LaunchRequest, Unlaunchable
 from ptokit.validate.load.kernels import load_kernel
-from ptokit.validate.load.loaded_case import Trial, compile_kernels, with_arrays
+from ptokit.validate.load.loaded_case import LoadedCase, compile_kernels, with_arrays
 from ptokit.validate.on_board import Outcome, execute, vacuity
 from ptokit.validate.result import BUILT, FAIL, HARNESS, INFRASTRUCTURE, KERNEL, OK, SKIP, Result
 from ptokit.validate.run import verdicts
-from ptokit.validate.run.attempts import SLACK_SECONDS, Attempts
-from ptokit.validate.run.workers import announce, settle_for
+from ptokit.validate.run.attempts import SLACK_SECONDS, DeviceAttempts
+from ptokit.validate.run.workers import announce, set_fallback
 
 if TYPE_CHECKING:
     from ptokit.validate.explain.inspection import Inspection
@@ -41,23 +41,23 @@ if TYPE_CHECKING:
 _TIMELINE_EVENTS = 50_000
 
 
-def judge(job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None) -> Result:
-    """It never raises. `state` is a folder that lasts for the run; a `parcel` stands in for the disk."""
-    start, hearing = monotonic(), job.hearing(settings, state, Files(parcel))
+def run_case(job: Job, settings: Settings, state: str, contents: dict[str, bytes] | None = None) -> Result:
+    """It never raises. `state` is a folder that lasts for the run; a `contents` stands in for the disk."""
+    start, case_run = monotonic(), job.make_run(settings, state, Files(contents))
     try:
-        result = hearing.hear()
+        result = case_run.run()
     except Exception as problem:
-        result = hearing.failed(problem)
+        result = case_run.failed(problem)
     result.seconds = round(monotonic() - start, 3)
-    result.incidents = hearing.incidents
+    result.incidents = case_run.incidents
     return result
 
 
-class Hearing:
+class CaseRun:
     def __init__(self, job: Job, settings: Settings, state: str, files: Files) -> None:
         self.job, self.settings, self.state, self.files = job, settings, state, files
         self.stage = "load"
-        self.attempts: Attempts | None = None
+        self.attempts: DeviceAttempts | None = None
 
     @cached_property
     def backend(self) -> Backend:
@@ -74,61 +74,61 @@ class Hearing:
     @contextmanager
     def explaining(self, result: Result) -> Iterator[None]:
         """Further runs get a fresh time limit, and if they meet a limit the result stands without them."""
-        settle_for(replace(result, incidents=self.incidents))
+        set_fallback(replace(result, incidents=self.incidents))
         self.enter(result.stage, self.settings.timeout)
         with suppress(MemoryError):
             yield
-        settle_for(None)
+        set_fallback(None)
 
-    def hear(self) -> Result:
-        name, trial = self.job.name, self.load()
-        if isinstance(trial, Result):
-            return trial
-        if self.backend.uses_devices and trial.case.expect:
-            return self.skipped(f"it expects {trial.case.expect}, which only the virtual board reports")
-        if refusal := self.backend.refusal(trial):
+    def run(self) -> Result:
+        name, loaded = self.job.name, self.load()
+        if isinstance(loaded, Result):
+            return loaded
+        if self.backend.uses_devices and loaded.case.expect:
+            return self.skipped(f"it expects {loaded.case.expect}, which only the virtual board reports")
+        if refusal := self.backend.refusal(loaded):
             return self.skipped(refusal)
         self.enter("check")
         static = Report(
-            list({finding: None for kernel in trial.kernels.values() for finding in kernel.checked.findings})
+            list({finding: None for kernel in loaded.kernels.values() for finding in kernel.checked.findings})
         )
-        if not (static.ok or trial.case.expect in ERRORS):
+        if not (static.ok or loaded.case.expect in ERRORS):
             return verdicts.of_check(name, static)
         if self.backend.uses_devices:
-            return self.on_devices(trial)
-        return self.built() if self.settings.stage == "build" else self.on_board(trial, static)
+            return self.on_devices(loaded)
+        return self.built() if self.settings.stage == "build" else self.on_board(loaded, static)
 
-    def on_board(self, trial: Trial, static: Report) -> Result:
+    def on_board(self, loaded: LoadedCase, static: Report) -> Result:
         self.enter("run")
-        why_vacuous, pages = vacuity(trial), self.settings.pages
-        inspection = self.inspect(trial) if pages == "all" else None
-        outcome = inspection.outcome if inspection else Outcome.of(trial, self.backend.run(trial, "", ""))
-        if trial.case.expect:
+        why_vacuous, pages = vacuity(loaded), self.settings.pages
+        inspection = self.inspect(loaded) if pages == "all" else None
+        outcome = inspection.outcome if inspection else Outcome.of(loaded, self.backend.run(loaded, "", ""))
+        if loaded.case.expect:
             outcome.report.findings += static.findings
-        result = verdicts.of_run(self.job.name, trial, outcome, why_vacuous)
+        result = verdicts.of_run(self.job.name, loaded, outcome, why_vacuous)
         wrong = result.status == FAIL and result.stage == "compare"
         # Watching a run slows it down, so only a case that has failed is run again to see why.
         if not inspection and (wrong or (result.status == FAIL and pages == "failures")):
             with self.explaining(result):
                 again = self.load()
-                assert isinstance(again, Trial)
+                assert isinstance(again, LoadedCase)
                 inspection = self.inspect(again)
         if inspection and wrong:
             result.diagnosis = "\n\n".join([*map(str, outcome.report.findings), *inspection.outputs()])
-        if trial.assumed:
-            assumed = "\n".join(f"assumed: {phrase}" for phrase in trial.assumed)
+        if loaded.assumed:
+            assumed = "\n".join(f"assumed: {phrase}" for phrase in loaded.assumed)
             result.diagnosis = f"{result.diagnosis}\n\n{assumed}".strip()
         if inspection and pages != "none":
             result.html = inspection.page()
         return result
 
-    def inspect(self, trial: Trial) -> Inspection:
+    def inspect(self, loaded: LoadedCase) -> Inspection:
         from ptokit.validate.explain.inspection import Inspection, Questions
 
         questions = Questions(events=0 if self.settings.pages == "none" else _TIMELINE_EVENTS)
-        return Inspection(trial, questions, self.settings.max_steps)
+        return Inspection(loaded, questions, self.settings.max_steps)
 
-    def load(self) -> Trial | Result:
+    def load(self) -> LoadedCase | Result:
         """A result, if there is nothing to run."""
         path, choices = self.job.path, self.settings.choices
         case = read_case(path, self.files) if is_case(path) else None
@@ -138,25 +138,25 @@ class Hearing:
         if case:
             kernels = compile_kernels(path, case, choices, self.files)
             self.enter("load")
-            trial = with_arrays(path, case, kernels, self.files)
+            loaded = with_arrays(path, case, kernels, self.files)
         else:
             kernel = load_kernel(path, choices, files=self.files)
             self.enter("load")
             try:
-                trial = fit(Bare(kernel, Request()), self.settings.max_steps).before
+                loaded = search_guesses(BareKernel(kernel, LaunchRequest()), self.settings.max_steps).before
             except Unlaunchable as problem:
                 if not (static := kernel.checked).ok:
                     return verdicts.of_check(self.job.name, static)
                 why = str(problem).removeprefix(f"{path}: ").replace(" with --entry", ", in a case")
                 return self.skipped(f"compiled and checked, but not run: {why}")
         self.enter("compile")
-        trial.change_kernels(lambda key, kernel: self.backend.compile(kernel, self.flags(trial, key)))
-        return trial
+        loaded.change_kernels(lambda key, kernel: self.backend.compile(kernel, self.flags(loaded, key)))
+        return loaded
 
-    def flags(self, trial: Trial, key: str) -> list[str]:
+    def flags(self, loaded: LoadedCase, key: str) -> list[str]:
         """For another compiler: a launch's own, unless the user has chosen otherwise."""
-        kernel, choices = trial.kernels[key], self.settings.choices
-        own = trial.case.program[key].flags if choices.insert_sync is None and not choices.level else None
+        kernel, choices = loaded.kernels[key], self.settings.choices
+        own = loaded.case.program[key].flags if choices.insert_sync is None and not choices.level else None
         rest = [flag for flag in own or kernel.flags if not flag.lstrip("-").startswith("pto-arch=")]
         return [f"--pto-arch={kernel.target.name}", *rest]
 
@@ -166,27 +166,27 @@ class Hearing:
     def built(self) -> Result:
         return Result(self.job.name, OK, "build", "built, not run", evidence=BUILT, vacuous=True)
 
-    def on_devices(self, trial: Trial) -> Result:
-        if not trial.case.outputs and self.settings.stage != "build":
+    def on_devices(self, loaded: LoadedCase) -> Result:
+        if not loaded.case.outputs and self.settings.stage != "build":
             self.enter("run")
-            after = trial.copy()
+            after = loaded.copy()
             outcome = Outcome.of(after, execute(after, self.settings.max_steps))
             if not outcome.passed:
                 return verdicts.of_run(self.job.name, after, outcome, None)
-            take_goldens(trial, after)
+            take_goldens(loaded, after)
         with self.folder() as folder:
             self.enter("build", self.settings.timeout + SLACK_SECONDS)
-            self.backend.build(trial, folder)
+            self.backend.build(loaded, folder)
             if self.settings.stage == "build":
                 return self.built()
-            self.attempts = self.attempts or Attempts(self)
-            result = self.attempts.run(trial, folder)
+            self.attempts = self.attempts or DeviceAttempts(self)
+            result = self.attempts.run(loaded, folder)
         if result.status == FAIL:
             with self.explaining(result):
-                verdicts.add_second_opinion(result, trial, self.settings.max_steps)
+                verdicts.add_second_opinion(result, loaded, self.settings.max_steps)
         return result
 
-    def verdict(self, before: Trial, after: Trial, report: Report) -> Result:
+    def verdict(self, before: LoadedCase, after: LoadedCase, report: Report) -> Result:
         """Of a run on a device."""
         return verdicts.of_run(self.job.name, after, Outcome.of(after, report), vacuity(before))
 
@@ -206,9 +206,9 @@ class Hearing:
     def failed(self, problem: Exception) -> Result:
         result = Result(self.job.name, FAIL, self.stage, str(problem), HARNESS)
         match problem:
-            case Failure():
-                result.blame, result.code = problem.signature.blame, problem.signature.code
-                result.cause = str(problem) if not result.code else problem.signature.meaning
+            case CommandFailure():
+                result.blame, result.code = problem.kind.blame, problem.kind.code
+                result.cause = str(problem) if not result.code else problem.kind.meaning
                 result.diagnosis = problem.log.strip()
             case CompileError():
                 result.blame, result.diagnosis = KERNEL, str(problem)

@@ -27,7 +27,7 @@ from ptokit.errors import InputError
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, Result, not_run
 from ptokit.validate.run.jobs import split_names
 from ptokit.validate.run.runner import run_one
-from ptokit.validate.run.workers import POLL_SECONDS, Sandbox
+from ptokit.validate.run.workers import POLL_SECONDS, WorkerPool
 
 if TYPE_CHECKING:
     from ptokit.validate.run.jobs import Job
@@ -71,12 +71,12 @@ class _Dispatcher:
         self.incidents: dict[str, str] = {}  # those of results that were not passed on
 
     def results(self, cancel: threading.Event) -> Generator[Result, None, None]:
-        last_hope = monotonic()
+        last_worker_seen = monotonic()
         while (self.waiting or self.running) and not cancel.is_set():
             workers = self.workers()
             if workers:
-                last_hope = monotonic()
-            elif monotonic() - last_hope > min(_PATIENCE_SECONDS, self.settings.timeout) or self.spent:
+                last_worker_seen = monotonic()
+            elif monotonic() - last_worker_seen > min(_PATIENCE_SECONDS, self.settings.timeout) or self.spent:
                 break
             while self.waiting and len(self.running) < 2 * sum(workers.values()):
                 self.submit(self.waiting.popleft(), list(workers))
@@ -98,15 +98,15 @@ class _Dispatcher:
         }
 
     def submit(self, job: Job, workers: list[str]) -> None:
-        parcel = {}
+        contents = {}
         for path in job.files:
             with suppress(OSError):  # the worker then says that it is missing
-                parcel[path] = Path(path).read_bytes()
+                contents[path] = Path(path).read_bytes()
         places = {"resources": {RESOURCE: 1}} if self.needs_device else {}
         preferred = {"workers": workers, "allow_other_workers": True} if self.spent else {}
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the arrays make a large task
             future = self.client.submit(
-                _work, (job, self.settings, self.run, parcel), pure=False, **places, **preferred
+                _work, (job, self.settings, self.run, contents), pure=False, **places, **preferred
             )
         self.running[future] = job
 
@@ -132,17 +132,17 @@ class _Dispatcher:
 
 def _work(order: tuple[Job, Settings, str, dict[str, bytes]]) -> tuple[str, Result]:
     """On a Dask worker. Its devices are those in PTOKIT_DEVICES, or as many from 0 up as it offers."""
-    job, settings, run, parcel = order
+    job, settings, run, contents = order
     worker = _dask.get_worker()
     offered = range(int(worker.state.total_resources.get(RESOURCE, 0)))
     devices = tuple(split_names(os.environ.get("PTOKIT_DEVICES", ""))) or tuple(map(str, offered))
-    sandbox, folder = _workplace()
+    pool, folder = _pool_and_folder()
     os.makedirs(state := os.path.join(folder, run), exist_ok=True)
-    return worker.address, run_one(sandbox, job, replace(settings, devices=devices), state, parcel)
+    return worker.address, run_one(pool, job, replace(settings, devices=devices), state, contents)
 
 
 @cache
-def _workplace() -> tuple[Sandbox, str]:
+def _pool_and_folder() -> tuple[WorkerPool, str]:
     folder = tempfile.mkdtemp(prefix="ptokit-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Sandbox(), folder
+    return WorkerPool(), folder

@@ -18,7 +18,7 @@ from ptokit.ir.diagnostics import suggestion
 from ptokit.validate.result import FAIL, HARNESS, SKIP, Result
 
 if TYPE_CHECKING:
-    from ptokit.validate.run.case_run import Hearing
+    from ptokit.validate.run.case_run import CaseRun
     from ptokit.validate.settings import Settings
 
 _GROUPS = ("qwen", "deepseek")  # upstream's names for all the samples that begin so
@@ -44,10 +44,10 @@ class Job:
             paths += [os.path.splitext(self.path)[0] + ".npz", *(kernels_named(self.path) or ())]
         return [file for path in paths if os.path.isfile(file := path.partition("::")[0])]
 
-    def hearing(self, settings: Settings, state: str, files: Files) -> Hearing:
-        from ptokit.validate.run.case_run import Hearing
+    def make_run(self, settings: Settings, state: str, files: Files) -> CaseRun:
+        from ptokit.validate.run.case_run import CaseRun
 
-        return Hearing(self, settings, state, files)
+        return CaseRun(self, settings, state, files)
 
     def answers_to(self, word: str) -> bool:
         """A case's name, a sample's (any folder above it), an id, or a glob of one of them."""

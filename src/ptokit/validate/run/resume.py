@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ptokit.validate.settings import Settings
 
 
-class Journal:
+class ResumeLog:
     """A result is reused only if its case's files, the tools and the settings that bear on it are as they were.
 
     A failure may come of a limit, so it is reused only under the same limits too.

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 from ptokit.validate.backends import make_backend
 from ptokit.validate.result import FAIL, HARNESS, INFRASTRUCTURE, NOT_RUN, Result, not_run
-from ptokit.validate.run.case_run import judge
-from ptokit.validate.run.workers import Lost, Sandbox, spread
+from ptokit.validate.run.case_run import run_case
+from ptokit.validate.run.workers import CallLost, WorkerPool, map_in_workers
 
 if TYPE_CHECKING:
     from ptokit.validate.run.jobs import Job
@@ -67,21 +67,21 @@ def _run_here(jobs: list[Job], settings: Settings, cancel: threading.Event | Non
     starved = False
     with tempfile.TemporaryDirectory(prefix="ptokit-", ignore_cleanup_errors=True) as state:
         task = partial(run_one, settings=settings, state=state)
-        with closing(spread(task, takewhile(lambda _: not starved, jobs), settings.jobs, cancel)) as results:
+        with closing(map_in_workers(task, takewhile(lambda _: not starved, jobs), settings.jobs, cancel)) as results:
             for result in results:
                 starved |= result.stage == NOT_RUN
                 yield result
 
 
 def run_one(
-    sandbox: Sandbox, job: Job, settings: Settings, state: str, parcel: dict[str, bytes] | None = None
+    pool: WorkerPool, job: Job, settings: Settings, state: str, contents: dict[str, bytes] | None = None
 ) -> Result:
     """A case whose worker dies gets a second chance, since the cause is often outside it."""
     start = monotonic()
     for attempt in 1, 2:
         try:
-            return sandbox.call(judge, job, settings, state, parcel, timeout=settings.timeout, memory=settings.memory)
-        except Lost as lost:
+            return pool.call(run_case, job, settings, state, contents, timeout=settings.timeout, memory=settings.memory)
+        except CallLost as lost:
             result = Result(job.name, FAIL, lost.stage, str(lost), INFRASTRUCTURE, attempts=attempt)
             if lost.fallback:
                 result = lost.fallback

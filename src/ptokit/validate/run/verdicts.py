@@ -10,7 +10,7 @@ from ptokit.validate.result import AGREES, CLEAN, EXPECTED, FAIL, HARNESS, INDEP
 
 if TYPE_CHECKING:
     from ptokit.analysis.findings import Finding, Report
-    from ptokit.validate.load.loaded_case import Trial
+    from ptokit.validate.load.loaded_case import LoadedCase
 
 
 def of_check(name: str, report: Report) -> Result:
@@ -21,13 +21,13 @@ def of_check(name: str, report: Report) -> Result:
     return result
 
 
-def of_run(name: str, trial: Trial, outcome: Outcome, vacuity: str | None) -> Result:
-    case, report = trial.case, outcome.report
+def of_run(name: str, loaded: LoadedCase, outcome: Outcome, vacuity: str | None) -> Result:
+    case, report = loaded.case, outcome.report
     result = Result(name, FAIL, "run", blame=KERNEL, cycles=report.cycles, attempts=1)
     result.findings = [finding_json(finding) for finding in report.findings]
     story = [*map(str, report.findings), *(f"mismatch: {comparison}" for comparison in outcome.mismatches)]
     if outcome.unwanted:
-        guesses = [guesses_behind(trial, finding) for finding in outcome.unwanted]
+        guesses = [guesses_behind(loaded, finding) for finding in outcome.unwanted]
         finding = outcome.unwanted[guesses.index([]) if [] in guesses else 0]
         result.info, result.code, result.cause = _headline(finding), finding.code, _cause(finding)
         if all(guesses):
@@ -47,10 +47,10 @@ def of_run(name: str, trial: Trial, outcome: Outcome, vacuity: str | None) -> Re
     return result
 
 
-def add_second_opinion(result: Result, trial: Trial, max_steps: int | None) -> None:
+def add_second_opinion(result: Result, loaded: LoadedCase, max_steps: int | None) -> None:
     """Run on the virtual board what failed on a device. A fault that it finds settles the blame."""
-    outcome = Outcome.of(trial, execute(trial, max_steps))
-    virtual = of_run(result.name, trial, outcome, None)
+    outcome = Outcome.of(loaded, execute(loaded, max_steps))
+    virtual = of_run(result.name, loaded, outcome, None)
     if virtual.status == OK:
         opinion = "On the virtual board it passes."
     else:

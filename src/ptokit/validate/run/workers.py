@@ -32,10 +32,10 @@ _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM
 _to_parent: Connection | None = None
 
 
-class Lost(Exception):
+class CallLost(Exception):
     """A call that did not return. `status` is its worker's exit status, or None if the time ran out.
 
-    `fallback` is what it last gave to `settle_for`.
+    `fallback` is what it last gave to `set_fallback`.
     """
 
     def __init__(self, stage: str, status: int | None, fallback: Any = None) -> None:
@@ -49,13 +49,13 @@ def announce(stage: str, seconds: float | None = None) -> None:
         _to_parent.send(("stage", (stage, seconds)))
 
 
-def settle_for(value: object) -> None:
+def set_fallback(value: object) -> None:
     """From within a call: leave this behind, should the call be lost."""
     if _to_parent:
         _to_parent.send(("fallback", value))
 
 
-class _Worker:
+class _WorkerProcess:
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
         code = (
@@ -87,8 +87,8 @@ class _Worker:
                 else:
                     return kind, content
         except (EOFError, OSError):
-            raise Lost(stage, shell_status(self.process.wait()), fallback) from None
-        raise Lost(stage, None, fallback)
+            raise CallLost(stage, shell_status(self.process.wait()), fallback) from None
+        raise CallLost(stage, None, fallback)
 
     def stop(self) -> None:
         """Gently first, so that it can end the command that it may be running."""
@@ -99,25 +99,25 @@ class _Worker:
         self.process.wait()
 
 
-class Sandbox:
+class WorkerPool:
     """It starts a worker for each call that is in progress at once, and keeps them for later calls."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._workers: set[_Worker] = set()
-        self._idle: list[_Worker] = []
+        self._workers: set[_WorkerProcess] = set()
+        self._idle: list[_WorkerProcess] = []
         self._closed = False
 
     def call(self, function: Callable[..., R], *arguments: Any, timeout: float, memory: int = 0) -> R:
         """Raises what the function raises, or Lost. Past `memory` MiB, the function gets a MemoryError."""
         with self._lock:
             if self._closed:
-                raise Lost("load", 128 + signal.SIGTERM)
-            worker = self._idle.pop() if self._idle else _Worker()
+                raise CallLost("load", 128 + signal.SIGTERM)
+            worker = self._idle.pop() if self._idle else _WorkerProcess()
             self._workers.add(worker)
         try:
             kind, content = worker.call((function, arguments, memory), timeout)
-        except Lost:
+        except CallLost:
             worker.stop()
             worker.connection.close()
             with self._lock:
@@ -140,24 +140,24 @@ class Sandbox:
             worker.connection.close()
 
 
-def spread(
-    task: Callable[[Sandbox, T], R], items: Iterable[T], jobs: int = 0, cancel: threading.Event | None = None
+def map_in_workers(
+    task: Callable[[WorkerPool, T], R], items: Iterable[T], jobs: int = 0, cancel: threading.Event | None = None
 ) -> Generator[R, None, None]:
-    """`task(sandbox, item)` for `jobs` items at a time (0: one a core), yielding the results as they come.
+    """`task(pool, item)` for `jobs` items at a time (0: one a core), yielding the results as they come.
 
     Setting `cancel`, or closing the iterator, ends the calls in progress.
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    jobs, sandbox, rest = jobs or cores or 1, Sandbox(), iter(items)
+    jobs, pool, rest = jobs or cores or 1, WorkerPool(), iter(items)
     with ThreadPoolExecutor(jobs) as threads:
         try:
-            running = {threads.submit(task, sandbox, item) for item in islice(rest, jobs)}
+            running = {threads.submit(task, pool, item) for item in islice(rest, jobs)}
             while running and not (cancel and cancel.is_set()):
                 done, running = wait(running, POLL_SECONDS, FIRST_COMPLETED)
                 yield from (future.result() for future in done)
-                running |= {threads.submit(task, sandbox, item) for item in islice(rest, len(done))}
+                running |= {threads.submit(task, pool, item) for item in islice(rest, len(done))}
         finally:
-            sandbox.close()
+            pool.close()
 
 
 def serve(descriptor: int, parent: int) -> None:

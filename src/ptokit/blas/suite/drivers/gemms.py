@@ -13,7 +13,7 @@ import numpy as np
 from ptokit.blas.constants import FP8, Algo, Compute, DataType, Op
 from ptokit.blas.routines import gemms
 from ptokit.blas.suite.bench import Bench, driver, numbers
-from ptokit.blas.suite.fills import DEFAULT_SEED, Fill
+from ptokit.blas.suite.fills import DEFAULT_SEED, FillPattern
 from ptokit.blas.suite.operands import applied, as_matrix
 from ptokit.blas.suite.rows import Row
 from ptokit.blas.suite.tolerances import Tolerance, mere_mare, mixed, of_row
@@ -100,7 +100,7 @@ def _types(row: Row) -> tuple[list[int], tuple[DataType, ...]]:
     return named, tuple(DataType(number) if number in _STORABLE else DataType.FP16 for number in named)
 
 
-def _fills(bench: Bench) -> list[Fill]:
+def _fills(bench: Bench) -> list[FillPattern]:
     return [bench.fill(f"{name}_fill") for name in "abc"]
 
 

@@ -11,7 +11,7 @@ from scipy.linalg import lapack as reference_lapack
 
 from ptokit.blas.constants import Op, Status
 from ptokit.blas.routines import lapack
-from ptokit.blas.suite.bench import Bench, Verdict, driver
+from ptokit.blas.suite.bench import Bench, RowVerdict, driver
 from ptokit.blas.suite.fills import DEFAULT_SEED, uniform
 from ptokit.blas.suite.operands import as_matrix, leading_in, shape_in
 from ptokit.blas.suite.tolerances import of_row
@@ -97,7 +97,7 @@ def _solved(lu: Array, pivots: Array, b: Array, transposed: bool = False) -> Arr
 def _same(name: str, got: Array, want: Any) -> None:
     if (wrong := np.flatnonzero(got != want)).size:
         at = wrong[0]
-        raise Verdict("FAIL", "compare", f"{name}[{at}] is {got[at]}, not {np.broadcast_to(want, got.shape)[at]}")
+        raise RowVerdict("FAIL", "compare", f"{name}[{at}] is {got[at]}, not {np.broadcast_to(want, got.shape)[at]}")
 
 
 def _with_info(routine: Callable[..., Status], info: Array | None, faults: dict[int, bool]) -> Callable[..., Status]:

@@ -13,10 +13,10 @@ from ptokit import blas
 from ptokit.blas.checks import vector_span
 from ptokit.blas.constants import DataType, Diag, Op, Uplo
 from ptokit.blas.suite.bench import Bench, driver, numbers
-from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.fills import FillPattern
 from ptokit.blas.suite.operands import (
     LEAST_DIAGONAL,
-    Vector,
+    VectorOperand,
     applied,
     array_of,
     as_matrix,
@@ -62,7 +62,7 @@ def _product(
         y.expect(y.values, exact)
 
 
-def _expect_sum(y: Vector, alpha: float, product: Array, beta: float) -> None:
+def _expect_sum(y: VectorOperand, alpha: float, product: Array, beta: float) -> None:
     """A factor of zero drops its term, with any NaN in it."""
     y.expect(np.where(alpha, alpha * product, 0) + (beta and beta * y.values))
 
@@ -109,7 +109,7 @@ def symmetric(bench: Bench) -> None:
     )
 
 
-def _batch(bench: Bench, name: str, n: int, count: int, nth: int, type_: DataType) -> Vector:
+def _batch(bench: Bench, name: str, n: int, count: int, nth: int, type_: DataType) -> VectorOperand:
     inc, fill = bench.row.integer(f"inc{name}"), bench.fill(name)
     span = vector_span(max(n, 1), inc)
     stride = bench.row.integer(f"stride{name}", default=span)
@@ -122,7 +122,7 @@ def _batch(bench: Bench, name: str, n: int, count: int, nth: int, type_: DataTyp
             values[index * room :][:span] = fill.strided(n, inc, bench.seed + nth + index)
         return values
 
-    return Vector(bench, name, bench.made(fill, size, make, type_), n, inc, type_, count, stride)
+    return VectorOperand(bench, name, bench.made(fill, size, make, type_), n, inc, type_, count, stride)
 
 
 def _pointers(data: Array | None, count: int) -> list[Array] | None:
@@ -157,7 +157,7 @@ def batched(bench: Bench) -> None:
 
 
 def _triangular(
-    bench: Bench, storage: list[Any], x: Vector, leading: Callable[[], list[Any]], tolerance: Tolerance = mixed
+    bench: Bench, storage: list[Any], x: VectorOperand, leading: Callable[[], list[Any]], tolerance: Tolerance = mixed
 ) -> None:
     """`storage` is the arguments between n and x. `leading` gives those that SciPy's routine takes before x."""
     uplo, trans, diag = (bench.row.enum(kind, name) for kind, name in ((Uplo, "uplo"), (Op, "trans"), (Diag, "diag")))
@@ -175,7 +175,7 @@ def _is_upper(bench: Bench) -> bool:
 @driver("strmv")
 def strmv(bench: Bench) -> None:
     _, n, lda = shape_in(bench.row, "n")
-    a: Any = bench.matrix(Fill("RANDOM", "UPPER" if _is_upper(bench) else "LOWER"), n, n, lda)
+    a: Any = bench.matrix(FillPattern("RANDOM", "UPPER" if _is_upper(bench) else "LOWER"), n, n, lda)
     _triangular(bench, [a, lda], vector_in(bench, "x", n, 1, "RANDOM"), lambda: [widened(a, n, n, lda)])
 
 
@@ -195,7 +195,7 @@ def triangular_band(bench: Bench) -> None:
     n, k, solves = bench.row.integer("n"), bench.row.integer("k"), bench.row.target == "stbsv"
     lda, fill = leading_in(bench.row, "lda", k + 1), "RANDOM_2" if solves else "RANDOM_0_1"
     above = k * _is_upper(bench)
-    a = band_of(bench, Fill.parse(fill), n, n, k - above, above, lda)
+    a = band_of(bench, FillPattern.parse(fill), n, n, k - above, above, lda)
     if solves:
         push_from_zero(a[above :: max(lda, 1)])
     _triangular(bench, [k, a, lda], vector_in(bench, "x", n, 1, fill), lambda: [k, widened(a, lda, n, lda)])

@@ -10,7 +10,7 @@ from scipy.linalg import blas as reference
 from ptokit import blas
 from ptokit.blas.constants import Side, Uplo
 from ptokit.blas.suite.bench import Bench, driver
-from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.fills import FillPattern
 from ptokit.blas.suite.operands import (
     array_of,
     as_matrix,
@@ -29,7 +29,7 @@ from ptokit.blas.suite.operands import (
 )
 from ptokit.blas.suite.tolerances import exact, mixed, of_row
 
-_SENTINEL = Fill("VALUE", first=-999)
+_SENTINEL = FillPattern("VALUE", first=-999)
 
 
 @driver("sger")

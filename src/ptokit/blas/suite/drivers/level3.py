@@ -10,7 +10,7 @@ from scipy.linalg.blas import dsymm, dtrmm, dtrsm
 from ptokit.blas.constants import Diag, Op, Side, Uplo
 from ptokit.blas.routines import level3
 from ptokit.blas.suite.bench import Bench, driver
-from ptokit.blas.suite.fills import Fill
+from ptokit.blas.suite.fills import FillPattern
 from ptokit.blas.suite.operands import as_matrix, push_from_zero
 from ptokit.blas.suite.tolerances import of_row
 
@@ -19,7 +19,7 @@ _SPECIAL_VALUES = {"nan": np.nan, "inf": np.inf}
 
 def _counting(bench: Bench, *layouts: tuple[int, int, int]) -> list[Any]:
     bench.notes.append("the vendor's driver asks for random data in a spelling that its parser takes as INDEX")
-    return [bench.matrix(Fill("INDEX"), *layout) for layout in layouts]
+    return [bench.matrix(FillPattern("INDEX"), *layout) for layout in layouts]
 
 
 def _problem(bench: Bench) -> tuple[int, int, int, int, int]:
@@ -78,7 +78,7 @@ def strsm(bench: Bench) -> None:
         bench.notes.append(
             "the vendor's driver makes ILLCOND as plain random numbers, and only leaves the diagonal small"
         )
-        fill = Fill(fill.method, "NORM", fill.first, fill.second)
+        fill = FillPattern(fill.method, "NORM", fill.first, fill.second)
     a, b = bench.matrix(fill, order, order, lda), bench.matrix(bench.fill("b"), m, n, ldb, nth=1)
     if a is not None and not ill_conditioned:
         push_from_zero(a[:: max(lda, order) + 1], order)

@@ -11,7 +11,7 @@ from ptokit.blas.plans.layouts import MatrixLayout, Order
 from ptokit.blas.routines.lt_product import MatmulDesc, lt_matmul
 from ptokit.blas.routines.lt_transform import MatrixTransformDesc, lt_matrix_transform
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
-from ptokit.blas.suite.fills import Fill, uniform, whole_numbers
+from ptokit.blas.suite.fills import FillPattern, uniform, whole_numbers
 from ptokit.blas.suite.operands import applied, type_in
 from ptokit.blas.suite.tolerances import exact, mere_mare
 from ptokit.board.numeric import Array
@@ -146,7 +146,11 @@ def matrix_transform(bench: Bench) -> None:
 
 def _floats(bench: Bench, layout: MatrixLayout, k: int, constant: float) -> Array:
     bound = 1 / np.sqrt(np.float32(max(k, 1)))
-    fill = Fill("VALUE", first=constant) if k >= _CONSTANT_FROM else Fill("RANDOM", first=bound, second=bound)
+    fill = (
+        FillPattern("VALUE", first=constant)
+        if k >= _CONSTANT_FROM
+        else FillPattern("RANDOM", first=bound, second=bound)
+    )
     return stored(fill.values(_size(bench, layout), bench.seed), _known(layout.type))
 
 
@@ -161,7 +165,9 @@ def _factor(bench: Bench, name: str, layout: MatrixLayout, k_by_rows: bool, nth:
     bench.reserve(2 * max(lines, 0) * pairs)
     exponents = whole_numbers(2 * max(lines, 0) * pairs, 127, 130, bench.seed + nth + 2)
     column = f"scale{name}_fill"
-    if bench.row.word(column, default="NONE") != "NONE" and bench.fill(column) == Fill("VALUE", first=0, second=0):
+    if bench.row.word(column, default="NONE") != "NONE" and bench.fill(column) == FillPattern(
+        "VALUE", first=0, second=0
+    ):
         bench.notes.append(f"{column} gives the byte 0, which is a scale of 2^-127; the vendor's reference takes 0")
         exponents[:] = 0
     table = exponents.reshape(-1, pairs or 1, 2) if k_by_rows else exponents.reshape(pairs or 1, -1, 2).swapaxes(0, 1)

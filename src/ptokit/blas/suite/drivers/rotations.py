@@ -8,7 +8,7 @@ import numpy as np
 
 from ptokit.blas.routines import rotations
 from ptokit.blas.suite.bench import Bench, driver, numbers, stored
-from ptokit.blas.suite.operands import Vector, is_for_a3, pair_in, single, type_in, vector_in
+from ptokit.blas.suite.operands import VectorOperand, is_for_a3, pair_in, single, type_in, vector_in
 from ptokit.blas.suite.tolerances import Tolerance, exact, mixed, of_row, within
 
 _NULL_BELOW = -99999  # how rotex's rows ask for a null c or s
@@ -27,7 +27,7 @@ def _tolerance(bench: Bench) -> Tolerance:
     )
 
 
-def _expect_rotated(x: Vector, y: Vector, matrix: list[float], tolerance: Tolerance = mixed) -> None:
+def _expect_rotated(x: VectorOperand, y: VectorOperand, matrix: list[float], tolerance: Tolerance = mixed) -> None:
     h11, h21, h12, h22 = matrix
     new_x, new_y = x.values.copy(), y.values.copy()
     if x.inc and y.inc:
