@@ -141,9 +141,9 @@ def unwritten(plane: Plane) -> Plane:
     return plane
 
 
-def narrow(rows: Size, element: ScalarType) -> Plane:
-    """One column, with each element in a block of its own."""
-    return allocate(vec_type(rows, 1, element, BLOCK_BYTES // element.bytes), rows, 1)
+def narrow(rows: Size, element: ScalarType, least: int = 1) -> Plane:
+    """One column, with each element in a block of its own, and at `least` so many elements from the next."""
+    return allocate(vec_type(rows, 1, element, max(BLOCK_BYTES // element.bytes, least)), rows, 1)
 
 
 def copy(source: Plane, destination: Plane) -> Plane:

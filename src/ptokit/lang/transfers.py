@@ -178,7 +178,8 @@ def store(plane: Plane, region: Region, add: bool = False) -> None:
 
     def store_spaced(column: Region, row: Plane, descends: bool) -> None:
         ascending = gathering.reverse(row) if descends else row
-        store_runs(column, planes.transpose(ascending, planes.narrow(row.cols, row.element)))
+        pitch = BOX if current().target.is_a3 else 1  # into shorter rows, A3 transposes on the scalar pipe
+        store_runs(column, planes.transpose(ascending, planes.narrow(row.cols, row.element, pitch)))
 
     if region.has_runs:
         store_runs(region, plane)
