@@ -58,7 +58,7 @@ def test_a_flag_that_does_not_balance_is_mended_and_named(lost, kept):
     assert sets(program) == [("MTE2", "V"), ("V", "MTE3")]
     [warning] = program._compiled.warnings
     assert warning.location.line == line_of(text, kept + ADDED)
-    assert "does not balance" in warning.message
+    assert "may not balance" in warning.message
 
 
 def test_what_cannot_be_mended_is_refused():

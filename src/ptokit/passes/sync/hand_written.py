@@ -59,7 +59,7 @@ def _with_callees(functions: list[Op], inserter: Inserter) -> set[Op]:
 
 
 def _mend_flags(functions: list[Op], checker: Checker, mended: set[object], inserter: Inserter) -> bool:
-    """Turns each set and each wait of a flag that does not balance into a pair. True if there was such a flag.
+    """Turns each set and each wait of a flag that may not balance into a pair. True if there was such a flag.
 
     That orders all that the author can have meant, also where no bytes show it, as before a notify.
     """
@@ -69,11 +69,11 @@ def _mend_flags(functions: list[Op], checker: Checker, mended: set[object], inse
     computed = {sync.pipes for sync in flags.values() if not isinstance(sync.event, int)}  # may be any id of the pair
     identity = {op: (sync.pipes, None if sync.pipes in computed else sync.event) for op, sync in flags.items()}
     broken: set[object] = set()
-    for fault in checker.shown.values():
+    for fault in (checker.doubts | checker.shown).values():
         for op in () if fault.kind in _OF_ORDER else [party.op for party in fault.parties if party.op in flags]:
             if identity[op] not in broken | mended:
                 broken.add(identity[op])
-                message = f"does not balance: {fault.headline}. Each use of this flag becomes a set and its wait"
+                message = f"may not balance: {fault.headline}. Each use of this flag becomes a set and its wait"
                 inserter.compiled.warnings.append(op.diagnostic(message, "warning"))
     paired = {op: _paired(op, flags[op]) for op in flags if identity[op] in broken}
     for block in {block: None for op in paired if op.parent for block in op.parent.blocks}:
