@@ -186,6 +186,13 @@ def test_batches(call, prefix, given, result, tolerance):
     assert_close(np.array([ys, y]).astype(float), [want, want], tolerance)
 
 
+def test_a_batch_may_lie_before_its_first_member(call):
+    a, x, y = random(2, M, N), random(2, N + 1), np.zeros((2, M), np.float32)
+    xs = [x[0, :N].copy(), x[1].copy()]  # the larger gets the lower address
+    call("sgemv_batched", Op.T, N, M, 1, list(a), N, xs, 1, 0, list(y), 1, 2)
+    assert_close(y, np.einsum("bij,bj->bi", a, x[:, :N]))
+
+
 @pytest.mark.parametrize("trans", Op)
 @pytest.mark.parametrize(("batch", "incx", "incy"), [((), 1, 1), ((2,), -2, -3)])
 def test_complex_product(call, trans, batch, incx, incy):

@@ -19,11 +19,13 @@ import ptokit.lang as pl
 INTEGERS = "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"
 TYPES = *INTEGERS, "float16", "bfloat16", "float32"
 ARITHMETIC = "float32", "float32", "float32", "int32", "int32", "int16", "float16"
+RARE = "int8", "uint8", "uint16", "uint32", "bfloat16"  # only some ops take them
 NAMES = {name: getattr(np, name, ml_dtypes.bfloat16) for name in TYPES}
 PLAIN = SimpleNamespace(
     zeros=np.zeros,
     full=np.full,
     where=np.where,
+    gather=np.take,
     maximum=np.maximum,
     minimum=np.minimum,
     range=lambda *ends, buffers: range(*ends),
@@ -49,7 +51,7 @@ class Program:
         self.random = random = Random(seed)
         self.arch = random.choice(["a3", "a5"])
         self.rows, self.cols = random.choice([2, 5, 17]), random.choice([3, 8, 12, 40])
-        self.main = random.choice(ARITHMETIC)
+        self.main = random.choice(RARE if self.chance(0.15) else ARITHMETIC)
         self.types = {name: random.choice([self.main, self.main, random.choice(TYPES)]) for name in "abuvw"}
         self.is_open = {name: self.chance(0.5) for name in "uvw"}
         self.tiles, self.indices, self.depth, self.in_loop, self.serial = {}, [], 0, False, 0
@@ -149,6 +151,8 @@ class Program:
             ):
                 bounded = "[:21]" if own == ("?",) and "+" not in shape[0] else ""
                 yield f"{name}{bounded}[{shape[0]}]", type_
+            if own == (rows, cols) and shape == (cols,) and name in "ab":
+                yield f"{name}[{at}, ::-1]", type_
             if isinstance(shape[0], str) and len(shape) == 1 and len(own) == 2 and self.chance(0.1):
                 yield f"{name}[{at}, {shape[0]}]", type_
 
@@ -160,7 +164,7 @@ class Program:
         return f"{text}.astype({type_})" if explicit else text
 
     def array(self, shape, type_, depth=2):
-        if type_ not in ARITHMETIC and depth:
+        if type_ not in (*ARITHMETIC, self.main) and depth:
             return self.converted(self.array(shape, self.main, depth - 1), self.main, type_)
         if not depth or self.chance(0.25):
             places = [*self.places(shape)]
@@ -184,7 +188,7 @@ class Program:
             return self.any(one, one, f"~{one}", lambda: f"({one} {self.any('&', '|', '^', '==')} ({x} > 1))")
 
         def reduced():
-            if shape not in ((self.cols,), (self.rows,)) or type_ == "float16":
+            if shape not in ((self.cols,), (self.rows,)) or type_.endswith("float16"):
                 return x
             axis = 0 if shape == (self.cols,) else 1
             source = (self.any(self.rows, self.ragged), self.cols) if axis == 0 else (self.rows, self.cols)
@@ -210,6 +214,7 @@ class Program:
             lambda: f"pl.where({mask()}, {self.array(shape, type_, depth - 1)}, {other()})",
             lambda: self.any(f"(-{x})", f"abs({x})", f"(+{x})", f"({x} ** 1)", f"({x} ** 2)", f"{x}.astype({type_})"),
             lambda: self.any(f"same({x})", f"{x}.copy()", f"({x} >> 1)" if type_ in INTEGERS else f"({x} / 2)"),
+            lambda: f"pl.gather({x}, pl.arange({shape[0]}) >> 1)" if shape == (self.cols,) else x,
             reduced,
             through,
             lambda: product() if self.chance(0.3) else x,

@@ -140,6 +140,22 @@ def test_a_saved_case_holds_integers_to_their_very_values(tmp_path):
         kernel.save_case(tmp_path / "half.json", x, x[2:], y, expected={"y": y + 0.5})
 
 
+def test_a_saved_case_suits_bytecode_and_another_compiler(tmp_path):
+    @pl.kernel
+    def kernel(x, n):
+        t = pl.empty(1, np.int32)
+        t[0] = x[: n + 1].sum()
+        x[n] = t[0]
+
+    x, compiler = np.ones(4, np.int32), tmp_path / "other.py"
+    kernel.save_case(tmp_path / "a.json", x, 1, expected={"x": [1, 2, 1, 1]})
+    command("ptobc", "encode", tmp_path / "a.pto", "-o", tmp_path / "a.ptobc")
+    assert not ptokit.load(tmp_path / "a.ptobc", insert_sync=True).run(x, 4)
+    knows_no_checks = "import sys; assert 'pto.expect' not in open(sys.argv[1]).read()"
+    compiler.write_text(f"{knows_no_checks}\nfrom ptokit.cli.ptoas import main; main()")
+    command("pto", "validate", tmp_path / "a.json", "--ptoas", shlex.join([sys.executable, str(compiler)]))
+
+
 def test_a_saved_case_has_every_rank(tmp_path):
     @pl.kernel
     def kernel(x, inbox):

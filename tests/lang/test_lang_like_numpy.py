@@ -129,7 +129,7 @@ def unwritten_sum(m, x, y, n):
 def unwritten_mask(m, x, y, n):
     t = m.empty(12)
     t[:n] = x[0, :n]
-    y[0, :3] = m.where(t > 2, 1.0, 0.0)[:3]
+    y[0, :3] = m.where(t.copy() > 2, 1.0, 0.0)[:3]
 
 
 @pytest.mark.parametrize(
@@ -155,6 +155,8 @@ def unwritten_mask(m, x, y, n):
         (lambda m, x, y, n: put(y[:n], x[:n] + x[1:][:n]), 3, 4, "invalid-shape", "do not match"),
         (lambda m, x, y, n: put(y[:n], m.where(x[:n] > 1, x[1:][:n], 0.0)), 3, 4, "invalid-shape", "do not match"),
         (lambda m, x, y, n: put(y[:, :4], x[:, :n] @ x.T[:8]), 8, 9, "invalid-shape", "do not match for '@'"),
+        (lambda m, x, y, n: put(y[0, :n][:8], x[0, :8] * 2), 8, 5, "invalid-shape", "one has 5 where the other has 8"),
+        (lambda m, x, y, n: put(y, m.zeros(min(n, 8)).sum()), 0, -1, "invalid-shape", "cannot have the size -1"),
         (ragged_pairs, 12, 10, "invalid-shape", "one has 4 where the other has 2"),
         (moving_slice_meets_a_tail, 12, 10, "invalid-shape", "one has 2 where the other has 4"),
         (changing_shape, 12, 5, "invalid-shape", "keeps its shape"),

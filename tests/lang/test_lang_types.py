@@ -97,6 +97,7 @@ BIG, SMALL = np.full((2, 8), 2**30, np.int32), np.full((2, 8), 100, np.int16)
         (lambda x, n: x.sum(axis=0) * n, SMALL, 2**24, (SMALL, 2**23), "in a wider type"),
         (lambda x, n: x.argmax(axis=0) + n + 2**30, SMALL, 2**30, (SMALL, 5), "in a wider type"),
         (lambda x, n: x * x.sum(), SMALL, 0, (SMALL // 10, 0), "in a wider type"),
+        (lambda x, n: x + n, SMALL, np.int32(32700), (SMALL, np.int32(5)), "in a wider type"),
         (lambda x, n: x + n, SMALL, 40000, (SMALL, 32767), "i16 cannot hold 40000"),
         (lambda x, n: pl.where(x < n, 1, 2), BIG, 2**32, (BIG, 2**30 + 1), "i32 cannot hold 4294967296"),
         (lambda x, n: pl.where(x > 0, x, 0.5), BIG + 1, 0, (BIG // 64, 0), "would round"),
@@ -128,6 +129,11 @@ def test_a_number_must_fit_the_element_that_it_is_assigned_to(arch):
         result(lambda x, n: pl.where(x > -1, 1, 2), x.astype(np.uint32), np.int32, arch)
     assert result(lambda x, n: x[0] + 1, np.full(1, 32767, np.int16), np.int16, arch) == -32768
     assert result(lambda x, n: x & 0xFF00, np.full(1, -1, np.int16), np.int16, arch) == -256
+
+
+def test_inverting_a_number_of_numpys(arch):
+    x = np.full(1, 5, np.uint8)
+    assert result(lambda x, n: ~x[0] + 1000 * int(~n) + 2000 * int(~(x[0] > 9)), x, np.int32, arch, np.True_) == 2250
 
 
 def test_where_keeps_a_fraction(arch):

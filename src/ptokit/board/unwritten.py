@@ -13,7 +13,6 @@ import numpy as np
 
 from ptokit.board.edges import describe_elements
 from ptokit.board.journal import Fault, Party
-from ptokit.board.meaning import meaning_of
 from ptokit.board.observer import Observer
 from ptokit.ops.layouts import first_source
 
@@ -130,8 +129,8 @@ def _changes(
     """For each result, the bits that depend on the marked ones. Memory is left as it was."""
     saved = [(window, _bits(window)) for _, window in (*work.reads, *work.writes)]
     everything = [~np.zeros_like(_bits(window)) for window in results]
-    meaning, trials = meaning_of(work.op.decl), []
-    if not (work.action and meaning and meaning.computes):
+    trials = []
+    if not (work.action and results):
         return everything
     for byte in _TRIAL_BYTES:
         for window, marks in sources:

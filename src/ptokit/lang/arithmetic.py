@@ -34,6 +34,8 @@ def calculate(name: str, *operands: Any) -> Any:
     if kind_of(*operands) is not F32:
         if name == "invert" and kind_of(first) is I1 and dtype is None:
             raise Refusal("'~' makes -1 or -2 of Python's booleans; write 'not'")
+        if name == "invert" and dtype is not None and dtype.kind == "u" and dtype.itemsize < 8:
+            return with_type(first ^ int(np.iinfo(dtype).max), dtype)
         if name in ("lshift", "rshift"):
             expect(all_of(last >= 0, last < 64), "trap", "a shift needs a count from 0 to 63, not {}", last)
         if name in ("neg", "abs") and dtype is None:

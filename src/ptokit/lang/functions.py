@@ -10,10 +10,10 @@ from ptokit.ir.types import F32, I32, I64, TileType, intern
 from ptokit.lang import gathering, planes, scalars
 from ptokit.lang.arithmetic import common_type, with_type
 from ptokit.lang.arrays import Array, elementwise, fitted_shape, unary
-from ptokit.lang.checks import INT64, expect_to_fit, expect_within
+from ptokit.lang.checks import INT64, expect, expect_to_fit, expect_within
 from ptokit.lang.elements import element_of
 from ptokit.lang.scalars import Scalar, from_value, integer, kind_of, to_value
-from ptokit.lang.shapes import as_shape, most, show
+from ptokit.lang.shapes import Shape, as_shape, most, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Tensor
 from ptokit.lang.tiles import Filled, Tile
@@ -40,9 +40,16 @@ def cdiv(a: Any, b: Any) -> Any:
     return (a + (b - 1)) // b
 
 
+def _tile_shape(sizes: Any) -> Shape:
+    shape = as_shape(sizes)
+    for size in shape:
+        expect(size >= 0, "invalid_shape", "a tile cannot have the size {}", size)
+    return shape
+
+
 def full(shape: Any, value: Any, dtype: Any = np.float32) -> Tile:
     kind_of(value)
-    return Filled(as_shape(shape), element_of(dtype), value)._widened(dtype is int)
+    return Filled(_tile_shape(shape), element_of(dtype), value)._widened(dtype is int)
 
 
 def zeros(shape: Any, dtype: Any = np.float32) -> Tile:
@@ -51,7 +58,7 @@ def zeros(shape: Any, dtype: Any = np.float32) -> Tile:
 
 def empty(shape: Any, dtype: Any = np.float32, **layout: Any) -> Tile:
     """A tile with no contents yet. With `space=` and other fields of a `tile_buf`, just that buffer, for `op`."""
-    shape, element = as_shape(shape), element_of(dtype)
+    shape, element = _tile_shape(shape), element_of(dtype)
     if not layout:
         return Filled(shape, element, None)._widened(dtype is int)
     if len(shape) != 2:

@@ -101,13 +101,13 @@ def _ascending(item: slice, step: int, extent: Size) -> tuple[Size, Size]:
     size = _steps(size, step)
     if same(size, extent) and same(start, 0) and item.stop is None:
         return start, extent
+    moves = isinstance(start, Scalar)
     if not isinstance(size, Scalar):
-        return start, Sliced(size) if isinstance(start, Scalar) else size
-    if item.stop is None:
+        return start, Sliced(size, moves)
+    if item.stop is None or bounds(asked)[1] == inf:
         return start, Ragged(size, inf, inf)
-    if isinstance(asked, Scalar):
-        return start, Ragged(size, -(-bounds(asked)[1] // step) if bounds(asked)[1] < inf else inf, inf)
-    return start, Ragged(size, *[_steps(asked, step)] * 2)
+    full = _steps(int(bounds(asked)[1]), step)
+    return start, Ragged(size, full, inf if isinstance(asked, Scalar) else full, moves)
 
 
 def _descending(item: slice, step: int, extent: Size) -> tuple[Size, Size]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import F32, INDEX, PointerType, ScalarType, intern
-from ptokit.lang.checks import INT64
+from ptokit.lang.arithmetic import with_type
+from ptokit.lang.checks import INT64, numpy_type
 from ptokit.lang.elements import element_of
 from ptokit.lang.scalars import Scalar, from_value, is_number, kind_of
 from ptokit.lang.shapes import UNBOUNDED
@@ -21,10 +22,14 @@ _NUMBERS: dict[object, ScalarType] = {int: INDEX, bool: INDEX, float: F32}
 
 
 class Form(NamedTuple):
-    """What is compiled in. `sizes` is None for a number, and has None for each size that is passed."""
+    """What is compiled in. `sizes` is None for a number, and has None for each size that is passed.
+
+    `dtype` is that of a number which is one of NumPy's, where no annotation makes it one of Python's.
+    """
 
     element: ScalarType
     sizes: tuple[int | None, ...] | None = None
+    dtype: np.dtype[Any] | None = None
 
     def passed(self, argument: Any) -> list[Any]:
         if self.sizes is None:
@@ -35,7 +40,8 @@ class Form(NamedTuple):
         """Adds it to the function that is being built."""
         trace = current()
         if self.sizes is None:
-            return Scalar(trace.add_argument(trace.root, self.element, name))
+            number = Scalar(trace.add_argument(trace.root, self.element, name))
+            return with_type(number != 0 if self.dtype is np.dtype(bool) else number, self.dtype)
         pointer = trace.add_argument(trace.root, intern(PointerType(self.element)), name)
         shape = [
             from_value(trace.add_argument(trace.root, INDEX, f"{name}_size{axis}"), least=0) if size is None else size
@@ -66,7 +72,7 @@ def form_of(name: str, wanted: Declared | ScalarType | None, argument: Any) -> F
             raise Refusal(f"'{name}' must be an integer, not {argument!r}")
         if (wanted or kind) is INDEX and not INT64[0] <= int(argument) <= INT64[1]:
             raise Refusal(f"'{name}' is {argument}, and a kernel's integers have 64 bits")
-        return Form(wanted or kind)
+        return Form(wanted) if wanted else Form(kind, dtype=numpy_type(argument))
     if not isinstance(argument, np.ndarray) or isinstance(wanted, ScalarType):
         expected = "a number" if isinstance(wanted, ScalarType) else "a NumPy array" + " or a number" * (not wanted)
         raise Refusal(

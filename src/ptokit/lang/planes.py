@@ -147,8 +147,16 @@ def narrow(rows: Size, element: ScalarType, least: int = 1) -> Plane:
 
 
 def copy(source: Plane, destination: Plane) -> Plane:
-    emit("tmov", src=source.movable(), dst=destination.movable())
+    as_moved = _as_words if source.element.bits == 64 and current().target.is_a5 else Plane.movable
+    emit("tmov", src=as_moved(source), dst=as_moved(destination))
     return destination
+
+
+def _as_words(plane: Plane) -> Plane:
+    """A5 copies no elements of 64 bits."""
+    if plane.pitch != plane.type.cols:
+        raise Refusal(f"on A5 some columns of a tile of {plane.element.name} cannot be copied; slice the tensor")
+    return plane.reshaped(plane.type.replace(cols=2 * plane.type.cols, element=I32), plane.rows, 2 * plane.cols)
 
 
 def insert(source: Plane, destination: Plane) -> None:
@@ -162,9 +170,8 @@ def fill(plane: Plane, number: Any) -> Plane:
     if is_byte and plane.value.owner.decl.place == "alloc":  # A3 fills no bytes
         pairs = plane.type.replace(cols=plane.type.cols // 2, element=SCALARS["i16"])
         byte = as_element(number, plane.element).const & 0xFF if number else 0
-        emit(
-            "texpands", scalar=to_value(byte * 0x101, pairs.element), dst=plane.movable().reshaped(pairs, *pairs.shape)
-        )
+        whole = plane.movable().reshaped(pairs, *pairs.shape)
+        emit("texpands", scalar=to_value(byte * 0x101, pairs.element), dst=whole)
     else:
         emit("texpands", scalar=as_element(number, plane.element), dst=plane)
     return plane

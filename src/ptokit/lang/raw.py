@@ -9,14 +9,14 @@ from ptokit.ir.diagnostics import suggestion
 from ptokit.ir.nodes import Value
 from ptokit.ir.signature import Slot
 from ptokit.ir.types import F32, I32, INDEX, SCALARS, ScalarType, ShapedType, Type, intern
-from ptokit.lang import planes, transfers
-from ptokit.lang.arrays import Array, plane_sizes
+from ptokit.lang import transfers
+from ptokit.lang.arrays import Array
 from ptokit.lang.elements import element_of
 from ptokit.lang.scalars import from_value, is_number, kind_of, to_value
 from ptokit.lang.shapes import is_one, same_shape
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Tensor
-from ptokit.lang.tiles import Relabelled, Tile
+from ptokit.lang.tiles import Filled, Relabelled, Tile
 from ptokit.lang.trace import current
 from ptokit.ops.declaration import Decl
 from ptokit.ops.registry import lookup
@@ -43,7 +43,7 @@ def op(name: str, /, *operands: Any, result: Any = None, **fields: Any) -> Any:
     fields = dict(zip(free, operands)) | fields
     first = next((x for role, x in fields.items() if isinstance(x, Array) and role in decl.operands), None)
     if first is not None and "dst" in free[len(operands) :]:
-        fields["dst"] = Tile(first._shape, first._element, planes.new(*plane_sizes(first._shape), first._element))
+        fields["dst"] = Filled(first._shape, first._element, None)
     element = first._element if first is not None else None
     converted = {key: _field(decl, key, given, element) for key, given in fields.items() if given is not None}
     types = [slot.fixed or _result_type(decl, result, element) for slot in decl.results.values()]

@@ -15,15 +15,22 @@ UNBOUNDED = 1 << 62  # the size of what a pointer points at
 
 
 class Sliced(int):
-    """The constant size of a slice that moves at run time. Any other such slice must be as long, tail or not."""
+    """The constant size of a slice. Only if it stays in place can it meet the tail of a slice that `moves`."""
+
+    moves: bool
+
+    def __new__(cls, size: int, moves: bool = True) -> Sliced:
+        sliced = super().__new__(cls, size)
+        sliced.moves = moves
+        return sliced
 
 
 class Ragged(Scalar):
     """The run-time size of a slice. It is a tail for a tile whose constant size is within `_fits`."""
 
-    def __init__(self, size: Scalar, least: float, most: float) -> None:
+    def __init__(self, size: Scalar, least: float, most: float, moves: bool = False) -> None:
         super().__init__(size._value)
-        self._fits = least, most
+        self._fits, self._moves = (least, most), moves
 
 
 def as_shape(sizes: Any) -> Shape:
@@ -79,19 +86,29 @@ def meet(a: Size, b: Size, are_tiles: tuple[bool, bool], problem: str) -> Size:
     It is the smaller, so that a device, which checks nothing, stays within both.
     """
     if same(a, b):
-        return b if isinstance(b, Sliced) or _fits(b) > _fits(a) else a
+        return max(a, b, key=lambda size: (_fits(size), isinstance(size, Sliced) and 1 + size.moves))
     if isinstance(a, int) and isinstance(b, int):
         raise Refusal(problem)
     common = least(a, b)
     for whole, tail, is_tile in (a, b, are_tiles[0]), (b, a, are_tiles[1]):
-        if is_tile and type(whole) is int and _fits(tail)[0] <= whole <= _fits(tail)[1]:
+        if is_tile and isinstance(whole, int) and _is_tail(tail, whole):
             return tail if same(common, tail) else common
     if (holds := a == b) is False:
         raise Refusal(problem)
     expect(holds, "invalid_shape", f"{problem}: one has {{}} where the other has {{}}", a, b)
     if not isinstance(common, Scalar):
         return Sliced(common)
-    return Ragged(common, *max(_fits(a), _fits(b)))
+    return Ragged(common, *max(_fits(a), _fits(b)), _moves(a) and _moves(b))
+
+
+def _is_tail(size: Size, whole: int) -> bool:
+    if isinstance(whole, Sliced) and (whole.moves or not _moves(size)):
+        return False
+    return _fits(size)[0] <= whole <= _fits(size)[1]
+
+
+def _moves(size: Size) -> bool:
+    return not isinstance(size, Ragged) or size._moves
 
 
 def _fits(size: Size) -> tuple[float, float]:

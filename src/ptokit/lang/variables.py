@@ -67,7 +67,7 @@ def needed(function: ast.FunctionDef) -> dict[ast.stmt, set[str]]:
                 found[statement], live = live | captured, live | _read(head)
             elif isinstance(statement, ast.Break | ast.Continue):
                 live = at_top
-            else:
+            elif not (isinstance(statement, ast.AnnAssign) and statement.value is None):
                 found[statement] = live | captured
                 live = live - assigned([statement]) | _read(statement)
         return live

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ptokit.ir.diagnostics import CompileError
+from ptokit.ops.index import FAMILIES
 from ptokit.passes.options import Options
 from ptokit.program import Program, read
 from ptokit.validate.backends import Backend
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 _REJECTED = FailureKind("the compiler failed", KERNEL)
 _UNREADABLE = FailureKind("the compiler's IR cannot be read", HARNESS)
+# The lines that a Python kernel has for our board alone, which another compiler does not know.
+_EXPECTATIONS = re.compile(rf"(?m)^ *({'|'.join(FAMILIES['expectations'].split())}) %.*".encode())
 
 
 class Virtual(Backend):
@@ -40,7 +44,7 @@ class Virtual(Backend):
             return kernel
         with tempfile.TemporaryDirectory(prefix="ptokit-") as folder:
             source, output = Path(folder, os.path.basename(kernel.name)), Path(folder, "planned.ir")
-            source.write_bytes(kernel.source)
+            source.write_bytes(_EXPECTATIONS.sub(b"", kernel.source))
             try:
                 call(
                     [*self.ptoas, source.name, *flags, "--emit-pto-ir", "-o", str(output)],
