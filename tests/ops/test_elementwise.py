@@ -222,7 +222,7 @@ def test_a_mask_carries_a_comparison_to_a_select(arch, mode, holds):
         pto.tsels ins(%n, %a, %c9_f32) outs(%e)"""
     out = run_op(body, arch, a=(t, A), b=(t, B), m=mask, n=mask, d=t, e=t)
     bits = [sum(int(bit) << i for i, bit in enumerate(row)) for row in holds]
-    assert [int.from_bytes(row.tobytes(), "little") for row in out["m"]] == bits
+    assert [int.from_bytes(row.tobytes(), "little") % 2**20 for row in out["m"]] == bits
     np.testing.assert_array_equal(out["d"], np.where(holds, A, B))
     np.testing.assert_array_equal(out["e"], np.where(A > 2, A, 9))
 

@@ -22,8 +22,8 @@ FAMILIES = {
     "calls": "func.call pto.section.cube pto.section.vector",
     "collectives": "pto.comm.tbroadcast pto.comm.tgather pto.comm.treduce pto.comm.tscatter",
     "comm": "pto.comm.tget pto.comm.tnotify pto.comm.tput pto.comm.ttest pto.comm.twait",
-    "compound": "pto.taddc pto.taddrelu pto.taddsc pto.taxpy pto.tfmod pto.tfmods pto.tlrelu pto.tpow pto.tpows "
-    "pto.tprelu pto.trem pto.trems pto.tsubc pto.tsubsc",
+    "compound": "pto.taddc pto.taddrelu pto.taddsc pto.taxpy pto.tlrelu pto.tpow pto.tpows pto.tprelu pto.tsubc "
+    "pto.tsubsc",
     "convert": "pto.tcvt",
     "crosscore": "pto.set_cross_block pto.set_ffts pto.set_intra_block pto.sync.set pto.sync.wait pto.syncall "
     "pto.wait_cross_block pto.wait_intra_block",
@@ -57,6 +57,7 @@ FAMILIES = {
     "rearrange": "pto.tconcat pto.tconcatidx pto.tfillpad pto.tfillpad_expand pto.ttrans",
     "reductions": "pto.tcolargmax pto.tcolargmin pto.tcolmax pto.tcolmin pto.tcolprod pto.tcolsum pto.trowargmax "
     "pto.trowargmin pto.trowmax pto.trowmin pto.trowprod pto.trowsum",
+    "remainders": "pto.tfmod pto.tfmods pto.trem pto.trems",
     "scalar": "pto.cmo.cacheinvalid pto.fence.barrier_all pto.get_block_idx pto.get_block_num "
     "pto.get_subblock_idx pto.get_subblock_num pto.load_scalar pto.store_scalar pto.tgetval "
     "pto.tsetval",

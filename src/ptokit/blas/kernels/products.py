@@ -116,7 +116,7 @@ def store_saturated(out: Any, values: Any) -> None:
     if out.dtype == np.int8:
         values = lang.minimum(lang.maximum(values, -128), 127)
     elif out.dtype == DataType.FP8_E4M3.dtype:
-        values = lang.op("tcvt", values, lang.empty(values.shape, out.dtype), sat_mode="ON")
+        values = lang.minimum(lang.maximum(values, -448), 448)
     out[...] = values
 
 

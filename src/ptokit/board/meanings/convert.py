@@ -40,7 +40,9 @@ def convert(op: Op, target: Target, src: Array, dst: Array, rmode: str, sat_mode
         problem = f"asks to saturate numbers that are too large for {result}"
         fix = "clamp them with tmins and tmaxs first"
         header = "npu/a5/TCvt.hpp:2846" if target.is_a5 else "npu/a2a3/TCvt.hpp:1254"
-        raise breach_fault(op, target, Breach(problem, "converts as it does without saturation", fix, header))
+        raise breach_fault(
+            op, target, Breach(problem, "issues the same instruction as without saturation", fix, header)
+        )
 
 
 def _rounding(asked: str, source: ScalarType, result: ScalarType) -> str:

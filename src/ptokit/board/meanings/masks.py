@@ -16,9 +16,9 @@ from ptokit.target import REPEAT_BYTES, Target
 
 @computes("pto.tcmp")
 def compare(target: Target, src0: Array, src1: Array, dst: Array, cmpMode: str) -> None:
-    """The bits from the last valid column to the end of its repeat are cleared."""
+    """From the last valid column to the end of its repeat, A5 clears the bits. A3 compares whatever lies there."""
     cols = src0.shape[1]
-    bits = np.zeros((len(dst), dst.shape[1] * dst.itemsize * 8), bool)
+    bits = np.full((len(dst), dst.shape[1] * dst.itemsize * 8), target.is_a3)
     if target.is_a3 and cmpMode == "ne":  # the rest of each row is inverted
         lanes = REPEAT_BYTES // src0.itemsize
         compared = -(-cols // lanes) * lanes

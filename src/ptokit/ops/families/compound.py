@@ -1,11 +1,10 @@
-"""Element-wise ops that take several instructions: remainders, powers, leaky ReLUs and fused sums."""
+"""Element-wise ops that take several instructions: powers, leaky ReLUs and fused sums."""
 
 from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
-from ptokit.ops.layouts import storage
 from ptokit.ops.limits.masks import mask_has_room
 from ptokit.ops.limits.pointwise import (
     fits_repeat_fields,
@@ -13,7 +12,6 @@ from ptokit.ops.limits.pointwise import (
     rereads,
     same_valid_or_idle,
     scratch,
-    share_bytes,
     span,
 )
 from ptokit.ops.pointwise import (
@@ -21,7 +19,6 @@ from ptokit.ops.pointwise import (
     BYTES_TOO,
     EVERY_NUMBER,
     FLOATS,
-    NUMBERS,
     SIGNED,
     WITH_SCALAR,
     a3_scratch,
@@ -43,8 +40,7 @@ from ptokit.ops.rules import (
     same_valid,
     when,
 )
-from ptokit.ops.steps import TMP, Step, Use, over
-from ptokit.target import REPEAT_BYTES
+from ptokit.ops.steps import Step, over
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,105 +50,11 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.ops.contract import Call, Limit
     from ptokit.ops.declaration import Rule
-    from ptokit.target import Target
 
 _SCALAR_MATCHES = same_element("scalar dst")
 
 
 _SCALAR_FIELDS = fits_repeat_fields("src", "scalar")
-
-# Remainders: `trem` takes the sign of the divisor, and `tfmod` that of the dividend.
-
-
-def _remainder_tmp_bytes(dst: TileType, cols: int) -> int:
-    """A row of quotients at the pitch of dst, then a mask, whose address A3 first spreads over a repeat or a row."""
-    mask = 4 * cols if dst.element.is_integer else REPEAT_BYTES
-    return 4 * dst.cols + max(mask, -(-cols // 64) * 8)
-
-
-def _remainder_scratch(op: Op, target: Target) -> Scratch | None:
-    dst = storage(op["dst"])
-    blocks = -(-_remainder_tmp_bytes(dst, dst.cols) // BLOCK_BYTES)
-    return Scratch(vec_tile(1, blocks * BLOCK_BYTES // 4, dst.element)) if target.is_a3 else None
-
-
-def _remainder_steps(*sources: str) -> Callable[[Op, Target], list[Step]]:
-    reads = [over(role, "dst") for role in sources]
-
-    def steps(op: Op, target: Target) -> list[Step]:
-        if target.is_a5:
-            return [Step("V", reads, ["dst"])]
-        converted: list[Use] = reads if op.tile("dst").element.is_integer else []  # to f32 and back, where they lie
-        return [Step("V", reads, ["dst", TMP, *converted])]
-
-    return steps
-
-
-def _converts_each_once(call: Call) -> Breach | None:
-    dst = call.tile("dst")
-    if dst.type.element.is_integer and share_bytes(call.tile("src0"), call.tile("src1"), *dst.valid):
-        return Breach(
-            "has both sources of integers on the same bytes",
-            "converts each to f32 where it lies, and so those bytes twice",
-            "copy one source to a tile of its own",
-            "npu/a2a3/TRem.hpp:81",
-        )
-    return None
-
-
-pointwise(
-    "trem",
-    "src0 src1 tmp? dst",
-    "si32 f32",
-    NUMBERS,
-    rules=[row_major("tmp"), on_a3(same_element("dst tmp"))],
-    headers="TRem.hpp",
-    a3_limits=[
-        rereads("src0 src1"),
-        _converts_each_once,
-        scratch(lambda call: _remainder_tmp_bytes(call.tile("dst").type, call.tile("dst").valid[1]), "src0 src1 dst"),
-    ],
-    precision="Rem",
-    steps=_remainder_steps("src0", "src1"),
-    scratch=_remainder_scratch,
-    cost="div",
-    in_place="",
-)
-pointwise(
-    "trems",
-    "src scalar:scalar tmp? dst",
-    "si32 f32",
-    NUMBERS,
-    rules=[_SCALAR_MATCHES, row_major("tmp"), on_a3(same_element("dst tmp"))],
-    headers="TRemS.hpp",
-    a3_limits=[rereads("src"), scratch(lambda call: 4 * call.tile("dst").valid[1], "src dst")],
-    steps=_remainder_steps("src"),
-    scratch=a3_scratch(lambda dst: shaped_like(dst, 1)),
-    cost="div",
-    in_place="",
-)
-pointwise(
-    "tfmod",
-    BINARY,
-    "f32",
-    NUMBERS,
-    headers="TFmod.hpp TFMod.hpp",
-    a3_limits=[rereads("src0 src1")],
-    precision="Fmod",
-    cost="div",
-    in_place="",
-)
-pointwise(
-    "tfmods",
-    WITH_SCALAR,
-    "f32",
-    NUMBERS,
-    rules=[_SCALAR_MATCHES],
-    headers="TFmodS.hpp TFModS.hpp",
-    a3_limits=[rereads("src")],
-    cost="div",
-    in_place="",
-)
 
 # Powers
 
