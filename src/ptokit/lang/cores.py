@@ -28,7 +28,7 @@ def make_module(trace: Trace, name: str) -> Op:
     for op in cores:
         if op.name == "pto.syncall" and "core_type" not in op.attrs:
             op.set_attr("core_type", _CORE_TYPES[kinds])
-    shares = {kind: _share(body.ops, kind, cores) for kind in kinds}
+    shares: dict[str, _Projection] = {kind: _share(body.ops, kind, cores) for kind in kinds}
     for op in cores:
         if op.decl.board_only:
             _add_check(op, shares)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ptokit.ir.nodes import Value
-from ptokit.ir.types import BLOCK_BYTES, F32, SCALARS, ScalarType, TileType, intern
+from ptokit.ir.types import BLOCK_BYTES, F32, I32, SCALARS, ScalarType, TileType, intern
 from ptokit.lang.checks import as_element
 from ptokit.lang.flow import unless_empty
 from ptokit.lang.scalars import Scalar, Size, from_element, kind_of, same, to_value

@@ -49,8 +49,8 @@ def definition(code: CodeType) -> tuple[Source, ast.FunctionDef | ast.Lambda] | 
     source, functions = _parsed(code.co_filename, "".join(linecache.getlines(code.co_filename)))
     found = functions.get((code.co_name, code.co_firstlineno), [])
     if len(found) > 1:  # the last that has all of the code in its body is the innermost
-        found = [node for node in found if isinstance(node, ast.Lambda) and _spans(node.body, code)][-1:]
-    return (source, found[0]) if found else None
+        found = [node for node in found if isinstance(node, ast.Lambda) and _spans(node.body, code)]
+    return (source, found[-1]) if found else None
 
 
 def _spans(body: ast.expr, code: CodeType) -> bool:
