@@ -370,3 +370,21 @@ def test_a_boxed_subview_starts_on_a_box(row, found):
         %s = pto.subview %m[%row, %c0] sizes [16, 16] : {whole} -> {part}
         %rows, %cols = pto.get_validshape %s : {part}"""
     assert kinds(compile(kernel(body, "%row: index")).run(row)) == found
+
+
+def test_a_boxed_row_is_stored_as_a_plain_one():
+    body = f"""%t = pto.alloc_tile : {tile(1, 128, "ui8", slayout="row_major")}
+    %out = view %y[%c0, %c0] 1x128 of 1x128
+    pto.tstore ins(%t) outs(%out)"""
+    cpp = compile(kernel(body, "%y: !pto.ptr<ui8>"), "a5").cpp
+    stored = cpp.partition("TSTORE(")[2].partition(")")[0].split(", ")[1]
+    assert "SLayout::NoneBox" in next(line for line in cpp.splitlines() if f"> {stored}" in line)
+
+
+def test_a_load_into_scaling_memory_is_an_error_on_the_board():
+    body = f"""%t = pto.alloc_tile : {tile(1, 32, "f16", "scaling")}
+    %in = view %x[%c0, %c0] 1x32 of 1x32
+    pto.tload ins(%in) outs(%t)"""
+    program = compile(kernel(body, "%x: !pto.ptr<f16>"), "a5")
+    assert "moves nothing" in program._compiled.warnings[0].message
+    assert [finding.kind for finding in program.run(np.zeros(32, np.float16)).findings] == ["library-limit"]

@@ -44,7 +44,7 @@ def test_accepted(arch, body, type_, element, cpp):
     ("arch", "body", "type_", "element", "message"),
     [
         ("a3", LOAD, ACC, "f32", "in vec or mat"),
-        ("a5", LOAD, ACC, "f32", "in vec or mat"),
+        ("a5", LOAD, ACC, "f32", "in vec or mat or left"),
         ("a3", LOAD + " pad_mode = <PadValue> pad_value = %c0_f32 : f32", VEC, "f32", "TLOAD does not take"),
         ("a5", LOAD + " init_out_buffer = true", VEC, "f32", "TLOAD does not take"),
         ("a3", STORE + " {atomicType = #pto<atomic_type atomic_add>}", tile(16, 32, "ui32"), "ui32", "not ui32"),

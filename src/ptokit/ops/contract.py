@@ -78,13 +78,21 @@ class Breach:
     header    the file and line under pto-isa's `include/pto` that say so, if not the contract's own file
     outcome   whether a device gives wrong values in silence, takes an exception or hangs
     mended    what later versions of pto-isa do instead, worded to follow "later pto-isa"
+    is_certain  false where kernels that are run on devices contradict the header: the compiler then only warns
     """
 
     def __init__(
-        self, problem: str, effect: str, fix: str, header: str = "", outcome: Outcome = "wrong", mended: str = ""
+        self,
+        problem: str,
+        effect: str,
+        fix: str,
+        header: str = "",
+        outcome: Outcome = "wrong",
+        mended: str = "",
+        is_certain: bool = True,
     ) -> None:
         self.problem, self.effect, self.fix = problem, effect, fix
-        self.header, self.outcome, self.mended = header, outcome, mended
+        self.header, self.outcome, self.mended, self.is_certain = header, outcome, mended, is_certain
 
     def describe(self, target: Target) -> str:
         text = f"{self.problem}; on {target} the library {self.effect} ({self.header})"

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 _CHANGES = ("resize", "assign", "pop")
 
 
-def check_contracts(functions: list[Op], target: Target) -> None:
+def check_contracts(functions: list[Op], target: Target) -> list[Diagnostic]:
+    """Returns a warning for each breach that is not certain, which the board reports as an error."""
     problems = []
     for function in functions:
         ops = function.walk()
@@ -40,10 +41,11 @@ def check_contracts(functions: list[Op], target: Target) -> None:
                 continue
             operands = {role: [constants[value] for value in op.all(role)] for role in op.roles}
             if breach := contract.breach(Call(op, target, operands)):
-                problems.append(op.diagnostic(breach.describe(target)))
+                problems.append(op.diagnostic(breach.describe(target), "error" if breach.is_certain else "warning"))
                 problems[-1].note(None, f"fix: {breach.fix}")
-    if problems:
-        raise CompileError(*problems)
+    if errors := [problem for problem in problems if problem.severity == "error"]:
+        raise CompileError(*errors)
+    return problems
 
 
 def _illegal_tiles(op: Op, values: Sequence[Value]) -> list[Diagnostic]:

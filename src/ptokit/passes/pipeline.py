@@ -132,7 +132,7 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     if has_pipes:
         pipes.resolve_pipes(module, target)
     done("plan-memory")
-    check_contracts(functions, target)  # last, so that it sees the scratch and addresses that we chose
+    compiled.warnings += check_contracts(functions, target)  # last, to see the scratch and addresses that we chose
     if options.sync != "none":
         from ptokit.passes.sync import insert_sync
 

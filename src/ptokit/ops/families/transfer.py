@@ -12,7 +12,7 @@ from ptokit.ops.builder import Builder
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
 from ptokit.ops.layouts import counts_halves, suit_view_to_tile, view_layout
-from ptokit.ops.limits.pairings import load_pairing, store_pairing
+from ptokit.ops.limits.pairings import is_boxed_row, load_pairing, store_pairing
 from ptokit.ops.limits.transfer import load_breach, prefetch_fits, store_breach
 from ptokit.ops.movement import (
     F8,
@@ -151,25 +151,31 @@ def _asks_for_padding(op: Op) -> bool:
     return len(op.operands) > 2 or op.attr("pad_mode") not in (None, "PadNull") or op.attr("init_out_buffer")
 
 
+def _as_moved(op: Op, role: str, writer: Writer) -> Value:
+    """A boxed row goes as a plain one: TLOAD would take each scale for 8 bytes, and TSTORE would move nothing."""
+    value, tile = op[role], op.tile(role)
+    if not is_boxed_row(tile):
+        return value
+    plain = tile.replace(cols=tile.cols + -tile.cols % BLOCK_BYTES, slayout="none_box", fractal=512)
+    row = Value(plain, value.name, op)
+    writer.tiles.construct(row, writer.tiles.valid(value), writer.tiles.address(value))
+    return row
+
+
 def _load_call(op: Op, writer: Writer) -> None:
-    """One row of MX scales goes as a plain row, since TLOAD would take each scale for 8 bytes and overrun the tile."""
-    dst, tile = op["dst"], op.tile("dst")
-    if tile.layout == "ZZ" and tile.rows == 1:
-        cols = tile.cols + -tile.cols % BLOCK_BYTES
-        dst = Value(tile.replace(cols=cols, slayout="none_box", fractal=512), dst.name, op)
-        writer.tiles.construct(dst, writer.tiles.valid(op["dst"]), writer.tiles.address(op["dst"]))
-    writer.call("TLOAD", [writer.name(dst), writer.name(op["src"])])
+    writer.call("TLOAD", [writer.name(_as_moved(op, "dst", writer)), writer.name(op["src"])])
 
 
 def _store_call(op: Op, writer: Writer) -> None:
+    src = _as_moved(op, "src", writer)
     template = [writer.enum(op, "stPhase", "STPhase")] if op.attr("stPhase") != "unspecified" else []
     converting = has_relu(op) or "preQuantScalar" in op.roles
     if converting or op.attr("atomicType") != "atomic_none":
-        template += [writer.type(op[role]) for role in ("src", "dst", "fp") if role in op.roles]
+        template += [writer.type(value) for value in (src, op["dst"], *op.all("fp"))]
         template.append(writer.enum(op, "atomicType", "AtomicType"))
         if converting or "fp" in op.roles:
             template.append(writer.enum(op, "reluPreMode", "ReluPreMode"))
-    arguments = call_arguments(op, writer, ("dst", "src", "fp", "preQuantScalar"))
+    arguments = [writer.name(op["dst"]), writer.name(src), *call_arguments(op, writer, ("fp", "preQuantScalar"))]
     writer.call("TSTORE_FP" if "fp" in op.roles else "TSTORE", arguments, template)
 
 
@@ -185,7 +191,8 @@ Decl(
     "(? init_condition = $init_condition : ^init_condition ?)",
     segmented=True,
     rules=[
-        in_space("dst", "vec mat"),
+        on_a3(in_space("dst", "vec mat")),
+        on_a5(in_space("dst", "vec mat left right scaling")),
         require(
             lambda op: not _asks_for_padding(op),
             "asks for padding that pto-isa's TLOAD does not take: give the tile a pad value, and use pto.tfillpad",

@@ -63,6 +63,9 @@ def _elements_fit(tile: TileType, view: Value, header: str) -> Breach | None:
 def load_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
     header = f"common/arch/{'register' if target.is_a5 else 'memory'}/tload_common.hpp"
     layout = view_layout(view)
+    if tile.space not in ("vec", "mat"):  # upstream's suite for A5 boards has such loads
+        fix = "load a mat tile, and move that with pto.tmov"
+        return Breach(f"loads into {tile.space} memory", "moves nothing", fix, "npu/a5/TLoad.hpp:536", is_certain=False)
     if target.is_a5 and tile.space == "mat" and tile.layout in ("ZZ", "NN"):
         return _scales(tile, view, layout)
     allowed = _SAME if tile.space == "vec" else _A5_MAT if target.is_a5 else _A3_MAT
@@ -127,11 +130,18 @@ def _scales(tile: TileType, view: Value, layout: str) -> Breach | None:
     return None
 
 
+def is_boxed_row(tile: TileType) -> bool:
+    """One row of boxes, as MX scales have, lies as a plain row does. Our calls pass it as that."""
+    return tile.layout == "ZZ" and tile.rows == 1
+
+
 def store_pairing(tile: TileType, view: Value, target: Target) -> Breach | None:
     header = "npu/a5/TStore.hpp" if target.is_a5 else "common/arch/memory/tstore_common.hpp"
     layout, block = view_layout(view), box_width(tile.element)
     if tile.space == "acc":
         return _from_accumulator(tile, view, layout, f"npu/{'a5' if target.is_a5 else 'a2a3'}/TStore.hpp")
+    if is_boxed_row(tile):
+        tile = tile.replace(slayout="none_box")
     if tile.layout not in _SAME:
         fix = "store an unboxed tile at the same address"
         return Breach(f"stores a {tile.layout} tile", "stores only ND, DN and NZ tiles", fix, header)
