@@ -192,6 +192,14 @@ def test_a_source_too_small_for_dst_is_one_finding(arch, body):
     assert "is a tile of 4x32" in finding.message
 
 
+def test_a5_unpacks_f4_in_runs_of_256():
+    def text(rows):
+        return op_kernel("pto.tcvt ins(%a) outs(%d)", a=tile(rows, 64, "!pto.f4E2M1x2"), d=tile(rows, 128, "bf16"))
+
+    assert all(compile(text(rows), "a5").cpp for rows in (1, 2, 4))
+    assert "writes 256 elements" in error_of(text(3), "a5")
+
+
 def test_a3_orders_no_32_bit_integers():
     body = "pto.tcmp ins(%a, %a) outs(%m) {cmpMode = #pto<cmp lt>}"
     assert "tests for equality" in error_of(op_kernel(body, a=I32, m=MASK))

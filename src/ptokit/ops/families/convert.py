@@ -7,7 +7,16 @@ from ptokit.ir.types import BLOCK_BYTES, SCALARS, dims, vec_tile
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, ins_outs
 from ptokit.ops.layouts import storage
-from ptokit.ops.limits.pointwise import pitch, reads_before_writing, scratch, share_bytes, span, spills, walks_rows
+from ptokit.ops.limits.pointwise import (
+    is_one_run,
+    pitch,
+    reads_before_writing,
+    scratch,
+    share_bytes,
+    span,
+    spills,
+    walks_rows,
+)
 from ptokit.ops.rules import element, in_space
 from ptokit.ops.steps import TMP, Step, Use
 from ptokit.target import REPEAT_BYTES
@@ -180,6 +189,18 @@ def _clears_own_rows(call: Call) -> Breach | None:
     return spills(call, dst.cols, "npu/a5/TCvt.hpp:1625", fix) if is_packed(dst.element) and dst.row_major else None
 
 
+def _unpacks_inside(call: Call) -> Breach | None:
+    """A5 unpacks 256 numbers of f4 at a time, but counts down what is left by 128."""
+    src, dst = call.tile("src").type, call.tile("dst")
+    if not (is_packed(src.element) and src.row_major):
+        return None
+    rows, cols = dst.valid
+    before = (rows - 1) * cols if is_one_run(src) and is_one_run(dst.type) else 0  # the last row, in its run
+    trips = -(-(before + cols) // 256)
+    written = 256 * trips - 128 + min(128, before + cols - 128 * trips) - before if trips > 1 else cols
+    return spills(call, written, "npu/a5/TCvt.hpp:1689", "convert a multiple of 256 numbers, or fewer than 256")
+
+
 def _steps(op: Op, target: Target) -> list[Step]:
     dst = op.tile("dst")
 
@@ -214,7 +235,7 @@ Decl(
         _source_covers_dst,
         _in_order,
         a3=[walks_rows("dst src"), scratch(_tmp_bytes, "src dst", "npu/a2a3/TCvt.hpp:232"), _ragged_nibbles],
-        a5=[walks_rows("dst src", runs=True), _clears_own_rows],
+        a5=[walks_rows("dst src", runs=True), _clears_own_rows, _unpacks_inside],
     ),
     cpp=_cpp,
     steps=_steps,
