@@ -82,7 +82,7 @@ SIZES = [
         {"a": tile(1, 288, "i8")},
         "wrong bits",
     ),
-    (A3, "trem ins(%a, %a, %t) outs(%d)", {"a": F, "t": tile(3, 32), "d": F}, {"t": tile(2, 32)}, "384 bytes"),
+    (A3, "trem ins(%a, %a, %t) outs(%d)", {"a": F, "t": tile(3, 32), "d": F}, {"t": tile(1, 32)}, "384 bytes"),
     (A3, "trem ins(%a, %a) outs(%d)", {"a": F, "d": F}, {"a": I32, "d": I32}, "those bytes twice"),
     (A3, "trems ins(%a, %c3_f32, %t) outs(%d)", {"a": F, "t": tile(1, 32), "d": F}, {"t": tile(1, 24)}, "128 bytes"),
     (A3, "txor ins(%a, %a, %t) outs(%d)", {"a": I16, "t": I16, "d": I16}, {"t": tile(8, 16, "i16")}, "8x16 in tmp"),
@@ -198,6 +198,12 @@ def test_a5_unpacks_f4_in_runs_of_256():
 
     assert all(compile(text(rows), "a5").cpp for rows in (1, 2, 4))
     assert "writes 256 elements" in error_of(text(3), "a5")
+
+
+def test_the_documented_tmp_of_a_narrow_remainder_compiles_and_is_reported():
+    program = compile(op_kernel("pto.trem ins(%a, %a, %t) outs(%d)", a=F, t=tile(2, 32), d=F))
+    assert "384 bytes" in str(program.warnings[0])
+    assert "library-limit" in kinds(program.run())
 
 
 def test_a3_orders_no_32_bit_integers():

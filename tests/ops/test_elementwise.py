@@ -160,7 +160,7 @@ RULES = [
     (ARCHS, "tcmps ins(%a, %c1_f32) outs(%m)", {"a": F, "m": MASK}, {"a": SHORT}, "4 valid rows"),
     (ARCHS, "tcmp ins(%a, %a) outs(%m)", {"a": F, "m": MASK}, {"m": I16}, "not i16"),
     (["a3"], "tpartadd ins(%a, %b) outs(%d)", {"a": F, "b": SHORT, "d": F}, {"a": SHORT}, "src0 or src1"),
-    (["a3"], "trem ins(%a, %a, %t) outs(%d)", {"a": F, "t": tile(3, 32), "d": F}, {"t": tile(2, 32)}, "384 bytes"),
+    (["a3"], "trem ins(%a, %a, %t) outs(%d)", {"a": F, "t": tile(3, 32), "d": F}, {"t": tile(1, 32)}, "384 bytes"),
     (
         ["a3"],
         "txors ins(%a, %c1_i16, %t) outs(%d)",

@@ -62,6 +62,22 @@ def _remainder_steps(*sources: str) -> Callable[[Op, Target], list[Step]]:
     return steps
 
 
+_TMP_LIMIT = scratch(
+    lambda call: _remainder_tmp_bytes(call.tile("dst").type, call.tile("dst").valid[1]),
+    "src0 src1 dst",
+    "npu/a2a3/TRem.hpp:51",
+)
+
+
+def _tmp_suffices(call: Call) -> Breach | None:
+    """pto-isa's manual asks for less, and kernels that follow it pass on devices if nothing lies after tmp."""
+    if found := _TMP_LIMIT(call):
+        dst = call.tile("dst")
+        documented = 4 * dst.type.cols + -(-dst.type.cols // 64) * 8
+        found.is_certain = not documented <= call.tile("tmp").type.bytes < _remainder_tmp_bytes(dst.type, dst.valid[1])
+    return found
+
+
 def _converts_each_once(call: Call) -> Breach | None:
     dst = call.tile("dst")
     if dst.type.element.is_integer and share_bytes(call.tile("src0"), call.tile("src1"), *dst.valid):
@@ -84,7 +100,7 @@ pointwise(
     a3_limits=[
         rereads("src0 src1"),
         _converts_each_once,
-        scratch(lambda call: _remainder_tmp_bytes(call.tile("dst").type, call.tile("dst").valid[1]), "src0 src1 dst"),
+        _tmp_suffices,
     ],
     precision="Rem",
     steps=_remainder_steps("src0", "src1"),
