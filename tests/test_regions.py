@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from ptokit.analysis.regions import Region, tile_region
 from ptokit.board.region_index import RegionIndex
 from ptokit.ir.types import SCALARS, TileType
+from ptokit.ops.regions import Region, tile_region
 
 
 def bytes_of(start, width, axes):

@@ -45,4 +45,4 @@ def test_compiling_loads_no_numpy_and_only_the_families_in_use():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "typing", "dataclasses", "argparse"} & set(loaded)
     families = {name.rpartition(".")[2] for name in loaded if ".families." in name}
-    assert families <= {"builtin", "arith", "tiles", "elementwise", "flags"}
+    assert families <= {"_pointwise", "builtin", "arith", "tiles", "elementwise", "flags"}

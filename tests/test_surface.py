@@ -14,10 +14,10 @@ import typer
 
 import ptokit
 from ptokit import blas, lang
-from ptokit.analysis.check.report import CheckReport, Claim
 from ptokit.analysis.findings import ERRORS, WARNINGS, Finding, Report
+from ptokit.check.report import CheckReport, Claim
 from ptokit.cli import pto
-from ptokit.passes import flags
+from ptokit.passes import ptoas_flags
 from ptokit.service.web import api, dashboard
 
 HERE = Path(__file__).parent
@@ -65,7 +65,7 @@ def options(name, command):
 def surface():
     yield from python()
     yield from options("pto", typer.main.get_command(pto._application(list(pto._COMMANDS))))
-    yield from (f"ptoas --{flag} {value}".strip() for flag, value in flags._VALUE_OF.items())
+    yield from (f"ptoas --{flag} {value}".strip() for flag, value in ptoas_flags._VALUE_OF.items())
     for route in *api.router.routes, *dashboard.router.routes:
         taken = ", ".join(parameter.alias for parameter in route.dependant.query_params)
         yield f"{', '.join(sorted(route.methods))} {route.path}({taken})"

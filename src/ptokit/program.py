@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from ptokit.analysis.check.report import CheckReport
     from ptokit.analysis.findings import Report
     from ptokit.board.translate import Translation
+    from ptokit.check.report import CheckReport
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
@@ -43,7 +43,7 @@ class Program:
 
     def check(self) -> CheckReport:
         """Check the sync within each core, for every trip count and branch. It needs no inputs."""
-        from ptokit.analysis.check import check
+        from ptokit.check import check
 
         return check(self._compiled.module, self._compiled.target)
 

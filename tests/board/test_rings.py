@@ -225,7 +225,7 @@ def test_an_a5_pipe_that_is_never_freed_is_overwritten_and_hangs():
 def test_a5s_extra_credits_are_found_unless_the_compiler_counts_the_slots(split, monkeypatch):
     cube, vector, ring = producer(pushed(split)), loop(consumed(split)), "slot_size = 2048, slot_num = 2"
     assert_right(*run(cube, vector, "a5", ring=ring))
-    monkeypatch.setattr("ptokit.passes.pipes.credits.add_credits", lambda *arguments: None)
+    monkeypatch.setattr("ptokit.passes.fifos.credits.add_credits", lambda *arguments: None)
     report, _, _ = run(cube, vector, "a5", ring=ring)
     assert kit.kinds(report) == ["library-limit", "race"]
     assert "extra credits" in report.findings[-1].message and "later pto-isa" in report.findings[-1].message

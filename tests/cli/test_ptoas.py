@@ -13,7 +13,7 @@ from shell import SAMPLE, TEXT, call, command_line, failure, output
 
 import ptokit
 from ptokit.cli import batch
-from ptokit.passes.flags import UsageError, parse_flags, refuse_out_of_scope
+from ptokit.passes.ptoas_flags import UsageError, parse_flags, refuse_out_of_scope
 
 CPP = ptokit.compile(TEXT).cpp
 BAD = TEXT.replace("pto.tadd ", "pto.tadt ")
@@ -164,7 +164,7 @@ def test_start_up_loads_nothing_heavy():
     loaded = set(re.findall(r"\| +([\w.]+)$", log.partition("| site\n")[2], re.MULTILINE))
     assert "ptokit.program" in loaded
     assert not loaded & {"argparse", "dataclasses", "functools", "numpy", "pathlib", "re"}
-    assert not loaded & {"ptokit.bytecode", "ptokit.cli.batch", "ptokit.passes.pipes"}
+    assert not loaded & {"ptokit.bytecode", "ptokit.cli.batch", "ptokit.passes.fifos"}
 
 
 # Dumps

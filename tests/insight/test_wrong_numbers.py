@@ -4,11 +4,11 @@ import pytest
 import ranks
 from streaming import X, Y, case, kernel, run, write_case
 
-from ptokit.analysis.regions import Region
 from ptokit.board.observer import observing
 from ptokit.insight.provenance import Provenance
 from ptokit.insight.watch import Filter, Watch, find_spots
 from ptokit.insight.writers import Marks, Writers
+from ptokit.ops.regions import Region
 from ptokit.validate.explain.mismatch import locate
 
 LEVEL3 = ["--pto-level=level3"]

@@ -14,9 +14,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from ptokit.analysis.regions import Region
     from ptokit.analysis.values import Values
     from ptokit.ir.nodes import Op, Value
+    from ptokit.ops.regions import Region
 
     Span = tuple[Linear, float]  # a start, and the most that the length can be
 

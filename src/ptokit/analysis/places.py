@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ptokit.analysis.footprints import Footprint, Global, OnChip, Slot
-from ptokit.analysis.regions import Region, tile_region
 from ptokit.analysis.values import ZERO, Linear, Values
 from ptokit.ir.types import MultiTileType, PointerType, TileType, ViewType
 from ptokit.ops.layouts import counts_halves, packed, storage, tile_offset
-from ptokit.ops.rules import element
+from ptokit.ops.regions import Region, tile_region
+from ptokit.ops.shared.rules import element
 from ptokit.ops.steps import HUGE
 from ptokit.ops.structure import incoming
 from ptokit.target import FACTOR_BYTES_PER_SCALE
@@ -228,7 +228,7 @@ class Places:
         return Start(addresses, starts[0].slot if is_fresh else None, slack)
 
     def _popped(self, value: Value, moves: list[Op]) -> Start:
-        from ptokit.ops.rings import local_ring
+        from ptokit.ops.shared.fifo_rings import local_ring
 
         pop = moves[0]
         if len(moves) > 1 or pop.decl.place != "pop" or pop["pipe_handle"].owner.decl.place != "pipe":
@@ -245,7 +245,7 @@ class Places:
         return Start(tuple(base.const + i * size for i in range(count)), slot)
 
     def _ring(self, pipe: Value, space: str) -> OnChip:
-        from ptokit.ops.rings import local_ring
+        from ptokit.ops.shared.fifo_rings import local_ring
 
         base, size, count = local_ring(pipe, space)
         known = base is not None and base.const is not None

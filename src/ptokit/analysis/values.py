@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from math import inf
 
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

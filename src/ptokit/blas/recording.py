@@ -21,7 +21,7 @@ from ptokit.board.launch import find_entries
 from ptokit.board.numeric import Array, dtype_of
 from ptokit.cases.arrays import pack_npz
 from ptokit.cases.schema import Case
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 from ptokit.output import write_output
 from ptokit.target import CACHE_LINE
 

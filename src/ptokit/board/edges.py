@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from ptokit.analysis.regions import Axes
     from ptokit.board.numeric import Array
     from ptokit.board.window import Frame
+    from ptokit.ops.regions import Axes
 
 _MAX_SIZE = 1 << 62
 

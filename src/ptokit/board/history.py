@@ -11,9 +11,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeVar
 
-from ptokit.analysis.regions import Region
 from ptokit.board.clock import CORE_BITS, ISSUED, NEVER, NOTHING
 from ptokit.board.region_index import RegionIndex
+from ptokit.ops.regions import Region
 from ptokit.target import CACHE_LINE
 
 if TYPE_CHECKING:

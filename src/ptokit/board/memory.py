@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ptokit.analysis.regions import merged, tile_axes
 from ptokit.board import pitches
 from ptokit.board.channel import Channel
 from ptokit.board.edges import describe_span
@@ -17,6 +16,7 @@ from ptokit.board.numeric import Array
 from ptokit.board.unboxed import SPACES, Unboxed
 from ptokit.board.window import Frame, OutOfBounds, Window
 from ptokit.ops.layouts import folded_shape, in_elements, packed, view_axes
+from ptokit.ops.regions import merged, tile_axes
 from ptokit.target import TILE_ALIGNMENT
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ptokit.analysis.regions import Region
+    from ptokit.ops.regions import Region
 
 
 class HasRegion(Protocol):

@@ -15,7 +15,7 @@ from ptokit.board.contracts import report_breach
 from ptokit.board.counters import Counter, Route, counter_of
 from ptokit.ops.contract import Breach
 from ptokit.ops.families.crosscore import CUBE_AND_VECTORS, ONE_TO_ONE
-from ptokit.ops.rings import BOTH_WAYS, PRODUCING_PIPE, TO_CUBE, TO_VECTOR, freeing_pipe
+from ptokit.ops.shared.fifo_rings import BOTH_WAYS, PRODUCING_PIPE, TO_CUBE, TO_VECTOR, freeing_pipe
 from ptokit.target import CROSS_CORE_IDS, VECTORS_PER_CUBE
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from ptokit.board.meaning import meaning_of
 from ptokit.board.memory import Tile
 from ptokit.board.site import Site, report
 from ptokit.ir.types import EventArrayType, TileType
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 from ptokit.ops.structure import functions, has_body, is_for_first_vector_core, kernel_kind
 from ptokit.target import PIPES
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.analysis.regions import Region, cut
 from ptokit.board.edges import describe_overrun
 from ptokit.board.journal import Fault
 from ptokit.board.numeric import Array, dtype_of
+from ptokit.ops.regions import Region, cut
 
 if TYPE_CHECKING:
-    from ptokit.analysis.regions import Axes
     from ptokit.board.memory import Memory
     from ptokit.ir.types import ScalarType, TileType
+    from ptokit.ops.regions import Axes
 
 _MAX_REPEATED_BYTES = 1 << 26
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.analysis.regions import Region
 from ptokit.board.clock import CACHE, NEVER, SCALAR
 from ptokit.board.hazards import are_twins, judge, report_shared_line, report_stale_line
 from ptokit.board.history import Access, Mark, Visit, unordered
+from ptokit.ops.regions import Region
 from ptokit.target import CACHE_LINE
 from ptokit.target.costs import SCALAR_ACCESS_CYCLES
 

@@ -7,7 +7,7 @@ import marshal
 import os
 import signal
 
-from ptokit.passes.flags import UsageError
+from ptokit.passes.ptoas_flags import UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from ptokit.output import write_output
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
-    from ptokit.passes.flags import Settings
+    from ptokit.passes.ptoas_flags import Settings
 
 
 class Dumps:

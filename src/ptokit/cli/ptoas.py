@@ -7,14 +7,14 @@ import os
 from ptokit import __version__
 from ptokit.cli.streams import describe, read_input, run_and_exit, tell
 from ptokit.output import write_output
-from ptokit.passes.flags import SYNC_FLAGS, UsageError, help_text, options_from, parse_flags, refuse_out_of_scope
+from ptokit.passes.ptoas_flags import SYNC_FLAGS, UsageError, help_text, options_from, parse_flags, refuse_out_of_scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
     from ptokit.ir.nodes import Op
-    from ptokit.passes.flags import Settings
+    from ptokit.passes.ptoas_flags import Settings
 
     Outcome = tuple[list[str], list[str]]  # the errors, and everything else for standard error
 

@@ -13,8 +13,8 @@ from ptokit.cli.streams import read_input, run_and_exit, tell
 from ptokit.ir.diagnostics import CompileError, suggestion
 from ptokit.ir.printer import print_module
 from ptokit.output import write_output
-from ptokit.passes.flags import UsageError
 from ptokit.passes.options import Options
+from ptokit.passes.ptoas_flags import UsageError
 from ptokit.passes.verify import verify
 from ptokit.program import parse_source
 

@@ -27,7 +27,7 @@ def read_input(path: str) -> tuple[bytes, str]:
 def describe(command: str, problem: BaseException) -> str:
     """The message for a failure. Clients show the first line that holds `error:`."""
     from ptokit.ir.diagnostics import CompileError
-    from ptokit.passes.flags import UsageError
+    from ptokit.passes.ptoas_flags import UsageError
 
     match problem:
         case CompileError():

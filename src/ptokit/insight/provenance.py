@@ -12,11 +12,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ptokit.analysis.regions import Region
 from ptokit.board.observer import Observer
 from ptokit.insight.summary import Summary
 from ptokit.insight.wording import line_of, name_of, operand, whereabouts
 from ptokit.insight.writers import Marks, Writers
+from ptokit.ops.regions import Region
 
 if TYPE_CHECKING:
     from collections.abc import Mapping

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ptokit.analysis.regions import Region
 from ptokit.board.observer import Observer
+from ptokit.ops.regions import Region
 
 if TYPE_CHECKING:
     from collections.abc import Mapping

@@ -20,8 +20,8 @@ from ptokit.lang.scalars import Scalar, Size, is_number, power
 from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_like, is_one, meet, same_shape, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.vector import Side, Spread
-from ptokit.ops.movement import F8
-from ptokit.ops.rules import is_one_of
+from ptokit.ops.shared.movement import F8
+from ptokit.ops.shared.rules import is_one_of
 
 
 def plane_sizes(shape: Shape) -> tuple[Size, Size]:

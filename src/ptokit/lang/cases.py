@@ -12,7 +12,7 @@ import numpy as np
 
 from ptokit.board.arguments import COMM_CONTEXT, Runtime
 from ptokit.ir.diagnostics import suggestion
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 from ptokit.output import write_together
 
 if TYPE_CHECKING:

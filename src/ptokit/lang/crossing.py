@@ -15,7 +15,7 @@ from ptokit.lang.scalars import from_value
 from ptokit.lang.shapes import most
 from ptokit.lang.trace import current
 from ptokit.lang.transfers import advance, boxed_type, partition, whole_view
-from ptokit.ops.rings import TO_CUBE, TO_VECTOR
+from ptokit.ops.shared.fifo_rings import TO_CUBE, TO_VECTOR
 
 _SLOTS = 2
 _CORES = {TO_VECTOR: ("aic", "aiv"), TO_CUBE: ("aiv", "aic")}  # the sender and the receiver

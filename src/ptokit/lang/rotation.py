@@ -7,7 +7,7 @@ from ptokit.ir.types import SCALARS, MultiTileType, TileType, intern
 from ptokit.lang.planes import Plane, allocate, with_valid
 from ptokit.lang.scalars import Scalar, Size, to_value
 from ptokit.lang.trace import current
-from ptokit.ops.movement import is_low_precision
+from ptokit.ops.shared.movement import is_low_precision
 
 _FACTOR_SLOTS = 2
 

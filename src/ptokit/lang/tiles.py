@@ -15,7 +15,7 @@ from ptokit.lang.scalars import Scalar, Size, is_multiple, same
 from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_known_at, is_like, is_one, same_shape
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import Cell, current
-from ptokit.ops.movement import is_low_precision
+from ptokit.ops.shared.movement import is_low_precision
 
 
 class Tile(Array):

@@ -32,6 +32,11 @@ FAMILIES = {
     "pto.tmin pto.tmins pto.tmul pto.tmuls pto.tneg pto.trecip pto.trelu pto.trsqrt pto.tsqrt "
     "pto.tsub pto.tsubs",
     "expectations": "pto.expect pto.expect_within pto.mark_unwritten",
+    "fifo_frontend": "pto.aic_initialize_pipe pto.aiv_initialize_pipe pto.import_reserved_buffer pto.reserve_buffer "
+    "pto.talloc_to_aic pto.talloc_to_aiv pto.tfree_from_aic pto.tfree_from_aiv pto.tpop_from_aic "
+    "pto.tpop_from_aiv pto.tpush_to_aic pto.tpush_to_aiv",
+    "fifos": "pto.declare_global pto.initialize_l2g2l_pipe pto.initialize_l2l_pipe pto.set_quant_scalar "
+    "pto.set_quant_vector pto.talloc pto.tfree pto.tpop pto.tpush",
     "flags": "pto.barrier pto.barrier_sync pto.record_event pto.set_flag pto.set_flag_dyn pto.wait_event "
     "pto.wait_flag pto.wait_flag_dyn",
     "floats": "arith.addf arith.bitcast arith.cmpf arith.divf arith.extf arith.fptosi arith.fptoui "
@@ -45,11 +50,6 @@ FAMILIES = {
     "pto.tmatmul.mx.acc pto.tmatmul.mx.bias",
     "moves": "pto.textract pto.tinsert pto.tmov",
     "partial": "pto.tpartadd pto.tpartargmax pto.tpartargmin pto.tpartmax pto.tpartmin pto.tpartmul",
-    "pipe_frontend": "pto.aic_initialize_pipe pto.aiv_initialize_pipe pto.import_reserved_buffer pto.reserve_buffer "
-    "pto.talloc_to_aic pto.talloc_to_aiv pto.tfree_from_aic pto.tfree_from_aiv pto.tpop_from_aic "
-    "pto.tpop_from_aiv pto.tpush_to_aic pto.tpush_to_aiv",
-    "pipes": "pto.declare_global pto.initialize_l2g2l_pipe pto.initialize_l2l_pipe pto.set_quant_scalar "
-    "pto.set_quant_vector pto.talloc pto.tfree pto.tpop pto.tpush",
     "pointers": "pto.castptr pto.get_tensor_view_dim pto.get_tensor_view_stride pto.inttoptr pto.ptrtoint "
     "pto.tile_buf_addr",
     "quantize": "pto.tdequant pto.tquant",

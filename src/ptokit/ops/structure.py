@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _ENTRY_MARKS = ("pto.entry", "hacc.entry", "pto.kernel", "pto.aicore")
-PIPE_FAMILIES = ("pipes", "pipe_frontend")
+PIPE_FAMILIES = ("fifos", "fifo_frontend")
 LOOPS = ("for", "while")
 TAIL_HINT = "pto.auto_sync_tail_hint"
 _TAIL_HINTS = {"default": False, "barrier-all": False, "mte3-to-s-event0": True, "setwait-mte3-to-s-event0": True}

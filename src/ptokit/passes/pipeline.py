@@ -99,9 +99,9 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     decls = {op.decl for op in ops}
     has_pipes = any(decl.family in PIPE_FAMILIES for decl in decls)
     if has_pipes:
-        from ptokit.passes import pipes
+        from ptokit.passes import fifos
 
-        pipes.lower_pipes(module, target, adds_sync=options.sync != "none")
+        fifos.lower_pipes(module, target, adds_sync=options.sync != "none")
     done("lower-pipes")
     if not all(map(kernel_kind, functions)):
         from ptokit.passes.sections import assign_sections
@@ -122,15 +122,15 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
         check_core_pipes(functions, target)
     done("lower")
     if planned:
-        from ptokit.passes.plan import plan_memory
+        from ptokit.passes.memory import plan_memory
 
         if any(isinstance(v.type, TileType | MultiTileType) for op in ops if op.decl.flow for v in op.results):
-            from ptokit.passes.lifetimes import check_lifetimes
+            from ptokit.passes.memory.lifetimes import check_lifetimes
 
             check_lifetimes(functions, target)
         plan_memory(functions, target)
     if has_pipes:
-        pipes.resolve_pipes(module, target)
+        fifos.resolve_pipes(module, target)
     done("plan-memory")
     compiled.warnings += check_contracts(functions, target)  # last, to see the scratch and addresses that we chose
     if options.sync != "none":
@@ -144,7 +144,7 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
 
 
 def _check_sync(module: Op, target: Target) -> None:
-    from ptokit.analysis.check import check
+    from ptokit.check import check
 
     for finding in check(module, target).findings:
         if finding.kind in ("race", "deadlock", "flag-misuse"):

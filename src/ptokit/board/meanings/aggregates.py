@@ -9,7 +9,7 @@ from ptokit.board.journal import Fault
 from ptokit.board.meaning import Function, acts
 from ptokit.ir.nodes import Op
 from ptokit.ops.families.aggregates import shape_of
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 from ptokit.target import Target
 
 Place = tuple[int, ...]

@@ -4,7 +4,7 @@ from ptokit.board.meaning import Function, acts
 from ptokit.board.numeric import dtype_of
 from ptokit.ir.attributes import wrap
 from ptokit.ir.nodes import Op
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 from ptokit.target import Target
 
 

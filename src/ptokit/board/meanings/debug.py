@@ -11,7 +11,7 @@ from ptokit.board.meaning import Function, acts
 from ptokit.board.numeric import Array, widened
 from ptokit.board.site import Site
 from ptokit.ops.families.debug import format_of
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op

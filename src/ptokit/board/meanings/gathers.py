@@ -11,9 +11,9 @@ from ptokit.board.meaning import computes
 from ptokit.board.numeric import Array
 from ptokit.board.padding import copy_poisoned
 from ptokit.ir.types import BLOCK_BYTES
-from ptokit.ops.extents import COLS
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits.gathers import PATTERNS, masked_axis
+from ptokit.ops.shared.extents import COLS
 
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op

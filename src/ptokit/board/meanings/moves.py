@@ -12,9 +12,9 @@ from ptokit.board.numeric import Array
 from ptokit.board.site import Site
 from ptokit.ir.nodes import Op
 from ptokit.ops.layouts import storage, tile_offset
-from ptokit.ops.move_steps import share_steps, splits, windowed
-from ptokit.ops.movement import has_relu, regroups
-from ptokit.ops.regrouping import BOX_COLS, BOX_ROWS
+from ptokit.ops.shared.move_steps import share_steps, splits, windowed
+from ptokit.ops.shared.movement import has_relu, regroups
+from ptokit.ops.shared.regrouping import BOX_COLS, BOX_ROWS
 from ptokit.target import Target
 
 

@@ -11,7 +11,7 @@ from ptokit.board.padding import copy_padded, copy_poisoned
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Breach
-from ptokit.ops.extents import round_up
+from ptokit.ops.shared.extents import round_up
 from ptokit.target import Target
 
 if TYPE_CHECKING:

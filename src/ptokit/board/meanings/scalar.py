@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.analysis.regions import Region
 from ptokit.board import words
 from ptokit.board.core import Core
 from ptokit.board.journal import Fault
@@ -18,7 +17,8 @@ from ptokit.board.window import OutOfBounds
 from ptokit.board.work import report_unwritten
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import PointerType
-from ptokit.ops.rules import element
+from ptokit.ops.regions import Region
+from ptokit.ops.shared.rules import element
 from ptokit.ops.steps import Use
 from ptokit.target import VECTORS_PER_CUBE, Target
 

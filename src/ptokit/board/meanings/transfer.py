@@ -6,7 +6,7 @@ from ptokit.board.memory import POISON
 from ptokit.board.numeric import Array
 from ptokit.board.padding import copy_padded
 from ptokit.ir.nodes import Op
-from ptokit.ops.movement import has_relu
+from ptokit.ops.shared.movement import has_relu
 from ptokit.target import Target
 
 

@@ -11,7 +11,7 @@ from ptokit.board.memory import View
 from ptokit.board.site import report
 from ptokit.ir.nodes import Op
 from ptokit.ops.layouts import counts_halves, view_layout
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 from ptokit.target import Target
 
 

@@ -7,7 +7,7 @@ from math import prod
 from ptokit.ir.attributes import Ints
 from ptokit.ir.types import EventArrayType, ScalarType, ShapedType, StructType
 from ptokit.ops.declaration import Decl
-from ptokit.ops.rules import element, is_one_of, same_element
+from ptokit.ops.shared.rules import element, is_one_of, same_element
 from ptokit.ops.structure import enclosing_function
 
 TYPE_CHECKING = False

@@ -8,7 +8,7 @@ from ptokit.ir.attributes import Attr, Spec, wrap
 from ptokit.ir.syntax import Syntax
 from ptokit.ir.types import I1, INDEX, ScalarType, ShapedType
 from ptokit.ops.declaration import Decl
-from ptokit.ops.rules import element, require, same_type
+from ptokit.ops.shared.rules import element, require, same_type
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.comm import GLOBAL, same_layout, sized
 from ptokit.ops.layouts import first_source
-from ptokit.ops.rules import elements, in_space, same_element, same_shape
+from ptokit.ops.shared.rules import elements, in_space, same_element, same_shape
 from ptokit.ops.steps import Step, Use, whole
 from ptokit.ops.structure import incoming
 from ptokit.target import EVENT_IDS, PIPES, TILE_ALIGNMENT

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from ptokit.ir.types import dims
 from ptokit.ops.contract import Breach
+from ptokit.ops.families._pointwise import (
+    BINARY,
+    INTEGERS,
+    UNARY,
+    a3_scratch,
+    call,
+    filled_with_gaps,
+    pointwise,
+    shaped_like,
+)
 from ptokit.ops.limits.pointwise import fits_repeat_fields, rereads, scratch, span
-from ptokit.ops.pointwise import BINARY, INTEGERS, UNARY, a3_scratch, call, filled_with_gaps, pointwise, shaped_like
-from ptokit.ops.rules import on_a3, require, row_major, same_element
+from ptokit.ops.shared.rules import on_a3, require, row_major, same_element
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.extents import (
+from ptokit.ops.families._pointwise import BYTES_TOO, EVERY_NUMBER, FLOATS, SCALAR_LOOP, is_precise, precision_type
+from ptokit.ops.layouts import storage
+from ptokit.ops.limits import broadcasts as limits
+from ptokit.ops.shared.extents import (
     COLS,
     ROWS,
     SIGNED_NUMBERS,
@@ -17,10 +20,7 @@ from ptokit.ops.extents import (
     unboxed,
     unless_idle,
 )
-from ptokit.ops.layouts import storage
-from ptokit.ops.limits import broadcasts as limits
-from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, FLOATS, SCALAR_LOOP, is_precise, precision_type
-from ptokit.ops.rules import (
+from ptokit.ops.shared.rules import (
     each,
     elements,
     in_space,

@@ -6,7 +6,7 @@ from ptokit.ir.attributes import Attr, Int, Spec
 from ptokit.ir.syntax import Format
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.flags import PIPE, PIPE_OF_WORK, WORK
-from ptokit.ops.rules import on_a3, require
+from ptokit.ops.shared.rules import on_a3, require
 from ptokit.target import PIPES
 
 TYPE_CHECKING = False

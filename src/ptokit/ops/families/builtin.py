@@ -7,7 +7,7 @@ from ptokit.ir.nodes import Block
 from ptokit.ir.syntax import Syntax
 from ptokit.ir.types import FunctionType, ScalarType, intern, result_list
 from ptokit.ops.declaration import Decl
-from ptokit.ops.rules import require
+from ptokit.ops.shared.rules import require
 from ptokit.ops.structure import TAIL_HINT, enclosing_function, ends_on_stores, function_type, has_body, is_entry
 
 TYPE_CHECKING = False

@@ -7,7 +7,7 @@ from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
 from ptokit.ops.families.comm import GLOBAL, same_layout, sized, staged, staging_tiles, unboxed
 from ptokit.ops.limits.staging import staging_limits
-from ptokit.ops.rules import each, elements, in_space, same_element, same_type
+from ptokit.ops.shared.rules import each, elements, in_space, same_element, same_type
 from ptokit.ops.steps import Step, Use, over
 
 TYPE_CHECKING = False

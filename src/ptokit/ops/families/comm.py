@@ -11,7 +11,7 @@ from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.transfer import ATOMIC
 from ptokit.ops.layouts import constant, storage, view_layout
 from ptokit.ops.limits.staging import staging_limits
-from ptokit.ops.rules import each, element, elements, in_space, same, same_element, same_shape, same_type, when
+from ptokit.ops.shared.rules import each, element, elements, in_space, same, same_element, same_shape, same_type, when
 from ptokit.ops.steps import Step, Use, over
 from ptokit.target import PIPES
 

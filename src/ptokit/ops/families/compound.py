@@ -5,16 +5,7 @@ from __future__ import annotations
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
-from ptokit.ops.limits.masks import mask_has_room
-from ptokit.ops.limits.pointwise import (
-    fits_repeat_fields,
-    holds_region,
-    rereads,
-    same_valid_or_idle,
-    scratch,
-    span,
-)
-from ptokit.ops.pointwise import (
+from ptokit.ops.families._pointwise import (
     BINARY,
     BYTES_TOO,
     EVERY_NUMBER,
@@ -28,7 +19,16 @@ from ptokit.ops.pointwise import (
     shaped_like,
     usual_limits,
 )
-from ptokit.ops.rules import (
+from ptokit.ops.limits.masks import mask_has_room
+from ptokit.ops.limits.pointwise import (
+    fits_repeat_fields,
+    holds_region,
+    rereads,
+    same_valid_or_idle,
+    scratch,
+    span,
+)
+from ptokit.ops.shared.rules import (
     element,
     elements,
     in_space,

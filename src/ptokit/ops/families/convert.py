@@ -17,7 +17,7 @@ from ptokit.ops.limits.pointwise import (
     spills,
     walks_rows,
 )
-from ptokit.ops.rules import element, in_space
+from ptokit.ops.shared.rules import element, in_space
 from ptokit.ops.steps import TMP, Step, Use
 from ptokit.target import REPEAT_BYTES
 

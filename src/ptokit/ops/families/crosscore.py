@@ -11,7 +11,7 @@ from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.flags import PIPE, pipe_of
 from ptokit.ops.families.scalar import InFull, in_global_memory
 from ptokit.ops.layouts import constant
-from ptokit.ops.rules import elements, on_a3, on_a5, require
+from ptokit.ops.shared.rules import elements, on_a3, on_a5, require
 from ptokit.ops.steps import Step
 from ptokit.ops.structure import enclosing_function
 from ptokit.target import CACHE_LINE, CROSS_CORE_IDS, PIPES, VECTORS_PER_CUBE

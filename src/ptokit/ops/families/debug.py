@@ -6,7 +6,7 @@ from ptokit.ir.attributes import Enum, Str
 from ptokit.ir.types import TileType
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Sync, isa
-from ptokit.ops.rules import elements, in_space, on_a3, on_a5, require, same_element, when
+from ptokit.ops.shared.rules import elements, in_space, on_a3, on_a5, require, same_element, when
 from ptokit.ops.steps import TMP, Step
 from ptokit.target import PIPES
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from ptokit.ir.types import BLOCK_BYTES, TileType
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
-from ptokit.ops.limits.pointwise import fits_repeat_fields, rereads, same_valid_or_idle, scratch, walks_rows
-from ptokit.ops.pointwise import (
+from ptokit.ops.families._pointwise import (
     BINARY,
     BYTES_TOO,
     EVERY_NUMBER,
@@ -25,7 +24,8 @@ from ptokit.ops.pointwise import (
     precision_type,
     usual_limits,
 )
-from ptokit.ops.rules import elements, in_space, require, row_major, same_element, same_valid, when
+from ptokit.ops.limits.pointwise import fits_repeat_fields, rereads, same_valid_or_idle, scratch, walks_rows
+from ptokit.ops.shared.rules import elements, in_space, require, row_major, same_element, same_valid, when
 from ptokit.ops.steps import Step, over, whole
 
 TYPE_CHECKING = False

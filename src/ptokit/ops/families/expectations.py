@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Enum, Int, Ints, Str
 from ptokit.ops.declaration import Decl
-from ptokit.ops.rules import require
+from ptokit.ops.shared.rules import require
 
 FOLDS, PAIRINGS = ("sum", "prod"), ("add", "sub", "mul", "div", "shl")
 _KIND = Enum("#pto<finding {}>", "out_of_bounds invalid_shape trap", "trap")

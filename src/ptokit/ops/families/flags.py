@@ -5,7 +5,7 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum
 from ptokit.ops.builder import Builder
 from ptokit.ops.declaration import Decl, Sync
-from ptokit.ops.rules import require
+from ptokit.ops.shared.rules import require
 from ptokit.ops.structure import TAIL_HINT
 from ptokit.target import EVENT_IDS, PIPES
 

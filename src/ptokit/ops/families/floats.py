@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.ops.declaration import Decl
 from ptokit.ops.families.arith import INTEGER, NARROWS, WIDENS, Flags, Predicate
-from ptokit.ops.rules import element, same, same_type
+from ptokit.ops.shared.rules import element, same, same_type
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.extents import AXIS_NAMES, among, ceil_div, compatible, in_blocks, round_up, tmp_bytes, unboxed
+from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
 from ptokit.ops.layouts import first_source, storage
 from ptokit.ops.limits import gathers as limits
 from ptokit.ops.limits.gathers import PATTERNS, masked_axis
-from ptokit.ops.movement import F8
-from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
-from ptokit.ops.rules import (
+from ptokit.ops.shared.extents import AXIS_NAMES, among, ceil_div, compatible, in_blocks, round_up, tmp_bytes, unboxed
+from ptokit.ops.shared.movement import F8
+from ptokit.ops.shared.rules import (
     element,
     elements,
     first_broken,

@@ -6,11 +6,11 @@ from ptokit.ir.attributes import Bool, Int
 from ptokit.ir.types import F32, vec_tile
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, ins_outs
-from ptokit.ops.extents import among
+from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP, hand_over
 from ptokit.ops.layouts import constant
 from ptokit.ops.limits.pointwise import scratch, walks_rows
-from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP, hand_over
-from ptokit.ops.rules import each, elements, in_space, only, row_major, same_element
+from ptokit.ops.shared.extents import among
+from ptokit.ops.shared.rules import each, elements, in_space, only, row_major, same_element
 from ptokit.ops.steps import TMP, Step
 from ptokit.target import REPEAT_BYTES
 

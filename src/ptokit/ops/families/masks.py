@@ -6,11 +6,11 @@ from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, I32, vec_tile
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, ins_outs
-from ptokit.ops.extents import tmp_holds
+from ptokit.ops.families._pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call, mask_name
 from ptokit.ops.limits import masks as limits
 from ptokit.ops.limits.pointwise import holds_region, reads_before_writing, scratch, walks_rows
-from ptokit.ops.pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call, mask_name
-from ptokit.ops.rules import elements, in_space, on_a3, on_a5, row_major, same_element, same_valid
+from ptokit.ops.shared.extents import tmp_holds
+from ptokit.ops.shared.rules import elements, in_space, on_a3, on_a5, row_major, same_element, same_valid
 from ptokit.ops.steps import HUGE, Step, Use, over
 from ptokit.target import REPEAT_BYTES
 

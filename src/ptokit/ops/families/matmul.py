@@ -8,7 +8,18 @@ from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits.matmul import product_limits, scales_beside
-from ptokit.ops.rules import each, element, in_space, is_one_of, layout, on_a5, only, row_major, same, same_element
+from ptokit.ops.shared.rules import (
+    each,
+    element,
+    in_space,
+    is_one_of,
+    layout,
+    on_a5,
+    only,
+    row_major,
+    same,
+    same_element,
+)
 from ptokit.ops.steps import Step, Use
 
 TYPE_CHECKING = False

@@ -7,7 +7,7 @@ from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
 from ptokit.ops.families.matmul import Product, at_own_pitch
 from ptokit.ops.limits.matmul import GROUP
-from ptokit.ops.rules import each, in_space, layout, only, same_valid
+from ptokit.ops.shared.rules import each, in_space, layout, only, same_valid
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from ptokit.ops.builder import Builder
 from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits.moves import EXTRACT, INSERT, MOVE
-from ptokit.ops.move_rules import EXTRACT_RULES, INSERT_RULES, move_is_legal, moves_as_rows
-from ptokit.ops.move_steps import ORIGIN, has_one_pitch, move_steps
-from ptokit.ops.movement import RELU, call_arguments, has_relu, is_quantised, regroups
+from ptokit.ops.shared.move_rules import EXTRACT_RULES, INSERT_RULES, move_is_legal, moves_as_rows
+from ptokit.ops.shared.move_steps import ORIGIN, has_one_pitch, move_steps
+from ptokit.ops.shared.movement import RELU, call_arguments, has_relu, is_quantised, regroups
 from ptokit.ops.structure import enclosing_function
 
 TYPE_CHECKING = False

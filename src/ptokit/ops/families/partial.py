@@ -5,10 +5,10 @@ from __future__ import annotations
 from ptokit.ir.types import dims
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.extents import reaches
+from ptokit.ops.families._pointwise import BINARY, EVERY_NUMBER, FLOATS, SIGNED
 from ptokit.ops.limits.pointwise import holds_region, share_bytes, spills, walks_rows
-from ptokit.ops.pointwise import BINARY, EVERY_NUMBER, FLOATS, SIGNED
-from ptokit.ops.rules import element, elements, in_space, on_a3, row_major, same_element, same_valid, when
+from ptokit.ops.shared.extents import reaches
+from ptokit.ops.shared.rules import element, elements, in_space, on_a3, row_major, same_element, same_valid, when
 from ptokit.ops.steps import Step, Use
 
 TYPE_CHECKING = False

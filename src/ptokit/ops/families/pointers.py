@@ -5,7 +5,7 @@ from __future__ import annotations
 from ptokit.ir.types import PointerType, TileType
 from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import MAX_RANK
-from ptokit.ops.rules import element, require, same, same_element
+from ptokit.ops.shared.rules import element, require, same, same_element
 from ptokit.ops.structure import enclosing_function
 
 TYPE_CHECKING = False

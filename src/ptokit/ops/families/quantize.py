@@ -8,7 +8,7 @@ from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits.pointwise import holds_region, reads_before_writing, rereads, scratch, spills, walks_rows
-from ptokit.ops.rules import each, elements, in_space, on_a3, require, row_major, same, same_valid, when
+from ptokit.ops.shared.rules import each, elements, in_space, on_a3, require, row_major, same, same_valid, when
 from ptokit.ops.steps import TMP, Step, Use, over
 from ptokit.target import REPEAT_BYTES
 

@@ -12,7 +12,7 @@ from ptokit.ir.types import BLOCK_BYTES, dims
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, ins_outs
 from ptokit.ops.layouts import storage
-from ptokit.ops.rules import element, elements, in_space, layout, only, require, same_element, when
+from ptokit.ops.shared.rules import element, elements, in_space, layout, only, require, same_element, when
 from ptokit.ops.steps import HUGE, Step, Use, whole
 from ptokit.target import REPEAT_BYTES
 

@@ -6,11 +6,11 @@ from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, vec_tile
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
-from ptokit.ops.extents import in_blocks, tmp_bytes, unboxed
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits import rearrange as limits
-from ptokit.ops.movement import PLAIN_ELEMENTS, V_AND_S
-from ptokit.ops.rules import (
+from ptokit.ops.shared.extents import in_blocks, tmp_bytes, unboxed
+from ptokit.ops.shared.movement import PLAIN_ELEMENTS, V_AND_S
+from ptokit.ops.shared.rules import (
     each,
     element,
     elements,

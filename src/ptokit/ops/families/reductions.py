@@ -7,7 +7,11 @@ from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES, vec_tile
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
-from ptokit.ops.extents import (
+from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
+from ptokit.ops.layouts import storage
+from ptokit.ops.limits import reductions as limits
+from ptokit.ops.limits.room import has_room
+from ptokit.ops.shared.extents import (
     COLS,
     ROWS,
     SIGNED_NUMBERS,
@@ -20,11 +24,7 @@ from ptokit.ops.extents import (
     unboxed,
     unless_idle,
 )
-from ptokit.ops.layouts import storage
-from ptokit.ops.limits import reductions as limits
-from ptokit.ops.limits.room import has_room
-from ptokit.ops.pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
-from ptokit.ops.rules import (
+from ptokit.ops.shared.rules import (
     elements,
     in_space,
     layout,

@@ -5,13 +5,7 @@ from __future__ import annotations
 from ptokit.ir.types import BLOCK_BYTES, TileType, vec_tile
 from ptokit.ops.contract import Breach
 from ptokit.ops.declaration import Scratch
-from ptokit.ops.layouts import storage
-from ptokit.ops.limits.pointwise import (
-    rereads,
-    scratch,
-    share_bytes,
-)
-from ptokit.ops.pointwise import (
+from ptokit.ops.families._pointwise import (
     BINARY,
     NUMBERS,
     WITH_SCALAR,
@@ -19,7 +13,13 @@ from ptokit.ops.pointwise import (
     pointwise,
     shaped_like,
 )
-from ptokit.ops.rules import (
+from ptokit.ops.layouts import storage
+from ptokit.ops.limits.pointwise import (
+    rereads,
+    scratch,
+    share_bytes,
+)
+from ptokit.ops.shared.rules import (
     on_a3,
     row_major,
     same_element,

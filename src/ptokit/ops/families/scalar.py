@@ -7,7 +7,7 @@ from ptokit.ir.syntax import Format
 from ptokit.ir.types import PointerType
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Sync
-from ptokit.ops.rules import in_space, require, same_element
+from ptokit.ops.shared.rules import in_space, require, same_element
 from ptokit.ops.steps import Step, whole
 from ptokit.ops.structure import kernel_kind
 from ptokit.target import PIPES

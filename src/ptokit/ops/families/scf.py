@@ -6,7 +6,7 @@ from ptokit.ir.nodes import Block, Op
 from ptokit.ir.syntax import Syntax
 from ptokit.ir.types import INDEX, result_list
 from ptokit.ops.declaration import Decl
-from ptokit.ops.rules import require, same_type
+from ptokit.ops.shared.rules import require, same_type
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
-from ptokit.ops.extents import COLS, ROWS, among, compatible, in_blocks, round_up, tmp_bytes
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits import sorting as limits
 from ptokit.ops.limits.sorting import BINS, RECORD_BYTES, RUN
-from ptokit.ops.rules import (
+from ptokit.ops.shared.extents import COLS, ROWS, among, compatible, in_blocks, round_up, tmp_bytes
+from ptokit.ops.shared.rules import (
     each,
     element,
     elements,

@@ -7,13 +7,13 @@ from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, TileType
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
-from ptokit.ops.extents import compatible, in_blocks, unboxed
+from ptokit.ops.families._pointwise import EVERY_NUMBER, SCALAR_LOOP
 from ptokit.ops.layouts import storage, view_layout
 from ptokit.ops.limits import tables as limits
 from ptokit.ops.limits.tables import by_rows, data_role
-from ptokit.ops.movement import F8
-from ptokit.ops.pointwise import EVERY_NUMBER, SCALAR_LOOP
-from ptokit.ops.rules import each, elements, in_space, layout, on_a3, require, row_major, same_element, when
+from ptokit.ops.shared.extents import compatible, in_blocks, unboxed
+from ptokit.ops.shared.movement import F8
+from ptokit.ops.shared.rules import each, elements, in_space, layout, on_a3, require, row_major, same_element, when
 from ptokit.ops.steps import Step, Use, over, whole
 
 TYPE_CHECKING = False

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ptokit.ir.types import MultiTileType, TileType
 from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import constant
-from ptokit.ops.limits.tiles import illegal_layout
-from ptokit.ops.movement import full_precision
-from ptokit.ops.rules import require, same_type
+from ptokit.ops.limits.tile_types import illegal_layout
+from ptokit.ops.shared.movement import full_precision
+from ptokit.ops.shared.rules import require, same_type
 from ptokit.target import TILE_ALIGNMENT
 
 TYPE_CHECKING = False

@@ -12,9 +12,9 @@ from ptokit.ops.builder import Builder
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
 from ptokit.ops.layouts import counts_halves, suit_view_to_tile, view_layout
-from ptokit.ops.limits.pairings import is_boxed_row, load_pairing, store_pairing
 from ptokit.ops.limits.transfer import load_breach, prefetch_fits, store_breach
-from ptokit.ops.movement import (
+from ptokit.ops.limits.transfer_types import is_boxed_row, load_pairing, store_pairing
+from ptokit.ops.shared.movement import (
     F8,
     FIX_PIPE_RULES,
     PLAIN_ELEMENTS,
@@ -28,7 +28,7 @@ from ptokit.ops.movement import (
     scales,
     source,
 )
-from ptokit.ops.rules import each, element, elements, in_space, layout, on_a3, on_a5, require, same, when
+from ptokit.ops.shared.rules import each, element, elements, in_space, layout, on_a3, on_a5, require, same, when
 from ptokit.ops.steps import Step, Use, whole
 
 TYPE_CHECKING = False
@@ -79,7 +79,7 @@ def _settle_view(op: Op, role: str, tile: TileType) -> list[Op] | None:
     is_column = is_load and tile.layout == "DN" and tile.cols == 1 and len(op.view(role).shape) > 2
     if not (is_f4 or is_column or (is_load and view_layout(view).startswith("mx"))):
         return None
-    from ptokit.ops.packed import boxed_view, in_numbers, one_column
+    from ptokit.ops.shared.view_forms import boxed_view, in_numbers, one_column
 
     builder = Builder(op.location)
     settled = in_numbers(builder, view, tile) if is_f4 else (one_column if is_column else boxed_view)(builder, view)
@@ -90,7 +90,7 @@ def _settle_view(op: Op, role: str, tile: TileType) -> list[Op] | None:
 def _goes_strided(op: Op, target: Target, tile: str, view: str) -> bool:
     if target.is_a3 or 1 not in op.tile(tile).shape or (view == "dst" and op.attr("atomicType") != "atomic_none"):
         return False
-    from ptokit.ops.strided import is_strided
+    from ptokit.ops.shared.strided_lines import is_strided
 
     return is_strided(op[tile], op[view])
 
@@ -111,7 +111,7 @@ def _call(tile: str, view: str, usual: Callable[[Op, Writer], None]) -> Callable
     def write(op: Op, writer: Writer) -> None:
         if not _goes_strided(op, writer.target, tile, view):
             return usual(op, writer)
-        from ptokit.ops.strided import move_strided
+        from ptokit.ops.shared.strided_lines import move_strided
 
         return move_strided(writer, op[tile], op[view], view == "dst")
 

@@ -7,7 +7,7 @@ from ptokit.ir.syntax import Format
 from ptokit.ir.types import ViewType, intern
 from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import LAYOUT_CASES, MAX_RANK, fitting_layouts
-from ptokit.ops.rules import element, same_element, same_type
+from ptokit.ops.shared.rules import element, same_element, same_type
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Breach
-from ptokit.ops.extents import ceil_div, compatible, round_up
 from ptokit.ops.limits.room import apart, has_room, short_tmp, valid_of, where
+from ptokit.ops.shared.extents import ceil_div, compatible, round_up
 from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Breach, Contract
-from ptokit.ops.move_steps import ORIGIN, is_one_element, is_row, route, sizer, splits, transposes, windowed
-from ptokit.ops.movement import regroups
+from ptokit.ops.shared.move_steps import ORIGIN, is_one_element, is_row, route, sizer, splits, transposes, windowed
+from ptokit.ops.shared.movement import regroups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Breach
-from ptokit.ops.extents import ceil_div, round_up
 from ptokit.ops.limits.room import narrow_tmp, short_tmp
+from ptokit.ops.shared.extents import ceil_div, round_up
 from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False

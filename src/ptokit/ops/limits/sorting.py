@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ptokit.ops.contract import Breach
-from ptokit.ops.extents import ceil_div, round_up
 from ptokit.ops.limits.room import apart, has_room, short_tmp, valid_of, where
+from ptokit.ops.shared.extents import ceil_div, round_up
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

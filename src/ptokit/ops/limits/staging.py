@@ -10,8 +10,8 @@ from math import prod
 from ptokit.ir.types import dims
 from ptokit.ops.contract import Breach
 from ptokit.ops.layouts import MAX_RANK
-from ptokit.ops.limits.pairings import load_pairing, store_pairing
 from ptokit.ops.limits.transfer import load_breach, store_breach
+from ptokit.ops.limits.transfer_types import load_pairing, store_pairing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

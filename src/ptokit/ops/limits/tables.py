@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ptokit.ir.types import TileType
 from ptokit.ops.contract import Breach
-from ptokit.ops.extents import compatible
 from ptokit.ops.limits.room import has_room, where
+from ptokit.ops.shared.extents import compatible
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -24,7 +24,7 @@ from ptokit.passes.sync.allocate import allocate
 from ptokit.passes.sync.forward import Forward
 from ptokit.passes.sync.graph import Graph
 from ptokit.passes.sync.history import History
-from ptokit.passes.sync.place import Insertions, Placer
+from ptokit.passes.sync.insert import Insertions, Placer
 from ptokit.target import EVENT_IDS, PIPES
 
 TYPE_CHECKING = False

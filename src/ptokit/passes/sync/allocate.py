@@ -22,7 +22,7 @@ def allocate(edges: list[Edge], ids: range, root: Body, add: Callable[[Edge], No
     if demand + min(_peak(edges), max(1, len(ids) // 3)) <= len(ids):
         taken = _give_in_turn(held, ids)
     else:
-        from ptokit.passes.sync.retreat import Stacker, into_token
+        from ptokit.passes.sync.id_pressure import Stacker, into_token
 
         for ring in (edge for edge in held if edge.primes):
             into_token(ring, add)
@@ -54,7 +54,7 @@ def _peak(edges: list[Edge]) -> int:
 
 def _share(edges: list[Edge], ids: range) -> None:
     if not ids:
-        from ptokit.passes.sync.retreat import fit
+        from ptokit.passes.sync.id_pressure import fit
 
         fit(edges, ids)
         return
@@ -66,7 +66,7 @@ def _share(edges: list[Edge], ids: range) -> None:
             break
     edges = [edge for edge in edges if not edge.ids]
     if _peak(edges) > len(ids):
-        from ptokit.passes.sync.retreat import delay_sets
+        from ptokit.passes.sync.id_pressure import delay_sets
 
         delay_sets(edges, len(ids))
     # The id that has been free longest is the least likely to be still raised when the next set runs.

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.passes.sync.graph import Access, Graph, Node
     from ptokit.passes.sync.history import History
-    from ptokit.passes.sync.place import Insertions
+    from ptokit.passes.sync.insert import Insertions
 
 _BUFFER_IDS = 28  # the last four of the 32 are reserved
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ptokit.analysis.footprints import Slot
-    from ptokit.analysis.regions import Region
+    from ptokit.ops.regions import Region
     from ptokit.passes.sync.edges import Row, State
     from ptokit.passes.sync.forward import Forward
     from ptokit.passes.sync.graph import Access, Body, Graph, Node

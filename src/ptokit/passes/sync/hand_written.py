@@ -5,7 +5,7 @@ The static check says what is lacking, since it follows any pattern of flags and
 
 from __future__ import annotations
 
-from ptokit.analysis.check import Checker
+from ptokit.check import Checker
 from ptokit.ir.diagnostics import error
 from ptokit.ops.builder import Builder
 from ptokit.ops.structure import calls, enclosing_function

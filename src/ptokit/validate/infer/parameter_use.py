@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ptokit.analysis.values import Linear, Values
 from ptokit.board.arguments import parameters
 from ptokit.ir.types import PointerType, ScalarType, ViewType
-from ptokit.ops.rules import element
+from ptokit.ops.shared.rules import element
 from ptokit.ops.structure import functions, has_body, incoming
 from ptokit.target import VECTORS_PER_CUBE
 from ptokit.validate.infer.comm_context import RANK_WORD

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from ptokit.cases.files import DISK, Files
 from ptokit.errors import InputError
 from ptokit.ops.families.flags import TAIL_BARRIER
-from ptokit.passes.flags import SYNC_FLAGS, UsageError, options_from, parse_flags, refuse_out_of_scope
 from ptokit.passes.options import Options
 from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS
+from ptokit.passes.ptoas_flags import SYNC_FLAGS, UsageError, options_from, parse_flags, refuse_out_of_scope
 from ptokit.program import Program
 from ptokit.target import find_target
 
 if TYPE_CHECKING:
-    from ptokit.analysis.check.report import CheckReport
+    from ptokit.check.report import CheckReport
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 

@@ -1,0 +1,248 @@
+"""Cube/vector pipes. Real bytes pass through the ring, so a slot that is reused too early is a race."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ptokit.board import fixpipe
+from ptokit.board.core import Core, Waiting
+from ptokit.board.journal import Fault
+from ptokit.board.meaning import Function, acts
+from ptokit.board.memory import Placement, Tile, View
+from ptokit.board.numeric import Array
+from ptokit.board.ring import RingEnd
+from ptokit.board.site import report
+from ptokit.board.window import Window
+from ptokit.board.work import Work
+from ptokit.ir.nodes import Op
+from ptokit.ir.types import ScalarType, TileType, ViewType, intern
+from ptokit.ops.shared.epilogue import ENTRY_ELEMENT, Epilogue, epilogue_of
+from ptokit.ops.shared.fifo_rings import (
+    BY_COLUMNS,
+    BY_ODD_COLUMNS,
+    BY_ODD_ROWS,
+    BY_ROWS,
+    UNSPLIT,
+    entry_strides,
+    freeing_pipe,
+    is_direct,
+    local_ring,
+)
+from ptokit.ops.steps import Use
+from ptokit.target import Target
+
+Copies = list[tuple[Window, Window]]  # each a source and its destination
+
+_TILE, _SLOT = Use("tile"), Use("pipe_handle")
+_SCALE = "fix-pipe scale"  # a register of the cube core, in its `state`
+_SIGNED_RESULT = 1 << 46
+_LAYOUTS = {"ND": ("row_major", "none_box"), "DN": ("col_major", "none_box"), "NZ": ("col_major", "row_major")}
+
+
+class Entry:
+    """A view variable, which `talloc` and `tpop` point at a slot. Other ops see it as the view that it now holds."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.view, name)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.view)
+
+
+def _point(variable: Entry | View, end: RingEnd, entry: int, split: int) -> None:
+    if not isinstance(variable, Entry):
+        raise Fault("trap", "the board can point only a declared view at a slot", "take it from pto.declare_global")
+    rows, cols = (1, *variable.shape)[-2:]
+    skipped = _band(split, end.core.subblock, rows, cols)[0] * variable.element.bytes
+    variable.view = variable.view._replace(address=end.ring + end.offset(entry) + skipped)
+
+
+def _band(split: int, lane: int, rows: int, cols: int) -> tuple[int, int]:
+    """The first element and the row stride of a vector core's part of a slot, from the size of that part alone."""
+    if split in (BY_ROWS, BY_ODD_ROWS):
+        return lane * (rows + (split == BY_ODD_ROWS)) * cols, cols
+    if split == BY_COLUMNS:
+        return lane * cols, 2 * cols
+    return (lane * (cols + 1), 2 * (cols + lane) - 1) if split == BY_ODD_COLUMNS else (0, cols)
+
+
+def _in_gm(core: Core, address: int, element: ScalarType, shape: tuple[int, int], split: int, lane: int) -> Window:
+    first, stride = _band(split if core.kind == "vector" else UNSPLIT, lane, *shape)
+    return core.gm.window(View(address + first * element.bytes, element, shape, (stride, 1), "nd"), *shape)
+
+
+def _copy(core: Core, op: Op, pipe: str, find: Callable[[], Copies], convert: Callable[[Array], Array] | None) -> None:
+    """A copy that cannot be made is reported and skipped, so that the signals still pass and nothing else hangs."""
+    try:
+        copies = [pair for pair in find() if pair[0].bytes]
+    except Fault as fault:
+        report(core, op, fault, pipe)
+        return
+
+    def action() -> None:
+        for source, destination in copies:
+            destination.store(convert(source.load()) if convert else source.load())
+
+    read, write = (_SLOT, _TILE) if op.decl.place == "pop" else (_TILE, _SLOT)
+    reads, writes = [(read, pair[0]) for pair in copies], [(write, pair[1]) for pair in copies]
+    core.pipes[pipe].submit(op, Work(op, pipe, reads, writes, action))
+
+
+@acts("pto.initialize_l2g2l_pipe", "pto.initialize_l2l_pipe")
+def initialize(op: Op, target: Target) -> Function:
+    key = RingEnd, op.attr("flag_base")
+
+    def run(core: Core, *operands: Any) -> Waiting:
+        given = dict(zip(op.decl.operands, operands))
+        ring = given.get("gm_addr", 0)
+        if earlier := core.state.get(key):  # the same flags again, so the earlier pipe has gone out of scope
+            yield from earlier.close()
+        else:
+            core.at_exit.append(lambda: core.state[key].close())
+        local, peer_local = (given[role] or 0 for role in ("local_addr", "peer_local_addr"))
+        core.state[key] = RingEnd(core, op, getattr(ring, "address", ring), local, peer_local)
+        return core.state[key]
+
+    return run
+
+
+@acts("pto.declare_global")
+def declare_global(op: Op, target: Target) -> Function:
+    type_ = op.view("entry")
+    view = View(0, type_.element, tuple(size or 1 for size in type_.shape), tuple(entry_strides(op)), "nd")
+    return lambda core: Entry(view)
+
+
+@acts("pto.talloc")
+def alloc(op: Op, target: Target) -> Function:
+    def run(core: Core, entry: Entry, end: RingEnd) -> Waiting:
+        _point(entry, end, (yield from end.allocate(op)), op.attr("split"))
+
+    return run
+
+
+@acts("pto.tpush")
+def push(op: Op, target: Target) -> Function:
+    if isinstance(op["tile"].type, ViewType):
+        return lambda core, entry, end, lane: end.commit(op)
+    split, pipe, init = op.attr("split"), op.decl.steps(op, target)[0].pipe, op["pipe_handle"].owner
+    epilogue, direct = epilogue_of(init), is_direct(op["pipe_handle"], target)
+    element = init.attr(ENTRY_ELEMENT) if epilogue else op.tile("tile").element
+    is_packed = op.decl.steps(op, target)[0].reads[0].packed
+
+    def copies(end: RingEnd, entry: int, tile: Placement, lane: int) -> Copies:
+        source = tile.packed(tile.valid) if is_packed else tile
+        if not direct:
+            address = end.tile_address(entry, to_cube=end.core.kind == "vector")
+            return [(source.window(*tile.valid), _in_gm(end.core, address, element, tile.valid, split, lane))]
+        if tile.type.space == "vec":
+            return _into_cube(end, entry, tile, split, lane)
+        return _into_vectors(end, entry, tile, source, split, element, epilogue.layout if epilogue else "ND")
+
+    def run(core: Core, tile: Tile, end: RingEnd, lane: int | None) -> Waiting:
+        entry = yield from end.allocate(op)
+        convert = (lambda values: _drain(core, values, epilogue, element)) if epilogue else None
+        _copy(core, op, pipe, lambda: copies(end, entry, tile.at, core.subblock if lane is None else lane), convert)
+        end.commit(op)
+
+    return run
+
+
+def _slot_type(space: str, rows: int, cols: int, element: ScalarType, blayout: str, slayout: str) -> TileType:
+    return intern(TileType(space, rows, cols, element, None, None, blayout, slayout))
+
+
+def _into_vectors(
+    end: RingEnd, entry: int, acc: Placement, source: Placement, split: int, element: ScalarType, layout: str
+) -> Copies:
+    down, across = int(split == BY_ROWS), int(split == BY_COLUMNS)
+    rows, cols = acc.valid[0] >> down, acc.valid[1] >> across
+    slot = _slot_type("vec", acc.type.rows >> down, acc.type.cols >> across, element, *_LAYOUTS[layout])
+    return [
+        (
+            source.window(rows, cols, lane * rows * down, lane * cols * across),
+            vector.memory("vec").place(slot, end.local["vec"] + end.offset(entry), rows, cols).window(rows, cols),
+        )
+        for lane, vector in zip(end.lanes, end.core.cluster[1:])
+    ]
+
+
+def _into_cube(end: RingEnd, entry: int, tile: Placement, split: int, lane: int) -> Copies:
+    """The bytes keep the pushed tile's layout, whatever the cube core takes them for."""
+    down, across = int(split == BY_ROWS), int(split == BY_COLUMNS)
+    type_, (rows, cols) = tile.type, tile.valid
+    slot = _slot_type("mat", type_.rows << down, type_.cols << across, type_.element, type_.blayout, type_.slayout)
+    placed = end.core.memory("mat").place(slot, end.local["mat"] + end.offset(entry), *slot.shape)
+    return [(tile.window(rows, cols), placed.window(rows, cols, lane * rows * down, lane * cols * across))]
+
+
+@acts("pto.tpop")
+def pop(op: Op, target: Target) -> Function:
+    split, pipe = op.attr("split"), op.decl.steps(op, target)[0].pipe
+
+    def view(core: Core, entry: Entry, end: RingEnd, lane: None) -> Waiting:
+        _point(entry, end, (yield from end.take(op, pipe)), split)
+
+    if isinstance(op["tile"].type, ViewType):
+        return view
+    type_, direct = op.tile("tile"), is_direct(op["pipe_handle"], target)
+    _, stride, count = local_ring(op["pipe_handle"], type_.space)
+    if direct:
+        count = op["pipe_handle"].owner.attr("slot_num")
+    elif target.is_a5:
+        stride = type_.bytes  # A5 packs the tiles that it loads from a ring in global memory
+
+    def load(end: RingEnd, entry: int, tile: Placement, lane: int) -> Copies:
+        address = end.tile_address(entry, to_cube=end.core.kind == "cube")
+        return [(_in_gm(end.core, address, type_.element, tile.valid, split, lane), tile.window(*tile.valid))]
+
+    def run(core: Core, tile: Tile, end: RingEnd, lane: int | None) -> Waiting:
+        entry, at = (yield from end.take(op, pipe)), tile.at
+        tile.at = at.memory.place(at.type, end.local[type_.space] + entry % count * stride, at.rows, at.cols)
+        if not direct:
+            _copy(core, op, pipe, lambda: load(end, entry, tile.at, core.subblock if lane is None else lane), None)
+            end.release(op, freeing_pipe(op["pipe_handle"], core.kind, target))
+
+    return run
+
+
+@acts("pto.tfree")
+def free(op: Op, target: Target) -> Function:
+    steps = op.decl.steps(op, target)
+    return lambda core, entry, end: end.release(op, steps[0].pipe) if steps else None
+
+
+# The fix pipe's epilogue
+
+
+def _drain(core: Core, values: Array, epilogue: Epilogue, element: ScalarType) -> Array:
+    scalar, vector = (core.state.get(_SCALE) if epilogue.quant.scale == kind else None for kind in ("scalar", "vector"))
+    return fixpipe.drain(values, element, scalar, vector, epilogue.relu)
+
+
+@acts("pto.set_quant_scalar")
+def set_quant_scalar(op: Op, target: Target) -> Function:
+    signed = _SIGNED_RESULT * (op.attr(ENTRY_ELEMENT).kind == "signed")
+
+    def run(core: Core, scale: float) -> None:
+        word = int(np.float32(scale).view(np.uint32)) | signed
+        core.pipes["FIX"].submit(op, lambda pipe: core.state.update({_SCALE: word}))
+
+    return run
+
+
+@acts("pto.set_quant_vector")
+def set_quant_vector(op: Op, target: Target) -> Function:
+    def run(core: Core, tile: Tile) -> None:
+        window = tile.at.window(*tile.at.valid)
+        reads = [(Use("scaling_tile"), window)]
+        work = Work(op, "FIX", reads, [], lambda: core.state.update({_SCALE: window.load().copy()}))
+        core.pipes["FIX"].submit(op, work)
+
+    return run

@@ -1,0 +1,146 @@
+"""What the proof must know of each integer, and for how long."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from math import lcm
+
+from ptokit.check.skeleton import Assign, Branch, Congruent, Loop, Read, Synchronise, Touch
+from ptokit.check.terms import Function, Term, Variable, primitive, term
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.check.skeleton import Instruction, Skeleton
+    from ptokit.check.terms import Form
+
+MAX_DIVISOR = 16  # of a remainder that is followed case by case
+_MAX_MODULUS = 72
+_PLACE_CASES, _CONDITION_CASES = 32, 4
+
+
+class Relevance:
+    """
+    cases       for a variable, how many of its values are worth a state of their own
+    moduli      for a form, the number by which its remainder is followed
+    last_use    for a variable, the last instruction that can ask for it; `last_remainder` likewise for a form
+    thresholds  for a form, the bounds that guards on flags compare it with
+    dependent   the variables whose values an input has a say in
+    """
+
+    def __init__(self, skeleton: Skeleton) -> None:
+        self.skeleton = skeleton
+        self.cases: dict[Variable, int] = defaultdict(int)
+        self.moduli: dict[Form, int] = {}
+        self.last_use: dict[Variable, int] = {}
+        self.last_remainder: dict[Form, int] = {}
+        self.thresholds: dict[Form, set[int]] = defaultdict(set)
+        self.dependent: set[Variable] = set()
+        self._loops: list[Loop] = []
+        self._at = 0
+        before: object = None
+        while (count := len(self.dependent)) != before:
+            before = count
+            self._spread(skeleton.body, False)
+        while (now := (dict(self.cases), dict(self.moduli), len(self.last_use))) != before:
+            before = now
+            self._visit(skeleton.body)
+        self.expiries = {*self.last_remainder.values(), *[self.last_use[v] for v, n in self.cases.items() if n]}
+
+    def depends_on_inputs(self, x: Term) -> bool:
+        return any(variable.input or variable in self.dependent for variable in x.variables)
+
+    def _spread(self, body: list[Instruction], steered: bool) -> None:
+        """Forwards, from the inputs to what they decide. `steered` says that one decides whether `body` runs."""
+        for instruction in body:
+            if isinstance(instruction, Loop):
+                for inner in instruction.bodies:
+                    self._spread(inner, self.depends_on_inputs(instruction.again))
+            elif isinstance(instruction, Branch):
+                for inner in instruction.bodies:
+                    self._spread(inner, steered or self.depends_on_inputs(instruction.condition))
+            elif isinstance(instruction, Read):
+                self.dependent.add(instruction.variable)
+            elif isinstance(instruction, Assign):
+                for variable, value in instruction.values.items():
+                    if self.depends_on_inputs(value) or (steered and (value.form or not variable.counter)):
+                        self.dependent.add(variable)
+
+    def _visit(self, body: list[Instruction]) -> None:
+        """Backwards, so that most needs are known before the assignments that serve them."""
+        for instruction in reversed(body):
+            if isinstance(instruction, Loop):
+                self._loops.append(instruction)
+                for inner in instruction.bodies[::-1]:
+                    self._visit(inner)
+                self._at = instruction.end + 1
+                self._need(instruction.again, 0)
+                self._need(instruction.invariant, 0)
+                self._loops.pop()
+            elif isinstance(instruction, Branch):
+                for inner in instruction.bodies[::-1]:
+                    self._visit(inner)
+                self._at = instruction.start
+                inside = self.skeleton.inside(instruction)
+                guards = any(isinstance(each, Synchronise) and each.kind != "barrier" for each in inside)
+                enters_loop = any(isinstance(each, Congruent) for each in instruction.bodies[1])
+                self._need(instruction.condition, 0 if enters_loop else _CONDITION_CASES, guards and not enters_loop)
+            else:
+                self._at = instruction.start
+                self._visit_leaf(instruction)
+
+    def _visit_leaf(self, instruction: Instruction) -> None:
+        if isinstance(instruction, Touch):
+            for x in instruction.places:
+                self._need(x, _PLACE_CASES if x in instruction.choices else 0)
+            for x in instruction.sizes:
+                self._need(x, _CONDITION_CASES)
+        elif isinstance(instruction, Synchronise):
+            self._need(instruction.event, _PLACE_CASES)
+        elif isinstance(instruction, Congruent) and instruction.other.form in self.moduli:
+            if self.last_remainder[instruction.other.form] > self._at:
+                self._need_remainder(instruction.known, self.moduli[instruction.other.form])
+        elif isinstance(instruction, Assign):
+            for variable, value in instruction.values.items():
+                if variable in self.last_use:
+                    self._need(value, self.cases[variable])
+                if modulus := self.moduli.get(term(variable).form):
+                    self._need_remainder(value, modulus)
+
+    def _horizon(self, depth: int) -> int:
+        """A use inside a loop that does not renew the value comes again until that loop ends."""
+        return self._loops[depth].end + 1 if depth < len(self._loops) else self._at
+
+    def _need(self, x: Term, cases: int, guards: bool = False) -> None:
+        for atom, _ in x.form:
+            if isinstance(atom, Variable):
+                self.last_use[atom] = max(self.last_use.get(atom, 0), self._horizon(atom.depth))
+                if not atom.input:
+                    # Of a counter only the first value is told apart, and only for conditions and sizes.
+                    wanted = int(0 < cases <= _CONDITION_CASES) if atom.counter else cases
+                    self.cases[atom] = max(self.cases[atom], wanted)
+            elif isinstance(atom, Function) and atom.kind == "mod" and atom.operands[1].const <= MAX_DIVISOR:
+                self._need_remainder(atom.operands[0], atom.operands[1].const)
+            elif isinstance(atom, Function):
+                if guards and atom.kind in ("ge", "eq"):
+                    self._add_thresholds(atom.operands[0])
+                for operand in atom.operands:
+                    self._need(operand, cases, guards)
+
+    def _need_remainder(self, x: Term, by: int) -> None:
+        self._need(x, 0)
+        for form in {x.form, *[term(atom).form for atom, factor in x.form if factor % by]} - {()}:
+            modulus = lcm(self.moduli.get(form, 1), by)
+            if modulus <= _MAX_MODULUS:
+                self.moduli[form] = modulus
+                depth = max([variable.depth for variable in Term(0, form).variables], default=0)
+                self.last_remainder[form] = max(self.last_remainder.get(form, 0), self._horizon(depth))
+        for atom, _ in x.form:
+            counts = any(variable.counter for variable in atom.variables)
+            if counts and isinstance(atom, Function) and atom.kind == "div" and atom.operands[1].const <= MAX_DIVISOR:
+                self._need_remainder(atom.operands[0], by * atom.operands[1].const)
+
+    def _add_thresholds(self, x: Term) -> None:
+        form, scale = primitive(x)
+        bound = -x.const // scale
+        steps = [factor for atom, factor in form if isinstance(atom, Variable) and atom.counter]
+        self.thresholds[form] |= {bound + near + step for near in (-1, 0, 1) for step in (0, *steps)}

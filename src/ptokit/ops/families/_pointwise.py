@@ -1,0 +1,166 @@
+"""What the families of element-wise ops share: the row of their tables, and the forms of their calls."""
+
+from __future__ import annotations
+
+from ptokit.caching import cache
+from ptokit.ir.attributes import Enum
+from ptokit.ir.types import SCALARS, TileType, vec_tile
+from ptokit.ops.contract import Contract
+from ptokit.ops.declaration import Decl, Scratch
+from ptokit.ops.layouts import storage
+from ptokit.ops.limits.pointwise import holds_region, is_one_run, reads_before_writing, walks_rows
+from ptokit.ops.shared.rules import elements, in_space, row_major, same_element, same_valid
+from ptokit.ops.steps import TMP, Step, over
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from ptokit.emit.writer import Writer
+    from ptokit.ir.nodes import Op
+    from ptokit.ops.contract import Limit
+    from ptokit.ops.declaration import Rule
+    from ptokit.ops.steps import Use
+    from ptokit.target import Target
+
+UNARY, BINARY, WITH_SCALAR = "src dst", "src0 src1 dst", "src scalar:scalar dst"
+
+FLOATS = "f16 f32"
+INTEGERS = "i8 i16 i32"
+NUMBERS = "i16 i32 f16 f32"
+BYTES_TOO = "i8 i16 i32 f16 f32"
+SIGNED = "si16 si32 f16 f32"  # A3 has no unsigned arithmetic
+EVERY_NUMBER = "i8 i16 i32 f16 bf16 f32"
+
+# Where the library loops on the scalar pipe, it does so between these flags, so others see one vector op.
+SCALAR_LOOP = (("V", "S", 0), ("S", "V", 0))
+
+
+def pointwise(
+    name: str,
+    operands: str,
+    a3: str,
+    a5: str | None = None,
+    *,
+    rules: Sequence[Rule] = (),
+    headers: str,
+    a3_limits: Sequence[Limit] = (),
+    any_layout: bool = False,
+    precision: str = "",
+    loops: Callable[[Op, Target], bool] | None = None,
+    **fields: Any,
+) -> None:
+    """Declares an op whose tiles, `tmp` aside, agree in element type and valid shape.
+
+    `a3` and `a5` are the element types, `precision` is the stem of its `precisionType` enum, and `loops` says
+    when it runs as a `SCALAR_LOOP`. `headers` and `a3_limits` go to its contract, and `fields` to `Decl`, in
+    place of the usual ones.
+    """
+    sources, arguments, shared, limits, reads = _shared_by(operands, any_layout)
+    usual: dict[str, Any] = {
+        "attrs": precision_type(precision) if precision else None,
+        "contract": Contract(headers, *limits, a3=a3_limits),
+        "cpp": call(name.upper(), arguments, precision, by_columns if any_layout else None),
+        "steps": vector_step(reads, loops),
+        "in_place": sources,
+    }
+    Decl(f"pto.{name}", operands, rules=[*shared, elements("dst", a3, a5), *rules], **usual | fields)
+
+
+@cache
+def _shared_by(operands: str, any_layout: bool) -> tuple[str, str, list[Rule], list[Limit], list[Use]]:
+    """The source tiles, the C++ arguments, the rules, the limits and the reads of all ops with these operands."""
+    inputs = [word.partition(":")[0] for word in operands.split() if word not in ("dst", "tmp?")]
+    sources = [role for role in inputs if role in operands.split()]
+    tiles = " ".join([*sources, "dst"])
+    layout = [] if any_layout else [row_major(tiles)]
+    rules = [in_space(f"{tiles} tmp"), *layout, same_element(tiles), same_valid(tiles)]
+    arguments = " ".join(["dst", *inputs, *["tmp"] * ("tmp?" in operands)])
+    listed = " ".join(sources)
+    return listed, arguments, rules, usual_limits(listed, any_layout), [over(role, "dst") for role in sources]
+
+
+def usual_limits(sources: str, any_layout: bool = False) -> list[Limit]:
+    layouts = walks_rows(f"dst {sources}", "ND DN" if any_layout else "ND", runs=True)
+    return [holds_region(sources), layouts, reads_before_writing(sources)]
+
+
+def vector_step(
+    reads: Sequence[Use], loops: Callable[[Op, Target], bool] | None = None
+) -> Callable[[Op, Target], list[Step]]:
+    """One step that writes `dst`. Only A3's library touches `tmp`."""
+
+    def steps(op: Op, target: Target) -> list[Step]:
+        writes: list[Use | str] = ["dst", TMP] if target.is_a3 and "tmp" in op.roles else ["dst"]
+        return [Step("V", reads, writes, SCALAR_LOOP if loops and loops(op, target) else ())]
+
+    return steps
+
+
+def precision_type(stem: str) -> dict[str, Enum]:
+    return {"precisionType": Enum(f"#pto<{stem.lower()}_precision {{}}>", "default high_precision", "default")}
+
+
+def is_precise(op: Op) -> bool:
+    return bool(op.attr("precisionType") == "high_precision")
+
+
+def call(
+    function: str, arguments: str, precision: str = "", aliased: Callable[[Op, Target], list[str]] | None = None
+) -> Callable[[Op, Writer], None]:
+    """The library asks for a `tmp` even where it touches none, and there `dst` stands in for an absent one.
+
+    `aliased` names the tiles whose own C++ types would mislead the library. Each is passed as a plain alias.
+    """
+    roles = arguments.split()
+
+    def emit(op: Op, writer: Writer) -> None:
+        template = [f"pto::{precision}Algorithm::HIGH_PRECISION"] if precision and is_precise(op) else []
+        aliases = {role: writer.tiles.plain_alias(op[role]) for role in aliased(op, writer.target)} if aliased else {}
+        names = [aliases.get(role) or writer.name(op.get(role) or op["dst"]) for role in roles]
+        writer.call(function, names, template)
+
+    return emit
+
+
+def by_columns(op: Op, target: Target) -> list[str]:
+    """The library takes a column-major tile for one run, or else steps through it as if it were row-major."""
+    if op.tile("dst").layout != "DN":
+        return []
+    tiles = {role: storage(value) for role, value in zip(op.roles, op.operands) if isinstance(value.type, TileType)}
+    return [] if all(map(is_one_run, tiles.values())) else [*tiles]
+
+
+def filled_with_gaps(op: Op, target: Target) -> list[str]:
+    """A3 fills a tile as one run whenever its valid columns are those in its type, even if it has more."""
+    tiles = {role: storage(op[role]) for role in ("dst", "tmp") if role in op.roles and target.is_a3}
+    return [
+        role
+        for role, tile in tiles.items()
+        if tile.space == "vec" and tile.rows > 1 and tile.valid_cols not in (None, 0, tile.cols)
+    ]
+
+
+def mask_name(op: Op, writer: Writer, role: str) -> str:
+    """A3's comparisons take only a ui8 mask, and A5's select steps through any mask as if it held bytes."""
+    mask, byte = op.tile(role), SCALARS["ui8"]
+    return writer.name(op[role]) if mask.element is byte else writer.tiles.plain_alias(op[role], element=byte)
+
+
+def hand_over(writer: Writer, source: str, destination: str) -> None:
+    """One of the flags of a `SCALAR_LOOP`, where the library leaves it to its caller."""
+    for function in "set_flag", "wait_flag":
+        writer.call(function, [f"PIPE_{source}", f"PIPE_{destination}", "EVENT_ID0"])
+
+
+def a3_scratch(type_for: Callable[[TileType], TileType]) -> Callable[[Op, Target], Scratch | None]:
+    """A `tmp` on A3 only, whose type follows from that of `dst`."""
+    return lambda op, target: Scratch(type_for(op.tile("dst"))) if target.is_a3 else None
+
+
+def shaped_like(tile: TileType, rows: int | None = None) -> TileType:
+    """A plain tile with the columns of `tile`, and its rows unless others are given."""
+    plain = vec_tile(rows or tile.rows, tile.cols, tile.element)
+    valid_rows, valid_cols = (size if valid is None else valid for valid, size in zip(tile.valid, tile.shape))
+    return plain.replace(valid_rows=rows or valid_rows, valid_cols=valid_cols)

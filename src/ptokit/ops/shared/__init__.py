@@ -1,0 +1,1 @@
+"""What several families, or a family and its limits, have in common."""

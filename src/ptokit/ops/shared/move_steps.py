@@ -1,0 +1,153 @@
+"""The bytes that `tmov`, `textract` and `tinsert` copy, which are often more than the valid ones."""
+
+from __future__ import annotations
+
+from ptokit.caching import cache
+from ptokit.ir.types import BLOCK_BYTES
+from ptokit.ops.layouts import storage
+from ptokit.ops.shared.movement import V_AND_S, common, moves_by_valid_rows, regroups, scales
+from ptokit.ops.steps import Step, Use, valid_of, whole
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.ir.nodes import Op
+    from ptokit.ir.types import TileType
+    from ptokit.ops.steps import Extent, Shapes
+    from ptokit.target import Target
+
+    Unit = tuple[int, int]  # the library rounds the rows and the columns up to multiples of these
+
+ORIGIN = ("indexRow", "indexCol")
+EXACT = (1, 1)
+_PIPES = {"vec->vec": "V", "vec->mat": "MTE3", "acc->mat": "FIX", "acc->vec": "FIX"}
+_EXTENTS: dict[str, Extent] = {"src": valid_of("src"), "dst": valid_of("dst"), "both": common}
+_WINDOWED = {"pto.tmov": "", "pto.textract": "src", "pto.tinsert": "dst"}
+
+
+def route(op: Op) -> str:
+    return f"{op.tile('src').space}->{op.tile('dst').space}"
+
+
+def splits(op: Op) -> bool:
+    return op.attr("accToVecMode") in ("dual_mode_split_m", "dual_mode_split_n")
+
+
+def windowed(op: Op) -> str:
+    """The operand that the indices point into."""
+    return _WINDOWED[op.name]
+
+
+def sizer(op: Op) -> str:
+    """Whose valid shape says how much is moved: that of `src`, that of `dst`, or what `both` hold."""
+    if windowed(op) == "dst" or splits(op):
+        return "src"
+    if windowed(op) or op.tile("src").space == "mat" or route(op) == "vec->mat":
+        return "dst"
+    return "src" if op.tile("src").space == "acc" else "both"
+
+
+def has_one_pitch(op: Op) -> bool:
+    return storage(op["src"]).shape == storage(op["dst"]).shape
+
+
+def is_row(tile: TileType) -> bool:
+    """A left factor that moves as a plain run of numbers, and not in boxes."""
+    return tile.rows == 1 and tile.row_major
+
+
+def transposes(op: Op) -> bool:
+    """Whether a move into left or right memory turns each box over."""
+    return op.tile("src").slayout != op.tile("dst").slayout and not is_row(op.tile("src"))
+
+
+def packs_factor(op: Op, target: Target) -> bool:
+    """Whether a move out of mat memory lays `dst` out by its valid sizes. Otherwise it fills the whole tile."""
+    dst = op.tile("dst")
+    if dst.compact == 1 or (dst.holds_scales and dst.rows == 1):
+        return True
+    if target.is_a3 and dst.space == "left" and windowed(op):
+        return False
+    return dst.space in ("left", "right") and dst.element.bytes == 1 and transposes(op)
+
+
+def is_one_element(op: Op) -> bool:
+    """The scalar pipe copies such a window, between flags of its own."""
+    return route(op) == "vec->vec" and bool(windowed(op)) and op.tile(sizer(op)).valid == (1, 1)
+
+
+def move_steps(op: Op, target: Target) -> list[Step]:
+    if regroups(op):
+        from ptokit.ops.shared.regrouping import regrouping_steps
+
+        return regrouping_steps(op)
+    src, dst = storage(op["src"]), storage(op["dst"])
+    if src.space == "mat":
+        pipe = "FIX" if dst.space == "scaling" and not dst.holds_scales else "MTE1"
+        if packs_factor(op, target):
+            return _copy(pipe, "dst", windowed(op), EXACT, "dst", transposes(op) and dst.element.bytes != 2)
+        is_exact = dst.valid == dst.shape or (dst.space == "left" and is_row(src))
+        return _copy(pipe, "dst", windowed(op), EXACT if is_exact else dst.shape)
+    if src.space == "acc":
+        is_packed = target.is_a5 and _reads_by_valid_rows(op)
+        return _copy("FIX", sizer(op), windowed(op), _drained(op, src, dst), "src" if is_packed else "")
+    if is_one_element(op):
+        return _one_element(windowed(op))
+    return _copy(_PIPES[route(op)], sizer(op), windowed(op), _from_vec(op, target, dst))
+
+
+def share_steps(op: Op) -> list[Step]:
+    """For one vector core's half of a move that splits, once that half has been found."""
+    return _copy("FIX", "src", windowed(op), EXACT)
+
+
+def _reads_by_valid_rows(op: Op) -> bool:
+    dst = op.tile("dst")
+    if not windowed(op):
+        return moves_by_valid_rows(op["src"], dst.layout)
+    return dst.space == "vec" and (op.tile("src").compact == 1 if windowed(op) == "src" else dst.layout != "NZ")
+
+
+def _drained(op: Op, src: TileType, dst: TileType) -> Unit:
+    if windowed(op) == "src":
+        return 1, dst.box[1] if dst.boxed else BLOCK_BYTES // dst.element.bytes
+    return (src.rows, dst.box[1]) if dst.boxed and not splits(op) else EXACT
+
+
+def _from_vec(op: Op, target: Target, dst: TileType) -> Unit:
+    block = BLOCK_BYTES // dst.element.bytes
+    if target.is_a5:
+        if not dst.boxed or sizer(op) == "both":
+            return EXACT
+        return dst.box[0] if windowed(op) != "dst" or "tinsertMode" in op.attrs else 1, block
+    if windowed(op) or dst.valid == dst.shape == op.tile("src").valid:
+        return EXACT
+    if not dst.row_major:
+        return block, 1
+    return 1, dst.cols if dst.valid_cols == dst.cols and has_one_pitch(op) else block
+
+
+@cache
+def _one_element(windowed: str) -> list[Step]:
+    [step] = _copy("V", "dst" if windowed == "src" else "src", windowed, EXACT)
+    return [Step("V", step.reads, step.writes, V_AND_S)]
+
+
+@cache
+def _copy(pipe: str, sizer: str, windowed: str, unit: Unit, packed: str = "", spills: bool = False) -> list[Step]:
+    """`packed` lies at the pitch of its valid sizes. A move that `spills` pads them further, within `dst`."""
+    valid = _EXTENTS[sizer]
+
+    def rounded(shapes: Shapes) -> tuple[int, int]:
+        rows, cols = valid(shapes)
+        return rows + -rows % unit[0], cols + -cols % unit[1]
+
+    def uses(role: str) -> list[Use]:
+        origin, pitch = ORIGIN if role == windowed else None, _EXTENTS[role] if role == packed else None
+        if unit == EXACT or (role == "dst" and not origin):
+            return [Use(role, valid if unit == EXACT else rounded, origin, packed=pitch)]
+        # What lies past the valid region need not have been written, nor lie within the tile.
+        return [Use(role, rounded, origin, "sparse", pitch), Use(role, valid, origin, packed=pitch)]
+
+    words = [whole("fp", "sparse")] if windowed == "src" else [whole("fp", "sparse"), scales(valid)]
+    spill = [whole("dst", "scratch")] if spills else []
+    return [Step(pipe, [*uses("src"), *words], [*uses("dst"), *spill])]
