@@ -202,8 +202,8 @@ def test_a5_unpacks_f4_in_runs_of_256():
 
 def test_the_documented_tmp_of_a_narrow_remainder_compiles_and_is_reported():
     program = compile(op_kernel("pto.trem ins(%a, %a, %t) outs(%d)", a=F, t=tile(2, 32), d=F))
-    assert "384 bytes" in str(program.warnings[0])
-    assert "library-limit" in kinds(program.run())
+    [finding] = [finding for finding in program.run().findings if finding.kind == "library-limit"]
+    assert "384 bytes" in finding.message
 
 
 def test_a3_orders_no_32_bit_integers():
