@@ -192,7 +192,7 @@ Decl(
     segmented=True,
     rules=[
         on_a3(in_space("dst", "vec mat")),
-        on_a5(in_space("dst", "vec mat left right scaling")),
+        on_a5(in_space("dst", "vec mat left right bias scaling")),
         require(
             lambda op: not _asks_for_padding(op),
             "asks for padding that pto-isa's TLOAD does not take: give the tile a pad value, and use pto.tfillpad",
