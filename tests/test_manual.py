@@ -1,7 +1,7 @@
 import pytest
 
-from ptokit.analysis.findings import CODE_NAMES, ERRORS, WARNINGS, device_code
-from ptokit.analysis.manual import ENTRIES, explain
+from ptokit.findings.finding import CODE_NAMES, ERRORS, WARNINGS, device_code
+from ptokit.findings.manual import ENTRIES, explain
 
 
 def test_every_kind_and_code_has_an_entry():

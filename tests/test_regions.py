@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from ptokit.board.region_index import RegionIndex
+from ptokit.board.memory.region_index import RegionIndex
 from ptokit.ir.types import SCALARS, TileType
 from ptokit.ops.regions import Region, tile_region
 

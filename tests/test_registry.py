@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kit import op_kernel, tile
 
-from ptokit.board.meaning import meaning_of
+from ptokit.board.issue.registry import meaning_of
 from ptokit.ops.registry import every_op
 
 STRUCTURE = ("module", "function", "exit")

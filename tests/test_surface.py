@@ -14,9 +14,9 @@ import typer
 
 import ptokit
 from ptokit import blas, lang
-from ptokit.analysis.findings import ERRORS, WARNINGS, Finding, Report
 from ptokit.check.report import CheckReport, Claim
 from ptokit.cli import pto
+from ptokit.findings.finding import ERRORS, WARNINGS, Finding, Report
 from ptokit.passes import ptoas_flags
 from ptokit.service.web import api, dashboard
 

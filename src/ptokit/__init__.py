@@ -6,9 +6,9 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import KernelError
     from ptokit.board.arguments import BLOCK_IDX, BLOCK_NUM, COMM_CONTEXT, SUBBLOCK_IDX
     from ptokit.board.host import Board
+    from ptokit.findings.finding import KernelError
     from ptokit.ir.diagnostics import CompileError
     from ptokit.program import Program, compile, load
 
@@ -25,7 +25,7 @@ __all__ = [
     "load",
 ]
 
-_HOMES = {"Board": "board.host", "CompileError": "ir.diagnostics", "KernelError": "analysis.findings"}
+_HOMES = {"Board": "board.host", "CompileError": "ir.diagnostics", "KernelError": "findings.finding"}
 
 
 def __getattr__(name: str) -> object:

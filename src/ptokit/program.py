@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from ptokit.analysis.findings import Report
-    from ptokit.board.translate import Translation
+    from ptokit.board.from_ir.translate import Translation
     from ptokit.check.report import CheckReport
+    from ptokit.findings.finding import Report
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
@@ -72,7 +72,7 @@ class Program:
 
     @cached_property
     def _translation(self) -> Translation:
-        from ptokit.board.translate import Translation
+        from ptokit.board.from_ir.translate import Translation
 
         return Translation(self._compiled.module, self._compiled.target)
 

@@ -2,8 +2,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ptokit.board.formats import decode, encode
 from ptokit.ir.types import SCALARS
+from ptokit.numbers.formats import decode, encode
 
 
 @pytest.mark.parametrize("name", ["!pto.hif8", "!pto.f4E2M1x2", "!pto.f4E1M2x2", "i4"])

@@ -28,7 +28,8 @@ from ranks import (
 )
 
 import ptokit
-from ptokit.board import machine, memory
+from ptokit.board.machine import scheduler
+from ptokit.board.memory import spaces
 
 seeds = pytest.mark.parametrize("seed", [None, 1, 2, 3])
 
@@ -227,7 +228,7 @@ def test_a_refused_call_changes_nothing(notify_next, call, message):
 
 
 def test_progress_is_reported(monkeypatch):
-    monkeypatch.setattr(machine, "_PROGRESS_SECONDS", -1)
+    monkeypatch.setattr(scheduler, "_PROGRESS_SECONDS", -1)
     ring, calls = Ring("a3", 1).compile(poll("%own0", timeout=200)).launch().launch(), []
     assert_clean(ring.board.run(progress=lambda *numbers: calls.append(numbers)))
     assert calls == sorted(calls)
@@ -236,7 +237,7 @@ def test_progress_is_reported(monkeypatch):
 
 
 def test_a_finished_block_gives_back_its_memory(monkeypatch):
-    made, alive, on_chip = [], [], memory.Memory.on_chip
+    made, alive, on_chip = [], [], spaces.Memory.on_chip
 
     def counted(*arguments):
         alive.append(sum(data() is not None for data in made))
@@ -244,7 +245,7 @@ def test_a_finished_block_gives_back_its_memory(monkeypatch):
         made.append(weakref.ref(fresh.data))
         return fresh
 
-    monkeypatch.setattr(memory.Memory, "on_chip", counted)
+    monkeypatch.setattr(spaces.Memory, "on_chip", counted)
     ring = Ring("a3", 4).compile(put("%y_v", "%x_v")).launch().launch()
     gc.disable()
     try:

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from streaming import X, case, kernel, run
 
-from ptokit.board.observer import observing
+from ptokit.board.machine.observer import observing
 from ptokit.insight.page import findings_fragment, page, run_fragment, text_fragment
 from ptokit.insight.profile import profile
-from ptokit.insight.recording import Recording
+from ptokit.insight.recording import RunRecording
 from ptokit.target import costs
 
 
@@ -61,7 +61,7 @@ def test_the_trace_has_a_track_for_each_pipe_and_bound_arrows(tmp_path, capsys):
 
 
 def recorded(rows, **options):
-    recording = Recording(**options)
+    recording = RunRecording(**options)
     with observing(*recording.observers):
         launch(rows=rows)
     return json.loads(json.dumps(recording.json()))
@@ -75,7 +75,7 @@ def test_a_full_timeline_says_so_and_the_profile_goes_on():
 
 
 def test_the_memory_map_stacks_tiles_that_share_bytes():
-    recording = Recording()
+    recording = RunRecording()
     with observing(*recording.observers):
         launch(kernel(addresses=(0, 1024)), level="level3")
     (vec,) = recording.memory.json()

@@ -4,10 +4,10 @@ import pytest
 import ranks
 from streaming import X, Y, case, kernel, run, write_case
 
-from ptokit.board.observer import observing
+from ptokit.board.machine.observer import observing
 from ptokit.insight.provenance import Provenance
-from ptokit.insight.watch import Filter, Watch, find_spots
-from ptokit.insight.writers import Marks, Writers
+from ptokit.insight.watch import Watch, WatchFilter, find_watch_points
+from ptokit.insight.writers import ByteNumbers, Writers
 from ptokit.ops.regions import Region
 from ptokit.validate.explain.mismatch import locate
 
@@ -48,7 +48,9 @@ def test_a_boxed_tile_is_watched_by_row_and_column():
     body = f"%v = view %x[%c0, %c0] 32x32 of 32x32\n%t = pto.alloc_tile : {boxed}\npto.tload ins(%v) outs(%t)"
     program = kit.compile(kit.kernel(body.replace("outs(%t)", 'outs(%t) loc("k.py":70:5)'), "%x: !pto.ptr<f32>"))
     x = np.arange(1024, dtype=np.float32).reshape(32, 32)
-    watch = Watch(find_spots("k.py:70", [(program._compiled.module, program._compiled.target)]), Filter(), 1)
+    watch = Watch(
+        find_watch_points("k.py:70", [(program._compiled.module, program._compiled.target)]), WatchFilter(), 1
+    )
     with observing(watch):
         program.run(x)
     np.testing.assert_array_equal(watch.sightings[0].values, x)
@@ -204,7 +206,7 @@ def test_why_says_when_its_record_is_too_short():
 
 
 def test_marks_get_finer_as_accesses_do():
-    marks, plain = Marks(1000), np.zeros(1000, int)
+    marks, plain = ByteNumbers(1000), np.zeros(1000, int)
     for number, region in enumerate([Region(0, 128, [(3, 256)]), Region(36, 8, [(5, 100)]), Region(997, 3)], 1):
         marks.under(region)[...] = number
         for start in region.starts():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from kit import both_targets, compile, error_of, kernel, tile
 
-from ptokit.board.fixpipe import drain
+from ptokit.board.meanings._fixpipe import drain
 from ptokit.ir.types import SCALARS
 
 NZ = {"blayout": "col_major", "slayout": "row_major"}

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ptokit.blas.constants import STORAGE_TYPES, DataType, Diag, Op, Side, Status, Uplo
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 E = TypeVar("E", bound=IntEnum)
 

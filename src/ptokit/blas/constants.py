@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import SCALARS
+from ptokit.numbers.dtypes import dtype_of
 
 
 class Status(IntEnum):

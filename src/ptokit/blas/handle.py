@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import numpy as np
 
-from ptokit.analysis.findings import Finding, Report
 from ptokit.blas.checks import Refused, integer, require, require_apart_or_nested
 from ptokit.blas.constants import FP4, FP8, DataType, Status
 from ptokit.blas.pointers import Distances, with_tables
 from ptokit.board.host import Board
-from ptokit.board.numeric import Array
+from ptokit.findings.finding import Finding, Report
 from ptokit.lang import cdiv
+from ptokit.numbers.dtypes import Array
 from ptokit.target import CACHE_LINE, find_target
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ptokit.board.host import Board
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from ptokit.blas.constants import ELEMENTS, Status
 from ptokit.blas.handle import Handle, Launch
 from ptokit.blas.pointers import Distances
 from ptokit.blas.suite.tolerances import MIXED
-from ptokit.board.arguments import Runtime, parameters
-from ptokit.board.launch import find_entries
-from ptokit.board.numeric import Array, dtype_of
+from ptokit.board.arguments import RuntimeArgument
+from ptokit.board.from_ir.kernel import find_entries, parameters
 from ptokit.cases.arrays import pack_npz
 from ptokit.cases.schema import Case
+from ptokit.numbers.dtypes import Array, dtype_of
 from ptokit.ops.shared.rules import element
 from ptokit.output import write_output
 from ptokit.target import CACHE_LINE
@@ -28,7 +28,7 @@ from ptokit.target import CACHE_LINE
 if TYPE_CHECKING:
     import os
 
-    from ptokit.analysis.findings import Report
+    from ptokit.findings.finding import Report
     from ptokit.ir.nodes import Value
     from ptokit.lang.kernels import Built
 
@@ -155,7 +155,7 @@ class Call:
                 listed.append(
                     {"buffer": name, "dtype": type_.name} | ({"offset": start // type_.bytes} if start else {})
                 )
-            elif isinstance(argument, Runtime):
+            elif isinstance(argument, RuntimeArgument):
                 listed.append({"runtime": argument.value})
             else:
                 listed.append({"scalar": float(argument) if type_.is_float else int(argument)})

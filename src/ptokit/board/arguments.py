@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.buffers import MAX_ARRAY_BYTES, Buffers
-from ptokit.board.numeric import Array, dtype_of
+from ptokit.board.from_ir.kernel import parameters
+from ptokit.board.memory.host_arrays import MAX_ARRAY_BYTES, HostArrays
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import PointerType, ScalarType, ShapedType
+from ptokit.numbers.dtypes import Array, dtype_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from ptokit.board.core import Core
+    from ptokit.board.machine.core import Core
     from ptokit.ir.nodes import Op, Value
 
 
-class Runtime(Enum):
+class RuntimeArgument(Enum):
     """An argument that the board fills in."""
 
     BLOCK_IDX = "block_idx"
@@ -29,7 +30,7 @@ class Runtime(Enum):
     COMM_CONTEXT = "comm_context"
 
 
-BLOCK_IDX, BLOCK_NUM, SUBBLOCK_IDX, COMM_CONTEXT = Runtime
+BLOCK_IDX, BLOCK_NUM, SUBBLOCK_IDX, COMM_CONTEXT = RuntimeArgument
 
 
 def checked_integer(name: str, value: Any, least: int, most: int) -> int:
@@ -38,16 +39,7 @@ def checked_integer(name: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
-def parameters(entries: Sequence[Op]) -> list[Value]:
-    """Of a pair, the longer list: each function takes as many leading arguments as it has."""
-    lists = sorted((entry.blocks[0].arguments for entry in entries), key=len)
-    for a, b in zip(lists[0], lists[-1]):
-        if a.type is not b.type:
-            raise ValueError(f"entry: the two functions disagree on parameter {b}: {a.type} and {b.type}")
-    return lists[-1]
-
-
-def bind(entries: Sequence[Op], given: Sequence[Any], buffers: Buffers, rank: int) -> Callable[[Core], list[Any]]:
+def bind(entries: Sequence[Op], given: Sequence[Any], buffers: HostArrays, rank: int) -> Callable[[Core], list[Any]]:
     """Returns a function that gives each core its arguments. If one is refused, `buffers` is as it was."""
     wanted = parameters(entries)
     if len(given) != len(wanted):
@@ -62,15 +54,15 @@ def bind(entries: Sequence[Op], given: Sequence[Any], buffers: Buffers, rank: in
     arrays = {i: (str(wanted[i]), value) for i, value in enumerate(values) if isinstance(value, np.ndarray)}
     for i, address in zip(arrays, buffers.place(list(arrays.values()), rank)):
         values[i] = address
-    values = [buffers.context(rank) if value is Runtime.COMM_CONTEXT else value for value in values]
+    values = [buffers.context(rank) if value is RuntimeArgument.COMM_CONTEXT else value for value in values]
 
     def for_core(core: Core) -> list[Any]:
         filled = {
-            Runtime.BLOCK_IDX: core.block,
-            Runtime.BLOCK_NUM: core.launch.blocks,
-            Runtime.SUBBLOCK_IDX: core.subblock,
+            RuntimeArgument.BLOCK_IDX: core.block,
+            RuntimeArgument.BLOCK_NUM: core.launch.blocks,
+            RuntimeArgument.SUBBLOCK_IDX: core.subblock,
         }
-        return [filled[value] if isinstance(value, Runtime) else value for value in values]
+        return [filled[value] if isinstance(value, RuntimeArgument) else value for value in values]
 
     return for_core
 
@@ -80,7 +72,7 @@ def _convert(parameter: Value, argument: Any) -> Any:
     if isinstance(type_, PointerType):
         if argument is None:
             return 0
-        if argument is not Runtime.COMM_CONTEXT:
+        if argument is not RuntimeArgument.COMM_CONTEXT:
             argument = check_array(argument)
             _check_element(argument, type_.element)
         return argument
@@ -88,7 +80,7 @@ def _convert(parameter: Value, argument: Any) -> Any:
         return [int(item) for item in np.broadcast_to(argument, 4)]
     if not isinstance(type_, ScalarType):
         raise TypeError("cannot be passed from the host; only pointers and scalars can")
-    if isinstance(argument, Runtime) and argument is not Runtime.COMM_CONTEXT and type_.is_integer:
+    if isinstance(argument, RuntimeArgument) and argument is not RuntimeArgument.COMM_CONTEXT and type_.is_integer:
         return argument
     if type_.is_float:
         if not isinstance(argument, Real | np.generic) or isinstance(argument, np.flexible | np.complexfloating):

@@ -11,22 +11,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ptokit.analysis.findings import Report
 from ptokit.board.arguments import bind, check_array, checked_integer
-from ptokit.board.budget import DEFAULT_MAX_STEPS
-from ptokit.board.buffers import MAX_ARRAY_BYTES, MAX_RANKS, Buffers
-from ptokit.board.fill import Fill
-from ptokit.board.hangs import report_hang
-from ptokit.board.launch import Launch, find_entries
-from ptokit.board.machine import Machine
-from ptokit.board.signals import Signals
-from ptokit.board.tasks import Command, Task, TaskGraph
+from ptokit.board.from_ir.kernel import find_entries
+from ptokit.board.hangs.report import report_hang
+from ptokit.board.host_fill import HostFill
+from ptokit.board.machine.launch import Launch
+from ptokit.board.machine.scheduler import Machine
+from ptokit.board.machine.signals import Signals
+from ptokit.board.machine.step_budget import DEFAULT_MAX_STEPS
+from ptokit.board.machine.tasks import Command, Task, TaskGraph
+from ptokit.board.memory.host_arrays import MAX_ARRAY_BYTES, MAX_RANKS, HostArrays
+from ptokit.findings.finding import Report
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-    from ptokit.board.core import Waiting
-    from ptokit.board.numeric import Array
+    from ptokit.board.machine.core import Waiting
+    from ptokit.numbers.dtypes import Array
     from ptokit.program import Program
 
 _YOUNG_OBJECTS = 50_000
@@ -50,7 +51,7 @@ class Board:
         self.ranks = checked_integer("ranks", ranks, 1, MAX_RANKS)
         self._max_steps = checked_integer("max_steps", max_steps, 1, 1 << 62)
         self._seed = None if seed is None else checked_integer("seed", seed, 0, 1 << 64)
-        self._buffers = Buffers(self.ranks)
+        self._buffers = HostArrays(self.ranks)
         self._signals = Signals()
         self._identity = object()  # its tasks hold this, since the board itself holds every array
         self._phases = deque([self._new_phase()])
@@ -93,7 +94,7 @@ class Board:
         """Queue, on one rank, the setting of every element of `array` to `value`."""
         rank, earlier = checked_integer("rank", rank, 0, self.ranks - 1), self._checked(after, name)
         array = _usable("fill", array)
-        fill = Fill(array, value, rank)
+        fill = HostFill(array, value, rank)
         (address,) = self._buffers.place([("the filled array", array)], rank)
         return self._add(partial(fill.run, array, address), rank, earlier, name, "fill")
 

@@ -14,10 +14,10 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from ptokit.board.numeric import Array, dtype_of
 from ptokit.cases.files import DISK, Files
 from ptokit.errors import InputError
 from ptokit.ir.types import ScalarType
+from ptokit.numbers.dtypes import Array, dtype_of
 
 LIMIT_VARIABLE = "PTOKIT_MAX_CASE_MIB"
 _DEFAULT_LIMIT_MIB = 4096

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.numeric import Array, widened
+from ptokit.numbers.dtypes import Array, widened
 
 if TYPE_CHECKING:
     from ptokit.cases.schema import Output
@@ -116,7 +116,7 @@ def _ordinals(array: Array, element: ScalarType) -> Array:
 def _numbers(array: Array, element: ScalarType) -> Array:
     """Wide enough for 64-bit integers. A packed pair counts as its bits."""
     if element.name == "hif8":
-        from ptokit.board.formats import decode
+        from ptokit.numbers.formats import decode
 
         array = decode(array, element)
     with np.errstate(invalid="ignore"):

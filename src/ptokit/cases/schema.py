@@ -11,12 +11,12 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 from msgspec.structs import replace
 
-from ptokit.analysis.findings import ERRORS, WARNINGS
-from ptokit.board.buffers import MAX_RANKS
+from ptokit.board.memory.host_arrays import MAX_RANKS
 from ptokit.cases.discover import MAX_CASE_BYTES
 from ptokit.cases.files import DISK, Files
 from ptokit.cases.unread import UnreadKey, check_keys, object_of
 from ptokit.errors import InputError
+from ptokit.findings.finding import ERRORS, WARNINGS
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ir.types import SCALARS, ScalarType
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from textwrap import indent
 
-from ptokit.analysis.findings import Finding
+from ptokit.findings.finding import Finding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

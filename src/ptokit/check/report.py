@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptokit.analysis.findings import Report
+from ptokit.findings.finding import Report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from ptokit.output import write_together
 
 if TYPE_CHECKING:
     from ptokit.blas.suite.jobs import RowJob
-    from ptokit.board.numeric import Array
+    from ptokit.numbers.dtypes import Array
 
 app = Typer(help="Test the BLAS on the vendor's CSV cases, or write one as a case.", no_args_is_help=True)
 

@@ -9,7 +9,7 @@ from ptokit.errors import InputError
 
 def explain(key: Annotated[str, Argument(metavar="KIND|CODE", help="Such as race, or 507035.")]) -> None:
     """Give the symptom, cause and fix for a kind of finding or a device's error code."""
-    from ptokit.analysis import manual
+    from ptokit.findings import manual
 
     try:
         print(manual.explain(key))

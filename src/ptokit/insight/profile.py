@@ -9,19 +9,19 @@ from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ptokit.board.clock import SCALAR
-from ptokit.board.observer import Observer, observing
+from ptokit.board.machine.observer import Observer, observing
+from ptokit.board.order.clock import SCALAR
 from ptokit.insight.wording import columns, counted, mention
 from ptokit.target import PIPES
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from ptokit.board.channel import Token
-    from ptokit.board.core import Pipe
-    from ptokit.board.core_pool import PhysicalPipe
-    from ptokit.board.machine import Machine
-    from ptokit.board.work import Work
+    from ptokit.board.issue.step import BoundStep
+    from ptokit.board.machine.core import Pipe
+    from ptokit.board.machine.core_pool import PhysicalPipe
+    from ptokit.board.machine.scheduler import Machine
+    from ptokit.board.order.channel import Token
     from ptokit.ir.nodes import Op
 
 _MAX_WAITS = 8
@@ -95,21 +95,21 @@ class Profile:
         return "\n".join(lines)
 
 
-class _Stall(NamedTuple):
+class _Idling(NamedTuple):
     op: Op
     cause: Op | None
     elsewhere: str  # the kind of core that ran `cause`, if it is not this core
 
 
-class _Track:
+class _PipeAccount:
     """One pipe's time is accounted for up to `end`. Its `pending` stalls cost nothing unless more work follows."""
 
     def __init__(self) -> None:
         self.end = self.stalled = self.ops = 0
         self.busy: Counter[Op] = Counter()
-        self.delays: Counter[_Stall] = Counter()
-        self.pending: Counter[_Stall] = Counter()
-        self.latest: tuple[_Stall, int] | None = None
+        self.delays: Counter[_Idling] = Counter()
+        self.pending: Counter[_Idling] = Counter()
+        self.latest: tuple[_Idling, int] | None = None
 
 
 class Profiler(Observer):
@@ -117,9 +117,9 @@ class Profiler(Observer):
 
     def __init__(self) -> None:
         self.cycles = 0
-        self.tracks: defaultdict[PhysicalPipe, _Track] = defaultdict(_Track)
+        self.tracks: defaultdict[PhysicalPipe, _PipeAccount] = defaultdict(_PipeAccount)
 
-    def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
         track = self.tracks[pipe.physical]
         self._catch_up(pipe, track, pipe.free - work.busy)
         track.end = pipe.free
@@ -138,11 +138,11 @@ class Profiler(Observer):
         track.stalled += token.time - pipe.free
         if op:
             elsewhere = cause.pipe.core.kind if cause and cause.pipe.core is not pipe.core else ""
-            stall = _Stall(op, cause.op if cause else None, elsewhere)
+            stall = _Idling(op, cause.op if cause else None, elsewhere)
             track.pending[stall] += token.time - pipe.free
             track.latest = stall, token.time
 
-    def _catch_up(self, pipe: Pipe, track: _Track, now: int) -> None:
+    def _catch_up(self, pipe: Pipe, track: _PipeAccount, now: int) -> None:
         """A pipe that was idle without waiting had not been given its op: a wait of the scalar pipe may be why."""
         if now > track.end and pipe.lane != SCALAR and (latest := self.tracks[pipe.core.scalar.physical].latest):
             stall, end = latest
@@ -152,7 +152,7 @@ class Profiler(Observer):
     def finished(self, machine: Machine, cycles: int) -> None:
         self.cycles += cycles
         for core in machine.cores:
-            self.tracks.setdefault(core.pipes[SCALAR], _Track())
+            self.tracks.setdefault(core.pipes[SCALAR], _PipeAccount())
 
     @property
     def profile(self) -> Profile:
@@ -166,7 +166,7 @@ class Profiler(Observer):
         waits = []
         for use in uses:
             on_busiest = use is max((u for u in uses if u.core == use.core), key=lambda u: u.busy)
-            delays: Counter[_Stall] = sum((self.tracks[p].delays for p in groups[use.core, use.pipe]), Counter())
+            delays: Counter[_Idling] = sum((self.tracks[p].delays for p in groups[use.core, use.pipe]), Counter())
             for (op, cause, elsewhere), cycles in delays.items():
                 awaited = mention(cause) + f" on a {elsewhere} core" * bool(elsewhere) if cause else ""
                 share = cycles / (use.cores * self.cycles or 1)

@@ -12,21 +12,22 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ptokit.board.observer import Observer
+from ptokit.board.machine.observer import Observer
 from ptokit.insight.summary import Summary
 from ptokit.insight.wording import line_of, name_of, operand, whereabouts
-from ptokit.insight.writers import Marks, Writers
+from ptokit.insight.writers import ByteNumbers, Writers
 from ptokit.ops.regions import Region
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ptokit.board.core import Core, Pipe
-    from ptokit.board.journal import Party
-    from ptokit.board.memory import Memory
-    from ptokit.board.numeric import Array
-    from ptokit.board.work import Touch, Work
+    from ptokit.board.issue.step import BoundStep
+    from ptokit.board.machine.core import Core, Pipe
+    from ptokit.board.machine.journal import CoreParty
+    from ptokit.board.memory.spaces import Memory
+    from ptokit.board.memory.window import UsedWindow
     from ptokit.ir.nodes import Op
+    from ptokit.numbers.dtypes import Array
 
 MAX_STEPS = 200_000
 _MAX_NAMED = 6
@@ -34,10 +35,10 @@ _CARRY_NO_DATA = ("scratch", "signal", "handover")
 _ADD_TO_WHAT_IS_THERE = ("atomic", "sparse", "signal")
 
 
-class Event(NamedTuple):
+class RecordedStep(NamedTuple):
     """One step as it ran. `sources` are the serials of those that wrote what it read."""
 
-    party: Party
+    party: CoreParty
     sources: tuple[int, ...]
     inputs: tuple[str, ...]
     outputs: tuple[tuple[str, Summary | None], ...]
@@ -53,11 +54,11 @@ class Provenance(Observer):
     def __init__(self, names: Writers, last: int, limit: int = MAX_STEPS) -> None:
         self.names, self.first, self.last = names, last - limit + 1, last
         self.serial = 0
-        self.events: dict[int, Event] = {}
-        self.marks: WeakKeyDictionary[Memory, Marks] = WeakKeyDictionary()
-        self.begun: dict[tuple[Op, Core], Event] = {}  # ops of several steps that have read but not yet written
+        self.events: dict[int, RecordedStep] = {}
+        self.marks: WeakKeyDictionary[Memory, ByteNumbers] = WeakKeyDictionary()
+        self.begun: dict[tuple[Op, Core], RecordedStep] = {}  # ops of several steps that have read but not yet written
 
-    def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
         self.serial += 1
         if self.first <= self.serial <= self.last:
             self._record(pipe, work, scalars)
@@ -69,16 +70,16 @@ class Provenance(Observer):
         self.serial += 1
         if self.first <= self.serial <= self.last:
             place = self._place(memory, Region(offset, size)) or "one element"
-            self.events[self.serial] = Event(core.scalar.party(op), (), ("a scalar",), ((place, None),))
+            self.events[self.serial] = RecordedStep(core.scalar.party(op), (), ("a scalar",), ((place, None),))
         if self.serial <= self.last:
             self._under(memory, Region(offset, size))[...] = self.serial
 
     def _under(self, memory: Memory, region: Region) -> Array:
         if memory not in self.marks:
-            self.marks[memory] = Marks(memory.data.size)
+            self.marks[memory] = ByteNumbers(memory.data.size)
         return self.marks[memory].under(region)
 
-    def _record(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+    def _record(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
         op, earlier = work.op, self.begun.pop((work.op, pipe.core), None)
         reads = [touch for touch in work.reads if touch[0].mode not in _CARRY_NO_DATA]
         sources = set(earlier.sources if earlier else ())
@@ -90,12 +91,12 @@ class Provenance(Observer):
         results = [touch for touch in work.writes if touch[0].mode != "scratch"] or work.writes
         summaries = [Summary.of(window) if work.action else None for _, window in results[:_MAX_NAMED]]
         outputs = zip_longest(self._names(op, results), summaries)
-        event = Event(pipe.party(op), tuple(sources - {0}), tuple(inputs), tuple(outputs))
+        event = RecordedStep(pipe.party(op), tuple(sources - {0}), tuple(inputs), tuple(outputs))
         self.events[self.serial] = event
         if reads and not work.action and not any(use.mode == "signal" for use, _ in work.reads):
             self.begun[op, pipe.core] = event
 
-    def _names(self, op: Op, touches: list[Touch]) -> list[str]:
+    def _names(self, op: Op, touches: list[UsedWindow]) -> list[str]:
         names = [self._place(w.memory, w.region) or operand(op, use.role) for use, w in touches[:_MAX_NAMED]]
         return names + [f"{len(touches) - len(names)} more"] * (len(touches) > len(names))
 
@@ -105,7 +106,7 @@ class Provenance(Observer):
         name = self.names.name_of(memory)
         return self.names.part(name, region) if name else memory.name
 
-    def story(self) -> Story:
+    def story(self) -> Derivation:
         """An op that ran many times is told once: its last time, or if NaN or Inf were stored, its first with any."""
         runs: dict[Op, list[int]] = {}
         seen, todo = {self.last}, [self.last]
@@ -114,16 +115,16 @@ class Provenance(Observer):
                 runs.setdefault(event.party.op, []).append(serial)
                 todo += [source for source in event.sources if source not in seen]
                 seen.update(event.sources)
-        links: list[Link] = []
+        links: list[DerivationStep] = []
         for serials in sorted(runs.values(), key=max, reverse=True):
             spoilt = [serial for serial in serials if not self.events[serial].is_finite]
             told = min(spoilt) if spoilt and links and not links[0].event.is_finite else max(serials)
-            links.append(Link(self.events[told], len(serials)))
-        return Story(links, min(seen) >= self.first)
+            links.append(DerivationStep(self.events[told], len(serials)))
+        return Derivation(links, min(seen) >= self.first)
 
 
-class Link(NamedTuple):
-    event: Event
+class DerivationStep(NamedTuple):
+    event: RecordedStep
     times: int
 
     def json(self) -> dict[str, Any]:
@@ -146,10 +147,10 @@ class Link(NamedTuple):
         return f"  {line_of(party.op)}: {call}\n      {summaries}{whereabouts(party)}{repeats}"
 
 
-class Story(NamedTuple):
+class Derivation(NamedTuple):
     """`links` starts at the store. It is not `complete` if it goes back further than the record does."""
 
-    links: list[Link]
+    links: list[DerivationStep]
     complete: bool
 
     def __str__(self) -> str:

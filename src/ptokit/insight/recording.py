@@ -9,7 +9,7 @@ from ptokit.insight.profile import Profiler
 from ptokit.insight.timeline import MAX_EVENTS, Timeline
 
 
-class Recording:
+class RunRecording:
     """Run the board once within `observing(*recording.observers)`. `events` bounds the timeline."""
 
     def __init__(self, events: int = MAX_EVENTS) -> None:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ptokit.board.formats import decode
+from ptokit.numbers.formats import decode
 
 if TYPE_CHECKING:
-    from ptokit.board.numeric import Array
-    from ptokit.board.window import Window
+    from ptokit.board.memory.window import Window
+    from ptokit.numbers.dtypes import Array
 
 
 def numbers_in(window: Window) -> Array:

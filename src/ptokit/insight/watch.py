@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ptokit.board.observer import Observer
+from ptokit.board.machine.observer import Observer
 from ptokit.insight.summary import Summary, numbers_in
 from ptokit.insight.wording import mention, operand, whereabouts
 from ptokit.ir.diagnostics import suggestion
@@ -18,19 +18,20 @@ from ptokit.ir.types import MultiTileType, TileType
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from ptokit.board.core import Pipe
-    from ptokit.board.journal import Party, Trips
-    from ptokit.board.numeric import Array
-    from ptokit.board.work import Work
+    from ptokit.board.issue.step import BoundStep
+    from ptokit.board.machine.core import Pipe
+    from ptokit.board.machine.journal import CoreParty
+    from ptokit.board.order.trips import Trips
     from ptokit.ir.nodes import Op, Value
+    from ptokit.numbers.dtypes import Array
     from ptokit.target import Target
 
 _MAX_PRINTED_IN_FULL = 512  # elements
 
-Spot = tuple["Op", str, bool]  # an op, one of its operands, and whether it writes that
+WatchPoint = tuple["Op", str, bool]  # an op, one of its operands, and whether it writes that
 
 
-def find_spots(what: str, modules: Sequence[tuple[Op, Target]]) -> set[Spot]:
+def find_watch_points(what: str, modules: Sequence[tuple[Op, Target]]) -> set[WatchPoint]:
     """`what` is LINE, FILE:LINE or a tile's name. A tile that no op writes is caught where it is read."""
     spots = [
         (op, use.role, writes)
@@ -53,7 +54,7 @@ def find_spots(what: str, modules: Sequence[tuple[Op, Target]]) -> set[Spot]:
     return {spot for spot in found if spot[2]} or set(found)
 
 
-def _on_line(spots: list[Spot], file: str | None, line: int) -> list[Spot]:
+def _on_line(spots: list[WatchPoint], file: str | None, line: int) -> list[WatchPoint]:
     """With no file, the kernel's own line, or failing that, the line that generated it."""
     own, generated = [], []
     for spot in spots:
@@ -70,7 +71,7 @@ def _is_file(path: str, wanted: str | None) -> bool:
     return wanted is None or os.path.basename(path) == os.path.basename(wanted)
 
 
-def _of_name(spots: list[Spot], name: str) -> list[Spot]:
+def _of_name(spots: list[WatchPoint], name: str) -> list[WatchPoint]:
     """In a generated kernel, a variable's later tiles have a number after its name."""
 
     def is_named(value: Value) -> bool:
@@ -90,7 +91,7 @@ def _aliases(value: Value) -> Iterator[Value]:
 
 
 @dataclass(frozen=True)
-class Filter:
+class WatchFilter:
     """Each of `trips` is a loop's variable and its value; with no variable, it is about the innermost loop."""
 
     rank: int | None = None
@@ -121,9 +122,9 @@ def _index_of(trips: Trips, name: str | None) -> int | None:
     return None
 
 
-class Sighting(NamedTuple):
+class WatchedTile(NamedTuple):
     name: str
-    party: Party
+    party: CoreParty
     summary: Summary
     values: Array
 
@@ -144,12 +145,12 @@ class Sighting(NamedTuple):
 class Watch(Observer):
     """Keeps the first `limit` tiles that pass the filter. `matched` counts all of those, and `seen` the others too."""
 
-    def __init__(self, spots: set[Spot], only: Filter, limit: int) -> None:
+    def __init__(self, spots: set[WatchPoint], only: WatchFilter, limit: int) -> None:
         self.spots, self.ops, self.only, self.limit = spots, {op for op, _, _ in spots}, only, limit
-        self.sightings: list[Sighting] = []
+        self.sightings: list[WatchedTile] = []
         self.seen = self.matched = 0
 
-    def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
         if work.op not in self.ops:
             return
         for writes, touches in (False, work.reads), (True, work.writes):
@@ -165,4 +166,4 @@ class Watch(Observer):
                     summary, values = Summary.of(window), numbers_in(window)
                     if len(values) == 1 and any("pto.column" in x.owner.attrs for x in _aliases(work.op[use.role])):
                         summary, values = summary._replace(rows=summary.cols, cols=1), values.T
-                    self.sightings.append(Sighting(operand(work.op, use.role), party, summary, values))
+                    self.sightings.append(WatchedTile(operand(work.op, use.role), party, summary, values))

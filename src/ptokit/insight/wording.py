@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from ptokit.board.journal import loop_indices
+from ptokit.board.order.trips import loop_indices
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ptokit.board.journal import Party
+    from ptokit.board.machine.journal import CoreParty
     from ptokit.ir.nodes import Op
 
 
@@ -39,7 +39,7 @@ def operand(op: Op, role: str) -> str:
     return str(value) if value.name else f"<{role}>"
 
 
-def whereabouts(party: Party) -> str:
+def whereabouts(party: CoreParty) -> str:
     return ", ".join([f"{party.pipe} of {party.core}", *loop_indices(party.trips)])
 
 

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ptokit.board.observer import Observer
+from ptokit.board.machine.observer import Observer
 from ptokit.ops.regions import Region
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ptokit.board.core import Core, Pipe
-    from ptokit.board.memory import Memory, View
-    from ptokit.board.numeric import Array
-    from ptokit.board.work import Work
+    from ptokit.board.issue.step import BoundStep
+    from ptokit.board.machine.core import Core, Pipe
+    from ptokit.board.memory.spaces import Memory, View
     from ptokit.ir.nodes import Op
+    from ptokit.numbers.dtypes import Array
 
 _COARSEST = 64
 
 
-class Marks:
+class ByteNumbers:
     """A number for each byte of a memory, at first 0. One is stored for as many bytes as no access tells apart."""
 
     def __init__(self, size: int) -> None:
@@ -44,7 +44,7 @@ class Marks:
         return found
 
 
-class Store(NamedTuple):
+class StoreSource(NamedTuple):
     op: Op
     core: Core
     shape: tuple[int, int]
@@ -59,9 +59,9 @@ class Writers(Observer):
     def __init__(self, arrays: Mapping[str, Array], shapes: Mapping[str, tuple[int, ...]]) -> None:
         self.arrays, self.shapes = arrays, dict(shapes)
         self.serial = 0
-        self.stores: dict[Store, int] = {}  # numbered from 1
-        self.by_store: dict[str, Marks] = {}
-        self.by_serial: dict[str, Marks] = {}
+        self.stores: dict[StoreSource, int] = {}  # numbered from 1
+        self.by_store: dict[str, ByteNumbers] = {}
+        self.by_serial: dict[str, ByteNumbers] = {}
         self._names: dict[Memory, str | None] = {}
 
     def name_of(self, memory: Memory) -> str | None:
@@ -96,28 +96,28 @@ class Writers(Observer):
         if prod(shape) == size:
             self.shapes[name] = shape
 
-    def worked(self, pipe: Pipe, work: Work, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
         self.serial += 1
         for _, window in work.writes:
-            self._wrote(Store(work.op, pipe.core, window.shape), window.memory, window.region)
+            self._wrote(StoreSource(work.op, pipe.core, window.shape), window.memory, window.region)
 
     def storing(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
         self.serial += 1
-        self._wrote(Store(op, core, (1, 1)), memory, Region(offset, size))
+        self._wrote(StoreSource(op, core, (1, 1)), memory, Region(offset, size))
 
-    def _wrote(self, store: Store, memory: Memory, region: Region) -> None:
+    def _wrote(self, store: StoreSource, memory: Memory, region: Region) -> None:
         if memory.space == "gm" and (name := self.name_of(memory)):
             number = self.stores.setdefault(store, len(self.stores) + 1)
             for marks, mark in (self.by_store, number), (self.by_serial, self.serial):
                 if name not in marks:
-                    marks[name] = Marks(memory.data.size)
+                    marks[name] = ByteNumbers(memory.data.size)
                 marks[name].under(region)[...] = mark
 
     def last_serial(self, name: str, flat: int) -> int:
         """0 if nothing wrote that element."""
         return int(self.by_serial[name].at(flat * self.arrays[name].itemsize)) if name in self.by_serial else 0
 
-    def stores_of(self, name: str, flat: Array) -> dict[Store | None, int]:
+    def stores_of(self, name: str, flat: Array) -> dict[StoreSource | None, int]:
         """How many of these elements each store wrote last. None stands for no store."""
         if name not in self.by_store:
             return {None: flat.size}

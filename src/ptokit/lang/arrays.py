@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import F32, ScalarType
 from ptokit.lang import crossing, planes, reductions, vector
 from ptokit.lang.checks import expect_within, numpy_type, range_of
@@ -20,6 +19,7 @@ from ptokit.lang.scalars import Scalar, Size, is_number, power
 from ptokit.lang.shapes import Shape, as_matrix, broadcast, is_like, is_one, meet, same_shape, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.vector import Side, Spread
+from ptokit.numbers.dtypes import dtype_of
 from ptokit.ops.shared.movement import F8
 from ptokit.ops.shared.rules import is_one_of
 

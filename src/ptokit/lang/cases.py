@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.arguments import COMM_CONTEXT, Runtime
+from ptokit.board.arguments import COMM_CONTEXT, RuntimeArgument
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ops.shared.rules import element
 from ptokit.output import write_together
 
 if TYPE_CHECKING:
-    from ptokit.board.numeric import Array
     from ptokit.lang.kernels import Built
+    from ptokit.numbers.dtypes import Array
 
 
 def _flat(array: Array) -> Array:
@@ -44,7 +44,7 @@ def _listed(program: Built, arguments: Sequence[Any], suffix: str, buffers: dict
             name, offset = _place(parameter.name + suffix, arrays)
             buffers[name] = arrays[name]
             listed.append({"buffer": name, "dtype": element(parameter).name} | ({"offset": offset} if offset else {}))
-        elif isinstance(argument, Runtime):
+        elif isinstance(argument, RuntimeArgument):
             listed.append({"runtime": argument.value})
         else:
             listed.append({"scalar": (float if element(parameter).is_float else int)(argument)})

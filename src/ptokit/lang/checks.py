@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.board.numeric import dtype_of
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import F32, I1, INDEX, ScalarType
 from ptokit.lang.scalars import Scalar, bounds, kind_of, to_value
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
+from ptokit.numbers.dtypes import dtype_of
 
 INT64 = -(1 << 63), (1 << 63) - 1
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import SCALARS, ScalarType
 from ptokit.lang.source import Refusal
+from ptokit.numbers.dtypes import dtype_of
 
 _BY_PTO_NAME = {type_.name: type_ for type_ in SCALARS.values() if type_.kind != "index" and type_.bits > 1}
 _NAMES = {

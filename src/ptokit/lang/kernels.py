@@ -13,9 +13,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ptokit.analysis.findings import KernelError, Report
 from ptokit.board.host import Board
-from ptokit.board.numeric import dtype_of
+from ptokit.findings.finding import KernelError, Report
 from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.printer import print_module
 from ptokit.lang import parameters
@@ -26,6 +25,7 @@ from ptokit.lang.parameters import Form
 from ptokit.lang.source import Line, Refusal
 from ptokit.lang.trace import Trace
 from ptokit.lang.transfers import element_at
+from ptokit.numbers.dtypes import dtype_of
 from ptokit.passes.options import Options
 from ptokit.passes.pipeline import compile_module
 from ptokit.program import Program
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     import ast
     from collections.abc import Callable
 
-    from ptokit.board.numeric import Array
+    from ptokit.numbers.dtypes import Array
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import F32, INDEX, PointerType, ScalarType, intern
 from ptokit.lang.arithmetic import with_type
 from ptokit.lang.checks import INT64, numpy_type
@@ -17,6 +16,7 @@ from ptokit.lang.shapes import UNBOUNDED
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Declared, Pointer, Tensor, strided
 from ptokit.lang.trace import current
+from ptokit.numbers.dtypes import dtype_of
 
 _NUMBERS: dict[object, ScalarType] = {int: INDEX, bool: INDEX, float: F32}
 

@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ptokit.analysis.values import Linear
-from ptokit.board.numeric import dtype_of
 from ptokit.ir.attributes import Attr, wrap
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import F32, I1, I64, INDEX, ScalarType
 from ptokit.lang.elements import element_of
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
+from ptokit.numbers.dtypes import dtype_of
 
 Size: TypeAlias = "int | Scalar"
 KINDS = {I1: "bool", INDEX: "int", F32: "float"}  # each is promoted to the next

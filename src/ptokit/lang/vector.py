@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptokit.board.numeric import dtype_of
 from ptokit.ir.types import BLOCK_BYTES, F32, INDEX, SCALARS, ScalarType
 from ptokit.lang import planes
 from ptokit.lang.checks import expect_within, range_of
@@ -17,6 +16,7 @@ from ptokit.lang.scalars import Size, hidden, kind_of, to_value
 from ptokit.lang.shapes import is_one
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
+from ptokit.numbers.dtypes import dtype_of
 from ptokit.target import REPEAT_BYTES
 
 _COMMUTING = ("add", "mul", "max", "min", "and", "or", "xor")

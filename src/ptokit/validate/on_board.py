@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ptokit.analysis.findings import ERRORS
-from ptokit.board.arguments import Runtime
-from ptokit.board.budget import DEFAULT_MAX_STEPS
+from ptokit.board.arguments import RuntimeArgument
 from ptokit.board.host import Board
+from ptokit.board.machine.step_budget import DEFAULT_MAX_STEPS
 from ptokit.errors import InputError
+from ptokit.findings.finding import ERRORS
 
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import Finding, Report
     from ptokit.cases.compare import Comparison
     from ptokit.cases.schema import Argument, Case
+    from ptokit.findings.finding import Finding, Report
     from ptokit.validate.load.loaded_case import LoadedCase
 
 Progress = Callable[[int, int, int], object]
@@ -72,7 +72,7 @@ def _value(argument: Argument, loaded: LoadedCase) -> Any:
             raise ValueError(f"the offset {argument.offset} is past the {array.size} elements of {argument.buffer}")
         return array[argument.offset :]
     if argument.runtime:
-        return None if argument.runtime == "null_pointer" else Runtime(argument.runtime)
+        return None if argument.runtime == "null_pointer" else RuntimeArgument(argument.runtime)
     return argument.scalar
 
 

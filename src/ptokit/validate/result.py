@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import Finding
+    from ptokit.findings.finding import Finding
 
 OK, FAIL, SKIP = "OK", "FAIL", "SKIP"
 KERNEL, HARNESS, INFRASTRUCTURE = "kernel", "harness", "infrastructure"

@@ -9,7 +9,7 @@ import numpy as np
 
 from ptokit.blas.constants import DataType, Status
 from ptokit.blas.handle import Handle
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 
 def call(arch: str, routine: Callable[..., Status], *arguments: Any) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from ptokit.blas.arrays import call, operand
 from ptokit.blas.constants import Op
 from ptokit.blas.routines import lapack
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 
 def inv(a: Any, *, arch: str = "a3") -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from ptokit.blas.arrays import call, operand, single_type
 from ptokit.blas.constants import DataType
 from ptokit.blas.routines import level1, reductions, rotations
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 
 def _pair(x: Any, y: Any, type_: DataType) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from ptokit.blas.arrays import call, operand, single_type
 from ptokit.blas.constants import DataType, Diag, Op, Uplo
 from ptokit.blas.routines import level2, level2_complex
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 
 def _vector(given: Any, name: str, size: int, type_: DataType) -> Array:

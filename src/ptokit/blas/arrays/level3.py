@@ -9,7 +9,7 @@ import numpy as np
 from ptokit.blas.arrays import call, operand, single_type
 from ptokit.blas.constants import Compute, DataType, Op
 from ptokit.blas.routines.gemms import cgemm_batched, gemm_ex
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 
 def gemm(a: Any, b: Any, *, arch: str = "a3") -> Array:

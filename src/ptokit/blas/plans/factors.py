@@ -15,8 +15,8 @@ from ptokit.blas.plans.matrices import Matrices
 from ptokit.blas.plans.products import blend, copied, for_tiles, multiply
 from ptokit.blas.plans.triangles import solve
 from ptokit.blas.pointers import pointers
-from ptokit.board.numeric import Array
 from ptokit.lang import Kernel
+from ptokit.numbers.dtypes import Array
 
 
 def factor_lu(handle: Handle, a: Matrices, pivots: Array | None, info: Array) -> None:

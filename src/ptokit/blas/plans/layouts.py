@@ -15,8 +15,8 @@ from ptokit.blas.kernels import layouts as kernels
 from ptokit.blas.kernels.layouts import GROUP
 from ptokit.blas.plans.matrices import Matrices
 from ptokit.blas.plans.products import blend, for_tiles
-from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
+from ptokit.numbers.dtypes import Array
 
 
 class Order(IntEnum):

@@ -10,7 +10,7 @@ from ptokit.blas.checks import buffer, matrix_span
 from ptokit.blas.constants import DataType
 from ptokit.blas.handle import Handle
 from ptokit.blas.pointers import pointers
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 from ptokit.blas.handle import Handle
 from ptokit.blas.kernels import level2 as kernels
 from ptokit.blas.kernels.columns import Columns
-from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
+from ptokit.numbers.dtypes import Array
 
 Batch = tuple[Array, Any]  # an array, and how far from its first item each member starts
 

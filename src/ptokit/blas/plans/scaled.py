@@ -11,8 +11,8 @@ from ptokit.blas.kernels.scaled import DEPTH, SIDE
 from ptokit.blas.plans.layouts import MatrixLayout, Operand, Order
 from ptokit.blas.plans.matrices import Matrices
 from ptokit.blas.plans.products import for_tiles
-from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.limits.matmul import GROUP
 
 

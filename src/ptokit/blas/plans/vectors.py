@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from ptokit.blas.constants import DataType
 from ptokit.blas.handle import Handle
 from ptokit.blas.kernels import vectors as kernels
-from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
+from ptokit.numbers.dtypes import Array
 
 
 def blocks_for(handle: Handle, n: int) -> int:

@@ -12,7 +12,7 @@ from ptokit.blas.handle import Handle, routine
 from ptokit.blas.kernels.factors import PANEL
 from ptokit.blas.plans import factors
 from ptokit.blas.plans.matrices import Matrices
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 MAX_RIGHT_HAND_SIDES = 256
 MAX_MATINV_ORDER = PANEL

@@ -24,7 +24,7 @@ from ptokit.blas.kernels import level2 as kernels
 from ptokit.blas.kernels.columns import Columns
 from ptokit.blas.plans import matvec, vectors
 from ptokit.blas.plans.matvec import Vector, spaced
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 
 def _vector(array: Any, name: str, n: int, inc: int) -> Vector:

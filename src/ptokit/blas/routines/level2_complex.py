@@ -18,8 +18,8 @@ from ptokit.blas.kernels.level2 import rank_one
 from ptokit.blas.kernels.vectors import CHUNK
 from ptokit.blas.plans import matvec, vectors
 from ptokit.blas.plans.matvec import Vector, spaced
-from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
+from ptokit.numbers.dtypes import Array
 
 _COMPLEX = DataType.COMPLEX64
 _strided = partial(strided, type_=_COMPLEX)

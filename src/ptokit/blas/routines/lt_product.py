@@ -13,8 +13,8 @@ from ptokit.blas.handle import Handle, routine
 from ptokit.blas.plans.layouts import MatrixLayout, Operand, Order, described, require_shape
 from ptokit.blas.plans.products import blend, multiply, term
 from ptokit.blas.plans.scaled import multiply_scaled
-from ptokit.board.numeric import Array
 from ptokit.lang import cdiv
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.limits.matmul import GROUP
 
 _FACTORS = (DataType.FP32,), FP8, (FP4,)

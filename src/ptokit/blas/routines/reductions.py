@@ -11,7 +11,7 @@ from ptokit.blas.constants import DataType, Status
 from ptokit.blas.handle import Handle, routine
 from ptokit.blas.kernels import reductions as kernels
 from ptokit.blas.plans.vectors import blocks_for, floats, packed
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 if TYPE_CHECKING:
     from ptokit.lang import Kernel

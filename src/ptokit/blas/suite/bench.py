@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.analysis.findings import Finding
 from ptokit.blas.checks import TOO_SHORT, leaves, vector_span
 from ptokit.blas.constants import ELEMENTS, DataType, Status
 from ptokit.blas.handle import Handle
 from ptokit.blas.suite.fills import PATTERNS, FillPattern
 from ptokit.blas.suite.rows import REQUIRED, Row
 from ptokit.blas.suite.tolerances import Tolerance, breach, mixed
-from ptokit.board.formats import decode, encode
-from ptokit.board.numeric import Array
 from ptokit.cases.compare import ulps_between
+from ptokit.findings.finding import Finding
 from ptokit.ir.types import SCALARS
+from ptokit.numbers.dtypes import Array
+from ptokit.numbers.formats import decode, encode
 
 Driver = Callable[["Bench"], None]
 DRIVERS: dict[str, Driver] = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 DEFAULT_SEED = 42
 _LIMITS = np.finfo(np.float32)

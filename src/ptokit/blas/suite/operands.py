@@ -15,7 +15,7 @@ from ptokit.blas.suite.bench import Bench, numbers
 from ptokit.blas.suite.fills import FillPattern
 from ptokit.blas.suite.rows import REQUIRED, Row, file_id
 from ptokit.blas.suite.tolerances import Tolerance, exact, mixed
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 LEAST_DIAGONAL = 5
 

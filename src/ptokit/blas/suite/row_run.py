@@ -24,9 +24,9 @@ from ptokit.validate.result import FAIL, INDEPENDENT, KERNEL, OK, SKIP, Result, 
 from ptokit.validate.run.case_run import CaseRun
 
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import Report
     from ptokit.blas.suite.jobs import RowJob
-    from ptokit.board.numeric import Array
+    from ptokit.findings.finding import Report
+    from ptokit.numbers.dtypes import Array
     from ptokit.program import Program
     from ptokit.validate.load.loaded_case import LoadedCase
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ptokit.blas.constants import DataType
 from ptokit.blas.suite.rows import Row
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 # Given the unequal elements as float64, the number of all elements, and their type: what is wrong, or None.
 Tolerance = Callable[[Array, Array, int, DataType], str | None]

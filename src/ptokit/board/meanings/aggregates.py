@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ptokit.board.core import Core
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import Function, acts
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
 from ptokit.ir.nodes import Op
 from ptokit.ops.families.aggregates import shape_of
 from ptokit.ops.shared.rules import element

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ptokit.board.core import Core
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import Function, acts
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
+from ptokit.board.machine.journal import report_fault
 from ptokit.board.meanings.tiles import valid_shape
-from ptokit.board.memory import Tile
-from ptokit.board.site import report
+from ptokit.board.memory.spaces import TileVariable
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import MultiTileType, dims
 from ptokit.ops.layouts import storage, tile_offset, tile_strides
@@ -19,9 +19,9 @@ def slot(op: Op, target: Target) -> Function:
     ring = op["source"].type
     assert isinstance(ring, MultiTileType)
 
-    def run(core: Core, source: Tile, slot: int) -> Tile:
+    def run(core: Core, source: TileVariable, slot: int) -> TileVariable:
         at = source.at
-        return Tile(at.memory.place(at.type, at.address + slot * ring.stride, at.rows, at.cols))
+        return TileVariable(at.memory.place(at.type, at.address + slot * ring.stride, at.rows, at.cols))
 
     return run
 
@@ -30,16 +30,22 @@ def slot(op: Op, target: Target) -> Function:
 def subview(op: Op, target: Target) -> Function:
     tile = storage(op.result)
 
-    def run(core: Core, source: Tile, offsets: tuple[int, int], rows: int | None, cols: int | None) -> Tile:
+    def run(
+        core: Core, source: TileVariable, offsets: tuple[int, int], rows: int | None, cols: int | None
+    ) -> TileVariable:
         at = source.at
-        return Tile(at.memory.place(tile, at.address + tile_offset(at.type, *offsets), *valid_shape(tile, rows, cols)))
+        return TileVariable(
+            at.memory.place(tile, at.address + tile_offset(at.type, *offsets), *valid_shape(tile, rows, cols))
+        )
 
     steps = [stride // box * tile.element.bytes for stride, box in zip(tile_strides(tile), tile.box)]
 
-    def run_in_boxes(core: Core, source: Tile, offsets: tuple[int, int], rows: int | None, cols: int | None) -> Tile:
+    def run_in_boxes(
+        core: Core, source: TileVariable, offsets: tuple[int, int], rows: int | None, cols: int | None
+    ) -> TileVariable:
         if offsets[0] * steps[0] + offsets[1] * steps[1] != tile_offset(tile, *offsets):  # the first is the C++'s
             message = f"a subview starts at {list(offsets)}, inside a box of {dims(tile.box)}"
-            report(core, op, Fault("misaligned", message, "keep its offsets multiples of the box"))
+            report_fault(core, op, Fault("misaligned", message, "keep its offsets multiples of the box"))
         return run(core, source, offsets, rows, cols)
 
     return run_in_boxes if tile.boxed else run
@@ -48,12 +54,12 @@ def subview(op: Op, target: Target) -> Function:
 @acts("pto.treshape")
 def reshape(op: Op, target: Target) -> Function:
     tile = op.tile("result")
-    return lambda core, src: Tile(src.at.memory.place(tile, src.at.address, *valid_shape(tile, None, None)))
+    return lambda core, src: TileVariable(src.at.memory.place(tile, src.at.address, *valid_shape(tile, None, None)))
 
 
 @acts("pto.bitcast")
 def bitcast(op: Op, target: Target) -> Function:
     tile = op.tile("result")
-    return lambda core, src: Tile(
+    return lambda core, src: TileVariable(
         src.at.memory.place(tile, src.at.address, *valid_shape(tile, src.at.rows, src.at.cols))
     )

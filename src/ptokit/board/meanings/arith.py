@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.core import Core
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Tile
-from ptokit.board.numeric import dtype_of
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
+from ptokit.board.memory.spaces import TileVariable
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import ScalarType
+from ptokit.numbers.dtypes import dtype_of
 from ptokit.target import Target
 
 
@@ -29,6 +29,6 @@ def constant(op: Op, target: Target) -> Function:
 def select(op: Op, target: Target) -> Function:
     def run(core: Core, condition: int, lhs: object, rhs: object) -> object:
         chosen = lhs if condition else rhs
-        return Tile(chosen.at) if isinstance(chosen, Tile) else chosen
+        return TileVariable(chosen.at) if isinstance(chosen, TileVariable) else chosen
 
     return run

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ptokit.analysis.findings import VECTOR_EXCEPTION
-from ptokit.board.clock import ISSUED
-from ptokit.board.contracts import report_breach
-from ptokit.board.journal import DMA_ENGINE, Fault, Party
-from ptokit.board.machine import Agent
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import POISON
-from ptokit.board.site import report
-from ptokit.board.work import Work
+from ptokit.board.detectors.contracts import report_breach
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.issue.step import BoundStep
+from ptokit.board.machine.journal import DMA_ENGINE, CoreParty, report_fault
+from ptokit.board.machine.scheduler import MemoryAgent
+from ptokit.board.memory.spaces import POISON
+from ptokit.board.order.clock import ISSUED
+from ptokit.findings.finding import VECTOR_EXCEPTION
 from ptokit.ir.types import SCALARS, vec_tile
 from ptokit.ops.contract import Breach
 from ptokit.ops.families.asynchronous import OWN_BLOCK, PREFETCH_SCRATCH, is_synchronous
@@ -23,10 +23,10 @@ from ptokit.ops.steps import Use
 from ptokit.target import PIPES
 
 if TYPE_CHECKING:
-    from ptokit.board.channel import Token
-    from ptokit.board.core import Core, Pipe, Waiting
-    from ptokit.board.memory import Tile, View
-    from ptokit.board.window import Window
+    from ptokit.board.machine.core import Core, Pipe, Waiting
+    from ptokit.board.memory.spaces import TileVariable, View
+    from ptokit.board.memory.window import Window
+    from ptokit.board.order.channel import Token
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
@@ -43,7 +43,7 @@ _DESTROYS_A_TILE = Breach(
 )
 
 
-class Session:
+class AsyncSession:
     """`problem` says why it is not valid, and how to mend that. A prefetch context is a session with no scratch."""
 
     def __init__(self, core: Core, op: Op, workspace: int, scratch: Window | None) -> None:
@@ -62,26 +62,26 @@ class Session:
 
     def engine(self) -> Pipe:
         core = self.built.core
-        if (key := (Agent, self.built.op)) not in core.state:
+        if (key := (MemoryAgent, self.built.op)) not in core.state:
             queue, bit = (core.physical, self.built.op), core.task.graph.new_number()
-            core.state[key] = Agent(core.machine, core.task, DMA_ENGINE, queue, bit)
-        engine: Agent = core.state[key]
+            core.state[key] = MemoryAgent(core.machine, core.task, DMA_ENGINE, queue, bit)
+        engine: MemoryAgent = core.state[key]
         return engine.pipe
 
     def control(self, core: Core, op: Op, pipe: str) -> Waiting:
         """The library passes a control word through the scratch on this pipe, and then drains every pipe."""
         if self.scratch:
-            core.pipes[pipe].submit(op, Work(op, pipe, [], [(_SCRATCH, self.scratch)], None))
+            core.pipes[pipe].submit(op, BoundStep(op, pipe, [], [(_SCRATCH, self.scratch)], None))
         else:
             word = core.memory("vec").place(_CONTROL_WORD, 0, 1, 8).window(1, 8)
             core.pipes[pipe].submit(
-                op, Work(op, pipe, [], [(PREFETCH_SCRATCH, word)], partial(_destroy, core, op, word))
+                op, BoundStep(op, pipe, [], [(PREFETCH_SCRATCH, word)], partial(_destroy, core, op, word))
             )
         yield from core.drain(op, PIPES)
 
-    def post(self, core: Core, op: Op) -> Party:
+    def post(self, core: Core, op: Op) -> CoreParty:
         """Sessions that share a channel write the same entries of its queue."""
-        party, users = core.scalar.party(op, "starts the transfer"), core.launch.state.setdefault(Session, {})
+        party, users = core.scalar.party(op, "starts the transfer"), core.launch.state.setdefault(AsyncSession, {})
         for channel in self.channels:
             other, earlier, epoch = users.get((self.workspace, channel), (self, party, 0))
             if other is not self and not self.known.knows(earlier.core.number, ISSUED, epoch):
@@ -103,12 +103,12 @@ def _destroy(core: Core, op: Op, word: Window) -> None:
                 window.defined = False
 
 
-class Event(NamedTuple):
+class AsyncEvent(NamedTuple):
     """`token` proves this transfer and the earlier ones of its session. With no `issued`, the handle is 0."""
 
     token: Token | None = None
-    session: Session | None = None
-    issued: Party | None = None
+    session: AsyncSession | None = None
+    issued: CoreParty | None = None
 
 
 def _workspace_problem(core: Core, address: int, wanted: int) -> tuple[str, str] | None:
@@ -123,7 +123,7 @@ def _workspace_problem(core: Core, address: int, wanted: int) -> tuple[str, str]
     return (f"its workspace has only {max(room, 0)} bytes of {memory.name}", fix) if room < wanted else None
 
 
-def _usable(core: Core, op: Op, session: Session, **views: View) -> bool:
+def _usable(core: Core, op: Op, session: AsyncSession, **views: View) -> bool:
     """Reports the first condition that fails."""
     if session.problem:
         why, fix = session.problem
@@ -154,29 +154,29 @@ def _check_queue_room(size: int, settings: Op) -> None:
 
 @acts("pto.comm.build_async_session")
 def build_session(op: Op, target: Target) -> Function:
-    def run(core: Core, scratch: Tile, workspace: int) -> Waiting:
+    def run(core: Core, scratch: TileVariable, workspace: int) -> Waiting:
         window = scratch.at.window(*scratch.at.type.shape)
-        core.scalar.submit(op, Work(op, "S", [], [(Use("scratch", mode="scratch"), window)], None))
+        core.scalar.submit(op, BoundStep(op, "S", [], [(Use("scratch", mode="scratch"), window)], None))
         core.cache.write_back_all()
         yield from core.drain(op, PIPES)
-        return Session(core, op, workspace, window)
+        return AsyncSession(core, op, workspace, window)
 
     return run
 
 
 @acts("pto.comm.tput_async", "pto.comm.tget_async")
 def transfer(op: Op, target: Target) -> Function:
-    def through_scratch(core: Core, session: Session, source: Window, store: Work) -> Waiting:
+    def through_scratch(core: Core, session: AsyncSession, source: Window, store: BoundStep) -> Waiting:
         assert session.scratch
         yield from core.unblocked(op, ("MTE2", "MTE3"))
         loader, storer, scratch = core.pipes["MTE2"], core.pipes["MTE3"], [(_SCRATCH, session.scratch)]
-        loader.submit(op, Work(op, "MTE2", [(_SOURCE, source)], scratch, None))
+        loader.submit(op, BoundStep(op, "MTE2", [(_SOURCE, source)], scratch, None))
         storer.learn(loader.token())
-        storer.submit(op, Work(op, "MTE3", scratch + store.reads, store.writes, store.action))
+        storer.submit(op, BoundStep(op, "MTE3", scratch + store.reads, store.writes, store.action))
         loader.learn(storer.token())
-        return Event()
+        return AsyncEvent()
 
-    def on_engine(core: Core, session: Session, source: Window, store: Work) -> Waiting:
+    def on_engine(core: Core, session: AsyncSession, source: Window, store: BoundStep) -> Waiting:
         yield from core.drain(op, PIPES)
         core.cache.write_back_all()
         yield from session.control(core, op, "S")
@@ -184,15 +184,15 @@ def transfer(op: Op, target: Target) -> Function:
         engine = session.engine()
         engine.learn(core.scalar.token())
         engine.trips = core.scalar.trips
-        Work(op, "MTE3", [(_SOURCE, source)], [], None)(engine)
+        BoundStep(op, "MTE3", [(_SOURCE, source)], [], None)(engine)
         engine.barrier()
         store(engine)
         engine.barrier()
-        return Event(engine.token(), session, issued)
+        return AsyncEvent(engine.token(), session, issued)
 
-    def run(core: Core, dst: View, src: View, session: Session) -> Waiting:
+    def run(core: Core, dst: View, src: View, session: AsyncSession) -> Waiting:
         if not _usable(core, op, session, src=src, dst=dst):
-            return Event()
+            return AsyncEvent()
         is_copied, settings = is_synchronous(op, target) and session.scratch, session.built.op
         offset = 0 if is_copied else settings.attr("comm_block_offset") or 0
         try:
@@ -201,13 +201,13 @@ def transfer(op: Op, target: Target) -> Function:
             if session.scratch and not is_copied:
                 _check_queue_room(source.bytes, settings)
         except Fault as fault:
-            report(core, op, fault)
-            return Event()
+            report_fault(core, op, fault)
+            return AsyncEvent()
         touched = [(_DESTINATION, destination)]
         if source.bytes and destination.is_at(source):  # a copy onto the same bytes counts as a read
-            store = Work(op, "MTE3", touched, [], None)
+            store = BoundStep(op, "MTE3", touched, [], None)
         else:
-            store = Work(op, "MTE3", [], touched, lambda: destination.store(np.copy(source.load())))
+            store = BoundStep(op, "MTE3", [], touched, lambda: destination.store(np.copy(source.load())))
         return (yield from (through_scratch if is_copied else on_engine)(core, session, source, store))
 
     return run
@@ -217,7 +217,7 @@ def transfer(op: Op, target: Target) -> Function:
 def complete(op: Op, target: Target) -> Function:
     is_test = op.name == "pto.comm.test_async_event"
 
-    def run(core: Core, event: Event, session: Session) -> Waiting:
+    def run(core: Core, event: AsyncEvent, session: AsyncSession) -> Waiting:
         if event.issued and event.session:
             if session is not event.session:
                 parties = [core.scalar.party(op, f"is given {op['session']}"), event.issued, event.session.built]
@@ -226,10 +226,10 @@ def complete(op: Op, target: Target) -> Function:
                 return 0
             yield from session.control(core, op, "MTE2")
             # The first test of a transfer that nothing has waited for says no, so a kernel must look at the answer.
-            settled = core.state.get((Event, session), -1)
+            settled = core.state.get((AsyncEvent, session), -1)
             if event.token is None:
                 return 1
-            core.state[Event, session] = max(settled, event.token.time)
+            core.state[AsyncEvent, session] = max(settled, event.token.time)
             if is_test and settled < event.token.time:
                 return 0
         if event.token:
@@ -241,7 +241,7 @@ def complete(op: Op, target: Target) -> Function:
 
 @acts("pto.make_prefetch_async_context")
 def make_context(op: Op, target: Target) -> Function:
-    return lambda core, workspace: Session(core, op, workspace, None)
+    return lambda core, workspace: AsyncSession(core, op, workspace, None)
 
 
 @acts("pto.get_prefetch_async_session")
@@ -253,14 +253,14 @@ def session_of_context(op: Op, target: Target) -> Function:
 def prefetch(op: Op, target: Target) -> Function:
     """It only warms a cache, so its source races with nothing. With a null workspace the library skips it."""
 
-    def run(core: Core, src: View, context: Session) -> Waiting:
+    def run(core: Core, src: View, context: AsyncSession) -> Waiting:
         if not (context.workspace and _usable(core, op, context, src=src)):
-            return Event()
+            return AsyncEvent()
         try:
             core.gm.window(src, *src.valid)
         except Fault as fault:
-            report(core, op, fault)
+            report_fault(core, op, fault)
         yield from context.control(core, op, "S")
-        return Event(None, context, core.scalar.party(op, "starts the prefetch"))
+        return AsyncEvent(None, context, core.scalar.party(op, "starts the prefetch"))
 
     return run

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array, widened
+from ptokit.board.issue.registry import computes
+from ptokit.numbers.dtypes import Array, widened
 
 
 def _spread(source: Array, dst: Array) -> Array:

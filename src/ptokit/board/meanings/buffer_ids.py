@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ptokit.board.channel import Channel
-from ptokit.board.core import Core, Pipe, Wait, Waiting
-from ptokit.board.journal import Fault, Party
-from ptokit.board.meaning import Function, acts
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core, Pipe, Wait, Waiting
+from ptokit.board.machine.journal import CoreParty
+from ptokit.board.order.channel import Channel
 from ptokit.ops.families.buffer_ids import BUFFER_IDS, user_of
 
 if TYPE_CHECKING:
@@ -24,17 +25,17 @@ class BufferId:
         if not 0 <= number < BUFFER_IDS:
             raise Fault("flag-misuse", f"the buffer id {number} is not between 0 and {BUFFER_IDS - 1}")
         self.core, self.name = core, f"buffer id {number}"
-        self.holder: Party | None = None
+        self.holder: CoreParty | None = None
         self.releases: dict[str, Channel] = {}  # each pipe's latest
         core.at_exit.append(self.check_released)
 
-    def get(self, taker: Party) -> list[Channel]:
+    def get(self, taker: CoreParty) -> list[Channel]:
         if self.holder:
             self._misused([taker, self.holder], f"is taken while pipe {self.holder.pipe} still holds it")
         self.holder = taker
         return [release for pipe, release in self.releases.items() if pipe != taker.pipe]
 
-    def release(self, giver: Party) -> Channel:
+    def release(self, giver: CoreParty) -> Channel:
         if not self.holder or self.holder.pipe != giver.pipe:
             self._misused(
                 [giver, *filter(None, [self.holder])], f"is released by pipe {giver.pipe}, which does not hold it"
@@ -47,7 +48,7 @@ class BufferId:
         if self.holder:
             self._misused([self.holder], "is still held when the kernel ends")
 
-    def _misused(self, parties: list[Party], how: str) -> None:
+    def _misused(self, parties: list[CoreParty], how: str) -> None:
         self.core.journal.add("flag-misuse", parties, f"{self.name} {how}", _PAIR_UP)
 
 
@@ -72,7 +73,7 @@ def get_buf(op: Op, target: Target) -> Function:
     pipe, fixed = user_of(op), op.attr("buf_id")
 
     def run(core: Core, number: int = fixed) -> Waiting:
-        releases = _buffer_id(core, number).get(Party(op, core, pipe, core.scalar.trips, "takes it"))
+        releases = _buffer_id(core, number).get(CoreParty(op, core, pipe, core.scalar.trips, "takes it"))
         if op.attr("mode") == _NEVER_STALLS:
             return
         if pipe != "S":
@@ -89,7 +90,7 @@ def rls_buf(op: Op, target: Target) -> Function:
     pipe, fixed = user_of(op), op.attr("buf_id")
 
     def run(core: Core, number: int = fixed) -> None:
-        release = _buffer_id(core, number).release(Party(op, core, pipe, core.scalar.trips, "releases it"))
+        release = _buffer_id(core, number).release(CoreParty(op, core, pipe, core.scalar.trips, "releases it"))
         core.pipes[pipe].send(op, release)
 
     return run

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from ptokit.board.meaning import Function, acts
-from ptokit.board.numeric import dtype_of
+from ptokit.board.issue.registry import Function, acts
 from ptokit.ir.attributes import wrap
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import dtype_of
 from ptokit.ops.shared.rules import element
 from ptokit.target import Target
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.meaning import Function, acts
+from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.registry import Function, acts
 from ptokit.board.meanings.comm import by_element, placements
-from ptokit.board.site import Site
 from ptokit.ops.layouts import MAX_RANK
 
 if TYPE_CHECKING:
-    from ptokit.board.core import Core, Waiting
-    from ptokit.board.memory import View
-    from ptokit.board.numeric import Array
+    from ptokit.board.machine.core import Core, Waiting
+    from ptokit.board.memory.spaces import View
     from ptokit.ir.nodes import Op
+    from ptokit.numbers.dtypes import Array
     from ptokit.target import Target
 
 _REDUCTIONS = {"sum": np.add, "max": np.maximum, "min": np.minimum}
@@ -61,7 +61,7 @@ def _five_dimensional(view: View) -> View:
 @acts(*_COLLECTIVES)
 def collective(op: Op, target: Target) -> Function:
     function, is_joined = _COLLECTIVES[op.name]
-    site = Site(op, target, function)
+    site = Computation(op, target, function)
 
     def run(core: Core, own: View, *operands: Any) -> Waiting:
         *tiles, views = operands

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.board.clock import SCALAR
-from ptokit.board.core import Core, Wait, Waiting
-from ptokit.board.meaning import Function, acts
-from ptokit.board.signals import Condition, Poll, Signal
-from ptokit.board.site import Site
-from ptokit.board.work import Work
+from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.issue.step import BoundStep
+from ptokit.board.machine.core import Core, Wait, Waiting
+from ptokit.board.machine.signals import Condition, Poll, Signal
+from ptokit.board.order.clock import SCALAR
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import I32
 from ptokit.target.costs import CACHE_MISS_CYCLES
 
 if TYPE_CHECKING:
-    from ptokit.board.memory import Placement, Tile, View
-    from ptokit.board.numeric import Array
-    from ptokit.board.window import Window
+    from ptokit.board.memory.spaces import Placement, TileVariable, View
+    from ptokit.board.memory.window import Window
     from ptokit.ir.nodes import Op
+    from ptokit.numbers.dtypes import Array
     from ptokit.target import Target
 
 _PATIENCE = 256  # the turns that other cores get before a test first says no
@@ -30,7 +30,7 @@ def by_element(view: View, like: View | None = None) -> View:
     return view._replace(layout="nd", shape=(like or view).shape)
 
 
-def placements(*tiles: Tile | None) -> list[Placement]:
+def placements(*tiles: TileVariable | None) -> list[Placement]:
     return [tile.at for tile in tiles if tile]
 
 
@@ -43,9 +43,9 @@ def _copy(dst: Array, src: Array, atomicType: str | None) -> None:
 
 @acts("pto.comm.tput", "pto.comm.tget")
 def transfer(op: Op, target: Target) -> Function:
-    site = Site(op, target, _copy)
+    site = Computation(op, target, _copy)
 
-    def run(core: Core, dst: View, src: View, ping: Tile, pong: Tile | None) -> Waiting:
+    def run(core: Core, dst: View, src: View, ping: TileVariable, pong: TileVariable | None) -> Waiting:
         src = by_element(src)
         if all(src.valid):
             yield from site.run_steps(core, (by_element(dst, src), src, *placements(ping, pong)))
@@ -77,7 +77,7 @@ def notify(op: Op, target: Target) -> Function:
         def write() -> None:
             signal.word[0] = wrap(signal.value + value, I32) if adds else value
 
-        scalar.submit(op, Work(op, "S", [], [(use, window)], write))
+        scalar.submit(op, BoundStep(op, "S", [], [(use, window)], write))
         party = scalar.party(op, f"adds {value} to {signal}" if adds else f"sets {signal} to {value}")
         signal.record(party, scalar.token(), SCALAR, value if adds else None)
         signals.visits[op, core.physical] += 1
@@ -88,7 +88,7 @@ def notify(op: Op, target: Target) -> Function:
     return run
 
 
-def _pass(core: Core, poll: Poll, read: Work) -> None:
+def _pass(core: Core, poll: Poll, read: BoundStep) -> None:
     """The condition holds: learn from the notifies that made it so."""
     core.machine.signals.polls.pop(core, None)
     for signal in poll.signals:
@@ -120,7 +120,7 @@ def wait_or_test(op: Op, target: Target) -> Function:
         signals.visits[op, core.physical] += 1
         while poll.unmet():
             yield Wait(window.memory.watchers, op)
-        _pass(core, poll, Work(op, "S", [(use, window)], [], None))
+        _pass(core, poll, BoundStep(op, "S", [(use, window)], [], None))
 
     def test(core: Core, view: View, bound: int) -> Waiting:
         window, watched = _find(core, view)
@@ -137,7 +137,7 @@ def wait_or_test(op: Op, target: Target) -> Function:
             core.cache.write_back(window)
             core.scalar.occupy(CACHE_MISS_CYCLES, 0)
             return 0
-        _pass(core, poll, Work(op, "S", [(use, window)], [], None))
+        _pass(core, poll, BoundStep(op, "S", [(use, window)], [], None))
         return 1
 
     return test if op.results else wait

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array, like, widened
+from ptokit.board.issue.registry import computes
+from ptokit.numbers.dtypes import Array, like, widened
 
 
 @computes("pto.tpow")

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.contracts import breach_fault
-from ptokit.board.formats import decode, encode
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array
-from ptokit.board.rounding import to_whole
+from ptokit.board.detectors.contracts import breach_fault
+from ptokit.board.issue.registry import computes
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import F32, I32, ScalarType
+from ptokit.numbers.dtypes import Array
+from ptokit.numbers.formats import decode, encode
+from ptokit.numbers.rounding import to_whole
 from ptokit.ops.contract import Breach
 from ptokit.ops.families.convert import uses_scratch
 from ptokit.target import Target

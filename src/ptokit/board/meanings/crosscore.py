@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.board.core import Core, Waiting
-from ptokit.board.counters import Route, counter_of, gathering_of
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import View
-from ptokit.board.rounds import hard_round, soft_round
+from ptokit.board.cross_core.counters import SetRoute, collector_of, counter_of
+from ptokit.board.cross_core.syncall import hard_meeting, soft_meeting
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core, Waiting
+from ptokit.board.memory.spaces import View
 from ptokit.ir.types import I32
 from ptokit.ops.families.crosscore import (
     ONE_TO_ONE,
@@ -44,8 +44,8 @@ def set_counter(op: Op, target: Target) -> Function:
             raise Fault("flag-misuse", f"PIPE_{pipe} cannot send a cross-core flag", "name the data's pipe")
         event = _event(op, core, mode, given)
         counter_of(core, mode, event).own_mode = mode
-        key = Route, mode, event
-        route = core.state.get(key) or core.state.setdefault(key, Route(core, mode, event))
+        key = SetRoute, mode, event
+        route = core.state.get(key) or core.state.setdefault(key, SetRoute(core, mode, event))
         core.announce(op, pipe)
         route.send(op, pipe)
 
@@ -60,7 +60,7 @@ def wait_counter(op: Op, target: Target) -> Function:
         event = _event(op, core, mode, given)
         counter = counter_of(core, mode, event)
         # The hardware's wait has no mode, so it is often left unsaid; the core's own set then tells it.
-        counter.source = gathering_of(core, mode if counter.own_mode is None else counter.own_mode, event)
+        counter.source = collector_of(core, mode if counter.own_mode is None else counter.own_mode, event)
         yield from counter.wait(op, pipe)
 
     return run
@@ -75,11 +75,11 @@ def syncall(op: Op, target: Target) -> Function:
         if core.kind not in kinds:
             return
         if workspace is None:
-            yield from hard_round(core, kinds).meet(core, op)
+            yield from hard_meeting(core, kinds).meet(core, op)
             for mode, event in syncall_counters(op, core.kind, target):
                 counter_of(core, mode, event).borrow(op, mode)
         else:
             word = core.gm.word(workspace.address if isinstance(workspace, View) else workspace, I32)
-            yield from soft_round(core, op, kinds, word, used or 0).meet(core, op)
+            yield from soft_meeting(core, op, kinds, word, used or 0).meet(core, op)
 
     return run

@@ -6,10 +6,10 @@ import re
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from ptokit.board.core import Core, Waiting
-from ptokit.board.meaning import Function, acts
-from ptokit.board.numeric import Array, widened
-from ptokit.board.site import Site
+from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core, Waiting
+from ptokit.numbers.dtypes import Array, widened
 from ptokit.ops.families.debug import format_of
 from ptokit.ops.shared.rules import element
 
@@ -53,7 +53,7 @@ def _print_elements(op: Op, src: Array, printFormat: str) -> None:
 
 @acts("pto.tprint")
 def print_tile(op: Op, target: Target) -> Function:
-    site = Site(op, target, _print_elements)
+    site = Computation(op, target, _print_elements)
 
     def run(core: Core, src: object, tmp: object) -> Waiting:
         yield from core.drain(op, site.steps[0].awaits)

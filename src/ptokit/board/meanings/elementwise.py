@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.contracts import breach_fault
-from ptokit.board.meaning import Function, computes
-from ptokit.board.numeric import Array, like, widened
+from ptokit.board.detectors.contracts import breach_fault
+from ptokit.board.issue.registry import Function, computes
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import Array, like, widened
 from ptokit.ops.contract import Breach
 from ptokit.target import Target
 

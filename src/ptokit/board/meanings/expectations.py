@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.core import Core, Waiting
-from ptokit.board.journal import SILENT, Fault
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Tile
-from ptokit.board.unwritten import follow
+from ptokit.board.detectors.unwritten import follow
+from ptokit.board.fault import SILENT, Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core, Waiting
+from ptokit.board.memory.spaces import TileVariable
 from ptokit.ir.types import INDEX
 from ptokit.ops.families.expectations import FOLDS
 from ptokit.target import PIPES
@@ -77,14 +77,14 @@ def expect_within(op: Op, target: Target) -> Function:
     return of_integers if all(value.type is INDEX for value in op.operands) else of_elements
 
 
-def _elements(operand: Tile | float) -> Any:
-    values = operand.at.window(*operand.at.valid).load() if isinstance(operand, Tile) else operand
+def _elements(operand: TileVariable | float) -> Any:
+    values = operand.at.window(*operand.at.valid).load() if isinstance(operand, TileVariable) else operand
     return np.array(values, np.float64, ndmin=2)
 
 
 @acts("pto.mark_unwritten")
 def mark_unwritten(op: Op, target: Target) -> Function:
-    def run(core: Core, tile: Tile) -> Waiting:
+    def run(core: Core, tile: TileVariable) -> Waiting:
         yield from core.unblocked(op, PIPES)
         follow(core, op, tile.at.window(*tile.at.valid))
 

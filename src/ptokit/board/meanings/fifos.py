@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.board import fixpipe
-from ptokit.board.core import Core, Waiting
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Placement, Tile, View
-from ptokit.board.numeric import Array
-from ptokit.board.ring import RingEnd
-from ptokit.board.site import report
-from ptokit.board.window import Window
-from ptokit.board.work import Work
+from ptokit.board.cross_core.fifo import FifoEnd
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.issue.step import BoundStep
+from ptokit.board.machine.core import Core, Waiting
+from ptokit.board.machine.journal import report_fault
+from ptokit.board.meanings import _fixpipe
+from ptokit.board.memory.spaces import Placement, TileVariable, View
+from ptokit.board.memory.window import Window
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import ScalarType, TileType, ViewType, intern
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.shared.epilogue import ENTRY_ELEMENT, Epilogue, epilogue_of
 from ptokit.ops.shared.fifo_rings import (
     BY_COLUMNS,
@@ -42,7 +42,7 @@ _SIGNED_RESULT = 1 << 46
 _LAYOUTS = {"ND": ("row_major", "none_box"), "DN": ("col_major", "none_box"), "NZ": ("col_major", "row_major")}
 
 
-class Entry:
+class ViewVariable:
     """A view variable, which `talloc` and `tpop` point at a slot. Other ops see it as the view that it now holds."""
 
     def __init__(self, view: View) -> None:
@@ -55,8 +55,8 @@ class Entry:
         return iter(self.view)
 
 
-def _point(variable: Entry | View, end: RingEnd, entry: int, split: int) -> None:
-    if not isinstance(variable, Entry):
+def _point(variable: ViewVariable | View, end: FifoEnd, entry: int, split: int) -> None:
+    if not isinstance(variable, ViewVariable):
         raise Fault("trap", "the board can point only a declared view at a slot", "take it from pto.declare_global")
     rows, cols = (1, *variable.shape)[-2:]
     skipped = _band(split, end.core.subblock, rows, cols)[0] * variable.element.bytes
@@ -82,7 +82,7 @@ def _copy(core: Core, op: Op, pipe: str, find: Callable[[], Copies], convert: Ca
     try:
         copies = [pair for pair in find() if pair[0].bytes]
     except Fault as fault:
-        report(core, op, fault, pipe)
+        report_fault(core, op, fault, pipe)
         return
 
     def action() -> None:
@@ -91,12 +91,12 @@ def _copy(core: Core, op: Op, pipe: str, find: Callable[[], Copies], convert: Ca
 
     read, write = (_SLOT, _TILE) if op.decl.place == "pop" else (_TILE, _SLOT)
     reads, writes = [(read, pair[0]) for pair in copies], [(write, pair[1]) for pair in copies]
-    core.pipes[pipe].submit(op, Work(op, pipe, reads, writes, action))
+    core.pipes[pipe].submit(op, BoundStep(op, pipe, reads, writes, action))
 
 
 @acts("pto.initialize_l2g2l_pipe", "pto.initialize_l2l_pipe")
 def initialize(op: Op, target: Target) -> Function:
-    key = RingEnd, op.attr("flag_base")
+    key = FifoEnd, op.attr("flag_base")
 
     def run(core: Core, *operands: Any) -> Waiting:
         given = dict(zip(op.decl.operands, operands))
@@ -106,7 +106,7 @@ def initialize(op: Op, target: Target) -> Function:
         else:
             core.at_exit.append(lambda: core.state[key].close())
         local, peer_local = (given[role] or 0 for role in ("local_addr", "peer_local_addr"))
-        core.state[key] = RingEnd(core, op, getattr(ring, "address", ring), local, peer_local)
+        core.state[key] = FifoEnd(core, op, getattr(ring, "address", ring), local, peer_local)
         return core.state[key]
 
     return run
@@ -116,12 +116,12 @@ def initialize(op: Op, target: Target) -> Function:
 def declare_global(op: Op, target: Target) -> Function:
     type_ = op.view("entry")
     view = View(0, type_.element, tuple(size or 1 for size in type_.shape), tuple(entry_strides(op)), "nd")
-    return lambda core: Entry(view)
+    return lambda core: ViewVariable(view)
 
 
 @acts("pto.talloc")
 def alloc(op: Op, target: Target) -> Function:
-    def run(core: Core, entry: Entry, end: RingEnd) -> Waiting:
+    def run(core: Core, entry: ViewVariable, end: FifoEnd) -> Waiting:
         _point(entry, end, (yield from end.allocate(op)), op.attr("split"))
 
     return run
@@ -136,7 +136,7 @@ def push(op: Op, target: Target) -> Function:
     element = init.attr(ENTRY_ELEMENT) if epilogue else op.tile("tile").element
     is_packed = op.decl.steps(op, target)[0].reads[0].packed
 
-    def copies(end: RingEnd, entry: int, tile: Placement, lane: int) -> Copies:
+    def copies(end: FifoEnd, entry: int, tile: Placement, lane: int) -> Copies:
         source = tile.packed(tile.valid) if is_packed else tile
         if not direct:
             address = end.tile_address(entry, to_cube=end.core.kind == "vector")
@@ -145,7 +145,7 @@ def push(op: Op, target: Target) -> Function:
             return _into_cube(end, entry, tile, split, lane)
         return _into_vectors(end, entry, tile, source, split, element, epilogue.layout if epilogue else "ND")
 
-    def run(core: Core, tile: Tile, end: RingEnd, lane: int | None) -> Waiting:
+    def run(core: Core, tile: TileVariable, end: FifoEnd, lane: int | None) -> Waiting:
         entry = yield from end.allocate(op)
         convert = (lambda values: _drain(core, values, epilogue, element)) if epilogue else None
         _copy(core, op, pipe, lambda: copies(end, entry, tile.at, core.subblock if lane is None else lane), convert)
@@ -159,7 +159,7 @@ def _slot_type(space: str, rows: int, cols: int, element: ScalarType, blayout: s
 
 
 def _into_vectors(
-    end: RingEnd, entry: int, acc: Placement, source: Placement, split: int, element: ScalarType, layout: str
+    end: FifoEnd, entry: int, acc: Placement, source: Placement, split: int, element: ScalarType, layout: str
 ) -> Copies:
     down, across = int(split == BY_ROWS), int(split == BY_COLUMNS)
     rows, cols = acc.valid[0] >> down, acc.valid[1] >> across
@@ -173,7 +173,7 @@ def _into_vectors(
     ]
 
 
-def _into_cube(end: RingEnd, entry: int, tile: Placement, split: int, lane: int) -> Copies:
+def _into_cube(end: FifoEnd, entry: int, tile: Placement, split: int, lane: int) -> Copies:
     """The bytes keep the pushed tile's layout, whatever the cube core takes them for."""
     down, across = int(split == BY_ROWS), int(split == BY_COLUMNS)
     type_, (rows, cols) = tile.type, tile.valid
@@ -186,7 +186,7 @@ def _into_cube(end: RingEnd, entry: int, tile: Placement, split: int, lane: int)
 def pop(op: Op, target: Target) -> Function:
     split, pipe = op.attr("split"), op.decl.steps(op, target)[0].pipe
 
-    def view(core: Core, entry: Entry, end: RingEnd, lane: None) -> Waiting:
+    def view(core: Core, entry: ViewVariable, end: FifoEnd, lane: None) -> Waiting:
         _point(entry, end, (yield from end.take(op, pipe)), split)
 
     if isinstance(op["tile"].type, ViewType):
@@ -198,11 +198,11 @@ def pop(op: Op, target: Target) -> Function:
     elif target.is_a5:
         stride = type_.bytes  # A5 packs the tiles that it loads from a ring in global memory
 
-    def load(end: RingEnd, entry: int, tile: Placement, lane: int) -> Copies:
+    def load(end: FifoEnd, entry: int, tile: Placement, lane: int) -> Copies:
         address = end.tile_address(entry, to_cube=end.core.kind == "cube")
         return [(_in_gm(end.core, address, type_.element, tile.valid, split, lane), tile.window(*tile.valid))]
 
-    def run(core: Core, tile: Tile, end: RingEnd, lane: int | None) -> Waiting:
+    def run(core: Core, tile: TileVariable, end: FifoEnd, lane: int | None) -> Waiting:
         entry, at = (yield from end.take(op, pipe)), tile.at
         tile.at = at.memory.place(at.type, end.local[type_.space] + entry % count * stride, at.rows, at.cols)
         if not direct:
@@ -223,7 +223,7 @@ def free(op: Op, target: Target) -> Function:
 
 def _drain(core: Core, values: Array, epilogue: Epilogue, element: ScalarType) -> Array:
     scalar, vector = (core.state.get(_SCALE) if epilogue.quant.scale == kind else None for kind in ("scalar", "vector"))
-    return fixpipe.drain(values, element, scalar, vector, epilogue.relu)
+    return _fixpipe.drain(values, element, scalar, vector, epilogue.relu)
 
 
 @acts("pto.set_quant_scalar")
@@ -239,10 +239,10 @@ def set_quant_scalar(op: Op, target: Target) -> Function:
 
 @acts("pto.set_quant_vector")
 def set_quant_vector(op: Op, target: Target) -> Function:
-    def run(core: Core, tile: Tile) -> None:
+    def run(core: Core, tile: TileVariable) -> None:
         window = tile.at.window(*tile.at.valid)
         reads = [(Use("scaling_tile"), window)]
-        work = Work(op, "FIX", reads, [], lambda: core.state.update({_SCALE: window.load().copy()}))
+        work = BoundStep(op, "FIX", reads, [], lambda: core.state.update({_SCALE: window.load().copy()}))
         core.pipes["FIX"].submit(op, work)
 
     return run

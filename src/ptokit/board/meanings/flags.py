@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.board.channel import Channel
-from ptokit.board.core import Core, Pipe, Waiting
-from ptokit.board.journal import Fault, Party, Trips
-from ptokit.board.meaning import Function, acts
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core, Pipe, Waiting
+from ptokit.board.machine.journal import CoreParty
+from ptokit.board.order.channel import Channel
+from ptokit.board.order.trips import Trips
 from ptokit.target import DISPUTED, EVENT_IDS
 
 if TYPE_CHECKING:
@@ -32,8 +34,8 @@ class Flag:
         core.state[source, destination, event] = self
         core.at_exit.append(self.check_lowered)
 
-    def setter(self, op: Op, trips: Trips) -> Party:
-        return Party(op, self.core, self.source, trips, "sets it")
+    def setter(self, op: Op, trips: Trips) -> CoreParty:
+        return CoreParty(op, self.core, self.source, trips, "sets it")
 
     def check_lowered(self) -> None:
         if self.balance > 0 and self.last_set:

@@ -7,11 +7,11 @@ import operator
 
 import numpy as np
 
-from ptokit.board.core import Core
-from ptokit.board.meaning import Function, acts
-from ptokit.board.numeric import dtype_of
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
 from ptokit.ir.attributes import wrap
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import dtype_of
 from ptokit.ops.shared.rules import element
 from ptokit.target import Target
 

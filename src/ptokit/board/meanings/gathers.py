@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array
-from ptokit.board.padding import copy_poisoned
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import computes
+from ptokit.board.meanings._padding import copy_poisoned
 from ptokit.ir.types import BLOCK_BYTES
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits.gathers import PATTERNS, masked_axis
 from ptokit.ops.shared.extents import COLS

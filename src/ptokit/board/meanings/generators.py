@@ -2,8 +2,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array
+from ptokit.board.issue.registry import computes
+from ptokit.numbers.dtypes import Array
 
 _WORD = 0xFFFFFFFF
 _MULTIPLIERS = np.uint64(0xD2511F53), np.uint64(0xCD9E8D57)

@@ -6,10 +6,10 @@ import operator
 
 import numpy as np
 
-from ptokit.board.contracts import breach_fault
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array, like
+from ptokit.board.detectors.contracts import breach_fault
+from ptokit.board.issue.registry import computes
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import Array, like
 from ptokit.ops.contract import Breach
 from ptokit.target import REPEAT_BYTES, Target
 

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.formats import decode
-from ptokit.board.meaning import computes
-from ptokit.board.memory import poison
-from ptokit.board.numeric import Array
+from ptokit.board.issue.registry import computes
+from ptokit.board.memory.spaces import poison
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import Array
+from ptokit.numbers.formats import decode
 
 _EXACT_DEPTH = 1024  # so many products of two i8 sum to at most 2**24, which f32 holds exactly
 

@@ -2,14 +2,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.core import Core
-from ptokit.board.formats import decode
-from ptokit.board.meaning import Function, acts, computes
+from ptokit.board.issue.registry import Function, acts, computes
+from ptokit.board.machine.core import Core
 from ptokit.board.meanings.matmul import multiply
-from ptokit.board.memory import Tile
-from ptokit.board.numeric import Array, dtype_of
+from ptokit.board.memory.spaces import TileVariable
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import SCALARS, ScalarType
+from ptokit.numbers.dtypes import Array, dtype_of
+from ptokit.numbers.formats import decode
 from ptokit.ops.limits.matmul import GROUP
 from ptokit.target import FACTOR_BYTES_PER_SCALE, Target
 
@@ -18,7 +18,7 @@ _E8M0 = SCALARS["!pto.f8E8M0"]
 
 @acts("pto.tget_scale_addr")
 def place_scales(op: Op, target: Target) -> Function:
-    def run(core: Core, src: Tile, dst: Tile) -> None:
+    def run(core: Core, src: TileVariable, dst: TileVariable) -> None:
         at = dst.at
         if at.type.holds_scales:
             dst.at = at.memory.place(at.type, src.at.address // FACTOR_BYTES_PER_SCALE, at.rows, at.cols)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.board.core import Core
-from ptokit.board.fixpipe import drain
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Placement, poison
-from ptokit.board.numeric import Array
-from ptokit.board.site import Site
+from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
+from ptokit.board.meanings._fixpipe import drain
+from ptokit.board.memory.spaces import Placement, poison
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.layouts import storage, tile_offset
 from ptokit.ops.shared.move_steps import share_steps, splits, windowed
 from ptokit.ops.shared.movement import has_relu, regroups
@@ -19,10 +19,10 @@ from ptokit.target import Target
 
 
 @acts("pto.tmov", "pto.textract", "pto.tinsert")
-def move(op: Op, target: Target) -> Function | Site:
+def move(op: Op, target: Target) -> Function | Computation:
     if op.attr("accToVecMode") in (None, "single_mode_vec0"):
-        return Site(op, target, _copy, asks_contract=True)
-    site, roles = Site(op, target, _copy, steps=share_steps(op) if splits(op) else ()), list(op.decl.operands)
+        return Computation(op, target, _copy, asks_contract=True)
+    site, roles = Computation(op, target, _copy, steps=share_steps(op) if splits(op) else ()), list(op.decl.operands)
     repacks = splits(op) and op.decl.steps(op, target)[0].reads[0].packed
 
     def run(core: Core, *operands: Any) -> None:

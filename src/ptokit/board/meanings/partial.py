@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.meaning import Function, computes
-from ptokit.board.numeric import Array
+from ptokit.board.issue.registry import Function, computes
+from ptokit.numbers.dtypes import Array
 from ptokit.target import Target
 
 

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from ptokit.board.core import Core
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import View
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
+from ptokit.board.memory.spaces import View
 from ptokit.ir.attributes import wrap
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import ScalarType

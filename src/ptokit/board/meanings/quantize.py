@@ -1,10 +1,10 @@
 from __future__ import annotations
 
-from ptokit.board.formats import encode
-from ptokit.board.meaning import computes
-from ptokit.board.memory import POISON
-from ptokit.board.numeric import Array
+from ptokit.board.issue.registry import computes
+from ptokit.board.memory.spaces import POISON
 from ptokit.ir.types import SCALARS
+from ptokit.numbers.dtypes import Array
+from ptokit.numbers.formats import encode
 from ptokit.target import Target
 
 

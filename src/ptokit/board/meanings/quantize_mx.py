@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.formats import encode
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array, dtype_of, widened
+from ptokit.board.issue.registry import computes
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import SCALARS
+from ptokit.numbers.dtypes import Array, dtype_of, widened
+from ptokit.numbers.formats import encode
 from ptokit.ops.families.quantize_mx import GROUP, copies_of_each_factor
 
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.contracts import breach_fault
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array
-from ptokit.board.padding import copy_padded, copy_poisoned
+from ptokit.board.detectors.contracts import breach_fault
+from ptokit.board.issue.registry import computes
+from ptokit.board.meanings._padding import copy_padded, copy_poisoned
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import BLOCK_BYTES
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.contract import Breach
 from ptokit.ops.shared.extents import round_up
 from ptokit.target import Target

@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from ptokit.board.contracts import breach_fault
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array, widened
-from ptokit.board.padding import copy_poisoned
+from ptokit.board.detectors.contracts import breach_fault
+from ptokit.board.issue.registry import computes
+from ptokit.board.meanings._padding import copy_poisoned
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import Array, widened
 from ptokit.ops.contract import Breach
 from ptokit.target import Target
 

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptokit.board.contracts import breach_fault
-from ptokit.board.meaning import computes
+from ptokit.board.detectors.contracts import breach_fault
+from ptokit.board.issue.registry import computes
 from ptokit.board.meanings.elementwise import dividing
-from ptokit.board.numeric import Array, like
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import Array, like
 from ptokit.ops.contract import Breach
 from ptokit.target import Target
 

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.board import words
-from ptokit.board.core import Core
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import Function, acts
+from ptokit.board.detectors import scalar_accesses
+from ptokit.board.detectors.tile_accesses import report_unwritten
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
 from ptokit.board.meanings.flags import barrier
-from ptokit.board.memory import Memory, Tile, View
-from ptokit.board.numeric import dtype_of, like
-from ptokit.board.window import OutOfBounds
-from ptokit.board.work import report_unwritten
+from ptokit.board.memory.spaces import Memory, TileVariable, View
+from ptokit.board.memory.window import OutOfBounds
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import PointerType
+from ptokit.numbers.dtypes import dtype_of, like
 from ptokit.ops.regions import Region
 from ptokit.ops.shared.rules import element
 from ptokit.ops.steps import Use
 from ptokit.target import VECTORS_PER_CUBE, Target
 
 
-class Elements:
+class ElementAccess:
     """One op's accesses to the elements behind a pointer or a tile."""
 
     def __init__(self, op: Op, role: str) -> None:
@@ -33,30 +33,30 @@ class Elements:
         type_ = op[role].type
         self.space = type_.space if isinstance(type_, PointerType) else None
 
-    def load(self, core: Core, base: int | Tile, index: int) -> Any:
+    def load(self, core: Core, base: int | TileVariable, index: int) -> Any:
         """An element that is not there reads as zero, so that the run can go on."""
         try:
             memory, offset = self._locate(core, base, index)
         except Fault as fault:
             core.journal.add(fault.kind, [core.scalar.party(self.op)], fault.message, fault.fix)
             return self.zero.item()
-        words.read(core, self.op, self.use, memory, offset, self.size)
+        scalar_accesses.check_load(core, self.op, self.use, memory, offset, self.size)
         if memory.written is not None and not memory.written[offset]:
             report_unwritten(core.scalar, self.op, self.use, lambda: self._name(index), memory)
         value = np.frombuffer(memory.data, self.dtype, 1, offset).item()
         return value & 1 if self.element.bits == 1 else value
 
-    def store(self, core: Core, base: int | Tile, index: int, value: Any) -> None:
+    def store(self, core: Core, base: int | TileVariable, index: int, value: Any) -> None:
         memory, offset = self._locate(core, base, index)
         new, place = like(self.zero, value).tobytes(), slice(offset, offset + self.size)
         data = memory.data.data
-        words.write(core, self.op, self.use, memory, offset, self.size, data[place] != new)
+        scalar_accesses.check_store(core, self.op, self.use, memory, offset, self.size, data[place] != new)
         data[place] = new
         if memory.written is not None:
             memory.written[place] = True
 
-    def _locate(self, core: Core, base: int | Tile, index: int) -> tuple[Memory, int]:
-        if isinstance(base, Tile):
+    def _locate(self, core: Core, base: int | TileVariable, index: int) -> tuple[Memory, int]:
+        if isinstance(base, TileVariable):
             memory, start, type_ = base.at.memory, base.at.address, base.at.type
             if not 0 <= index * self.size < type_.bytes:
                 headline = f"{self._name(index)} lies outside its {type_.rows}x{type_.cols} elements"
@@ -77,10 +77,10 @@ class Elements:
         return f"element {index} of {self.op[self.use.role]}"
 
 
-acts("pto.load_scalar")(lambda op, target: Elements(op, "ptr").load)
-acts("pto.tgetval")(lambda op, target: Elements(op, "src").load)
-acts("pto.store_scalar")(lambda op, target: Elements(op, "ptr").store)
-acts("pto.tsetval")(lambda op, target: Elements(op, "dst").store)
+acts("pto.load_scalar")(lambda op, target: ElementAccess(op, "ptr").load)
+acts("pto.tgetval")(lambda op, target: ElementAccess(op, "src").load)
+acts("pto.store_scalar")(lambda op, target: ElementAccess(op, "ptr").store)
+acts("pto.tsetval")(lambda op, target: ElementAccess(op, "dst").store)
 acts("pto.get_block_idx")(lambda op, target: lambda core: core.block)
 acts("pto.get_block_num")(lambda op, target: lambda core: core.launch.blocks)
 acts("pto.get_subblock_idx")(lambda op, target: lambda core: core.subblock)

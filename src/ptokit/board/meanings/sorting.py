@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.meaning import computes
-from ptokit.board.numeric import Array
-from ptokit.board.padding import copy_poisoned
+from ptokit.board.issue.registry import computes
+from ptokit.board.meanings._padding import copy_poisoned
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.families.sorting import counted_byte
 from ptokit.ops.limits.sorting import BINS, MERGED_BLOCKS, RECORD_BYTES, RUN
 

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board import words
-from ptokit.board.contracts import breach_fault
-from ptokit.board.core import Core, Waiting
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Memory, Placement, Tile, View
-from ptokit.board.numeric import Array
-from ptokit.board.padding import copy_poisoned
-from ptokit.board.window import Window
-from ptokit.board.work import Touch, Work
+from ptokit.board.detectors import scalar_accesses
+from ptokit.board.detectors.contracts import breach_fault
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.issue.step import BoundStep
+from ptokit.board.machine.core import Core, Waiting
+from ptokit.board.meanings._padding import copy_poisoned
+from ptokit.board.memory.spaces import Memory, Placement, TileVariable, View
+from ptokit.board.memory.window import UsedWindow, Window
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.contract import Breach
 from ptokit.ops.limits.tables import by_rows, data_role
 from ptokit.ops.steps import Step, Use
@@ -128,13 +128,13 @@ def _windows(core: Core, steps: Sequence[Step], placed: dict[str, Placement | Vi
     return windows
 
 
-def _is_cached(touch: Touch) -> bool:
+def _is_cached(touch: UsedWindow) -> bool:
     """The library writes its own scratch back."""
     use, window = touch
     return window.memory.space == "gm" and use.mode != "scratch"
 
 
-def _elements(touches: Sequence[Touch]) -> Iterator[tuple[Use, Memory, int, int]]:
+def _elements(touches: Sequence[UsedWindow]) -> Iterator[tuple[Use, Memory, int, int]]:
     for use, window in touches:
         size = window.frame.element.bytes
         for start in window.region.starts() if window.bytes else ():
@@ -142,16 +142,18 @@ def _elements(touches: Sequence[Touch]) -> Iterator[tuple[Use, Memory, int, int]
                 yield use, window.memory, offset, size
 
 
-def _run_on_scalar(core: Core, op: Op, reads: list[Touch], writes: list[Touch], action: Action | None) -> None:
+def _run_on_scalar(
+    core: Core, op: Op, reads: list[UsedWindow], writes: list[UsedWindow], action: Action | None
+) -> None:
     """The scalar pipe reaches global memory through its cache, element by element."""
     for access in _elements([touch for touch in reads if _is_cached(touch)]):
-        words.read(core, op, *access)
+        scalar_accesses.read(core, op, *access)
     stores = list(_elements([touch for touch in writes if _is_cached(touch)]))
     before = [memory.data[offset : offset + size].tobytes() for _, memory, offset, size in stores]
     on_chip = ([touch for touch in touches if not _is_cached(touch)] for touches in (reads, writes))
-    core.scalar.submit(op, Work(op, "S", next(on_chip), next(on_chip), action))
+    core.scalar.submit(op, BoundStep(op, "S", next(on_chip), next(on_chip), action))
     for (use, memory, offset, size), old in zip(stores, before):
-        words.write(core, op, use, memory, offset, size, memory.data[offset : offset + size].tobytes() != old)
+        scalar_accesses.write(core, op, use, memory, offset, size, memory.data[offset : offset + size].tobytes() != old)
 
 
 def _indexed(move: Callable[[Op, Target, Entries, Window], None], op: Op, target: Target) -> Function:
@@ -161,11 +163,11 @@ def _indexed(move: Callable[[Op, Target, Entries, Window], None], op: Op, target
     is_atomic = op.attr("scatterAtomicOp") in _ATOMICS and last.pipe != "S"
     entry = Use("mem", mode="atomic" if is_atomic else "plain")
 
-    def run(core: Core, *values: Tile | View | None) -> Waiting:
+    def run(core: Core, *values: TileVariable | View | None) -> Waiting:
         yield from core.drain(op, steps[0].awaits)
         yield from core.unblocked(op, [*(step.pipe for step in steps), *last.releases])
         placed = {
-            role: value.at if isinstance(value, Tile) else value
+            role: value.at if isinstance(value, TileVariable) else value
             for role, value in zip(op.decl.operands, values)
             if value is not None
         }
@@ -182,7 +184,7 @@ def _indexed(move: Callable[[Op, Target, Entries, Window], None], op: Op, target
             # The reads are still checked: a race on the indices is the likelier cause of a wild one.
             action, picked = partial(_raise, fault), []
 
-        def touches(uses: Sequence[Use]) -> list[Touch]:
+        def touches(uses: Sequence[Use]) -> list[UsedWindow]:
             tiles = [(use, windows[use]) for use in uses if use.role != "mem"]
             return tiles + [(entry, window) for use in uses if use.role == "mem" for window in picked]
 
@@ -196,7 +198,7 @@ def _indexed(move: Callable[[Op, Target, Entries, Window], None], op: Op, target
             if pipe is core.scalar:
                 _run_on_scalar(core, op, *work)
             else:
-                pipe.submit(op, Work(op, step.pipe, *work))
+                pipe.submit(op, BoundStep(op, step.pipe, *work))
             previous = pipe
         for name in last.releases:
             core.pipes[name].learn(core.pipes[last.pipe].token())

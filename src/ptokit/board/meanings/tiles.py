@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ptokit.board.core import Core
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import Tile
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
+from ptokit.board.memory.spaces import TileVariable
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import MultiTileType, TileType
 from ptokit.target import Target
@@ -25,10 +25,10 @@ def alloc(op: Op, target: Target) -> Function:
     type_ = op.result.type
     tile = type_.tile if isinstance(type_, MultiTileType) else op.tile("result")
 
-    def run(core: Core, address: int, rows: int | None, cols: int | None) -> Tile:
+    def run(core: Core, address: int, rows: int | None, cols: int | None) -> TileVariable:
         rows, cols = tile.valid_rows if rows is None else rows, tile.valid_cols if cols is None else cols
         assert rows is not None and cols is not None
-        return Tile(core.memory(tile.memory).place(tile, address, rows, cols))
+        return TileVariable(core.memory(tile.memory).place(tile, address, rows, cols))
 
     return run
 
@@ -36,12 +36,12 @@ def alloc(op: Op, target: Target) -> Function:
 @acts("pto.declare_tile")
 def declare(op: Op, target: Target) -> Function:
     tile = op.tile("result")
-    return lambda core: Tile(core.memory(tile.memory).place(tile, _UNASSIGNED, *valid_shape(tile, None, None)))
+    return lambda core: TileVariable(core.memory(tile.memory).place(tile, _UNASSIGNED, *valid_shape(tile, None, None)))
 
 
 @acts("pto.tassign")
 def assign(op: Op, target: Target) -> Function:
-    def run(core: Core, tile: Tile, address: int) -> Tile:
+    def run(core: Core, tile: TileVariable, address: int) -> TileVariable:
         tile.at = tile.at.memory.place(tile.at.type, address, tile.at.rows, tile.at.cols)
         return tile
 
@@ -50,7 +50,7 @@ def assign(op: Op, target: Target) -> Function:
 
 @acts("pto.set_validshape")
 def set_valid_shape(op: Op, target: Target) -> Function:
-    def run(core: Core, tile: Tile, rows: int, cols: int) -> None:
+    def run(core: Core, tile: TileVariable, rows: int, cols: int) -> None:
         tile.at = tile.at.memory.place(tile.at.type, tile.at.address, rows, cols)
 
     return run

@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from ptokit.board.fixpipe import drain
-from ptokit.board.meaning import computes
-from ptokit.board.memory import POISON
-from ptokit.board.numeric import Array
-from ptokit.board.padding import copy_padded
+from ptokit.board.issue.registry import computes
+from ptokit.board.meanings._fixpipe import drain
+from ptokit.board.meanings._padding import copy_padded
+from ptokit.board.memory.spaces import POISON
 from ptokit.ir.nodes import Op
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.shared.movement import has_relu
 from ptokit.target import Target
 

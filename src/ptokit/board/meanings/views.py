@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from operator import mul
 
-from ptokit.board.core import Core
-from ptokit.board.journal import Fault
-from ptokit.board.meaning import Function, acts
-from ptokit.board.memory import View
-from ptokit.board.site import report
+from ptokit.board.fault import Fault
+from ptokit.board.issue.registry import Function, acts
+from ptokit.board.machine.core import Core
+from ptokit.board.machine.journal import report_fault
+from ptokit.board.memory.spaces import View
 from ptokit.ir.nodes import Op
 from ptokit.ops.layouts import counts_halves, view_layout
 from ptokit.ops.shared.rules import element
@@ -43,7 +43,7 @@ def partition_view(op: Op, target: Target) -> Function:
     def run_in_halves(core: Core, source: View, offsets: tuple[int, ...], sizes: tuple[int, ...]) -> View:
         skipped, odd = divmod(sum(map(mul, offsets, source.strides)), 2)
         if odd:
-            report(core, op, Fault("misaligned", "an f4 partition starts inside a byte", "skip an even number"))
+            report_fault(core, op, Fault("misaligned", "an f4 partition starts inside a byte", "skip an even number"))
         return source._replace(address=source.address + skipped, shape=sizes)
 
     return run_in_halves if counts_halves(element(op.result)) else run

@@ -9,7 +9,7 @@ from ptokit.errors import InputError
 from ptokit.validate.backends.processes import call, split_command
 
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import Report
+    from ptokit.findings.finding import Report
     from ptokit.validate.load.kernels import LoadedKernel
     from ptokit.validate.load.loaded_case import LoadedCase
     from ptokit.validate.settings import Settings

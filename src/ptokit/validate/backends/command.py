@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.analysis.findings import Report
 from ptokit.errors import InputError
+from ptokit.findings.finding import Report
 from ptokit.validate.backends import Backend, device_environment
 from ptokit.validate.backends.case_folder import read_outputs, write_folder, write_inputs
 from ptokit.validate.backends.processes import call, split_command

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.launch import survey
+from ptokit.board.from_ir.kernel import survey
 from ptokit.emit import spelling
 from ptokit.emit.writer import CORE_MACROS
 from ptokit.ir.attributes import wrap

@@ -6,8 +6,8 @@ import os
 import shutil
 from typing import TYPE_CHECKING
 
-from ptokit.analysis.findings import Report
 from ptokit.errors import InputError
+from ptokit.findings.finding import Report
 from ptokit.validate.backends import Backend, device_environment
 from ptokit.validate.backends.case_folder import read_outputs, write_folder, write_inputs
 from ptokit.validate.backends.host_program import Launcher, launchers, why_not_on_one_device

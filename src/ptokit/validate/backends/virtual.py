@@ -20,7 +20,7 @@ from ptokit.validate.on_board import execute
 from ptokit.validate.result import HARNESS, KERNEL
 
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import Report
+    from ptokit.findings.finding import Report
     from ptokit.validate.load.kernels import LoadedKernel
     from ptokit.validate.load.loaded_case import LoadedCase
     from ptokit.validate.settings import Settings

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.observer import Observer, observing
+from ptokit.board.machine.observer import Observer, observing
 from ptokit.errors import InputError
 from ptokit.insight.wording import counted
 from ptokit.insight.writers import Writers
@@ -24,8 +24,8 @@ from ptokit.validate.result import finding_json
 if TYPE_CHECKING:
     from ptokit.cases.compare import Comparison
     from ptokit.insight.profile import Profiler
-    from ptokit.insight.provenance import Story
-    from ptokit.insight.recording import Recording
+    from ptokit.insight.provenance import Derivation
+    from ptokit.insight.recording import RunRecording
     from ptokit.insight.watch import Watch
     from ptokit.validate.explain.mismatch import Mismatch
     from ptokit.validate.explain.rerun import MismatchCause
@@ -93,7 +93,7 @@ class Inspection:
             if questions.trips or (questions.rank, questions.block) != (None, None):
                 raise InputError("--rank, --block and --trip narrow down a --watch, and there is none")
             return {}
-        from ptokit.insight.watch import Filter, Watch, find_spots, parse_trip
+        from ptokit.insight.watch import Watch, WatchFilter, find_watch_points, parse_trip
 
         modules = list({(kernel.module, kernel.target) for kernel in self.loaded.kernels.values()})
         for text in questions.trips:
@@ -101,8 +101,8 @@ class Inspection:
                 trips.append(parse_trip(text, modules))
         for text in questions.watch:
             with _about("--watch", text):
-                only = Filter(questions.rank, questions.block, trips)
-                watches[text] = Watch(find_spots(text, modules), only, questions.limit)
+                only = WatchFilter(questions.rank, questions.block, trips)
+                watches[text] = Watch(find_watch_points(text, modules), only, questions.limit)
         return watches
 
     def _explain(self, wrong: Comparison) -> tuple[Mismatch, MismatchCause | None]:
@@ -112,9 +112,9 @@ class Inspection:
         mismatch = Mismatch.of(wrong, self.writers)
         return mismatch, self._rerun.verdict(wrong) if self.questions.sequential and not cut_short else None
 
-    def _story(self, text: str, name: str, index: tuple[int, ...]) -> tuple[str, Story]:
+    def _story(self, text: str, name: str, index: tuple[int, ...]) -> tuple[str, Derivation]:
         """With its heading. One index counts through the whole array."""
-        from ptokit.insight.provenance import Provenance, Story
+        from ptokit.insight.provenance import Derivation, Provenance
 
         array = self.loaded.buffers[name]
         shape = self.writers.shape_of(name) if len(index) > 1 else (array.size,)
@@ -125,7 +125,7 @@ class Inspection:
         expected = f", expected {self.loaded.goldens[name][flat]!s}" if name in self.loaded.goldens else ""
         heading = f"{self.writers.element(name, flat)} = {array[flat]!s}{expected}"
         if not (last := self.writers.last_serial(name, flat)):
-            return heading, Story([], True)
+            return heading, Derivation([], True)
         again = self._rerun.fresh()
         provenance = Provenance(Writers(again.buffers, self.writers.shapes), last)
         with observing(provenance):
@@ -179,13 +179,13 @@ class Inspection:
         return outcome_page(self.loaded, self.outcome, self.recording, self.outputs(), self.answers())
 
 
-def _recorders(questions: Questions) -> tuple[Recording | None, Profiler | None]:
+def _recorders(questions: Questions) -> tuple[RunRecording | None, Profiler | None]:
     if not (questions.events or questions.profile):
         return None, None
     from ptokit.insight.profile import Profiler
-    from ptokit.insight.recording import Recording
+    from ptokit.insight.recording import RunRecording
 
-    recording = Recording(questions.events) if questions.events else None
+    recording = RunRecording(questions.events) if questions.events else None
     return recording, recording.profiler if recording else Profiler()
 
 
@@ -210,7 +210,7 @@ def _watched(watch: Watch) -> str:
 def outcome_page(
     loaded: LoadedCase,
     outcome: Outcome,
-    recording: Recording | None,
+    recording: RunRecording | None,
     outputs: Sequence[str] = (),
     answers: Sequence[tuple[str, str]] = (),
 ) -> str:

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.counters import named
-from ptokit.board.formats import decode
+from ptokit.board.cross_core.counters import named
 from ptokit.cases.compare import ulps_between
 from ptokit.insight.wording import mention
+from ptokit.numbers.formats import decode
 
 if TYPE_CHECKING:
-    from ptokit.board.numeric import Array
     from ptokit.cases.compare import Comparison
-    from ptokit.insight.writers import Store, Writers
+    from ptokit.insight.writers import StoreSource, Writers
     from ptokit.ir.nodes import Op
+    from ptokit.numbers.dtypes import Array
 
 _MAX_SAMPLED = 1 << 18
 _MAX_LISTED = 4
@@ -101,7 +101,7 @@ def _pattern(got: Array, want: Array) -> list[str]:
 
 def _stores(comparison: Comparison, writers: Writers) -> list[str]:
     counts = writers.stores_of(comparison.rule.buffer, comparison.wrong)
-    by_op: dict[Op, list[Store]] = {}
+    by_op: dict[Op, list[StoreSource]] = {}
     for store in filter(None, counts):
         by_op.setdefault(store.op, []).append(store)
     totals = Counter({op: sum(counts[store] for store in stores) for op, stores in by_op.items()})

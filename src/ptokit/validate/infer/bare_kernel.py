@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.numeric import Array
 from ptokit.cases.arrays import check_size
 from ptokit.cases.schema import Argument, Case
 from ptokit.errors import InputError
+from ptokit.numbers.dtypes import Array
 from ptokit.ops.structure import kernel_kind
 from ptokit.validate.infer.guesses import Guess, guess_array, guess_scalar, guess_size
 from ptokit.validate.infer.parameter_use import Parameter, ParameterUse

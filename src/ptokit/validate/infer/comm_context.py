@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ptokit.analysis.values import Linear, Values
-from ptokit.board.buffers import MAX_RANKS
+from ptokit.board.memory.host_arrays import MAX_RANKS
 from ptokit.ops.structure import has_body
 
 if TYPE_CHECKING:

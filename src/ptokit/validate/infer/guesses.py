@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.numeric import Array, dtype_of
+from ptokit.numbers.dtypes import Array, dtype_of
 
 if TYPE_CHECKING:
     from ptokit.validate.infer.parameter_use import Parameter

@@ -8,7 +8,7 @@ from operator import add
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptokit.analysis.values import Linear, Values
-from ptokit.board.arguments import parameters
+from ptokit.board.from_ir.kernel import parameters
 from ptokit.ir.types import PointerType, ScalarType, ViewType
 from ptokit.ops.shared.rules import element
 from ptokit.ops.structure import functions, has_body, incoming
@@ -18,8 +18,8 @@ from ptokit.validate.infer.comm_context import RANK_WORD
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Mapping, Sequence
 
-    from ptokit.analysis.findings import Finding
     from ptokit.analysis.values import Bounds
+    from ptokit.findings.finding import Finding
     from ptokit.ir.diagnostics import Location
     from ptokit.ir.nodes import Op, Value
     from ptokit.validate.load.kernels import LoadedKernel

@@ -16,7 +16,7 @@ from ptokit.validate.infer.parameter_use import guesses_behind
 from ptokit.validate.on_board import errors_of, execute
 
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import Finding, Report
+    from ptokit.findings.finding import Finding, Report
     from ptokit.ir.types import ScalarType
     from ptokit.validate.infer.parameter_use import Parameter
     from ptokit.validate.load.loaded_case import LoadedCase

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.arguments import parameters
-from ptokit.board.numeric import Array, dtype_of
+from ptokit.board.from_ir.kernel import parameters
 from ptokit.cases.arrays import check_size
 from ptokit.cases.files import DISK
 from ptokit.cases.schema import Argument, Case, Output
 from ptokit.errors import InputError
 from ptokit.ir.types import PointerType, ScalarType
+from ptokit.numbers.dtypes import Array, dtype_of
 from ptokit.validate.infer.user_values import choose_entries, runtime_by_name
 from ptokit.validate.load.loaded_case import LoadedCase
 

@@ -51,7 +51,7 @@ class LoadedKernel:
 
     def entries(self, names: str | Sequence[str] | None) -> list[Op]:
         """The function to launch, or the pair. Raises ValueError."""
-        from ptokit.board.launch import find_entries
+        from ptokit.board.from_ir.kernel import find_entries
 
         return find_entries(self.program._translation, names)
 

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ptokit.board.numeric import Array
 from ptokit.cases.arrays import names_in_npz, read_npz, typed
 from ptokit.cases.compare import Comparison, compare
 from ptokit.cases.discover import beside
@@ -14,6 +13,7 @@ from ptokit.cases.files import DISK, Files
 from ptokit.cases.schema import Case, read_case
 from ptokit.cases.unread import unread_array
 from ptokit.errors import InputError
+from ptokit.numbers.dtypes import Array
 from ptokit.target import ARCH_NAMES
 from ptokit.validate.load.kernels import CompileChoices, LoadedKernel, load_kernel, options_of
 

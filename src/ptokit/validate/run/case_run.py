@@ -14,11 +14,11 @@ from time import monotonic
 from traceback import format_exc
 from typing import TYPE_CHECKING
 
-from ptokit.analysis.findings import ERRORS, Report
 from ptokit.cases.discover import is_case
 from ptokit.cases.files import Files
 from ptokit.cases.schema import read_case
 from ptokit.errors import InputError
+from ptokit.findings.finding import ERRORS, Report
 from ptokit.ir.diagnostics import CompileError
 from ptokit.validate.backends import Backend, make_backend
 from ptokit.validate.backends.processes import CommandFailure

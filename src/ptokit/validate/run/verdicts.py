@@ -9,7 +9,7 @@ from ptokit.validate.on_board import Outcome, errors_of, execute
 from ptokit.validate.result import AGREES, CLEAN, EXPECTED, FAIL, HARNESS, INDEPENDENT, KERNEL, OK, Result, finding_json
 
 if TYPE_CHECKING:
-    from ptokit.analysis.findings import Finding, Report
+    from ptokit.findings.finding import Finding, Report
     from ptokit.validate.load.loaded_case import LoadedCase
 
 

@@ -17,7 +17,7 @@ from ptokit.blas.suite.fills import DEFAULT_SEED, FillPattern
 from ptokit.blas.suite.operands import applied, as_matrix
 from ptokit.blas.suite.rows import Row
 from ptokit.blas.suite.tolerances import Tolerance, mere_mare, mixed, of_row
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 # Makes operand 0, 1 or 2 (A, B or C) of the nth problem, given the rows and columns that it is stored with.
 Maker = Callable[[int, int, int, int, int], Array | None]

@@ -15,7 +15,7 @@ from ptokit.blas.suite.bench import Bench, RowVerdict, driver
 from ptokit.blas.suite.fills import DEFAULT_SEED, uniform
 from ptokit.blas.suite.operands import as_matrix, leading_in, shape_in
 from ptokit.blas.suite.tolerances import of_row
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 _UNWRITTEN = -99
 _SINGULAR = "SINGULAR_ZERO_COL", "SINGULAR_DEPENDENT_ROW", "MIXED"

@@ -33,7 +33,7 @@ from ptokit.blas.suite.operands import (
     widened,
 )
 from ptokit.blas.suite.tolerances import Tolerance, exact, mixed, of_row
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 _F32, _F16, _BF16 = DataType.FP32, DataType.FP16, DataType.BF16
 # By the column `dtype`: the routine's prefix, the type of A and x, and the type of y.

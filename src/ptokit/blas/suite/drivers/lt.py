@@ -14,7 +14,7 @@ from ptokit.blas.suite.bench import Bench, driver, numbers, stored
 from ptokit.blas.suite.fills import FillPattern, uniform, whole_numbers
 from ptokit.blas.suite.operands import applied, type_in
 from ptokit.blas.suite.tolerances import exact, mere_mare
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 _INT8_EXTREMES = -128, 127, 0, 126, -127, 1, -1
 _CODES: dict[int, tuple[int, int]] = {DataType.FP8_E4M3: (0x38, 0x4F), FP4: (3, 8)}  # of a product's factors

@@ -11,7 +11,7 @@ from ptokit.blas.routines import reductions
 from ptokit.blas.suite.bench import Bench, driver, stored
 from ptokit.blas.suite.operands import pair_in, type_in, vector_in
 from ptokit.blas.suite.tolerances import exact, mixed
-from ptokit.board.numeric import Array
+from ptokit.numbers.dtypes import Array
 
 _UNSET = -999
 _SPECIAL = ("extreme", "tiny", "mixed_magnitude", "normal_dist")

@@ -1,0 +1,84 @@
+"""Finds a tile of the cube that is written at one pitch and read at another.
+
+A tile in boxes is a run of lines, each a row or a column of boxes, and its pitch is the length of a line. Some ops
+take that from the tile's type and others from the valid sizes, so no single op's contract can tell the fault.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.ops.contract import Contract
+from ptokit.ops.layouts import storage, tile_strides
+
+if TYPE_CHECKING:
+    from ptokit.board.machine.core import Pipe
+    from ptokit.board.memory.window import Window
+    from ptokit.ir.nodes import Op, Value
+    from ptokit.ir.types import TileType
+
+SPACES = ("left", "right", "acc", "left-scale", "right-scale")
+_PRODUCTS = Contract("TMatmul.hpp")
+
+
+class Pitches(dict["Window", "tuple[Op, str]"]):
+    """The windows of one memory that hold what was written to them, each with the op and the role that wrote it."""
+
+    def write(self, window: Window, op: Op, role: str) -> None:
+        if window not in self:
+            for other in self._overlapping(window):
+                del self[other]
+        self[window] = op, role
+
+    def read(self, window: Window, op: Op, role: str, pipe: Pipe) -> None:
+        for written in self._overlapping(window):
+            writer, its_role = self[written]
+            if _misreads(window, op[role], written, writer[its_role]):
+                _report(pipe, op, role, window, writer, written)
+
+    def _overlapping(self, window: Window) -> list[Window]:
+        return [other for other in self if other.region.overlaps(window.region)]
+
+
+def _pitch(tile: TileType) -> int:
+    return tile.shape[tile.row_major]
+
+
+def _line_bytes(tile: TileType) -> int:
+    return tile_strides(tile)[not tile.row_major] * tile.element.bytes
+
+
+def _has_lines(window: Window) -> bool:
+    return window.region.high - window.region.low > _line_bytes(window.frame.tile)
+
+
+def _misreads(read: Window, source: Value, written: Window, result: Value) -> bool:
+    theirs, ours = written.frame.tile, read.frame.tile
+    if (theirs.layout, theirs.box) != (ours.layout, ours.box) or not _has_lines(written):
+        return False
+    if _has_lines(read) and _pitch(ours) != _pitch(theirs):
+        return True
+    # A subview finds a later line by the pitch of the type.
+    is_later = read.region.low - read.frame.start - written.region.low >= _line_bytes(theirs)
+    return is_later and _pitch(storage(source)) == _pitch(storage(result)) != _pitch(theirs)
+
+
+def _report(pipe: Pipe, op: Op, role: str, read: Window, writer: Op, written: Window) -> None:
+    theirs, declared = written.frame.tile, storage(op[role])
+    ours = _pitch(read.frame.tile) if _pitch(read.frame.tile) != _pitch(theirs) else _pitch(declared)
+    side = "columns" if theirs.row_major else "rows"
+    header = (op.decl.contract or _PRODUCTS).header(pipe.core.target)
+    if declared.space != "acc" and not declared.compact:
+        fix = "make the tile compact (compact=1)"
+    elif ours == _pitch(declared) and not declared.compact:
+        fix = f"give the product a tile of its own with {_pitch(theirs)} rows, or a compact one if it is only stored"
+    else:
+        fix = f"give the tile just {_pitch(theirs)} {side}, and keep its valid {side} as they were when it was written"
+    pipe.core.journal.add(
+        "library-limit",
+        [pipe.party(op, f"reads {op[role]}")],
+        f"{op.name} reads {op[role]} as a tile of {ours} {side}, but {writer.name} on line {writer.location.line} "
+        f"wrote it as one of {_pitch(theirs)}; on {pipe.core.target} the library lays a product's tiles out by their "
+        f"valid sizes, so the boxes are read from the wrong places ({header})",
+        fix,
+    )

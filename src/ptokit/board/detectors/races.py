@@ -1,0 +1,173 @@
+"""Judges two accesses that overlap with nothing known to order them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptokit.board.machine.journal import CoreParty, fix_between_tasks
+from ptokit.board.order.clock import CACHE, ISSUED, NEVER
+from ptokit.board.order.trips import Trips
+from ptokit.target import CACHE_LINE, DISPUTED, LARGE_MATMUL_BOXES, LONG_VECTOR_REPEATS, REPEAT_BYTES
+
+if TYPE_CHECKING:
+    from ptokit.board.memory.access import MemoryAccess
+    from ptokit.board.memory.scalar_history import ScalarAccess
+    from ptokit.board.memory.spaces import Memory
+
+_ACC_BOX_BYTES = 1024
+_HAZARDS = {
+    (True, False): "a read may come before the write that it needs",
+    (False, True): "a write may overtake a read",
+    (True, True): "two writes may land in either order",
+}
+
+
+def classify(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> None:
+    core = now.pipe.core
+    one_pipe = earlier.pipe is now.pipe
+    if one_pipe and (earlier.count == now.count or now.pipe.name in core.target.ordered_pipes):
+        return
+    if rule := _disputed(earlier, now, memory):
+        if core.strict:
+            core.journal.add("disputed", [party_of(now), party_of(earlier)], DISPUTED[rule], _fix(earlier, now))
+    elif earlier.lane == CACHE and _issued_before(earlier, now):
+        (report_shared_line if now.writes else _report_unflushed)(earlier, now, memory)
+    elif earlier.use.mode != now.use.mode or now.use.mode not in ("atomic", "signal"):
+        _report_race(earlier, now, memory)
+
+
+def are_twins(a: MemoryAccess, b: MemoryAccess) -> bool:
+    """Made by the two vector cores of one block, which may store the same values to the same bytes."""
+    x, y = a.pipe.core, b.pipe.core
+    return x is not y and x.kind == y.kind == "vector" and x.cluster is y.cluster
+
+
+def party_of(access: MemoryAccess) -> CoreParty:
+    value = access.op.get(access.use.role)
+    does = f"{'writes' if access.writes else 'reads'} {value or 'hidden scratch'}, {access.region}"
+    return CoreParty(access.op, access.pipe.core, access.pipe.name, access.trips, does)
+
+
+def _issued_before(first: MemoryAccess, then: MemoryAccess) -> bool:
+    return then.pipe.clock.knows(first.core, ISSUED, first.epoch)
+
+
+def _disputed(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> str | None:
+    if not (earlier.writes or now.writes):
+        return "acc-reads"
+    if not (earlier.pipe is now.pipe and earlier.writes):
+        return None
+    if now.writes and earlier.use.mode == now.use.mode == "atomic":
+        return "atomic-atomic"
+    if now.writes and now.pipe.name == "MTE2":
+        return "load-load"
+    own_read = memory.history.cell(now.region).reads.get(now.pipe.physical)
+    consumes = not now.writes or (own_read is not None and (own_read.pipe, own_read.count) == (now.pipe, now.count))
+    if not consumes or earlier.region is not now.region or "scratch" in (earlier.use.mode, now.use.mode):
+        return None
+    size = now.region.size
+    if now.pipe.name == "M" and size >= LARGE_MATMUL_BOXES * _ACC_BOX_BYTES:
+        return "large-matmul"
+    long = size > (LONG_VECTOR_REPEATS - 1) * REPEAT_BYTES
+    return "long-vector" if now.pipe.name == "V" and long and not _carried(earlier.trips, now.trips) else None
+
+
+def _carried(earlier: Trips, now: Trips) -> bool:
+    """Whether some loop around both has moved on to another trip."""
+    trips = {}
+    while earlier:
+        trips[earlier[0]], earlier = earlier, earlier[2]
+    while now:
+        if now[0] in trips:
+            return trips[now[0]] is not now
+        now = now[2]
+    return False
+
+
+def _report_race(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> None:
+    parties = [party_of(now), party_of(earlier)]
+    hazard, fix = _HAZARDS[earlier.writes, now.writes], _fix(earlier, now)
+    for first, then in (earlier, now), (now, earlier):
+        if signal := _overtaking_signal(first, then):
+            what = "data" if first.writes else "read"
+            hazard = f"a {'notify' if 'notify' in signal.op.name else 'signal'} overtakes its {what}"
+            fix = (
+                f"put pto.fence.barrier_all between line {first.op.location.line} and line {signal.op.location.line}, "
+                f"so that pipe {first.pipe.name} has finished before the signal leaves"
+            )
+            parties.append(signal)
+            break
+    now.pipe.core.journal.add("race", parties, lambda: f"{hazard}, at {_shared(earlier, now, memory)}", fix)
+
+
+def _overtaking_signal(first: MemoryAccess, then: MemoryAccess) -> CoreParty | None:
+    """What told the second access's core to go on, although the first was only issued and not complete."""
+    if first.core == then.core or first.pipe.name == "S" or not _issued_before(first, then):
+        return None
+    later = [signal for signal in first.pipe.core.signals.values() if signal[0] >= first.epoch]
+    return min(later, key=lambda signal: signal[0])[1] if later else None
+
+
+def _shared(a: MemoryAccess, b: MemoryAccess, memory: Memory) -> str:
+    shared = a.region.first_shared(b.region)
+    assert shared is not None
+    return f"bytes {shared.start} to {shared.stop - 1} of {memory.name}"
+
+
+def _fix(earlier: MemoryAccess, now: MemoryAccess) -> str:
+    source, destination = earlier.pipe.name, now.pipe.name
+    if fix := fix_between_tasks(earlier.pipe.core, now.pipe.core):
+        return fix
+    if earlier.core != now.core:
+        return "give each core bytes of its own, or order the two with a fence and a signal, or with syncall"
+    if source == destination:
+        return f"put pto.barrier <PIPE_{source}> between them"
+    first, then = earlier.op.location.line, now.op.location.line
+    return f"set a flag from PIPE_{source} to PIPE_{destination} after line {first}, and wait for it before line {then}"
+
+
+def _line(access: MemoryAccess, memory: Memory) -> str:
+    start = access.region.low // CACHE_LINE * CACHE_LINE
+    return f"the line at bytes {start} to {start + CACHE_LINE - 1} of {memory.name}"
+
+
+def _report_unflushed(store: MemoryAccess, read: MemoryAccess, memory: Memory) -> None:
+    where = f"after the store on line {store.op.location.line}"
+    fix = f"write the line back with pto.cmo.cacheinvalid (dcci) and then pto.fence.barrier_all, {where}"
+    if store.count != NEVER:
+        fix += "; both must come before whatever lets the read go on"
+    read.pipe.core.journal.add(
+        "stale-cache",
+        [party_of(read), party_of(store)],
+        lambda: (
+            f"a read misses a scalar store, as {_line(store, memory)} may still be in the cache of {store.pipe.core}"
+        ),
+        fix,
+    )
+
+
+def report_stale_line(fill: ScalarAccess, write: MemoryAccess, read: ScalarAccess, memory: Memory) -> None:
+    cached = CoreParty(fill.op, fill.pipe.core, "S", fill.trips, "brought the line into the cache")
+    read.pipe.core.journal.add(
+        "stale-cache",
+        [party_of(read), party_of(write), cached],
+        lambda: (
+            f"a scalar read may see an old value: {write.pipe.core} wrote to {_line(read, memory)} "
+            f"after {read.pipe.core} had cached it"
+        ),
+        f"drop the line with pto.cmo.cacheinvalid (dcci) just before the read on line {read.op.location.line}",
+    )
+
+
+def report_shared_line(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> None:
+    store, other = (now, earlier) if now.lane == CACHE else (earlier, now)
+    now.pipe.core.journal.add(
+        "shared-line",
+        [party_of(now), party_of(earlier)],
+        lambda: (
+            f"{store.pipe.core} writes back the whole of {_line(store, memory)}, "
+            f"and can undo what pipe {other.pipe.name} of {other.pipe.core} writes there"
+        ),
+        f"give each writer a {CACHE_LINE}-byte line of its own, or have them take turns, "
+        "with pto.cmo.cacheinvalid (dcci) and pto.fence.barrier_all between",
+    )

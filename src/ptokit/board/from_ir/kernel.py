@@ -1,0 +1,68 @@
+"""A module's entry functions as a kernel for the board."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from ptokit.ops.structure import calls, has_body, is_entry, kernel_kind
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ptokit.board.from_ir.translate import Translation
+    from ptokit.ir.nodes import Op, Value
+
+
+def find_entries(translation: Translation, entry: str | Sequence[str] | None) -> list[Op]:
+    """The function to launch, or a cube and a vector function that launch together."""
+    defined = {name: op for name, op in translation.functions.items() if has_body(op)}
+    if entry is None:
+        called = {call.attr("callee") for op in defined.values() for call in calls(op)}
+        roots = [op for name, op in defined.items() if name not in called]
+        roots = [op for op in roots if is_entry(op)] or roots
+        if len(roots) == 1 or _is_pair(roots):
+            return roots
+        raise ValueError(f"say which kernel to run with entry=; there are: {', '.join(defined) or 'none'}")
+    names = [entry] if isinstance(entry, str) else list(entry)
+    for name in names:
+        if name not in defined:
+            raise ValueError(f"entry: there is no kernel {name!r}; there are: {', '.join(defined) or 'none'}")
+    found = [defined[name] for name in names]
+    if len(found) != 1 and not _is_pair(found):
+        raise ValueError("entry: a list must name one cube function and one vector function")
+    return found
+
+
+def _is_pair(functions: list[Op]) -> bool:
+    return sorted(kernel_kind(op) or "" for op in functions) == ["cube", "vector"]
+
+
+def _reached(translation: Translation, function: Op, seen: set[str]) -> list[Op]:
+    """A function's ops in program order, with each callee's after the first call to it."""
+    ops = []
+    for op in function.walk():
+        ops.append(op)
+        if op.decl.flow == "call" and op.attr("callee") not in seen:
+            seen.add(op.attr("callee"))
+            ops += _reached(translation, translation.functions[op.attr("callee")], seen)
+    return ops
+
+
+@lru_cache(maxsize=64)
+def survey(translation: Translation, function: Op) -> tuple[list[Op], list[str]]:
+    """The ops that a function reaches, and the kinds of core that it has work for."""
+    ops = _reached(translation, function, set())
+    if kind := kernel_kind(function):
+        return ops, [kind]
+    kinds = {kernel_kind(op) or op.decl.core(op, translation.target) for op in ops}
+    return ops, [kind for kind in ("cube", "vector") if kind in kinds] or ["vector"]
+
+
+def parameters(entries: Sequence[Op]) -> list[Value]:
+    """Of a pair, the longer list: each function takes as many leading arguments as it has."""
+    lists = sorted((entry.blocks[0].arguments for entry in entries), key=len)
+    for a, b in zip(lists[0], lists[-1]):
+        if a.type is not b.type:
+            raise ValueError(f"entry: the two functions disagree on parameter {b}: {a.type} and {b.type}")
+    return lists[-1]

@@ -1,0 +1,63 @@
+"""The registry of what ops mean on the board. There are two ways to give a meaning.
+
+`computes`: a NumPy function, for an op whose declared steps say all that it touches. Each parameter is
+filled by its name: a tile or view operand as a 2-D array of its declared window (a list for a list, None if
+absent), a scalar operand as a Python number, an attribute as its value, and `op` or `target` as themselves.
+`shapes` gives each operand's valid shape, which its window may go beyond.
+It writes into its outputs in place. It is not called if they are all empty; a source may be empty.
+
+`acts`: for everything else. It is called once, with the op and the target, and returns the function to run
+each time. That gets the core, then the run-time value of each declared operand in order (a tuple for a
+list, None if absent), and returns the op's result. It is a generator if the scalar pipe may have to wait.
+Or it returns a `Computation`, which runs as if by `computes`.
+
+Either may raise `Fault` to report its op and skip it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from ptokit.board.issue.computation import Computation
+    from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import Decl
+    from ptokit.target import Target
+
+Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+A = TypeVar("A", bound="Callable[[Op, Target], Function | Computation]")
+
+
+class Meaning(NamedTuple):
+    function: Function
+    computes: bool
+
+
+_MEANINGS: dict[str, Meaning] = {}
+
+
+def computes(*names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        _MEANINGS.update(dict.fromkeys(names, Meaning(function, True)))
+        return function
+
+    return register
+
+
+def acts(*names: str) -> Callable[[A], A]:
+    def register(factory: A) -> A:
+        _MEANINGS.update(dict.fromkeys(names, Meaning(factory, False)))
+        return factory
+
+    return register
+
+
+def meaning_of(decl: Decl) -> Meaning | None:
+    module = f"ptokit.board.meanings.{decl.family}"
+    if decl.name not in _MEANINGS and find_spec(module):
+        import_module(module)
+    return _MEANINGS.get(decl.name)

@@ -1,0 +1,1 @@
+"""The state of a run: cores and their pipes, launches, tasks and signals, and the scheduler that moves them."""

@@ -1,0 +1,94 @@
+"""One kernel launch on one rank: which cores run what, and its start and end."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+from ptokit.board.arguments import checked_integer
+from ptokit.board.from_ir.kernel import survey
+from ptokit.board.machine.core import Core, Wait
+from ptokit.board.order.channel import Channel, Token
+from ptokit.target import PIPES, VECTORS_PER_CUBE
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ptokit.board.from_ir.translate import Translation
+    from ptokit.board.machine.core import Waiting
+    from ptokit.board.machine.core_pool import PhysicalCore
+    from ptokit.board.machine.scheduler import Machine
+    from ptokit.board.machine.tasks import Task
+    from ptokit.ir.nodes import Op
+
+MAX_BLOCKS = 65_535  # as on a device
+
+
+class Launch:
+    """`cores` is filled in when it starts. `state` is for meanings that keep something for all of its cores."""
+
+    def __init__(self, translation: Translation, entries: list[Op], rank: int, blocks: int) -> None:
+        self.target, self.rank = translation.target, rank
+        self.entries = {kind: op for op in entries for kind in survey(translation, op)[1]}
+        self.ops = {kind: survey(translation, op)[0] for kind, op in self.entries.items()}
+        self.bodies = {kind: translation.function(op) for kind, op in self.entries.items()}
+        self.kinds = tuple(sorted(self.entries))
+        self.mixed = len(self.entries) == 2
+        self.blocks = checked_integer("blocks", blocks, 1, MAX_BLOCKS)
+        self.cores: list[Core] = []
+        self.unstarted: deque[list[Core]] | tuple[()] = ()  # the blocks that wait for the chip's cores
+        self.running: set[Core] = set()
+        self.state: dict[object, Any] = {}
+        self.at_end: list[Callable[[], None]] = []  # checks for when every core has finished
+
+    def run(self, arguments: Callable[[Core], list[Any]], machine: Machine, task: Task) -> Waiting:
+        self.machine, self.task, self.start, self.arguments = machine, task, task.token, arguments
+        self.finished = Channel("a launch to finish")
+        self.unstarted = deque([self._cluster(block) for block in range(self.blocks)])
+        self.running.update(self.cores)
+        machine.pools[self.rank].request(self)
+        while self.running:
+            yield Wait(self.finished, next(iter(self.entries.values())))
+        while self.at_end:
+            self.at_end.pop()()
+        del machine.launches[self]
+        self.close()
+
+    def close(self) -> None:
+        self.state, self.at_end, self.unstarted = {}, [], ()
+
+    def _cluster(self, block: int) -> list[Core]:
+        places = [(self.kinds[0], block)]
+        if self.mixed:
+            places += [("vector", VECTORS_PER_CUBE * block + lane) for lane in range(VECTORS_PER_CUBE)]
+        cluster = [Core(self.machine, self.task, kind, index, self.task.number) for kind, index in places]
+        for i, core in enumerate(cluster):
+            core.join(self, block, max(0, i - 1), cluster)
+        self.cores += cluster
+        return cluster
+
+    def start_block(self, taken: list[PhysicalCore]) -> None:
+        assert self.unstarted
+        start = Token(self.start.clock, max(self.start.time, *(physical.free_at for physical in taken)))
+        for core, physical in zip(self.unstarted.popleft(), taken):
+            core.occupy(physical)
+            core.scalar.free = physical.free_at
+            core.scalar.learn(start)
+            self.machine.spawn(self._kernel(core, taken), core)
+
+    def _kernel(self, core: Core, taken: list[PhysicalCore]) -> Waiting:
+        entry = self.entries[core.kind]
+        yield from self.bodies[core.kind](core, *self.arguments(core)[: len(entry.blocks[0].arguments)])
+        for finish in core.at_exit:
+            yield from finish() or ()
+        yield from core.drain(entry.blocks[0].ops[-1], PIPES)
+        self.running.remove(core)
+        if self.running.isdisjoint(core.cluster):
+            for member, physical in zip(core.cluster, taken):
+                member.free_memories()
+                physical.free_at = member.time
+            self.machine.pools[self.rank].release(taken)
+        self.finished.wake()
+
+    def __str__(self) -> str:
+        return " and ".join(dict.fromkeys(f"@{op.attr('sym_name')}" for op in self.entries.values()))

@@ -1,0 +1,64 @@
+"""A way to look inside runs. An observer changes nothing, and a run without one pays only for a test."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+
+    from ptokit.board.issue.step import BoundStep
+    from ptokit.board.machine.core import Core, Pipe
+    from ptokit.board.machine.scheduler import Machine
+    from ptokit.board.memory.spaces import Memory, View
+    from ptokit.board.order.channel import Token
+    from ptokit.ir.nodes import Op
+
+
+class Span(NamedTuple):
+    """The cycles for which an op kept its pipe busy."""
+
+    pipe: Pipe
+    op: Op
+    start: int
+    end: int
+
+
+class Observer:
+    """Override what you need. The events of one pipe come in its own order, and a writer's before its readers'."""
+
+    def working(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+        """One step of an op is about to be done."""
+
+    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+        """One step of an op is done, and its windows hold the results. `pipe.cause` is its span."""
+
+    def waiting(self, pipe: Pipe, op: Op | None, token: Token) -> None:
+        """The pipe is about to go on from `pipe.free` or `token.time`, whichever is later. No op: for a launch."""
+
+    def loading(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
+        """The scalar pipe is about to read one element."""
+
+    def storing(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
+        """The scalar pipe is about to write one element."""
+
+    def viewed(self, core: Core, view: View) -> None:
+        """A kernel has given a pointer a shape."""
+
+    def finished(self, machine: Machine, cycles: int) -> None:
+        """A board's run is over."""
+
+
+OBSERVERS: ContextVar[tuple[Observer, ...]] = ContextVar("observers", default=())
+
+
+@contextmanager
+def observing(*observers: Observer) -> Iterator[None]:
+    """Shows them every run that starts within the block, on this thread."""
+    previous = OBSERVERS.set((*OBSERVERS.get(), *observers))
+    try:
+        yield
+    finally:
+        OBSERVERS.reset(previous)

@@ -1,0 +1,164 @@
+"""The scheduler: it runs whatever can run, and stops when nothing can, or when only endless loops are left."""
+
+from __future__ import annotations
+
+from collections import deque
+from random import Random
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from ptokit.board.machine.core import Core, Pipe, Wait, Waiting
+from ptokit.board.machine.core_pool import CorePool, PhysicalCore
+from ptokit.board.machine.journal import Journal
+from ptokit.board.machine.observer import OBSERVERS
+from ptokit.board.machine.step_budget import StepMeter
+from ptokit.target import find_target
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Hashable
+
+    from ptokit.board.machine.launch import Launch
+    from ptokit.board.machine.signals import Signals
+    from ptokit.board.machine.tasks import Task
+    from ptokit.board.memory.spaces import GlobalMemory
+    from ptokit.ir.nodes import Op
+
+_LONG_LOOP_STEPS = 2048
+_LEADER_SHARE = 4
+_PROGRESS_SECONDS = 1.0
+
+
+class Thread:
+    """A core's scalar pipe, or with no core, the host's part in a task."""
+
+    def __init__(self, body: Waiting, core: Core | None) -> None:
+        self.body, self.core = body, core
+        self.meter = StepMeter(core) if core else None
+        self.wait: Wait | None = None
+
+    @property
+    def spent(self) -> int:
+        return self.meter.spent if self.meter else 0
+
+
+class MemoryAgent(Core):
+    """Something that reads and writes memory but runs no kernel: the host, or a DMA engine."""
+
+    def __init__(self, machine: Machine, task: Task, kind: str, queue: Hashable, task_bit: int) -> None:
+        super().__init__(machine, task, kind, 0, task_bit)
+        self.target = find_target("a3")  # the targets agree on global memory
+        self.cluster = [self]
+        self.occupy(machine.pools[task.rank].queue(kind, queue))
+        self.pipe = self.pipes["MTE3"]
+
+
+class Machine:
+    """`seed` shuffles the order in which cores get to run, which must not change a clean kernel's values."""
+
+    def __init__(self, ranks: int, gm: GlobalMemory, signals: Signals, max_steps: int, seed: int | None) -> None:
+        self.ranks, self.gm, self.signals, self.max_steps = ranks, gm, signals, max_steps
+        self.random = None if seed is None else Random(seed)
+        self.journal = Journal()
+        self.observers = OBSERVERS.get()
+        self.pools = [CorePool(rank, ranks > 1) for rank in range(ranks)]
+        self.launches: dict[Launch, None] = {}  # those before the next barrier that have not finished
+        self.time = 0  # when the tasks that have finished did so
+        self.threads: dict[Thread, None] = {}  # those that have not finished
+        self.ready: deque[Thread] = deque()
+        self.looping: list[Thread] = []  # deep in a long loop; they run when no other thread can
+        self.woken: deque[Pipe] = deque()
+        self.settling = False
+        self.halted = False
+        self.overflowed = False  # NumPy saw an overflow or an invalid operation
+        self.trips = 0
+        self.progress: Callable[[], object] | None = None
+        self._last_progress = monotonic()
+
+    @property
+    def cores(self) -> list[PhysicalCore]:
+        """Those that have been used."""
+        return [core for pool in self.pools for core in pool.cores.values() if core.was_used]
+
+    def spawn(self, body: Waiting, core: Core | None = None) -> None:
+        thread = Thread(body, core)
+        self.threads[thread] = None
+        self.ready.append(thread)
+
+    def settle(self) -> None:
+        """Let the pipes that have been woken work through their queues."""
+        if self.settling:
+            return
+        self.settling = True
+        while self.woken:
+            self.woken.popleft().resume()
+        self.settling = False
+
+    def run(self) -> bool:
+        """True if every thread finished."""
+        suspects = None
+        while not self.halted and (self.ready or self._dispatch() or self.looping):
+            if self.ready:
+                if self.random:
+                    self.ready.rotate(self.random.randrange(len(self.ready)))
+                self._advance(self.ready.popleft(), 1)
+                continue
+            leaders = self._leaders()
+            # A loop over its budget gets one more round, in case what it polls for has just been written.
+            exhausted = all(thread.spent > self.max_steps for thread in leaders)
+            if exhausted and suspects == len(self.threads):
+                break
+            suspects = len(self.threads) if exhausted else None
+            threads, self.looping = self.looping, []
+            for thread in threads:
+                hurried = thread in leaders and thread.spent <= self.max_steps
+                self._advance(thread, _LEADER_SHARE * len(threads) if hurried else 1)
+        return not self.threads
+
+    def _dispatch(self) -> bool:
+        for pool in self.pools:
+            pool.dispatch()
+        return bool(self.ready)
+
+    def stop(self) -> None:
+        """End the threads that are left."""
+        for thread in self.threads:
+            thread.body.close()
+            thread.wait = None
+        for launch in self.launches:
+            launch.close()
+
+    def close(self) -> None:
+        """Let go of the arrays. Cores, pipes and threads form cycles, which last until the collector next runs."""
+        self.observers, self.progress = (), None
+        del self.gm, self.signals
+
+    def _leaders(self) -> set[Thread]:
+        """The thread that has got furthest in each loop. It is hurried, so many spinners cost as one."""
+        leaders: dict[Op, Thread] = {}
+        for thread in sorted(self.looping, key=lambda thread: thread.spent):
+            assert thread.meter
+            leaders[thread.meter.loop] = thread
+        return set(leaders.values())
+
+    def _advance(self, thread: Thread, slices: int) -> None:
+        for _ in range(slices):
+            if self.progress and monotonic() - self._last_progress > _PROGRESS_SECONDS:
+                self.progress()
+                self._last_progress = monotonic()
+            try:
+                thread.wait = next(thread.body)
+            except StopIteration:
+                del self.threads[thread]
+            if thread.wait and thread in self.threads:
+                thread.wait.channel.waiters.append(lambda: self.ready.append(thread))
+            self.settle()
+            if thread.wait or thread not in self.threads or self.halted:
+                return
+            if thread.meter:
+                self.trips += thread.meter.charge()
+            if thread.spent <= min(_LONG_LOOP_STEPS, self.max_steps):
+                self.ready.append(thread)
+                return
+            if thread.spent > self.max_steps:
+                break
+        self.looping.append(thread)

@@ -1,0 +1,1 @@
+"""The bytes on the chip and off it, the windows through which ops see them, and who has touched them."""

@@ -1,0 +1,235 @@
+"""Real bytes, on the chip and off it, and the tiles and views that lie in them."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ptokit.board.detectors import pitches
+from ptokit.board.fault import Fault
+from ptokit.board.memory.history import AccessHistory
+from ptokit.board.memory.unboxed import SPACES, UnboxedTiles
+from ptokit.board.memory.window import OutOfBounds, Window, WindowFrame
+from ptokit.board.memory.wording import describe_span
+from ptokit.board.order.channel import Channel
+from ptokit.numbers.dtypes import Array
+from ptokit.ops.layouts import folded_shape, in_elements, packed, view_axes
+from ptokit.ops.regions import merged, tile_axes
+from ptokit.target import TILE_ALIGNMENT
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ptokit.ir.types import ScalarType, TileType
+
+POISON = 0xFF  # NaN as any float, so that fresh bytes spoil a result visibly
+_MAX_CACHED = 4096
+_MAX_OVERRUN_BYTES = 1 << 20  # more than any tile
+
+
+def poison(dtype: np.dtype[Any]) -> Array:
+    return np.full(dtype.itemsize, POISON, np.uint8).view(dtype)
+
+
+class Memory:
+    """One on-chip memory of one core, or one buffer in global memory, which starts at `address`."""
+
+    def __init__(self, space: str, name: str, data: Array, address: int = 0) -> None:
+        self.space, self.name, self.data, self.address = space, name, data, address
+        self.history = AccessHistory(is_shared=space == "gm")
+        self.watchers = Channel(f"a write to {name}")
+        self.written: Array | None = None if space == "gm" else np.zeros(data.size, bool)
+        self.report_loss: Callable[[], None] | None = None  # set by an op that destroys the first bytes unasked
+        self.unboxed = UnboxedTiles() if space in SPACES else None
+        self.pitches = pitches.Pitches() if space in pitches.SPACES else None
+        self.placements: dict[tuple[TileType, int, int, int], Placement] = {}
+
+    @staticmethod
+    def on_chip(space: str, owner: str, size: int) -> Memory:
+        return Memory(space, f"{space} memory of {owner}", np.full(size, POISON, np.uint8))
+
+    def place(self, type_: TileType, address: int, rows: int, cols: int) -> Placement:
+        key = type_, address, rows, cols
+        found = self.placements.get(key)
+        if found is None:
+            if len(self.placements) > _MAX_CACHED:
+                self.placements.clear()
+            found = self.placements[key] = Placement(self, *key)
+        return found
+
+
+class Placement:
+    """A tile type at an address, with a valid shape. Immutable, so it can key a cache."""
+
+    __slots__ = ("memory", "type", "address", "rows", "cols", "windows")
+
+    def __init__(self, memory: Memory, type_: TileType, address: int, rows: int, cols: int) -> None:
+        self.memory, self.type, self.address, self.rows, self.cols = memory, type_, address, rows, cols
+        self.windows: dict[tuple[int, ...], Window] = {}
+
+    @property
+    def has_valid_shape(self) -> bool:
+        return 0 <= self.rows <= self.type.rows and 0 <= self.cols <= self.type.cols
+
+    @property
+    def valid(self) -> tuple[int, int]:
+        if not self.has_valid_shape:
+            rows, cols = self.type.shape
+            raise Fault(
+                "invalid-shape",
+                f"a tile of {rows}x{cols} has the valid shape {self.rows}x{self.cols}",
+                "keep each valid size between 0 and the tile's own, and skip the op when nothing remains",
+            )
+        return self.rows, self.cols
+
+    def packed(self, shape: tuple[int, int]) -> Placement:
+        return self.memory.place(packed(self.type, shape), self.address, self.rows, self.cols)
+
+    def window(self, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:
+        key = rows, cols, row, col
+        if key not in self.windows:
+            type_ = self.type
+            if not (row or col):
+                rows, cols = min(rows, type_.rows), min(cols, type_.cols)
+            elif rows and cols and not (0 <= row <= type_.rows - rows and 0 <= col <= type_.cols - cols):
+                raise Fault(
+                    "out-of-bounds",
+                    f"{describe_span('row', row, row + rows - 1)}, {describe_span('column', col, col + cols - 1)} "
+                    f"overrun a tile of {type_.rows}x{type_.cols}",
+                    "keep the offset plus the valid size within the tile",
+                )
+            if self.address % TILE_ALIGNMENT and rows and cols:
+                raise Fault(
+                    "misaligned",
+                    f"a tile starts at byte {self.address} of {self.memory.name}, "
+                    f"{self.address % TILE_ALIGNMENT} past a {TILE_ALIGNMENT}-byte boundary",
+                    f"place it at a multiple of {TILE_ALIGNMENT}",
+                )
+            window = Window(self.memory, _tile_frame(type_, rows, cols, row, col), self.address)
+            if len(self.windows) > _MAX_CACHED:
+                self.windows.clear()
+            self.windows[key] = window
+        return self.windows[key]
+
+
+class TileVariable:
+    """A tile variable. As in C++, ops such as `set_validshape` change it in place."""
+
+    __slots__ = ("at",)
+
+    def __init__(self, at: Placement) -> None:
+        self.at = at
+
+
+class View(NamedTuple):
+    """A strided tensor in global memory. Strides count elements."""
+
+    address: int
+    element: ScalarType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    layout: str
+
+    @property
+    def has_valid_shape(self) -> bool:
+        return min(self.shape) >= 0
+
+    @property
+    def valid(self) -> tuple[int, int]:
+        if not self.has_valid_shape:
+            raise Fault("invalid-shape", f"a view has the sizes {list(self.shape)}", "keep every size at 0 or more")
+        return folded_shape(self.layout, in_elements(self.element, self.layout, self.shape, self.strides)[0])
+
+
+class OverrunWindow(Window):
+    """A window to read that reaches outside its buffer. The elements there read as fresh memory does."""
+
+    __slots__ = ()
+
+    def __init__(self, memory: Memory, frame: WindowFrame, offset: int) -> None:
+        self.memory, self.frame, self.shape, self.bytes = memory, frame, frame.shape, frame.bytes
+        self.offset, self.region = offset + frame.start, frame.region.shifted(offset)
+        self.defined, self.array, self.cell = True, None, memory.history.cell(self.region)
+
+    def load(self) -> Array:
+        frame, data = self.frame, self.memory.data
+        size = frame.element.bytes
+        steps = np.ix_(*[np.arange(count) * stride for count, stride in zip(frame.counts, frame.strides)])
+        starts = np.asarray(sum(steps, self.offset)).reshape(frame.boxed_shape)[frame.inner]
+        inside = (starts >= 0) & (starts + size <= data.size)
+        raw = np.full((*self.shape, size), POISON, np.uint8)
+        raw[inside] = data[starts[inside][:, None] + np.arange(size)]
+        return raw.view(frame.dtype)[..., 0]
+
+
+class GlobalMemory:
+    """Buffers at addresses so far apart that an overrun never lands in a neighbour."""
+
+    SPACING = 1 << 40
+
+    def __init__(self) -> None:
+        self.buffers: dict[int, Memory] = {}
+        self.touched: set[Memory] = set()  # since the last barrier
+
+    def add(self, name: str, array: Array, slot: int) -> Memory:
+        self.buffers[slot] = Memory("gm", name, array.reshape(-1).view(np.uint8), slot * self.SPACING)
+        return self.buffers[slot]
+
+    def find(self, address: int) -> Memory:
+        found = self.buffers.get((address + self.SPACING // 2) // self.SPACING)
+        if found is None:
+            what = "a null pointer" if abs(address) < self.SPACING // 2 else f"the address {address:#x}"
+            raise Fault("out-of-bounds", f"{what} points into no buffer", "pass an array for this pointer")
+        self.touched.add(found)
+        return found
+
+    def forget_accesses(self) -> None:
+        while self.touched:
+            memory = self.touched.pop()
+            memory.history = AccessHistory(is_shared=True)
+            memory.watchers.waiters.clear()
+
+    def window(self, view: View, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:
+        return self.place(_view_frame(view._replace(address=0), rows, cols, row, col), view.address)
+
+    def part_in_bounds(self, view: View, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:
+        """As `window`, to read what there is of a view that may overrun its buffer."""
+        frame = _view_frame(view._replace(address=0), rows, cols, row, col)
+        try:
+            return self.place(frame, view.address)
+        except OutOfBounds as overrun:
+            if frame.bytes > _MAX_OVERRUN_BYTES:
+                raise
+            return OverrunWindow(overrun.memory, frame, view.address - overrun.memory.address)
+
+    def place(self, frame: WindowFrame, address: int) -> Window:
+        memory = self.find(address) if frame.bytes else _NOWHERE
+        if address % frame.element.bytes:
+            raise Fault("misaligned", f"{frame.element} data start at byte {address - memory.address} of {memory.name}")
+        return Window(memory, frame, address - memory.address)
+
+    def word(self, address: int, element: ScalarType) -> Window:
+        return self.window(View(address, element, (1,), (1,), "nd"), 1, 1)
+
+
+@lru_cache(_MAX_CACHED)
+def _tile_frame(tile: TileType, rows: int, cols: int, row: int, col: int) -> WindowFrame:
+    frame = WindowFrame(tile.element, tile_axes(tile), (rows, cols), (row, col))
+    frame.tile = tile
+    return frame
+
+
+@lru_cache(_MAX_CACHED)
+def _view_frame(view: View, rows: int, cols: int, row: int, col: int) -> WindowFrame:
+    shape = min(rows, view.valid[0]), min(cols, view.valid[1])
+    sizes, strides = in_elements(view.element, view.layout, view.shape, view.strides)
+    row_axes, col_axes = (
+        merged([(sizes[axis], strides[axis] * view.element.bytes) for axis in axes])
+        for axes in view_axes(view.layout, len(view.shape))
+    )
+    return WindowFrame(view.element, (row_axes, col_axes), shape, (row, col))
+
+
+_NOWHERE = Memory("gm", "no buffer", np.zeros(0, np.uint8))

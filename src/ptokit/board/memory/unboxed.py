@@ -1,0 +1,35 @@
+"""The cube's tiles lie in boxes, and NumPy computes on plain matrices.
+
+So a result stays the matrix that it was made as, and is put into its boxes only when another window, or the scalar
+pipe, wants those bytes. A loop that comes back to the same tiles never converts them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ptokit.board.memory.window import Window
+    from ptokit.numbers.dtypes import Array
+
+SPACES = ("mat", "left", "right", "acc")
+_MAX_KEPT = 16  # each miss looks at all of them
+
+
+class UnboxedTiles(dict["Window", "Array"]):
+    """The windows of one memory whose bytes are out of date, with their elements. No two of them overlap."""
+
+    def keep(self, window: Window, values: Array) -> None:
+        if window not in self:
+            self.write_back(window.region.low, window.region.high)
+            if len(self) == _MAX_KEPT:
+                self._write_back(next(iter(self)))
+        self[window] = values
+
+    def write_back(self, low: int, high: int) -> None:
+        """Bring the bytes from `low` up to `high` up to date."""
+        for window in [window for window in self if window.region.low < high and low < window.region.high]:
+            self._write_back(window)
+
+    def _write_back(self, window: Window) -> None:
+        window.box(self.pop(window))

@@ -1,0 +1,63 @@
+"""The one thing that anything on the board waits on: a flag, a cross-core counter, a signal's memory."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ptokit.board.machine.core import Core, Pipe
+    from ptokit.board.machine.observer import Span
+    from ptokit.board.order.clock import Clock
+
+
+class Token:
+    """What a waiter learns: all that was complete when the token was sent, and when that was."""
+
+    __slots__ = ("clock", "time", "cause")
+
+    def __init__(self, clock: Clock, time: int, cause: Span | None = None) -> None:
+        self.clock = clock
+        self.time = time
+        self.cause = cause  # in an observed run, the work that it had to wait for last
+
+
+class Channel:
+    """`name` completes "waits for ..." in a deadlock's message."""
+
+    __slots__ = ("name", "tokens", "waiters")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.tokens: deque[Token] = deque()
+        self.waiters: list[Callable[[], None]] = []
+
+    def why(self) -> tuple[str, str] | None:
+        """The cause of a wait here that never ends, and its fix, if the channel can tell."""
+        return None
+
+    def awaited(self) -> list[Core]:
+        """The cores that have yet to do their part, if the channel can tell."""
+        return []
+
+    def put(self, token: Token) -> None:
+        self.tokens.append(token)
+        if self.waiters:
+            self.wake()
+
+    def send(self, pipe: Pipe) -> None:
+        """A job for a pipe, as `receive` is."""
+        self.put(pipe.token())
+
+    def receive(self, pipe: Pipe) -> Channel | None:
+        if not self.tokens:
+            return self
+        pipe.learn(self.tokens.popleft())
+        return None
+
+    def wake(self) -> None:
+        waiters, self.waiters = self.waiters, []
+        for waiter in waiters:
+            waiter()
