@@ -1,12 +1,17 @@
-"""Markdown in which others' text stays text: no markup, no link and no mention."""
+"""Others' text made safe to show: in a terminal or a table, and in Markdown with no markup, link or mention."""
 
 from __future__ import annotations
 
-import html
 import re
-from collections.abc import Callable, Sequence
 
-MAX_BODY = 60_000  # GitHub takes 65,536 characters; the rest is room for what is added around a body
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def printable(text: str, keep: str = "") -> str:
+    """No control character reaches a terminal, a table or XML."""
+    return text if text.isprintable() else "".join(c if c.isprintable() or c in keep else " " for c in text)
 
 
 def clip(text: str, limit: int) -> str:
@@ -14,16 +19,22 @@ def clip(text: str, limit: int) -> str:
 
 
 def one_line(text: object, limit: int = 300) -> str:
-    return clip(" ".join("".join(c if c.isprintable() else " " for c in str(text)[: 4 * limit]).split()), limit)
+    return clip(" ".join(printable(str(text)[: 4 * limit]).split()), limit)
 
 
-def _fence(text: str, least: int) -> str:
+def escaped(text: str) -> str:
+    """As plain words in Markdown. The joiner after an @ keeps a name from being a mention."""
+    return re.sub(r"([\\`*_\[\]<>&|#!~$])", r"\\\1", printable(text)).replace("@", "@\u2060")
+
+
+def fence_for(text: str, least: int = 3) -> str:
+    """Backticks that nothing in the text can close."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: object, limit: int = 300) -> str:
     line = one_line(text, limit) or " "
-    fence, pad = _fence(line, 1), " " * ("`" in line)
+    fence, pad = fence_for(line, 1), " " if "`" in line else ""
     return fence + pad + line + pad + fence
 
 
@@ -34,20 +45,11 @@ def cell(text: object) -> str:
 
 def block(text: str, limit: int = 6000) -> str:
     text = clip(text.strip("\n").replace("\0", ""), limit)
-    fence = _fence(text, 3)
+    fence = fence_for(text)
     return f"{fence}text\n{text}\n{fence}"
 
 
 def folded(summary: str, text: str) -> str:
+    import html  # its table of entities is too slow to load for a plain run
+
     return f"<details><summary><code>{html.escape(one_line(summary))}</code></summary>\n\n{block(text)}\n\n</details>"
-
-
-def fit(head: Sequence[str], parts: Sequence[str], left_out: Callable[[int], str]) -> str:
-    """Paragraphs: all of `head`, and as many of `parts` as one comment can hold."""
-    kept, size = [*head], sum(len(part) + 2 for part in head)
-    for shown, part in enumerate(parts):
-        if (size := size + len(part) + 2) > MAX_BODY:
-            kept.append(left_out(len(parts) - shown))
-            break
-        kept.append(part)
-    return "\n\n".join(filter(None, kept))

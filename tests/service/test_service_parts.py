@@ -128,7 +128,7 @@ def version_1(tmp_path):
 def test_a_database_of_version_1_opens(version_1):
     store = ServiceStore(version_1)
     assert [(run.command, run.state) for run in store.runs()] == [("/run a5", "queued"), ("/run a3 abs", "done")]
-    assert store.results(1)[0].cycles == 120 and store.fails_on_mainline("a3", "abs")
+    assert store.results(1)[0].cycles == 120 and store.status_on_mainline("a3", "abs") == "FAIL"
     assert [post.key for post in store.posts_due(0)] == ["comment:7:received"]
     assert store.add_run(ORDER).id == 3
     assert store.posts_given_up(0) == []

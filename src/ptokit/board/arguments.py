@@ -10,6 +10,7 @@ import numpy as np
 
 from ptokit.board.from_ir.kernel import parameters
 from ptokit.board.memory.host_arrays import MAX_ARRAY_BYTES, HostArrays
+from ptokit.errors import ArgumentError
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import PointerType, ScalarType, ShapedType
 from ptokit.numbers.dtypes import Array, dtype_of
@@ -35,7 +36,7 @@ BLOCK_IDX, BLOCK_NUM, SUBBLOCK_IDX, COMM_CONTEXT = RuntimeArgument
 
 def checked_integer(name: str, value: Any, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise ValueError(f"{name} must be an integer from {least} to {most}, not {value!r}")
+        raise ArgumentError(name, f"{name} must be an integer from {least} to {most}, not {value!r}")
     return int(value)
 
 

@@ -19,7 +19,10 @@ _CHUNK = 1 << 20
 
 @dataclass
 class Comparison:
-    """`got` and `want` are flat and of the output's type. `wrong` holds the flat indices that fail `rule`."""
+    """One output against its golden.
+
+    `got` and `want` are flat and of the output's type. `wrong` holds the flat indices that fail `rule`.
+    """
 
     rule: Output
     element: ScalarType
@@ -66,13 +69,13 @@ class Comparison:
         if self.ok:
             return f"{self.rule.buffer}: all {self.compared} elements match"
         worst = self.summary()["worst"]
-        size = f", off by {worst['error']} = {worst['ulps']} ulps of {self.element.name}"
-        return (
+        text = (
             f"{self.rule.buffer}: {self.wrong.size} of {self.compared} elements are wrong, the first at "
             f"[{self.wrong[0]}]; the worst is [{self.worst}] = {worst['got']}, expected {worst['want']}"
-            + size
-            * (worst["ulps"] is not None)
         )
+        if worst["ulps"] is not None:
+            text += f", off by {worst['error']} = {worst['ulps']} ulps of {self.element.name}"
+        return text
 
 
 def compare(rule: Output, element: ScalarType, got: Array, want: Array, mask: Array | None = None) -> Comparison:

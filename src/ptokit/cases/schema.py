@@ -36,8 +36,16 @@ Count = Annotated[int, Meta(ge=1)]
 Tolerance = Annotated[float, Meta(ge=0, le=1e308)]
 
 
+class _BadKey(ValueError):
+    """A key of an object whose value will not do. msgspec adds where in the file the object is."""
+
+    def __init__(self, key: str, reason: str) -> None:
+        super().__init__(f"{key}: {reason}")
+        self.key, self.reason = key, reason
+
+
 class _Keys(Struct, kw_only=True, omit_defaults=True):
-    """A JSON object. A problem with one of its keys is a ValueError that starts with the key and a colon."""
+    """A JSON object. It raises `_BadKey` for one of its keys, and ValueError for itself as a whole."""
 
     def _need_one_of(self, *keys: str) -> None:
         given = [key for key in keys if getattr(self, key) is not None]
@@ -48,18 +56,20 @@ class _Keys(Struct, kw_only=True, omit_defaults=True):
 def _check_choice(key: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
         hint = suggestion(value, list(choices)) or "; use " + ", ".join(choices)
-        raise ValueError(f"{key}: {value[:40]!r} is unknown{hint}")
+        raise _BadKey(key, f"{value[:40]!r} is unknown{hint}")
 
 
 def _number(key: str, value: Any) -> Any:
     """128.0 is 128, so that it can go to an integer parameter."""
     if not isinstance(value, int | float):
-        raise ValueError(f"{key}: must be a number, not {json.dumps(value)[:40]}")
+        raise _BadKey(key, f"must be a number, not {json.dumps(value)[:40]}")
     return int(value) if isinstance(value, float) and value.is_integer() and repr(value) != "-0.0" else value
 
 
 class Argument(_Keys, kw_only=True):
-    """`guessed` says that the value, or the buffer's size or content, is the harness's and not the author's.
+    """One argument of a launch: a buffer, a scalar, or a value that the board fills in.
+
+    `guessed` says that the value, or the buffer's size or content, is the harness's and not the author's.
 
     The kernel gets a pointer to the element `offset` of a buffer, counted in this argument's `dtype`.
     """
@@ -86,6 +96,8 @@ class Argument(_Keys, kw_only=True):
 
 
 class Output(_Keys, kw_only=True):
+    """A buffer that is compared with its golden, and by how much it may differ."""
+
     buffer: str
     atol: Tolerance = 0.0
     rtol: Tolerance = 0.0
@@ -93,6 +105,8 @@ class Output(_Keys, kw_only=True):
 
 
 class _Launchable(_Keys, kw_only=True):
+    """The keys of a launch, which a case and its steps both have."""
+
     kernel: str | None = None
     flags: list[str] | None = None
     entry: Any = None
@@ -102,7 +116,7 @@ class _Launchable(_Keys, kw_only=True):
     def __post_init__(self) -> None:
         names = self.entry if isinstance(self.entry, list) else [self.entry]
         if self.entry is not None and not all(isinstance(name, str) for name in names):
-            raise ValueError("entry: must be a function's name, or a list of a cube and a vector function's")
+            raise _BadKey("entry", "must be a function's name, or a list of a cube and a vector function's")
 
 
 class CaseStep(_Launchable, kw_only=True):
@@ -117,11 +131,13 @@ class CaseStep(_Launchable, kw_only=True):
         super().__post_init__()
         self.value = _number("value", self.value)
         if self.barrier is False:
-            raise ValueError("barrier: must be true")
+            raise _BadKey("barrier", "must be true")
         self._need_one_of("args", "fill", "barrier")
 
 
 class Case(_Launchable, kw_only=True):
+    """A whole case file."""
+
     version: int = 1
     arch: str | None = None
     ranks: Annotated[list[list[Argument]], Meta(min_length=1, max_length=MAX_RANKS)] | None = None
@@ -137,7 +153,7 @@ class Case(_Launchable, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.version != 1:
-            raise ValueError("version: must be 1")
+            raise _BadKey("version", "must be 1")
         self.arch = self.arch and self.arch.lower()
         _check_choice("arch", self.arch, ["a2", "a3", "a5"])
         _check_choice("expect", self.expect, [*ERRORS, *WARNINGS])
@@ -148,22 +164,22 @@ class Case(_Launchable, kw_only=True):
     def _check_steps(self) -> None:
         if self.launches * len(self.steps or self.ranks or [self.args]) > MAX_LAUNCHES:
             key = "launches" if self.launches > 1 else "steps"
-            raise ValueError(f"{key}: a case may have at most {MAX_LAUNCHES} steps in all")
+            raise _BadKey(key, f"a case may have at most {MAX_LAUNCHES} steps in all")
         program, elements, ranks = self.program, self.elements, self.rank_count
         named = [(f"outputs[{i}].buffer", output.buffer) for i, output in enumerate(self.outputs)]
         for key, step in program.items():
             if step.args is not None and step.kernel is None:
-                raise ValueError(f"{key + '.' if self.steps else ''}kernel: this key is required")
+                raise _BadKey(f"{key}.kernel" if self.steps else "kernel", "this key is required")
             named += [(f"{key}.fill", step.fill)] if step.fill is not None else []
         in_windows = [name for window in self.windows for name in window]
         for key, name in named:
             if name not in elements and (key.startswith("outputs") or name not in in_windows):
-                raise ValueError(f"{key}: no argument is the buffer {name!r}{suggestion(name, list(elements))}")
+                raise _BadKey(key, f"no argument is the buffer {name!r}{suggestion(name, list(elements))}")
         for i, window in enumerate(self.windows):
             if len(window) != ranks:
-                raise ValueError(f"windows[{i}]: needs a buffer for each of the {ranks} ranks, not {len(window)}")
+                raise _BadKey(f"windows[{i}]", f"needs a buffer for each of the {ranks} ranks, not {len(window)}")
         if len(set(in_windows)) < len(in_windows):
-            raise ValueError("windows: a buffer can be in only one window, on one rank")
+            raise _BadKey("windows", "a buffer can be in only one window, on one rank")
 
     @property
     def program(self) -> dict[str, CaseStep]:
@@ -240,7 +256,7 @@ def read_case(path: str, files: Files = DISK) -> Case:
         where = f"{path}:{problem.lineno}:{problem.colno}"
         raise InputError(f"{where}: this is not JSON: {problem.msg}, at {found}") from None
     except msgspec.ValidationError as problem:
-        raise InputError(f"{path}: {_describe(str(problem))}") from None
+        raise InputError(f"{path}: {_describe(problem)}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
     except UnicodeEncodeError as problem:
@@ -249,14 +265,15 @@ def read_case(path: str, files: Files = DISK) -> Case:
         raise InputError(f"{path}: it nests too deeply, or has a number of thousands of digits") from None
 
 
-def _describe(problem: str) -> str:
-    """Turns "Expected `int`, got `str` - at `$.args[0].offset`" into a key and a sentence."""
-    message, place = problem.rsplit(" - at `$.", 1) if " - at `$." in problem else (problem, "")
-    message = re.sub(r"^Object missing required field `(\w+)`", r"\1: this key is required", message)
+def _describe(problem: msgspec.ValidationError) -> str:
+    """Turns "Expected `int`, got `str` - at `$.args[0].offset`" into a key and a sentence. msgspec gives only text."""
+    text = str(problem)
+    message, place = text.rsplit(" - at `$.", 1) if " - at `$." in text else (text, "")
+    message, missing = re.subn(r"^Object missing required field `(\w+)`", r"\1: this key is required", message)
     if message.startswith("Expected "):
         message = message.replace("Expected", "must be").replace(", got", ", not").replace(" | ", "` or `")
         message = re.sub(r"`(\w+)`", lambda word: _JSON_TYPES.get(word[1], word[1]), message)
-    names_a_key = re.match(r"\S+: ", message)
+    names_a_key = missing or isinstance(problem.__cause__, _BadKey)
     if not place:
         return message if names_a_key else f"a case {message}"
     return place.removesuffix("`") + ("." if names_a_key else ": ") + message

@@ -49,7 +49,7 @@ _GOLDEN_WORDS = ("golden", "gold", "expected", "expect", "reference", "ref", "wa
 
 
 class UnreadKey(Exception):
-    """The text starts with the key's place in the case."""
+    """A key that nothing would read. The text starts with the key's place in the case."""
 
 
 def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

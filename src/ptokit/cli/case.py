@@ -58,7 +58,7 @@ def new(
     tell([f"assumed: {phrase}" for phrase in loaded.assumed] + warnings)
     save_case(loaded, path)
     source = "your function" if golden else "the virtual board, so it is no independent reference"
-    print(*problems, f"wrote {path}" + f"; its golden is from {source}" * bool(loaded.goldens), sep="\n")
+    print(*problems, f"wrote {path}; its golden is from {source}" if loaded.goldens else f"wrote {path}", sep="\n")
     return 1 if problems else 0
 
 
@@ -91,5 +91,5 @@ def import_(
     tell([f"assumed: {phrase}" for phrase in compiled.assumed + loaded.assumed])
     save_case(loaded, path)
     problem = vacuity(loaded)
-    print(f"wrote {path}" + f", but it is vacuous: {problem}" * bool(problem))
+    print(f"wrote {path}, but it is vacuous: {problem}" if problem else f"wrote {path}")
     return 1 if problem else 0

@@ -69,7 +69,9 @@ def check(
         print(json.dumps({"ok": ok, "summary": summary, "findings": findings, "kernels": reports}, indent=2))
     else:
         shown = [f"{n} {key.replace('_', ' ')}" for key, n in summary.items() if n or key != "unusable"]
-        print(", ".join(shown).replace("1 errors", "1 error", counts["errors"] == 1))
+        if counts["errors"] == 1:
+            shown[0] = "1 error"
+        print(", ".join(shown))
     return 2 if counts["unusable"] else 1 if failed else 0
 
 
@@ -96,7 +98,9 @@ def _check_kernel(kernel: LoadedKernel) -> _Checked:
     report = kernel.program.check()
     checked = _Checked({"kernel": kernel.name, "assumed": kernel.assumed})
     checked.json["findings"] = [finding_json(finding) for finding in report.findings]
-    checked.lines = [f"{kernel.name}: assumed {'; '.join(kernel.assumed)}"] * bool(kernel.assumed) + kernel.warnings
+    if kernel.assumed:
+        checked.lines.append(f"{kernel.name}: assumed {'; '.join(kernel.assumed)}")
+    checked.lines += kernel.warnings
     for finding in report.findings:
         checked.lines.append(f"{finding}\n")
         checked.notes.append((finding.severity, finding.kind, next(iter(finding.locations), None), finding.message))

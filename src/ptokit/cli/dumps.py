@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class Dumps:
-    """Dumps go to `place` under the tree directory if there is one, and otherwise into `messages`."""
+    """The writer of the IR after each pass.
+
+    Dumps go to `place` under the tree directory if there is one, and otherwise into `messages`.
+    """
 
     def __init__(self, settings: Settings, place: str, messages: list[str]) -> None:
         self.flags = {flag.removeprefix("mlir-print-ir-"): value for flag, value in settings.items()}

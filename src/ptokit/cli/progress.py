@@ -15,7 +15,10 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 class Progress:
-    """On a terminal it is redrawn in place and leaves no trace. In a log it is a line now and then."""
+    """A line that tells how far a job has got.
+
+    On a terminal it is redrawn in place and leaves no trace. In a log it is a line now and then.
+    """
 
     def __init__(self) -> None:
         self._status: Status | None = None

@@ -104,5 +104,7 @@ def _read(data: bytes, name: str) -> tuple[Op, bool]:
 def _spell_in_decimal(constant: Op) -> None:
     attr = constant.attrs.get("value")
     if attr and isinstance(attr.value, float) and math.isfinite(attr.value):
-        digits, _, exponent = repr(attr.value).partition("e")
-        attr.text = f"{digits}{'.0' * ('.' not in digits)}{'e' * bool(exponent)}{exponent} : {attr.type}"
+        digits, e, exponent = repr(attr.value).partition("e")
+        if "." not in digits:
+            digits += ".0"
+        attr.text = f"{digits}{e}{exponent} : {attr.type}"

@@ -129,13 +129,17 @@ def _text(inspection: Inspection, saved: list[str]) -> str:
     sections = [f"{heading}:\n{text}" for heading, text in inspection.answers()]
     if inspection.questions.profile and inspection.profiler:
         sections.append(str(inspection.profiler.profile))
-    lines += [""] * bool(sections and outcome.comparisons) + [f"{section}\n" for section in sections]
+    if sections and outcome.comparisons:
+        lines.append("")
+    lines += [f"{section}\n" for section in sections]
     if loaded.case.expect:
         lines.append(outcome.missed or f"the case expects {loaded.case.expect}, which was found")
     lines += [f"saved {path}" for path in saved]
     errors = sum(finding.severity == "error" for finding in report.findings)
     counts = {"error": errors, "warning": len(report.findings) - errors, "wrong output": len(outcome.mismatches)}
-    parts = [f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count] or ["no findings"]
+    parts = [f"{count} {what}s" if count > 1 else f"1 {what}" for what, count in counts.items() if count] or [
+        "no findings"
+    ]
     return "\n".join([*lines, f"{'OK' if ok else 'FAIL'}: {', '.join(parts)}, {report.cycles} modelled cycles"])
 
 

@@ -34,7 +34,9 @@ def serve(
     listener, address = listen(host, port)
     service.config.url = service.config.url or address
     start_log(service.redact)
-    tell([f"serving on {address}", *[f"the token is in {service.folders.token}"] * (not token)])
+    tell([f"serving on {address}"])
+    if not token:
+        tell([f"the token is in {service.folders.token}"])
     make_server(service).run([listener])
 
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ptokit.board.machine.observer import Observer, observing
 from ptokit.board.order.clock import SCALAR
-from ptokit.insight.wording import columns, counted, mention
+from ptokit.insight.wording import columns, mention
 from ptokit.target import PIPES
+from ptokit.text import counted
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping

@@ -43,10 +43,6 @@ def whereabouts(party: CoreParty) -> str:
     return ", ".join([f"{party.pipe} of {party.core}", *loop_indices(party.trips)])
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def columns(rows: Sequence[Sequence[str]], numeric: Sequence[int] = ()) -> list[str]:
     """Indented lines with aligned cells; those in the `numeric` columns go to the right."""
     widths = [max(map(len, column)) for column in zip(*rows)]

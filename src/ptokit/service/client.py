@@ -20,6 +20,8 @@ _OUTAGE_SECONDS = 600  # a wait outlasts a restart of the service
 
 
 class ServiceClient:
+    """A connection to a running service, for uploading cases and waiting for their runs."""
+
     def __init__(self, url: str, token: str | None) -> None:
         if not (token and token.isascii() and token.strip().isprintable()):
             raise InputError("give the service's token with --token, or in PTOKIT_TOKEN")

@@ -63,6 +63,8 @@ _Url = Annotated[str, _like(r"https?://[^\s()<>]+", '"https://example.org"')]
 
 
 class _Table(BaseModel):
+    """A table of the config file. It refuses any key that it does not know."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -95,6 +97,8 @@ class Suite(_Table):
 
 
 class BoardConfig(_Table):
+    """A board: its target, its back end, and which suites it runs when."""
+
     arch: Literal["a3", "a5"]
     backend: Literal["virtual", "npu", "command"] = "virtual"
     devices: Annotated[list[str | int], Field(min_length=1)] = [0]
@@ -117,11 +121,15 @@ class BoardConfig(_Table):
 
 
 class Repository(_Table):
+    """The git repository whose commits are tested."""
+
     url: str | None = None
     branch: Annotated[str, _like(r"\w[\w./-]*", '"main"')] = "main"
 
 
 class GitHubConfig(_Table):
+    """The repository on GitHub that the bot polls and posts to."""
+
     repo: Annotated[str, _like(r"[\w.-]+/[\w.-]+(?<!\.git)", '"owner/name"')]
     api: _Url = "https://api.github.com"
     token_variable: Annotated[
@@ -137,6 +145,8 @@ class GitHubConfig(_Table):
 
 
 class Limits(_Table):
+    """The most that a queue, an upload, a case and a run may take."""
+
     queue: PositiveInt = 1000
     upload_mib: PositiveInt = 512
     unpacked_mib: PositiveInt = 4096
@@ -148,6 +158,8 @@ class Limits(_Table):
 
 
 class Config(_Table):
+    """The whole config file."""
+
     url: _Url | None = None
     language: Language = "en"
     report_command: list[str] = []

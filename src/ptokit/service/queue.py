@@ -5,15 +5,16 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from ptokit.service.config import REVIEWS, Config
 from ptokit.service.messages.commands import RequestRefused
 from ptokit.service.messages.comments import Comments
 from ptokit.service.messages.daily_issues import track_failures
-from ptokit.service.state.records import CaseResult, NewRun, Review, Run, Verdict
+from ptokit.service.state.records import CaseResult, NewRun, Novelty, Review, Run, Verdict
 from ptokit.service.state.store import ServiceStore
 from ptokit.text import clip
+from ptokit.validate.result import novelty
 
 MAX_CRASHES = 5
 _STATUS_STATES = {"passed": "success", "failed": "failure"}
@@ -21,6 +22,8 @@ _MAX_DESCRIPTION = 140
 
 
 class RunQueue:
+    """The runs of all boards: it takes requests, hands runs to workers, and posts each one's answer."""
+
     def __init__(self, store: ServiceStore, config: Config) -> None:
         self.store, self.config, self.comments = store, config, Comments(config)
         self.arrivals = {name: threading.Event() for name in (*config.boards, REVIEWS)}
@@ -67,7 +70,8 @@ class RunQueue:
             elif result.flaky:
                 result.novelty = "flaky"
             else:
-                result.novelty = "known" if self.store.fails_on_mainline(run.board, result.name) else "new"
+                earlier = self.store.status_on_mainline(run.board, result.name)
+                result.novelty = cast(Novelty, novelty(result.status, earlier))
         self.store.add_result(run, result)
 
     def finish(self, number: int, state: Literal["done", "cancelled", "error"], error: str = "") -> bool:

@@ -31,6 +31,8 @@ _JOIN_SECONDS = 15
 
 
 class Service:
+    """The service's state and threads, which run from `start` to `stop`."""
+
     def __init__(self, config: Config, data: Path, cases: Path | None = None, token: str | None = None) -> None:
         if cases and not cases.is_dir():
             raise InputError(f"--cases: {cases} is not a folder")

@@ -1,4 +1,4 @@
-"""Runs a case on the virtual board."""
+"""Runs a case on the virtual board, and holds what comes of it against what the case asks."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ptokit.board.arguments import RuntimeArgument
 from ptokit.board.host import Board
 from ptokit.board.machine.step_budget import DEFAULT_MAX_STEPS
-from ptokit.errors import InputError
+from ptokit.errors import ArgumentError, EntryNotChosen, InputError
 from ptokit.findings.finding import ERRORS
 
 if TYPE_CHECKING:
@@ -53,16 +53,21 @@ def queue_case(loaded: LoadedCase, board: Board) -> None:
                 else:
                     board.barrier()
             except (TypeError, ValueError, OverflowError) as problem:
-                raise InputError(f"{loaded.path}: {_keyed(key, str(problem))}") from None
+                raise InputError(f"{loaded.path}: {_keyed(key, problem)}") from None
         board.barrier()
 
 
-def _keyed(key: str, problem: str) -> str:
+def _keyed(key: str, problem: Exception) -> str:
     """The board's complaint, under the key of the case that it is about."""
-    within = f"{key}." * key.startswith("steps")
-    if "entry" in problem.split(";")[0] and not problem.startswith(("argument", "@")):
-        return within + ("" if problem.startswith("entry") else "entry: ") + problem.replace(" with entry=", "")
-    return f"{within}block_dim: {problem}" if problem.startswith("blocks") else f"{key}: {problem}"
+    within = f"{key}." if key.startswith("steps") else ""
+    match problem:
+        case EntryNotChosen():
+            return f"{within}entry: {problem.question()}"
+        case ArgumentError(name="entry"):
+            return f"{within}{problem}"
+        case ArgumentError(name="blocks"):
+            return f"{within}block_dim: {problem}"
+    return f"{key}: {problem}"
 
 
 def _value(argument: Argument, loaded: LoadedCase) -> Any:

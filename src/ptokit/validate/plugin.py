@@ -36,11 +36,15 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> CaseFile |
 
 
 class CaseFile(pytest.File):
+    """A case's file, as pytest collects it."""
+
     def collect(self) -> Iterator[CaseItem]:
         yield CaseItem.from_parent(self, name=self.path.stem)
 
 
 class CaseItem(pytest.Item):
+    """The one test of a case's file."""
+
     def runtest(self) -> None:
         from ptokit.validate.load.kernels import CompileChoices
         from ptokit.validate.result import FAIL, SKIP

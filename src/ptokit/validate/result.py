@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from ptokit.findings.finding import Finding
@@ -24,7 +24,9 @@ NOT_RUN = "not-run"  # the stage of a case that was meant to run and did not
 
 @dataclass
 class Result:
-    """`info` is one line, and `diagnosis` the whole story.
+    """What became of one case.
+
+    `info` is one line, and `diagnosis` the whole account.
 
     stage       how far it got: select, load, compile, check, build, run or compare; or NOT_RUN
     vacuous     it passed, but no wrong value could have failed it
@@ -57,6 +59,18 @@ class Result:
     incidents: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     html: str = ""
+
+
+def tells_of_kernel(status: str, blame: str | None) -> bool:
+    """Whether a result can serve as an earlier one. What the infrastructure spoiled excuses no later failure."""
+    return status != SKIP and blame != INFRASTRUCTURE
+
+
+def novelty(status: str, earlier: str | None) -> Literal["new", "known", "fixed", ""]:
+    """How a status stands against the case's earlier one: a baseline's, or the main line's in the service."""
+    if status == FAIL:
+        return "known" if earlier == FAIL else "new"
+    return "fixed" if status == OK and earlier == FAIL else ""
 
 
 def not_run(name: str, why: str, blame: str = "") -> Result:

@@ -9,7 +9,9 @@ from ptokit.validate.load.kernels import CompileChoices
 
 @dataclass(frozen=True)
 class Settings:
-    """A command is one string, split as a shell would split it but never run by one.
+    """How a suite is to be run.
+
+    A command is one string, split as a shell would split it but never run by one.
 
     ptoas       another compiler, whose planned and synchronised IR the virtual board runs
     runner      what the `command` back end calls on each case folder

@@ -36,14 +36,16 @@ def driver(*targets: str) -> Callable[[Driver], Driver]:
 
 
 class RowVerdict(Exception):
-    """Ends a row early. A driver that returns has passed."""
+    """How a row ended. A driver raises one to end its row early; one that returns has passed."""
 
     def __init__(self, status: str, stage: str, info: str, cause: str = "") -> None:
         self.status, self.stage, self.info, self.cause = status, stage, info, cause
 
 
 class Bench:
-    """`notes` collects the ways in which the row does not test what it says.
+    """One row under test, with the means to make its operands, call its routine and compare the results.
+
+    `notes` collects the ways in which the row does not test what it says.
 
     `unbounded` says that the row's data hold or must produce Inf or NaN, so that an overflow is no fault.
     """

@@ -34,7 +34,7 @@ def whole_numbers(count: int, low: int, high: int, seed: int) -> Array:
 
 @dataclass(frozen=True)
 class FillPattern:
-    """`method` is NULLPTR, INDEX, VALUE, RANDOM or MIXED. All that it makes is f32."""
+    """A rule for an operand's values. `method` is NULLPTR, INDEX, VALUE, RANDOM or MIXED. All that it makes is f32."""
 
     method: str
     pattern: str = "NORM"
@@ -49,7 +49,9 @@ class FillPattern:
         if method not in ("NULLPTR", "INDEX", "VALUE", "RANDOM"):
             raise ValueError(text)
         pattern = words.pop(0) if words and words[0] in PATTERNS else "NORM"
-        numbers = [_number(word) for word in words[2 * (pattern == "BANDED") :]] or [float(method != "VALUE")]
+        if pattern == "BANDED":
+            words = words[2:]  # the bandwidths, which the row has in columns too
+        numbers = [_number(word) for word in words] or [0.0 if method == "VALUE" else 1.0]
         if len(numbers) > 2:
             raise ValueError(text)
         return FillPattern(method, pattern, numbers[0], numbers[-1])
@@ -108,4 +110,5 @@ def _number(word: str) -> float:
     if word in ("INF", "NAN"):
         return float(word)
     sign = -1 if word.startswith("N") else 1
-    return sign * float(word[word[:1] in ("N", "P") :].replace("EN", "E-"))
+    digits = word[1:] if word.startswith(("N", "P")) else word
+    return sign * float(digits.replace("EN", "E-"))

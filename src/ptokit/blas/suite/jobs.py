@@ -30,7 +30,10 @@ _RULE = "=" * 40
 
 @dataclass
 class RowJob(Job):
-    """It carries its row, and so needs no file. One without a row stands for a line or a file that has no case."""
+    """A row of a CSV file that a suite is to run.
+
+    It carries its row, and so needs no file. One without a row stands for a line or a file that has no case.
+    """
 
     row: Row | None = None
     max_elements: int = MAX_ELEMENTS
@@ -70,7 +73,8 @@ def find_row_jobs(
     seen = Counter[str]()
     for job in jobs:
         seen[job.name] += 1
-        job.name += f" ({seen[job.name]})" * (seen[job.name] > 1)
+        if seen[job.name] > 1:
+            job.name += f" ({seen[job.name]})"
         if job.settled:
             job.settled.name = job.name
     return jobs
@@ -108,9 +112,9 @@ def vendor_summary(jobs: Sequence[Job], summary: SuiteSummary) -> str:
     for target, own in sorted(rows.items()):
         status = next(status for status in (FAIL, OK, SKIP) if any(result.status == status for result in own))
         reasons = dict.fromkeys(result.cause or result.info for result in own if status == SKIP)
-        names[status].append(target + f" ({'; '.join(reasons)})" * bool(reasons))
+        names[status].append(f"{target} ({'; '.join(reasons)})" if reasons else target)
     lines = [
-        f"  {label:9}{len(listed)}" + f" - {' '.join(listed)}" * bool(listed)
+        f"  {label:9}{len(listed)}" + (f" - {' '.join(listed)}" if listed else "")
         for label, listed in zip(("Passed:", "Skipped:", "Failed:"), names.values())
     ]
     return "\n".join([_RULE, "Test Summary:", *lines, _RULE]) + "\n"

@@ -1,4 +1,4 @@
-"""Takes one row to its result, on the virtual board or on a back end's devices."""
+"""Takes one row to its verdict and its result, on the virtual board or on a back end's devices."""
 
 from __future__ import annotations
 
@@ -50,7 +50,9 @@ def _check_and_run(launch: Launch) -> Report:
 
 
 class RowRun(CaseRun):
-    """For a device, each call is recorded on the virtual board and run again as a case.
+    """One row on its way to a result.
+
+    For a device, each call is recorded on the virtual board and run again as a case.
 
     The driver then gets the device's values, so that they meet the same reference and tolerance.
     """

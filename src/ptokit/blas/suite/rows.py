@@ -83,7 +83,9 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 @dataclass(frozen=True)
 class Row:
-    """Each getter takes a column's synonyms. An empty or absent cell is the `default`.
+    """One line of a CSV file, read by column.
+
+    Each getter takes a column's synonyms. An empty or absent cell is the `default`.
 
     With none, only an empty cell can have a value: an absent column may be a misspelt one.
     """

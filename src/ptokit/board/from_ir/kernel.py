@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from ptokit.errors import ArgumentError, EntryNotChosen
 from ptokit.ops.structure import calls, has_body, is_entry, kernel_kind
 
 if TYPE_CHECKING:
@@ -23,14 +24,16 @@ def find_entries(translation: Translation, entry: str | Sequence[str] | None) ->
         roots = [op for op in roots if is_entry(op)] or roots
         if len(roots) == 1 or _is_pair(roots):
             return roots
-        raise ValueError(f"say which kernel to run with entry=; there are: {', '.join(defined) or 'none'}")
+        raise EntryNotChosen(list(defined))
     names = [entry] if isinstance(entry, str) else list(entry)
     for name in names:
         if name not in defined:
-            raise ValueError(f"entry: there is no kernel {name!r}; there are: {', '.join(defined) or 'none'}")
+            raise ArgumentError(
+                "entry", f"entry: there is no kernel {name!r}; there are: {', '.join(defined) or 'none'}"
+            )
     found = [defined[name] for name in names]
     if len(found) != 1 and not _is_pair(found):
-        raise ValueError("entry: a list must name one cube function and one vector function")
+        raise ArgumentError("entry", "entry: a list must name one cube function and one vector function")
     return found
 
 
@@ -64,5 +67,5 @@ def parameters(entries: Sequence[Op]) -> list[Value]:
     lists = sorted((entry.blocks[0].arguments for entry in entries), key=len)
     for a, b in zip(lists[0], lists[-1]):
         if a.type is not b.type:
-            raise ValueError(f"entry: the two functions disagree on parameter {b}: {a.type} and {b.type}")
+            raise ArgumentError("entry", f"entry: the two functions disagree on parameter {b}: {a.type} and {b.type}")
     return lists[-1]

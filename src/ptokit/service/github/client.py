@@ -73,6 +73,8 @@ def connect() -> httpx2.AsyncClient:
 
 
 class GitHubClient:
+    """GitHub's REST API, for one repository."""
+
     def __init__(self, http: httpx2.AsyncClient, settings: GitHubConfig, token: str) -> None:
         self._cache: dict[str, Any] = {}
         self._api = GitHubAPI(

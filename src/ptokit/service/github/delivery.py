@@ -24,6 +24,8 @@ _MAX_BACKOFF = 3600
 
 
 class DeliveryLoop:
+    """The loop that polls GitHub and then delivers the posts that are due, minding rate limits."""
+
     def __init__(self, queue: RunQueue, token: str | None, stop: threading.Event) -> None:
         self._queue, self._store, self._config = queue, queue.store, queue.config
         self._token, self._stop = token, stop
@@ -86,7 +88,7 @@ class DeliveryLoop:
             self._tell(post.key, problem)
             let_pass = isinstance(problem, BadRequest) or post.failures >= _MAX_FAILURES
             backoff = min(self._period * 2 ** min(post.failures, 30), _MAX_BACKOFF)
-            self._store.settle_post(post, time.time() + backoff * let_pass)
+            self._store.settle_post(post, time.time() + (backoff if let_pass else 0))
             return let_pass
         self._store.settle_post(post)
         self._tell(post.key)

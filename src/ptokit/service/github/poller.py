@@ -17,6 +17,8 @@ _MAX_MERGE_AGE = 7 * 86_400
 
 
 class Poller:
+    """The reader of a repository's new pushes, merges and comments."""
+
     def __init__(self, queue: RunQueue, client: GitHubClient) -> None:
         self._queue, self._store, self._config, self._client = queue, queue.store, queue.config, client
         self._since = self._store.recall("github:since") or int(time.time())

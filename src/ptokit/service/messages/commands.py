@@ -10,7 +10,7 @@ from typing import Any
 
 from ptokit.service.state.records import COMMIT_PATTERN
 
-# Each flag that is allowed, and what it sets in `validate.kernels.Choices`.
+# Each flag that is allowed, and what it sets in `CompileChoices`.
 FLAGS: dict[str, dict[str, Any]] = {
     **{f"--pto-level=level{n}": {"level": f"level{n}"} for n in (1, 2, 3)},
     "--enable-insert-sync": {"insert_sync": True},
@@ -31,6 +31,8 @@ class RequestRefused(Exception):
 
 @dataclass
 class RunCommand:
+    """A parsed `/run`."""
+
     board: str
     cases: list[str]
     flags: list[str]
@@ -38,12 +40,14 @@ class RunCommand:
 
     @property
     def run_fields(self) -> dict[str, Any]:
-        """As fields of an order."""
+        """As fields of a `NewRun`."""
         return {"board": self.board, "cases": self.cases, "flags": self.flags}
 
 
 @dataclass
 class CancelCommand:
+    """A parsed `/cancel`. With no number, it is for all of a pull request's runs."""
+
     run: int | None
 
 

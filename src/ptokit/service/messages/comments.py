@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import get_args
 
@@ -10,12 +10,15 @@ from ptokit.service.config import Config
 from ptokit.service.messages.commands import FLAGS, RequestRefused
 from ptokit.service.messages.phrases import say
 from ptokit.service.state.records import CaseResult, Change, Novelty, Remark, Review, Run
-from ptokit.text import block, cell, code, fit, folded
+from ptokit.text import block, cell, code, folded
 
 _MAX_NAMES, _MAX_CHANGES = 30, 60
+_MAX_BODY = 60_000  # GitHub takes 65,536 characters; the rest is room for what is added around a body
 
 
 class Comments:
+    """The writer of the bot's Markdown, in the configured language."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self.say = partial(say, config.language)
@@ -33,7 +36,7 @@ class Comments:
         return f"{listed}\n{links}"
 
     def _fit(self, run: Run, head: Sequence[str], parts: Sequence[str]) -> str:
-        return fit(head, parts, lambda count: self.say("more", count, self.link(run)))
+        return _within_limit(head, parts, lambda count: self.say("more", count, self.link(run)))
 
     def refusal(self, refusal: RequestRefused) -> str:
         reason = self.say(refusal.phrase, code(refusal.word))
@@ -53,7 +56,9 @@ class Comments:
 
     def result(self, run: Run, results: Sequence[CaseResult]) -> str:
         failures = [result for result in results if result.status == "FAIL"]
-        stages = sorted({failure.stage for failure in failures}) or [run.stage] * bool(run.error)
+        stages = sorted({failure.stage for failure in failures})
+        if run.error and not stages:
+            stages = [run.stage]
         finished = len(results) >= run.total
         facts = self._facts(
             run,
@@ -69,7 +74,9 @@ class Comments:
         parts = []
         for novelty in get_args(Novelty):
             if group := [failure for failure in failures if failure.novelty == novelty]:
-                names = [code(failure.name, 100) for failure in group[:_MAX_NAMES]] + ["…"] * (len(group) > _MAX_NAMES)
+                names = [code(failure.name, 100) for failure in group[:_MAX_NAMES]]
+                if len(group) > _MAX_NAMES:
+                    names.append("…")
                 head.append(f"**{self.say(f'group_{novelty}', len(group))}** {', '.join(names)}")
                 parts += [folded(f"{f.name} ({f.stage}): {f.info}", f.diagnosis or f.info) for f in group]
         return self._fit(run, head, parts)
@@ -111,13 +118,16 @@ class Comments:
             if (more := len(review.changes) - _MAX_CHANGES) > 0:
                 costs.append(self.say("more", more, self.link(run)))
         remarks = review.remarks
-        head += [f"#### {self.say('review_findings', len(remarks))}"] * bool(remarks)
+        if remarks:
+            head.append(f"#### {self.say('review_findings', len(remarks))}")
         return self._fit(run, head, [self._remark(n, remark) for n, remark in enumerate(remarks, 1)] + costs)
 
     def _remark(self, number: int, remark: Remark) -> str:
         first, _, rest = remark.text.partition("\n")
         line = f"{number}. **{self.say(f'rank_{remark.rank}')}** {code(f'{remark.file}:{remark.line}')}"
-        return line + (f"\n\n{folded(first, remark.text)}" if rest else f" {code(first)}" * bool(first))
+        if rest:
+            return f"{line}\n\n{folded(first, remark.text)}"
+        return f"{line} {code(first)}" if first else line
 
     def _change(self, change: Change) -> str:
         ratio = f"{change.head / change.base - 1:+.1%}" if change.base else ""
@@ -125,3 +135,14 @@ class Comments:
         return (
             f"| {cell(change.kernel)} | {self.say(change.unit, cell(change.of))} | {base} | {change.head:,} | {ratio} |"
         )
+
+
+def _within_limit(head: Sequence[str], parts: Sequence[str], left_out: Callable[[int], str]) -> str:
+    """Paragraphs: all of `head`, and as many of `parts` as one comment can hold."""
+    kept, size = [*head], sum(len(part) + 2 for part in head)
+    for shown, part in enumerate(parts):
+        if (size := size + len(part) + 2) > _MAX_BODY:
+            kept.append(left_out(len(parts) - shown))
+            break
+        kept.append(part)
+    return "\n\n".join(filter(None, kept))

@@ -112,4 +112,5 @@ PHRASES = {
 
 
 def say(language: Language, phrase: str, *values: object) -> str:
-    return PHRASES[phrase][language == "zh"].format(*values)
+    english, chinese = PHRASES[phrase]
+    return (chinese if language == "zh" else english).format(*values)

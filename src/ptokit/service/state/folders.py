@@ -12,7 +12,7 @@ from ptokit.errors import InputError
 
 
 class Folders:
-    """Only one service at a time has them."""
+    """The service's files and folders. Only one service at a time has them."""
 
     def __init__(self, root: Path) -> None:
         self.root = root = root.absolute()

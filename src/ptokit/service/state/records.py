@@ -44,7 +44,7 @@ class NewRun(BaseModel):
 
 
 class Run(NewRun):
-    """Times are in seconds since 1970."""
+    """A run, with its state and counts. Times are in seconds since 1970."""
 
     id: int
     state: State
@@ -76,6 +76,8 @@ class Run(NewRun):
 
 
 class CaseResult(BaseModel):
+    """What became of one case in a run."""
+
     name: str
     status: Literal["OK", "FAIL", "SKIP"]
     stage: str = ""
@@ -115,6 +117,8 @@ class Change(BaseModel):
 
 
 class Review(BaseModel):
+    """What was found in the kernels that a pull request changes."""
+
     kernels: int = 0
     remarks: list[Remark] = []
     changes: list[Change] = []

@@ -7,18 +7,21 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from ptokit.errors import InputError
 from ptokit.service.state.records import CaseResult, NewRun, Post, Run
 from ptokit.service.state.schema import migrate
+from ptokit.validate.result import tells_of_kernel
 
 sqlite3.register_converter("JSON", json.loads)
 
 
 class ServiceStore:
+    """The service's database of runs, results, posts and notes."""
+
     def __init__(self, path: Path) -> None:
         self._lock = threading.RLock()
         try:
@@ -114,14 +117,11 @@ class ServiceStore:
         )
         return [(self.run(row["run"]), CaseResult(**row)) for row in rows]
 
-    def fails_on_mainline(self, board: str, name: str) -> bool:
-        rows = self._query(
-            "SELECT status FROM results WHERE board = ? AND name = ? AND mainline AND status != 'SKIP'"
-            " AND novelty IS NOT 'infrastructure' ORDER BY run DESC LIMIT 1",
-            board,
-            name,
-        )
-        return bool(rows) and rows[0]["status"] == "FAIL"
+    def status_on_mainline(self, board: str, name: str) -> str | None:
+        """The case's latest there that tells of its kernel."""
+        sql = "SELECT status, blame FROM results WHERE board = ? AND name = ? AND mainline ORDER BY run DESC"
+        with self._lock, closing(self._db.execute(sql, [board, _storable(name)])) as rows:
+            return next((status for status, blame in rows if tells_of_kernel(status, blame)), None)
 
     # Posts
 

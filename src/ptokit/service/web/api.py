@@ -1,4 +1,4 @@
-"""The routes under /api. `guard.Guard` has checked the token of every POST."""
+"""The routes under /api. `RequestGuard` has checked the token of every POST."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ from ptokit.validate.report.formats import tsv_line
 
 
 class RefusalBody(BaseModel):
+    """The body of the answer to a request that is not taken."""
+
     detail: str
 
 
@@ -52,6 +54,8 @@ TheRun = Annotated[Run, Depends(_run)]
 
 
 class RunRequest(BaseModel):
+    """The body of a request to start a run."""
+
     command: str = Field(examples=["/run a3 abs"])
 
 

@@ -15,6 +15,7 @@ from ptokit.insight.page import templates
 from ptokit.service.config import BoardConfig
 from ptokit.service.state.records import CaseResult, Review, Run
 from ptokit.service.web.api import Number, TheRun, TheService
+from ptokit.validate.result import tells_of_kernel
 
 router = APIRouter(default_response_class=HTMLResponse)
 _RUNS_SHOWN, _QUEUE_SHOWN, _HISTORY_SHOWN = 25, 5, 60
@@ -28,7 +29,7 @@ def _duration(seconds: float) -> str:
     for unit, size in ("d", 86_400), ("h", 3600), ("min", 60):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.{int(seconds < 10)}f} s"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
 _templates = templates("ptokit.service.web")
@@ -90,7 +91,7 @@ def case_page(run: TheRun, number: int, service: TheService) -> FileResponse:
 def history_page(board: str, name: str, service: TheService) -> bytes:
     if not (history := service.store.history(board, name, _HISTORY_SHOWN)):
         raise HTTPException(404, "that case has never run on that board")
-    ran = [(run, result) for run, result in history if result.status != "SKIP" and result.blame != "infrastructure"]
+    ran = [(run, result) for run, result in history if tells_of_kernel(result.status, result.blame)]
     return _render(
         "case.html",
         board=board,

@@ -14,7 +14,10 @@ _HEADERS = {"content-security-policy": "default-src 'self'", "x-content-type-opt
 
 
 class RequestGuard:
-    """Checks the token and the size before a body is read. A GET needs no token, but a wrong one is refused."""
+    """The middleware that every request passes.
+
+    Checks the token and the size before a body is read. A GET needs no token, but a wrong one is refused.
+    """
 
     def __init__(self, app: ASGIApp, token: str, upload_mib: int) -> None:
         self._app, self._token, self._max_upload = app, token.encode(), upload_mib << 20

@@ -14,6 +14,8 @@ from ptokit.service.state.records import Run
 
 
 class RunPlan(BaseModel):
+    """All that the child process needs for one run: its settings, and the folders of its files."""
+
     run: Run
     board: BoardConfig | None  # None for a review
     limits: Limits

@@ -66,7 +66,8 @@ def review(plan: RunPlan, cancel: threading.Event) -> Review:
         )
         for remark in _remarks(after):
             remark.text = plan.tidy(remark.text)
-            found.remarks += [remark] * (remark not in found.remarks)
+            if remark not in found.remarks:
+                found.remarks.append(remark)
         found.changes += _changes(kernel, before, after)
     reason = f"only the first {MAX_KERNELS} kernels are reviewed"
     found.remarks += [Remark(rank="unreviewed", file=kernel, text=reason) for kernel in changed[MAX_KERNELS:]]

@@ -1,4 +1,4 @@
-"""Which cases a run is about, and which of them have to do with its change."""
+"""Which cases a run is about, each with its architecture and none reaching outside, and which cover its change."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _HEAD_BYTES = 1 << 20
 
 
 class SelectedCase(NamedTuple):
+    """A job of a run, with the files that it reads and whether the change touches them."""
+
     job: Job
     files: set[str]
     covers_change: bool

@@ -38,6 +38,8 @@ class _Stopped(Exception):
 
 @dataclass
 class Worker:
+    """The taker of one board's runs, one after another."""
+
     board: str
     queue: RunQueue
     folders: Folders
@@ -62,7 +64,7 @@ class Worker:
         error = ""
         try:
             self.folders.pages(run.id).mkdir(parents=True, exist_ok=True)
-            self._write(run, f"{run.command}, from {run.trigger}" + ", after a crash" * bool(run.crashes))
+            self._write(run, f"{run.command}, from {run.trigger}" + (", after a crash" if run.crashes else ""))
             with TemporaryDirectory(dir=self.folders.scratch, ignore_cleanup_errors=True) as scratch:
                 for event in self._events(run, self._prepare(run, Path(scratch))):
                     error = self._apply(run, event) or error
@@ -119,7 +121,7 @@ class Worker:
         return plan
 
     def _events(self, run: Run, plan: RunPlan) -> Iterator[dict[str, Any]]:
-        """The child's standard input is its lifeline: it stops when that closes, as it does if this process dies."""
+        """The child stops when its standard input closes, as that does if this process dies."""
         (plan.scratch / "plan.json").write_text(json.dumps(plan.model_dump(mode="json")))
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "ptokit.service.work.child", plan.scratch / "plan.json"],

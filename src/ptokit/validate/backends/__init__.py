@@ -18,7 +18,9 @@ BACKENDS = {"virtual": "Virtual", "npu": "Npu", "command": "Command"}  # a modul
 
 
 class Backend:
-    """One is made for each case. A method says that it failed by raising `processes.Failure`.
+    """A place where cases run.
+
+    One is made for each case. A method says that it failed by raising `CommandFailure`.
 
     The constructor raises InputError if the settings, or this machine, will not do. It lists the words of the
     commands that decide a verdict in `tools`, and the folders of their headers in `tool_folders`.

@@ -31,7 +31,7 @@ def kernel_stems(loaded: LoadedCase) -> dict[str, str]:
     """For each launch, what its kernel's files are called: `STEM.pto` and `STEM_kernel.cpp`."""
     stem = re.sub(r"\W", "_", Path(loaded.path).stem, flags=re.ASCII)
     distinct = list(dict.fromkeys(map(id, loaded.kernels.values())))
-    return {key: stem + f"_{distinct.index(id(k))}" * (len(distinct) > 1) for key, k in loaded.kernels.items()}
+    return {key: f"{stem}_{distinct.index(id(k))}" if len(distinct) > 1 else stem for key, k in loaded.kernels.items()}
 
 
 def write_folder(loaded: LoadedCase, folder: str) -> None:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Command(Backend):
+    """The back end that calls the user's runner on each case's folder."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         if not settings.runner:

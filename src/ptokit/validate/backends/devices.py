@@ -22,7 +22,9 @@ class NoDevice(Exception):
 
 
 class DevicePool:
-    """`state` is a folder that lasts for the run. The locks are the machine's, so other runs honour them too.
+    """The devices that a run may use, each taken for one case at a time.
+
+    `state` is a folder that lasts for the run. The locks are the machine's, so other runs honour them too.
 
     `incidents` holds the devices that this very object has set aside.
     """

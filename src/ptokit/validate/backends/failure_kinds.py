@@ -1,4 +1,4 @@
-"""The table of signatures: from what a failed build or run left behind, to what it means and who is to blame."""
+"""The kinds of failure: from what a failed build or run left behind, to what it means and who is to blame."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from ptokit.validate.result import HARNESS, INFRASTRUCTURE, KERNEL
 
 
 class FailureKind(NamedTuple):
-    """`pattern` is searched for in the log, and `statuses` are exit statuses as a shell gives them.
+    """One way in which a build or a run fails, and how to recognise it.
+
+    `pattern` is searched for in the log, and `statuses` are exit statuses as a shell gives them.
 
     `spoils_device` says that the device is to be set aside and the case tried on another.
     """
@@ -95,7 +97,7 @@ FAILURE_KINDS = [
 
 
 def classify(log: str, status: int | None = None) -> tuple[FailureKind, str]:
-    """The signature that fits, and the line of the log that shows it."""
+    """The kind that fits, and the line of the log that shows it."""
     for kind in FAILURE_KINDS:
         if kind.pattern and (match := re.search(kind.pattern, log)):
             start = log.rfind("\n", 0, match.start()) + 1

@@ -65,7 +65,8 @@ class Launcher:
         passed = ["ffts", *(f"(__gm__ uint8_t*) buffers[{self.buffers.index(name)}]" for name in used)]
         lines = [_PRINT_HEADER] if self.prints else []
         lines += [kernel, f'extern "C" __global__ AICORE void {self.name}_kernel({", ".join(parameters)}) {{']
-        lines += ["  set_ffts_base_addr(ffts);"] * (self.needs_ffts and not self.ffts_parameters)
+        if self.needs_ffts and not self.ffts_parameters:
+            lines.append("  set_ffts_base_addr(ffts);")
         for entry, (_, cores) in self.entries.items():
             lines += [
                 f"#if {' || '.join(f'defined({CORE_MACROS[core]})' for core in sorted(cores))}",
@@ -87,7 +88,8 @@ class Launcher:
         type_ = parameter.type
         if isinstance(type_, PointerType) and (parameter in self.ffts_parameters or given.buffer is not None):
             source = "ffts" if parameter in self.ffts_parameters else f"b{self.buffers.index(given.buffer or '')}"
-            return f"({spelling.spell(type_)}) {source}" + f" + {given.offset}" * bool(given.offset)
+            pointer = f"({spelling.spell(type_)}) {source}"
+            return f"{pointer} + {given.offset}" if given.offset else pointer
         if given.runtime:
             return _RUNTIME[given.runtime]
         if not isinstance(type_, ScalarType):  # the four counts of a merge sort

@@ -43,6 +43,8 @@ def _folder_named_by(variable: str, what: str) -> str:
 
 
 class Npu(Backend):
+    """The back end that builds each case with CANN's compiler and runs it on a device."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         cann = _folder_named_by("ASCEND_HOME_PATH", "the installed CANN")

@@ -27,9 +27,14 @@ class CommandFailure(Exception):
         self.kind = kind or found
 
     def __str__(self) -> str:
-        details = [str(self.kind.code or ""), f"exit={self.status}" * (self.status is not None)]
-        inside = ", ".join(filter(None, details))
-        return self.kind.meaning + f" ({inside})" * bool(inside) + f": {self.line[:200]}" * bool(self.line)
+        text, details = self.kind.meaning, []
+        if self.kind.code:
+            details.append(str(self.kind.code))
+        if self.status is not None:
+            details.append(f"exit={self.status}")
+        if details:
+            text += f" ({', '.join(details)})"
+        return f"{text}: {self.line[:200]}" if self.line else text
 
 
 def split_command(option: str, text: str) -> list[str]:
@@ -44,7 +49,7 @@ def split_command(option: str, text: str) -> list[str]:
 
 
 def call(words: Sequence[str], timeout: float, folder: str | None = None, environment: Mapping[str, str] = {}) -> str:
-    """Returns what it printed. Raises Failure unless it exits 0 in time."""
+    """Returns what it printed. Raises CommandFailure unless it exits 0 in time."""
     with tempfile.TemporaryFile() as log:
         limits = resource.getrlimit(resource.RLIMIT_AS)
         resource.setrlimit(resource.RLIMIT_AS, (limits[1], limits[1]))  # a device's driver maps far more than a case

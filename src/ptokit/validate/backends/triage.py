@@ -33,7 +33,7 @@ def triage(log: str) -> list[Result]:
         if event["start"]:
             running = event["start"].rpartition("/")[2].removesuffix(".cpp").removesuffix("-pto")
         elif event["failed"]:
-            result = _failure(event["failed"], log[position : event.start()], int(event["status"]))
+            result = _result_of(event["failed"], CommandFailure(log[position : event.start()], int(event["status"])))
             result.stage = "gen" if event["step"] != "testcase" else result.stage
             results.append(result)
         elif event["passed"]:
@@ -46,19 +46,21 @@ def triage(log: str) -> list[Result]:
         elif event["miscount"]:
             results.append(Result("the job", FAIL, "select", event["miscount"], HARNESS))
         position, finished = event.end(), finished or bool(event["end"])
-        running *= bool(event["start"])
+        if not event["start"]:
+            running = ""
     if finished:
         return results
     statuses = _JOB_STATUS.findall(tail := log[position:])
-    last = _failure(running or "the job", tail, int(statuses[-1]) if statuses else None)
-    if not last.info.startswith(UNKNOWN.meaning) or re.search("(?i)error", tail):
-        results.append(last)
-    return results + [not_run("the rest", "the log ends before its summary")] * bool(position)
+    last = CommandFailure(tail, int(statuses[-1]) if statuses else None)
+    if last.kind is not UNKNOWN or re.search("(?i)error", tail):
+        results.append(_result_of(running or "the job", last))
+    if position:
+        results.append(not_run("the rest", "the log ends before its summary"))
+    return results
 
 
-def _failure(name: str, log: str, status: int | None) -> Result:
-    failure = CommandFailure(log, status)
-    kind, lines = failure.kind, log.strip().splitlines()
+def _result_of(name: str, failure: CommandFailure) -> Result:
+    kind, lines = failure.kind, failure.log.strip().splitlines()
     shown = next((i for i, line in enumerate(lines) if failure.line and failure.line in line), len(lines))
     first = max(0, min(shown - 3, len(lines) - _KEPT_LINES))
     result = Result(name, FAIL, kind.stage, str(failure), kind.blame, code=kind.code)

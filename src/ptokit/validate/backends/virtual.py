@@ -32,6 +32,8 @@ _EXPECTATIONS = re.compile(rf"(?m)^ *({'|'.join(FAMILIES['expectations'].split()
 
 
 class Virtual(Backend):
+    """The back end that runs each case on the virtual board."""
+
     uses_devices = False
 
     def __init__(self, settings: Settings) -> None:

@@ -15,8 +15,8 @@ import numpy as np
 
 from ptokit.board.machine.observer import Observer, observing
 from ptokit.errors import InputError
-from ptokit.insight.wording import counted
 from ptokit.insight.writers import Writers
+from ptokit.text import counted
 from ptokit.validate.explain.rerun import Rerun
 from ptokit.validate.on_board import Outcome, execute
 from ptokit.validate.result import finding_json
@@ -41,7 +41,10 @@ _RACE_BUT_MATCH = (
 
 @dataclass(frozen=True)
 class Questions:
-    """`rank`, `block`, `trips` and `limit` narrow `watch`. `events`, if not 0, asks for a timeline of that many."""
+    """What the user asks about a run.
+
+    `rank`, `block`, `trips` and `limit` narrow `watch`. `events`, if not 0, asks for a timeline of that many.
+    """
 
     watch: Sequence[str] = ()
     rank: int | None = None
@@ -63,7 +66,10 @@ def _about(option: str, text: str) -> Iterator[None]:
 
 
 class Inspection:
-    """Making one runs the case, and runs it again for each answer that takes that."""
+    """A run of a case, with the answers to its questions.
+
+    Making one runs the case, and runs it again for each answer that takes that.
+    """
 
     def __init__(
         self, loaded: LoadedCase, questions: Questions, max_steps: int | None = None, progress: Progress | None = None
@@ -145,7 +151,9 @@ class Inspection:
                 lines.append(f"  next: --why '{mismatch.worst}' lists the ops behind the worst element")
             paragraphs.append("\n".join(lines))
         raced = any(finding.kind == "race" for finding in self.outcome.report.findings)
-        return paragraphs + [_RACE_BUT_MATCH] * bool(raced and paragraphs and not self.mismatches)
+        if raced and paragraphs and not self.mismatches:
+            paragraphs.append(_RACE_BUT_MATCH)
+        return paragraphs
 
     def answers(self) -> list[tuple[str, str]]:
         """A heading and a text for each watch and each why."""
@@ -227,5 +235,5 @@ def outcome_page(
         fragments.append(text_fragment("Assumed", "\n".join(loaded.assumed)))
     targets = " and ".join(sorted({str(kernel.target) for kernel in loaded.kernels.values()}))
     board = counted(loaded.case.rank_count, f"virtual {targets} device")
-    expected = f"; the case expects {loaded.case.expect}" * bool(loaded.case.expect)
+    expected = f"; the case expects {loaded.case.expect}" if loaded.case.expect else ""
     return page(loaded.path, *fragments, status="OK" if outcome.passed else "FAIL", subtitle=board + expected)

@@ -26,7 +26,7 @@ _ENOUGH_FOR_A_PATTERN = 8
 
 @dataclass(frozen=True)
 class Mismatch:
-    """`worst` names the element with the largest error, as `--why` takes it."""
+    """The description of one wrong output. `worst` names the element with the largest error, as `--why` takes it."""
 
     where: str
     size: str
@@ -62,14 +62,14 @@ def _along(noun: str, indices: Array, size: int) -> str:
     breaks = np.flatnonzero(steps > 1)
     starts, ends = np.r_[first, indices[breaks + 1]], np.r_[indices[breaks], last]
     runs = [f"{a} to {b}" if b > a else str(a) for a, b in zip(starts[:_MAX_LISTED], ends[:_MAX_LISTED])]
-    head = f"{noun}{'s' * (indices.size > 1)}"
+    head = f"{noun}s" if indices.size > 1 else noun
     if len(runs) == 1:
         is_tail = last == size - 1 and first > size / 2
         return f"{head} {runs[0]} of {size}" + (f" (a tail of {indices.size})" if is_tail else "")
     if starts.size > 2 and np.ptp(np.diff(starts)) == 0 == np.ptp(ends - starts):
         head = head if ends[0] > first else noun
         return f"{head} {runs[0]} and the same every {starts[1] - first}, up to {last} of {size}"
-    more = f" and {starts.size - len(runs)} more runs" * (starts.size > len(runs))
+    more = f" and {starts.size - len(runs)} more runs" if starts.size > len(runs) else ""
     return f"{head} {', '.join(runs)}{more} of {size}"
 
 
@@ -111,6 +111,8 @@ def _stores(comparison: Comparison, writers: Writers) -> list[str]:
         cores = list({core.physical: core for core in in_order}.values())
         shapes = {store.shape for store in by_op[op]}
         full = max((store.shape for store in writers.stores if store.op is op), key=np.prod)
-        ragged = f", only in its partial tiles (a full one is {full[0]}x{full[1]})" * (full not in shapes)
+        ragged = f", only in its partial tiles (a full one is {full[0]}x{full[1]})" if full not in shapes else ""
         lines.append(f"written by: {mention(op)}, {total:,} of them, on {named(cores)}{ragged}")
-    return lines + [f"and by {len(totals) - _MAX_LISTED} other stores"] * (len(totals) > _MAX_LISTED)
+    if len(totals) > _MAX_LISTED:
+        lines.append(f"and by {len(totals) - _MAX_LISTED} other stores")
+    return lines

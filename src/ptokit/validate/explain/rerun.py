@@ -38,12 +38,14 @@ _REASONS = {
 
 @dataclass(frozen=True)
 class MismatchCause:
+    """Why an output is wrong, as a word for programs and as a sentence for people."""
+
     cause: str
     reason: str
 
 
 class Rerun:
-    """Make it before the case runs."""
+    """A case with a copy of its first inputs, from which it can run again. Make it before the case runs."""
 
     def __init__(self, loaded: LoadedCase, max_steps: int | None = None) -> None:
         self.loaded, self.max_steps = loaded, max_steps

@@ -131,7 +131,7 @@ class BareKernel:
         if len(self.entries) > 1 and not self.request.entry:
             assumed.append(f"{' and '.join(loaded.case.entry)} launch together")
         if self.takes_block_index and not self.request.blocks:
-            assumed.append(f"{loaded.case.block_dim} block{'s' * (loaded.case.block_dim != 1)}")
+            assumed.append("1 block" if loaded.case.block_dim == 1 else f"{loaded.case.block_dim} blocks")
         if self.has_peers:
             assumed.append(f"{loaded.case.rank_count} ranks")
         assumed += self._inferred
@@ -148,4 +148,4 @@ class BareKernel:
 
 
 def _buffer_name(parameter: Parameter, rank: int, ranks: int) -> str:
-    return parameter.name + f"_rank{rank}" * (ranks > 1)
+    return f"{parameter.name}_rank{rank}" if ranks > 1 else parameter.name

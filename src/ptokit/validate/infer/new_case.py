@@ -42,7 +42,8 @@ def make_case(bare: BareKernel, golden: str | None, max_steps: int | None) -> tu
         problems.append(f"it only waits: supply {awaited} from the kernel that notifies, in a case with steps")
     elif not found.kernel_faults and (errors or found.idle):
         names = found.doubtful or [str(parameter.value) for parameter in bare.open]
-        problems += [f"no guess would do: supply {', '.join(names)}, as NAME=VALUE or NAME=FILE.npy"] * bool(names)
+        if names:
+            problems.append(f"no guess would do: supply {', '.join(names)}, as NAME=VALUE or NAME=FILE.npy")
     return loaded, [str(finding) for finding in found.report.findings if finding not in errors], problems
 
 

@@ -1,11 +1,11 @@
-"""What a kernel's IR says of its parameters: what each is for, how far it is reached, and which ops depend on it."""
+"""What a kernel's IR says of its parameters: what each is for, how far it is reached, and what may come of it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from math import inf, prod
 from operator import add
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ptokit.analysis.values import Linear, Values
 from ptokit.board.from_ir.kernel import parameters
@@ -22,8 +22,13 @@ if TYPE_CHECKING:
     from ptokit.findings.finding import Finding
     from ptokit.ir.diagnostics import Location
     from ptokit.ir.nodes import Op, Value
+    from ptokit.ops.steps import Use
     from ptokit.validate.load.kernels import LoadedKernel
     from ptokit.validate.load.loaded_case import LoadedCase
+
+Role = Literal[
+    "dimension", "count", "offset", "peer", "context", "read", "written", "signal", "awaited", "window", "workspace"
+]
 
 _WORKSPACE_BYTES = 1 << 16  # for a pointer that a library op takes with no view
 _MAX_OPS = 1_000_000  # calls are followed, and can multiply
@@ -43,7 +48,9 @@ _OF_ARGUMENTS = (
 
 @dataclass(eq=False)
 class Parameter:
-    """`declared` is the bytes that its views span, and `reached` those that its accesses may. `roles` are of:
+    """What a kernel does with one of its parameters.
+
+    `declared` is the bytes that its views span, and `reached` those that its accesses may. `roles` are of:
 
     dimension   it gives the size or stride of a view          read, written   an op accesses it
     count       it bounds a loop, or sizes a tile              signal          it is notified or polled
@@ -54,7 +61,7 @@ class Parameter:
 
     value: Value
     index: int
-    roles: set[str] = field(default_factory=set)
+    roles: set[Role] = field(default_factory=set)
     used: bool = False
     declared: float = 0
     reached: float = 0
@@ -92,7 +99,9 @@ def _times(a: float, b: float) -> float:
 
 
 class ParameterUse:
-    """`known` bounds each integer parameter, or the elements of an integer buffer, by its position.
+    """What a kernel does with all its parameters, found by one walk of its IR.
+
+    `known` bounds each integer parameter, or the elements of an integer buffer, by its position.
 
     `contexts` are the positions that get the table of windows.
     `depends` gives, for each op, the parameters whose values decide whether it runs and what it touches.
@@ -142,7 +151,7 @@ class ParameterUse:
     def _from(self, values: Iterable[Value]) -> set[Parameter]:
         return {parameter for value in values for parameter in self._sources.get(value, ())}
 
-    def _mark(self, role: str, values: Iterable[Value]) -> None:
+    def _mark(self, role: Role, values: Iterable[Value]) -> None:
         for parameter in self._from(values):
             parameter.roles.add(role)
 
@@ -249,12 +258,8 @@ class ParameterUse:
             case "subblock_idx":
                 self._assume(op.result, (0, VECTORS_PER_CUBE - 1))
         steps = op.decl.steps(op, self._target)
-        uses = [
-            (use, kind)
-            for step in steps
-            for kind in ("read", "written")
-            for use in (step.reads, step.writes)[kind != "read"]
-        ]
+        uses: list[tuple[Use, Role]] = [(use, "read") for step in steps for use in step.reads]
+        uses += [(use, "written") for step in steps for use in step.writes]
         found: set[Parameter] = set()
         if any(use.mode == "sparse" for use, _ in uses):
             found = {p for p in self.parameters if p.is_pointer and p.element.is_integer and "read" in p.roles}
@@ -265,7 +270,9 @@ class ParameterUse:
             own = [(use.mode, kind) for use, kind in uses if use.role == role]
             root.roles |= {kind for mode, kind in own if mode != "scratch"}
             if any(mode == "signal" for mode, _ in own):
-                root.roles |= {"signal", *["awaited"] * (("signal", "read") in own)}
+                root.roles.add("signal")
+                if ("signal", "read") in own:
+                    root.roles.add("awaited")
                 found.add(root)
             end = span.end(size)
             if role == "gm_addr":

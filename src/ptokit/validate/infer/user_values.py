@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ptokit.cases.arrays import read_npy, typed
 from ptokit.cases.schema import RUNTIME
 from ptokit.clients import pypto
-from ptokit.errors import InputError
+from ptokit.errors import EntryNotChosen, InputError
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ir.types import PointerType, ScalarType
 from ptokit.ops.structure import functions
@@ -33,7 +33,14 @@ class LaunchRequest:
 
 
 class Unlaunchable(InputError):
-    """A sound kernel that cannot be launched as it stands."""
+    """A sound kernel that cannot be launched as it stands. `reason` is for a suite, where no option can help."""
+
+    def __init__(self, kernel: str, reason: str, on_command_line: str | None = None) -> None:
+        super().__init__(kernel, reason, on_command_line)
+        self.kernel, self.reason, self.on_command_line = kernel, reason, on_command_line
+
+    def __str__(self) -> str:
+        return f"{self.kernel}: {self.on_command_line or self.reason}"
 
 
 def choose_entries(kernel: LoadedKernel, names: Sequence[str]) -> list[Op]:
@@ -43,8 +50,10 @@ def choose_entries(kernel: LoadedKernel, names: Sequence[str]) -> list[Op]:
         names = pypto.mixed_pair(names[0], functions(kernel.module)) or names
     try:
         return kernel.entries(names or None)
+    except EntryNotChosen as problem:
+        raise Unlaunchable(kernel.name, problem.question(", in a case"), problem.question(" with --entry")) from None
     except ValueError as problem:
-        raise Unlaunchable(f"{kernel.name}: {str(problem).replace('entry=', '--entry')}") from None
+        raise Unlaunchable(kernel.name, str(problem)) from None
 
 
 def given_values(
@@ -63,7 +72,7 @@ def given_values(
     assumed = []
     for parameter in parameters:
         if not isinstance(parameter.value.type, PointerType | ScalarType):
-            raise Unlaunchable(f"{kernel.name}: the host cannot pass {parameter.value}, a {parameter.value.type}")
+            raise Unlaunchable(kernel.name, f"the host cannot pass {parameter.value}, a {parameter.value.type}")
         if parameter.index in given:
             continue
         value: object

@@ -34,7 +34,7 @@ class CompileChoices:
 
 @dataclass
 class LoadedKernel:
-    """`assumed` says, a phrase each, what nobody chose."""
+    """A compiled kernel, with its name and source. `assumed` says, a phrase each, what nobody chose."""
 
     name: str
     source: bytes
@@ -111,7 +111,8 @@ def _compile(name: str, source: bytes, choices: CompileChoices, flags: tuple[str
     kernel = LoadedKernel(name, source, Program(source, name, options), assumed)
     if flags is None and not choices.level:
         level = kernel.program._compiled.level
-        assumed.insert(0, f"{level}, as its tiles have {'no ' * (level != 'level3')}addresses")
+        why = "its tiles have addresses" if level == "level3" else "its tiles have no addresses"
+        assumed.insert(0, f"{level}, as {why}")
     if flags is None and not choices.arch and not kernel.module.attr("pto.target_arch"):
         assumed.insert(0, f"{kernel.target.name}, as it names no target")
     return kernel
@@ -123,7 +124,7 @@ def _load_python(name: str, choices: CompileChoices, options: Options, files: Fi
     path, _, function = name.rpartition("::")
     options.sync = "none" if choices.insert_sync is False else "flags"
     program = load_program(path, files.read(path, MAX_SOURCE_CHARACTERS), function, options)
-    return LoadedKernel(name, program.pto.encode(), program, ["a3, as no target is chosen"] * (not choices.arch))
+    return LoadedKernel(name, program.pto.encode(), program, [] if choices.arch else ["a3, as no target is chosen"])
 
 
 def options_of(flags: Sequence[str]) -> Options:
@@ -131,9 +132,9 @@ def options_of(flags: Sequence[str]) -> Options:
         inputs, settings = parse_flags(flags)
         refuse_out_of_scope(settings)
     except UsageError as problem:
-        raise InputError(f"flags: {problem}") from None
+        raise InputError(str(problem)) from None
     if inputs:
-        raise InputError(f"flags: {inputs[0][:40]!r} is not a flag")
+        raise InputError(f"{inputs[0][:40]!r} is not a flag")
     return options_from(settings)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from ptokit.cases.arrays import names_in_npz, read_npz, typed
@@ -20,7 +21,10 @@ from ptokit.validate.load.kernels import CompileChoices, LoadedKernel, load_kern
 
 @dataclass
 class LoadedCase:
-    """`kernels` has an entry for each launch of `case.program`. A run changes `buffers`, which are flat and typed."""
+    """A case that is ready to run: its kernels are compiled, and its arrays are in memory.
+
+    `kernels` has an entry for each launch of `case.program`. A run changes `buffers`, which are flat and typed.
+    """
 
     path: str
     case: Case
@@ -69,26 +73,33 @@ def compile_kernels(path: str, case: Case, choices: CompileChoices, files: Files
     compiled: dict[tuple[str, ...], LoadedKernel] = {}
     kernels = {}
     for key, step in case.program.items():
-        if step.args is not None:
-            name, flags = (
-                beside(path, step.kernel or ""),
-                [*(step.flags or ()), *[f"--pto-arch={case.arch}"] * bool(case.arch)],
-            )
-            try:
-                _check_arch(case, step.flags or ())
-                if (name, *flags) not in compiled:
-                    compiled[name, *flags] = load_kernel(name, choices, flags, files)
-            except InputError as problem:
-                where = f"{key}." * bool(case.steps) + "kernel: " * (not str(problem).startswith("flags"))
-                raise InputError(f"{path}: {where}{problem}") from None
-            kernels[key] = compiled[name, *flags]
+        if step.args is None:
+            continue
+        within = f"{path}: {key}." if case.steps else f"{path}: "
+        name, flags = beside(path, step.kernel or ""), tuple(step.flags or ())
+        if (name, *flags) not in compiled:
+            with _about(within + "flags"):
+                all_flags = _with_arch(flags, case.arch)
+            with _about(within + "kernel"):
+                compiled[name, *flags] = load_kernel(name, choices, all_flags, files)
+        kernels[key] = compiled[name, *flags]
     return kernels
 
 
-def _check_arch(case: Case, flags: Sequence[str]) -> None:
+@contextmanager
+def _about(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as problem:
+        raise InputError(f"{place}: {problem}") from None
+
+
+def _with_arch(flags: Sequence[str], arch: str | None) -> list[str]:
+    """A launch's flags, checked, with the one for its case's target."""
     named = options_of(flags).arch
-    if case.arch and named and ARCH_NAMES[named] != ARCH_NAMES[case.arch]:
-        raise InputError(f"flags: --pto-arch={named} contradicts the case's arch, {case.arch}; keep one of them")
+    if arch and named and ARCH_NAMES[named] != ARCH_NAMES[arch]:
+        raise InputError(f"--pto-arch={named} contradicts the case's arch, {arch}; keep one of them")
+    return [*flags, f"--pto-arch={arch}"] if arch else [*flags]
 
 
 def with_arrays(path: str, case: Case, kernels: dict[str, LoadedKernel], files: Files = DISK) -> LoadedCase:

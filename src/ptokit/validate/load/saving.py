@@ -22,7 +22,10 @@ def destination(output: str | None, source: str, force: bool) -> str:
     """The case file for the kernel or folder `source`."""
     name = source.rpartition("::")[2] if is_python(source) else Path(source).stem
     path = output if output and output.lower().endswith(".json") else os.path.join(output or "", f"{name}.json")
-    for file in path, arrays_path(path), *[_text_path(path)] * is_python(source):
+    files = [path, arrays_path(path)]
+    if is_python(source):
+        files.append(_text_path(path))
+    for file in files:
         if os.path.exists(file) and not force:
             raise InputError(f"{file} is there already; --force replaces it")
     return path

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
+from ptokit.text import escaped, fence_for, printable
 from ptokit.validate.result import FAIL, INFRASTRUCTURE, SKIP
 
 if TYPE_CHECKING:
@@ -19,15 +19,16 @@ _MAX_NAMES = 8
 _MAX_LINES = 40
 
 
-def printable(text: str, keep: str = "") -> str:
-    """No control character reaches a terminal, a table or XML."""
-    return text if text.isprintable() else "".join(c if c.isprintable() or c in keep else " " for c in text)
-
-
 def tsv_line(cells: Iterable[object]) -> str:
     """Always one line, with no quoting to undo. What a spreadsheet would take for a formula gets an apostrophe."""
-    texts = ("yes" if cell is True else "" if cell is None or cell is False else printable(str(cell)) for cell in cells)
-    return "\t".join("'" * text.lstrip().startswith(("=", "+", "-", "@", '"')) + text for text in texts) + "\n"
+    return "\t".join(map(_tsv_cell, cells)) + "\n"
+
+
+def _tsv_cell(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return "yes" if value else ""
+    shown = printable(str(value))
+    return f"'{shown}" if shown.lstrip().startswith(("=", "+", "-", "@", '"')) else shown
 
 
 def tsv(summary: SuiteSummary) -> str:
@@ -76,11 +77,11 @@ def junit(summary: SuiteSummary) -> str:
 
 
 def markdown(summary: SuiteSummary) -> str:
-    lines = [f"### {summary.headline}", "", *(f"- {_escaped(note)}" for note in summary.notes)]
+    lines = [f"### {summary.headline}", "", *(f"- {escaped(note)}" for note in summary.notes)]
     for group in summary.failures:
-        story = printable(_explanation(group[0], _MAX_LINES), keep="\n")
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", story))])
-        lines += ["", f"#### {_escaped(_title(group))}", "", fence, story, fence]
+        explanation = printable(_explanation(group[0], _MAX_LINES), keep="\n")
+        fence = fence_for(explanation)
+        lines += ["", f"#### {escaped(_title(group))}", "", fence, explanation, fence]
     return "\n".join(lines) + "\n"
 
 
@@ -102,8 +103,14 @@ def html(summary: SuiteSummary) -> str:
 
 def _title(group: Sequence[Result]) -> str:
     first, more = group[0], len(group) - _MAX_NAMES
-    names = ", ".join(result.name for result in group[:_MAX_NAMES]) + f" and {more} more" * (more > 0)
-    marks = [first.stage, first.blame, first.baseline, "flaky" * first.flaky, f"{len(group)} alike" * (len(group) > 1)]
+    names = ", ".join(result.name for result in group[:_MAX_NAMES])
+    if more > 0:
+        names += f" and {more} more"
+    marks = [first.stage, first.blame, first.baseline]
+    if first.flaky:
+        marks.append("flaky")
+    if len(group) > 1:
+        marks.append(f"{len(group)} alike")
     return printable(f"{names} ({', '.join(filter(None, marks))})")
 
 
@@ -111,12 +118,7 @@ def _explanation(result: Result, most: int | None = None) -> str:
     """A finding's or a compiler's own text begins with what `info` says, so that is not repeated."""
     of_findings = tuple(f"{finding['kind']}: " for finding in result.findings)
     repeated = result.info in result.diagnosis or result.info.startswith(of_findings)
-    lines = f"{result.info * (not repeated)}\n{result.diagnosis}".strip().splitlines()
+    lines = (result.diagnosis if repeated else f"{result.info}\n{result.diagnosis}").strip().splitlines()
     if most and len(lines) > most:
         lines[most // 2 : -most // 2] = [f"... {len(lines) - most} more lines ..."]
     return "\n".join(lines)
-
-
-def _escaped(text: str) -> str:
-    """For Markdown. The joiner after an @ keeps a name from being a mention."""
-    return re.sub(r"([\\`*_\[\]<>&|#!~$])", r"\\\1", printable(text)).replace("@", "@\u2060")

@@ -21,7 +21,10 @@ Formats = dict[str, Callable[[SuiteSummary], str]]  # by the file that each goes
 
 
 class LiveReports:
-    """Each report lists every case, so whenever the run is killed they say what is missing."""
+    """A run's report files, which a thread rewrites as results come.
+
+    Each report lists every case, so whenever the run is killed they say what is missing.
+    """
 
     def __init__(self, jobs: list[Job], forms: Formats, baseline: dict[str, str] | None) -> None:
         self.names, self.forms, self.baseline = [job.name for job in jobs], forms, baseline

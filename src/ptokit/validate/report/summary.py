@@ -1,4 +1,4 @@
-"""A run's results taken together: counts, alike failures, the baseline and the exit status."""
+"""A run's results taken together: counts, alike failures, the exit status, and an earlier run as a baseline."""
 
 from __future__ import annotations
 
@@ -9,14 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ptokit.cases.files import DISK
 from ptokit.errors import InputError
-from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, OK, SKIP, Result
+from ptokit.validate.result import FAIL, INFRASTRUCTURE, NOT_RUN, OK, SKIP, Result, novelty, tells_of_kernel
 
 _MAX_REASONS = 10
 _MAX_BYTES = 256 << 20
 
 
 class SuiteSummary:
-    """`baseline` has an earlier run's status for each id, by which each result is marked new, known or fixed."""
+    """All the results of a run, with their counts.
+
+    `baseline` has an earlier run's status for each id, by which each result is marked new, known or fixed.
+    """
 
     def __init__(self, results: Iterable[Result], baseline: Mapping[str, str] | None = None) -> None:
         self.results = list(results)
@@ -46,7 +49,7 @@ class SuiteSummary:
         if marks := Counter(result.baseline for result in self.results if result.baseline):
             fixed = ", ".join(result.name for result in self.results if result.baseline == "fixed")
             counted = ", ".join(f"{marks[mark]} {mark}" for mark in ("new", "known", "fixed"))
-            notes.append(f"against the baseline: {counted}" + f" ({fixed})" * bool(fixed))
+            notes.append(f"against the baseline: {counted}" + (f" ({fixed})" if fixed else ""))
         skips = Counter(result.cause or result.info for result in self.results if result.status == SKIP)
         notes += [f"skipped {count}: {why}" for why, count in skips.most_common(_MAX_REASONS)]
         if rest := sum(count for _, count in skips.most_common()[_MAX_REASONS:]):
@@ -54,7 +57,8 @@ class SuiteSummary:
         noted = [(note, result.name) for result in self.results for note in result.notes]
         firsts = dict(reversed(noted))
         for note, count in Counter(note for note, _ in noted).items():
-            notes.append(f"note: {firsts[note]}" + f" and {count - 1} more" * (count > 1) + f": {note}")
+            others = f" and {count - 1} more" if count > 1 else ""
+            notes.append(f"note: {firsts[note]}{others}: {note}")
         if self.not_run:
             notes.append(f"PARTIAL: {self.not_run} of {len(self.results)} cases have not run")
         return notes
@@ -82,22 +86,19 @@ def mark_against(baseline: Mapping[str, str], results: Sequence[Result]) -> None
     for result in results:
         parts = result.name.split("/")
         ends = [end for i in range(1, len(parts)) if (end := "/".join(parts[i:])) not in ids]
-        failed = next((baseline[name] for name in [result.name, *ends] if name in baseline), None) == FAIL
-        result.baseline = {FAIL: "known" if failed else "new", OK: "fixed" if failed else ""}.get(result.status, "")
+        earlier = next((baseline[name] for name in [result.name, *ends] if name in baseline), None)
+        result.baseline = novelty(result.status, earlier)
 
 
 def read_baseline(path: str) -> dict[str, str]:
-    """From a results TSV, ours or upstream's, or from a JSON report.
-
-    What the infrastructure spoiled says nothing of a kernel, and so excuses no failure.
-    """
+    """From a results TSV, ours or upstream's, or from a JSON report."""
     text = DISK.read_text(path, _MAX_BYTES)
     try:
         if text.lstrip().startswith("{"):
             rows = [(row["name"], row["status"], row.get("blame")) for row in json.loads(text)["results"]]
         else:
             rows = list(_table(path, text))
-        return {name: SKIP if blame == INFRASTRUCTURE else status for name, status, blame in rows}
+        return {name: status if tells_of_kernel(status, blame) else SKIP for name, status, blame in rows}
     except (KeyError, TypeError, ValueError, RecursionError, csv.Error):
         wanted = "a JSON report, or a tab-separated table with the columns testcase and status"
         raise InputError(f"{path}: a baseline is {wanted}") from None

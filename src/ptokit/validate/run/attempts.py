@@ -19,7 +19,7 @@ SLACK_SECONDS = 10  # a command is stopped at its own limit, and the worker shou
 
 
 class DeviceAttempts:
-    """Those of one case."""
+    """The runs of one built case on devices, until it passes or its reruns are used up."""
 
     def __init__(self, case_run: CaseRun) -> None:
         self.case_run, self.settings = case_run, case_run.settings

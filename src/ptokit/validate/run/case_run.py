@@ -54,6 +54,8 @@ def run_case(job: Job, settings: Settings, state: str, contents: dict[str, bytes
 
 
 class CaseRun:
+    """One case on its way through the stages. `stage` is the one that a failure is put down to."""
+
     def __init__(self, job: Job, settings: Settings, state: str, files: Files) -> None:
         self.job, self.settings, self.state, self.files = job, settings, state, files
         self.stage = "load"
@@ -147,8 +149,7 @@ class CaseRun:
             except Unlaunchable as problem:
                 if not (static := kernel.checked).ok:
                     return verdicts.of_check(self.job.name, static)
-                why = str(problem).removeprefix(f"{path}: ").replace(" with --entry", ", in a case")
-                return self.skipped(f"compiled and checked, but not run: {why}")
+                return self.skipped(f"compiled and checked, but not run: {problem.reason}")
         self.enter("compile")
         loaded.change_kernels(lambda key, kernel: self.backend.compile(kernel, self.flags(loaded, key)))
         return loaded

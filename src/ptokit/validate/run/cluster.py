@@ -62,6 +62,8 @@ def run_on_cluster(
 
 
 class _Dispatcher:
+    """The sender of jobs to a cluster's workers. It keeps each busy, and passes over those with no device left."""
+
     def __init__(self, client: Any, jobs: list[Job], settings: Settings) -> None:
         self.client, self.settings, self.run = client, settings, uuid4().hex
         self.needs_device = settings.backend != "virtual" and settings.stage != "build"
@@ -127,7 +129,7 @@ class _Dispatcher:
             self.waiting.appendleft(job)
             return None
         incidents, self.incidents = self.incidents, {}
-        return replace(result, incidents=incidents, device=f"{result.device} of {address}" * bool(result.device))
+        return replace(result, incidents=incidents, device=f"{result.device} of {address}" if result.device else "")
 
 
 def _work(order: tuple[Job, Settings, str, dict[str, bytes]]) -> tuple[str, Result]:

@@ -1,4 +1,4 @@
-"""Which cases a run is about: their ids, the choice among them, and the roll call against a manifest."""
+"""Which cases a run is about: their ids, the choice among them, and the check against a manifest."""
 
 from __future__ import annotations
 
@@ -26,7 +26,9 @@ _GROUPS = ("qwen", "deepseek")  # upstream's names for all the samples that begi
 
 @dataclass
 class Job:
-    """`name` is the id: unique, and the path from the folder that was named. `arch` is None for a bare kernel.
+    """A case or a bare kernel that a suite is to run.
+
+    `name` is the id: unique, and the path from the folder that was named. `arch` is None for a bare kernel.
 
     A job that is `settled` has its result without being run.
     """
@@ -53,7 +55,8 @@ class Job:
         """A case's name, a sample's (any folder above it), an id, or a glob of one of them."""
         stem = re.sub(r"\.(json|pto)$", "", word.strip("/"))
         parts = self.name.split("/")
-        parts = [PurePath(os.path.abspath(self.path)).parent.name] * (len(parts) == 1) + parts
+        if len(parts) == 1:
+            parts.insert(0, PurePath(os.path.abspath(self.path)).parent.name)
         if word in _GROUPS and any(part.lower().startswith(word) for part in parts):
             return True
         size = stem.count("/") + 1
@@ -105,7 +108,8 @@ def select(
     for name, why in wanted.items():
         if name not in ids and not any(job.answers_to(name) for job in jobs):
             absent = Job(name, name, settled=_failed(name, f"missing: {why}, but there is no such case"))
-            chosen += [absent] * (not only or name in only or any(map(absent.answers_to, only)))
+            if not only or name in only or any(map(absent.answers_to, only)):
+                chosen.append(absent)
     return chosen
 
 

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 
 class ResumeLog:
-    """A result is reused only if its case's files, the tools and the settings that bear on it are as they were.
+    """The file of a run's results so far, from which `--resume` goes on.
+
+    A result is reused only if its case's files, the tools and the settings that bear on it are as they were.
 
     A failure may come of a limit, so it is reused only under the same limits too.
     """

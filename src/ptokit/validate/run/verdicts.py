@@ -42,7 +42,9 @@ def of_run(name: str, loaded: LoadedCase, outcome: Outcome, vacuity: str | None)
         result.stage = "compare" if compared else "run"
         golden = INDEPENDENT if case.golden == "independent" else AGREES
         result.evidence = EXPECTED if case.expect else golden if compared else CLEAN
-        result.info = result.evidence + f": {case.expect}" * bool(case.expect) + f"; vacuous: {vacuity}" * bool(vacuity)
+        result.info = f"{result.evidence}: {case.expect}" if case.expect else result.evidence
+        if vacuity:
+            result.info += f"; vacuous: {vacuity}"
     result.diagnosis = "\n\n".join(story)
     return result
 
@@ -56,7 +58,8 @@ def add_second_opinion(result: Result, loaded: LoadedCase, max_steps: int | None
     else:
         opinion = f"On the virtual board it fails too:\n{virtual.diagnosis}"
         result.blame, result.findings = virtual.blame, virtual.findings
-        result.info += f"; on the virtual board: {virtual.info}" * (virtual.info != result.info)
+        if virtual.info != result.info:
+            result.info += f"; on the virtual board: {virtual.info}"
         result.cause = f"{result.cause}; {virtual.cause or virtual.info}"
     result.diagnosis = f"{result.diagnosis}\n\n{opinion}".strip()
 

@@ -56,6 +56,8 @@ def set_fallback(value: object) -> None:
 
 
 class _WorkerProcess:
+    """One child process, and the connection to it."""
+
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
         code = (
@@ -100,7 +102,10 @@ class _WorkerProcess:
 
 
 class WorkerPool:
-    """It starts a worker for each call that is in progress at once, and keeps them for later calls."""
+    """Worker processes in which to call functions under limits.
+
+    It starts a worker for each call that is in progress at once, and keeps them for later calls.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -109,7 +114,7 @@ class WorkerPool:
         self._closed = False
 
     def call(self, function: Callable[..., R], *arguments: Any, timeout: float, memory: int = 0) -> R:
-        """Raises what the function raises, or Lost. Past `memory` MiB, the function gets a MemoryError."""
+        """Raises what the function raises, or CallLost. Past `memory` MiB, the function gets a MemoryError."""
         with self._lock:
             if self._closed:
                 raise CallLost("load", 128 + signal.SIGTERM)

@@ -183,7 +183,7 @@ def matmul(bench: Bench) -> None:
     op_a, op_b = (row.enum(Op, column, default=Op.N) for column in ("transA", "transB"))
 
     def layout(name: str, shape: tuple[int, int], op: int) -> MatrixLayout:
-        ld = row.integer(f"ld{name}", default=0) or max(shape[op == Op.N], 1)
+        ld = row.integer(f"ld{name}", default=0) or max(shape[1] if op == Op.N else shape[0], 1)
         return _layout(type_in(row, f"dtype{name}"), shape, op, ld, Order.ROW)
 
     a_desc, b_desc, c_desc, d_desc = map(layout, "ABCD", [(m, k), (k, n), (m, n), (m, n)], [op_a, op_b, Op.N, Op.N])
