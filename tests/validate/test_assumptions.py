@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from kit import kernel
+from kit import kernel, tile
+from pipe_kernels import pair, pop, push
 from suites import EXAMPLES, UNSYNCED, pto
 
 RANK = """%pair = pto.load_scalar %NAME[%c2] : !pto.ptr<i64> -> i64
@@ -83,3 +84,33 @@ def test_a_suites_report_has_a_bare_kernels_assumptions(capfd, tmp_path):
     (tmp_path / "k.pto").write_text(reading(LIMIT, "max_ctx"))
     (result,) = json.loads(pto(capfd, "validate", tmp_path, "--json")[1])["results"]
     assert "assumed: %max_ctx is " in result["diagnosis"]
+
+
+def test_a_bare_kernels_inserted_sync_is_all_that_the_flag_inserts(capfd, tmp_path):
+    """On A5 that includes the count of a FIFO's free slots, without which the producer overruns the ring."""
+    trips = "scf.for %i = %c0 to %c8 step %c1 {{\n{}\n}}"
+    halves = (
+        pop(1, tile(8, 32))
+        .replace("\n", "\npto.tadd ins(%t, %t : T, T) outs(%t : T)\n")
+        .replace(" T", f" {tile(8, 32)}")
+    )
+    (path := tmp_path / "k.pto").write_text(
+        pair(trips.format(push(1)), trips.format(halves), ring="slot_size = 2048, slot_num = 2")
+    )
+    told, guessed, without = (
+        [
+            finding["kind"]
+            for finding in json.loads(pto(capfd, "run", path, "--arch=a5", "--json", *words)[1])["findings"]
+        ]
+        for words in (["--insert-sync"], [], ["--no-insert-sync"])
+    )
+    assert guessed == told and "library-limit" not in told and "library-limit" in without
+
+
+def test_flags_that_are_written_as_events_are_a_kernels_own_sync(capfd, tmp_path):
+    events = "".join(
+        f"pto.{op}[#pto.pipe_event_type<TLOAD>, #pto.pipe_event_type<TVEC>, #pto.event<EVENT_ID0>]\n"
+        for op in ("record_event", "wait_event")
+    )
+    (path := tmp_path / "k.pto").write_text(kernel(events))
+    assert "assumed: its own sync" in pto(capfd, "run", path)[1]

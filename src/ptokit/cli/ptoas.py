@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from ptokit.ir.nodes import Op
     from ptokit.passes.ptoas_flags import Settings
+    from ptokit.target import Target
 
     Outcome = tuple[list[str], list[str]]  # the errors, and everything else for standard error
 
@@ -90,7 +91,9 @@ def _compile_many(inputs: list[str], settings: Settings) -> list[Outcome]:
 
 def _compile(path: str, output: str, settings: Settings, place: str = "") -> Outcome:
     """`place` is the kernel's path within a batch, which keeps its dumps apart from the others'."""
-    from ptokit.program import Program
+    from ptokit.emit.module import emit_module
+    from ptokit.passes.pipeline import compile_module
+    from ptokit.program import parse_source
 
     remarks: list[str] = []
     dumps = None
@@ -99,24 +102,24 @@ def _compile(path: str, output: str, settings: Settings, place: str = "") -> Out
 
         dumps = Dumps(settings, place, remarks)
 
-    def after_pass(step: str, module: Op) -> None:
-        if step == "parse":
-            _prepare(module, settings)
-        if dumps:
-            dumps.after_pass(step, module)
-
     try:
         try:
-            program = Program(*read_input(path), options_from(settings, after_pass))
+            source = read_input(path)
+            options = options_from(settings, dumps.after_pass if dumps else None)
+            module, target = parse_source(*source, options)
+            _prepare(module, target, settings)
+            compiled = compile_module(module, target, options)
         except Exception:
             if dumps:
                 dumps.after_failure()
             raise
         if dumps:
             dumps.after_success()
-        compiled = program._compiled
         remarks += map(str, compiled.warnings + (compiled.remarks if settings.get("explain-sync") else []))
-        text = _ir(compiled.module, settings) if settings.get("emit-pto-ir") else program.cpp
+        if settings.get("emit-pto-ir"):
+            text = _ir(module, settings)
+        else:
+            text = emit_module(module, compiled.target, options.readable_names)
         if place:
             os.makedirs(os.path.dirname(output), exist_ok=True)
         write_output(output, text)
@@ -126,17 +129,20 @@ def _compile(path: str, output: str, settings: Settings, place: str = "") -> Out
     return [], remarks
 
 
-def _prepare(module: Op, settings: Settings) -> None:
-    """Apply the flags that bear on the module's own attributes."""
+def _prepare(module: Op, target: Target, settings: Settings) -> None:
+    """Apply the flags that bear on the module's own attributes. It is not verified yet."""
     from ptokit.ir.attributes import UNIT
     from ptokit.ops.structure import function_type, functions, has_body
+    from ptokit.passes.verify import verify
 
-    for op in () if "pto-backend" in settings else (module, *module.blocks[0].ops):
+    outer = [module, *(op for block in module.blocks for op in block.ops)]
+    for op in () if "pto-backend" in settings else outer:
         backend = str(op.attr("pto.backend") or "emitc").lower()
         if op.decl.flow == "module" and backend != "emitc":
             what = "the VPTO back end is not supported" if backend == "vpto" else "expected emitc or vpto"
             raise UsageError(f"{op.location}: pto.backend = {op.attrs['pto.backend'].text[:80]}: {what}")
     if settings.get("infer-entry"):
+        verify(module, target)
         defined = [function for function in functions(module).values() if has_body(function)]
         if len(defined) == 1 and not function_type(defined[0]).results:
             defined[0].attrs.setdefault("pto.entry", UNIT)

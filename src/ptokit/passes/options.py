@@ -9,13 +9,14 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
 
 LEVELS = ("level1", "level2", "level3")
-SYNC_MODES = ("none", "flags", "bufid", "barriers")
+SYNC_MODES = ("none", "flags", "bufid", "barriers", "if-missing")
 
 
 class Options:
     """`level` None takes it from whether the tiles have addresses; `arch` None takes it from the module.
 
-    `after_pass` is called with each pass's name and the module as that pass left it.
+    `sync` "if-missing" is "none" for a module that has sync of its own, and otherwise "flags".
+    `after_pass` is called with each pass's name and the module as that pass left it, and only looks.
     """
 
     def __init__(

@@ -29,10 +29,11 @@ _ORDERING_FAMILIES = ("flags", "crosscore")
 class Compiled:
     """Checked IR, and what the passes had to say on the way."""
 
-    def __init__(self, module: Op, target: Target, level: str) -> None:
+    def __init__(self, module: Op, target: Target, level: str, sync: str) -> None:
         self.module = module
         self.target = target
         self.level = level
+        self.sync = sync
         self.warnings: list[Diagnostic] = []
         self.edges: dict[Op, list[Edge]] = {}  # what was inserted into each function
 
@@ -82,7 +83,9 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     verify(module, target)
     if options.after_pass:
         options.after_pass("parse", module)
-    compiled = Compiled(module, target, options.level or _apparent_level(module))
+    if options.sync == "if-missing":
+        options = _with_apparent_sync(options, module, target)
+    compiled = Compiled(module, target, options.level or _apparent_level(module), options.sync)
     planned = compiled.level != "level3"
     functions = [function for function in callees_first(module) if has_body(function)]
     if not functions:
@@ -149,6 +152,16 @@ def _check_sync(module: Op, target: Target) -> None:
     for finding in check(module, target).findings:
         if finding.kind in ("race", "deadlock", "flag-misuse"):
             raise error(finding.locations[0], f"the inserted sync is wrong: {finding.kind}: {finding.message}")
+
+
+def _with_apparent_sync(options: Options, module: Op, target: Target) -> Options:
+    from copy import copy
+
+    from ptokit.ops.families.flags import has_own_sync
+
+    options = copy(options)
+    options.sync = "none" if has_own_sync(module, target) else "flags"
+    return options
 
 
 def _apparent_level(module: Op) -> str:

@@ -102,3 +102,19 @@ _flag("set")
 _flag("wait")
 Decl("pto.barrier", attrs={"pipe": PIPE}, syntax="$pipe attrs", cpp=_barrier, sync=_barrier_sync)
 Decl("pto.barrier_sync", attrs={"op_type": WORK}, syntax="[ $op_type ] attrs", lower=_lower_barrier)
+
+
+def has_own_sync(module: Op, target: Target) -> bool:
+    """Whether a verified module orders its pipes itself.
+
+    Barriers do not count: generators put them around transfers, and leave the rest to the compiler.
+    """
+    for op in module.walk():
+        if TAIL_BARRIER in op.attrs or op.decl.place == "assign":
+            return True
+        stands_for = op.decl.lower(op, target) if op.decl.lower and not op.operands else None  # as record_event does
+        for each in stands_for or [op]:
+            syncs = each.decl.sync(each, target) if each.decl.sync and not each.decl.has_steps else ()
+            if any(sync.kind in ("set", "wait", "acquire") for sync in syncs):
+                return True
+    return False

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING
 
 from ptokit.cases.files import DISK, Files
 from ptokit.errors import InputError
-from ptokit.ops.families.flags import TAIL_BARRIER
 from ptokit.passes.options import Options
 from ptokit.passes.pipeline import MAX_SOURCE_CHARACTERS
 from ptokit.passes.ptoas_flags import SYNC_FLAGS, UsageError, options_from, parse_flags, refuse_out_of_scope
 from ptokit.program import Program
-from ptokit.target import find_target
 
 if TYPE_CHECKING:
     from ptokit.check.report import CheckReport
@@ -66,7 +64,7 @@ class LoadedKernel:
     @property
     def flags(self) -> list[str]:
         """The `ptoas` flags that compile it in the same way."""
-        sync = [f"--{flag}" for flag, mode in SYNC_FLAGS.items() if mode == self.program._options.sync]
+        sync = [f"--{flag}" for flag, mode in SYNC_FLAGS.items() if mode == self.program._compiled.sync]
         flags = [f"--pto-arch={self.target.name}", f"--pto-level={self.program._compiled.level}"]
         return flags + sync[:1]
 
@@ -99,16 +97,14 @@ def _options(choices: CompileChoices, flags: Sequence[str] | None) -> Options:
 @lru_cache(maxsize=2)  # neighbouring cases often share one large module
 def _compile(name: str, source: bytes, choices: CompileChoices, flags: tuple[str, ...] | None) -> LoadedKernel:
     options, assumed = _options(choices, flags), []
-
-    def decide_on_sync(step: str, module: Op) -> None:
-        if step == "plan-memory":  # the last pass before sync, when every way of writing a flag has been lowered
-            own = _has_own_sync(module, find_target(options.arch or "a5"))
-            options.sync = "none" if own else "flags"
-            assumed.append("its own sync" if own else "inserted sync, as it has no flags")
-
-    if flags is None and choices.insert_sync is None:
-        options.after_pass = decide_on_sync
+    is_sync_open = flags is None and choices.insert_sync is None
+    if is_sync_open:
+        options.sync = "if-missing"
     kernel = LoadedKernel(name, source, Program(source, name, options), assumed)
+    if is_sync_open:
+        assumed.append(
+            "its own sync" if kernel.program._compiled.sync == "none" else "inserted sync, as it has no flags"
+        )
     if flags is None and not choices.level:
         level = kernel.program._compiled.level
         why = "its tiles have addresses" if level == "level3" else "its tiles have no addresses"
@@ -136,13 +132,3 @@ def options_of(flags: Sequence[str]) -> Options:
     if inputs:
         raise InputError(f"{inputs[0][:40]!r} is not a flag")
     return options_from(settings)
-
-
-def _has_own_sync(module: Op, target: Target) -> bool:
-    """Barriers do not count: PyPTO puts them around transfers, and leaves the rest to the compiler."""
-    return any(
-        TAIL_BARRIER in op.attrs
-        or op.decl.place == "assign"
-        or (op.decl.sync and any(sync.kind in ("set", "wait", "acquire") for sync in op.decl.sync(op, target)))
-        for op in module.walk()
-    )
