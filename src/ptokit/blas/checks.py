@@ -15,7 +15,6 @@ from ptokit.numbers.dtypes import Array
 E = TypeVar("E", bound=IntEnum)
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
-TOO_SHORT = "items, and the call reaches"
 
 
 class Refused(Exception):
@@ -24,6 +23,15 @@ class Refused(Exception):
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)
         self.status = status
+
+
+class TooShort(Refused):
+    """The refusal of an array that has fewer items than the call reaches."""
+
+
+def _require_items(name: str, items: int, reached: int) -> None:
+    if items < reached:
+        raise TooShort(Status.INVALID_VALUE, f"{name} has {items} items, and the call reaches {reached}")
 
 
 def integer(value: Any, name: str) -> int:
@@ -102,7 +110,7 @@ def buffer(array: Any, name: str, size: int, type_: DataType = DataType.FP32) ->
     require(array.flags.c_contiguous or array.flags.f_contiguous, f"{name} is not contiguous")
     require(array.flags.writeable, f"{name} is read-only, and device memory never is; pass a copy")
     require(size * array.itemsize < 2**63, f"{name} would have {size} items, which no address space holds")
-    require(array.size >= size, f"{name} has {array.size} {TOO_SHORT} {size}")
+    _require_items(name, array.size, size)
     flat: Array = array.reshape(-1, order="A")
     return flat
 
@@ -125,7 +133,7 @@ def listed(items: Any, name: str, count: int) -> list[Any]:
     """The first `count` items of an array on the host."""
     require(items is not None, f"{name} is null")
     require(isinstance(items, list | tuple) or (isinstance(items, np.ndarray) and items.ndim), f"{name} is not a list")
-    require(len(items) >= count, f"{name} has {len(items)} {TOO_SHORT} {count}")
+    _require_items(name, len(items), count)
     return list(items[:count])
 
 

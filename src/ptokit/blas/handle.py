@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import numpy as np
 
-from ptokit.blas.checks import Refused, integer, require, require_apart_or_nested
+from ptokit.blas.checks import Refused, TooShort, integer, require, require_apart_or_nested
 from ptokit.blas.constants import FP4, FP8, DataType, Status
 from ptokit.blas.pointers import Distances, with_tables
 from ptokit.board.host import Board
@@ -55,6 +55,7 @@ class Handle:
         self.cycles = self._lent_used = 0
         self.findings: list[Finding] = []
         self.reason = ""
+        self._was_too_short = False
 
     def _launch(self, kernel: Kernel, /, *arguments: Any, blocks: int = 1, **constants: Any) -> None:
         """Runs a kernel to its end. A complex array is passed as its floats."""
@@ -123,7 +124,7 @@ def routine(
                 require_apart_or_nested(bound.args)
                 body(*bound.args, **bound.kwargs)
             except Refused as refusal:
-                handle.reason = str(refusal)
+                handle.reason, handle._was_too_short = str(refusal), isinstance(refusal, TooShort)
                 return refusal.status
             return Status.SUCCESS
 

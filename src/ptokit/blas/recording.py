@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,18 +17,14 @@ from ptokit.blas.constants import ELEMENTS, Status
 from ptokit.blas.handle import Handle, Launch
 from ptokit.blas.pointers import Distances
 from ptokit.blas.suite.tolerances import MIXED
-from ptokit.board.arguments import RuntimeArgument
 from ptokit.board.from_ir.kernel import find_entries, parameters
-from ptokit.cases.arrays import pack_npz
-from ptokit.cases.schema import Case
+from ptokit.cases.save import case_files, entry_of, scalar_argument, write_files
+from ptokit.cases.schema import Argument, Case, CaseStep, Output
 from ptokit.numbers.dtypes import Array, dtype_of
 from ptokit.ops.shared.rules import element
-from ptokit.output import write_output
 from ptokit.target import CACHE_LINE
 
 if TYPE_CHECKING:
-    import os
-
     from ptokit.findings.finding import Report
     from ptokit.ir.nodes import Value
     from ptokit.lang.kernels import Built
@@ -115,17 +112,18 @@ class Call:
         name, start = self._place(array)
         return _bytes(buffers[name])[start : start + array.nbytes]
 
-    def files(self, stem: str, compared: Sequence[Array]) -> dict[str, bytes]:
-        """The case, by file name. What the `compared` arrays hold now is its golden."""
+    def files(self, path: str, compared: Sequence[Array]) -> dict[str, bytes]:
+        """The files of the case `path`. What the `compared` arrays hold now is its golden."""
         before, after = ({name: np.zeros(size, np.uint8) for name, size in self._sizes.items()} for _ in range(2))
         for array, first in reversed(self._first):
             self._part(before, array)[:], self._part(after, array)[:] = _bytes(first), _bytes(array)
-        programs = dict.fromkeys(launch.program for launch in self.launches)
-        names = {program: stem + f"_{i}" * (len(programs) > 1) for i, program in enumerate(programs)}
+        programs, stem = dict.fromkeys(launch.program for launch in self.launches), Path(path).stem
+        names = {program: f"{stem}_{i}" if len(programs) > 1 else stem for i, program in enumerate(programs)}
         steps = [self._step(launch, f"{names[launch.program]}.pto", before) for launch in self.launches]
-        keys = {"version": 1, "arch": next(iter(programs))._compiled.target.name, "flags": ["--enable-insert-sync"]}
-        keys |= steps[0] if len(steps) == 1 else {"steps": steps}
-        elements = Case.of(keys).elements
+        keys = steps[0] if len(steps) == 1 else {"steps": [CaseStep(**step) for step in steps]}
+        arch = next(iter(programs))._compiled.target.name
+        case = Case(arch=arch, flags=["--enable-insert-sync"], golden="virtual", **keys)
+        elements = case.elements
         outputs = dict.fromkeys(
             stretch.buffer
             for array in compared
@@ -133,35 +131,30 @@ class Call:
             for stretch in self._stretches
             if stretch.start < start + array.nbytes and start < stretch.stop
         )
-        keys["outputs"] = [{"buffer": name, **_TOLERANCES.get(elements[name].name, {})} for name in outputs]
-        arrays = {name: content.view(dtype_of(elements[name])) for name, content in before.items()}
-        arrays |= {f"golden_{name}": after[name].view(arrays[name].dtype) for name in outputs}
-        texts = {f"{stem}.json": Case.of(keys | {"golden": "virtual"}).to_json()}
+        case.outputs = [Output(buffer=name, **_TOLERANCES.get(elements[name].name, {})) for name in outputs]
+        buffers = {name: content.view(dtype_of(elements[name])) for name, content in before.items()}
+        goldens = {name: after[name].view(buffers[name].dtype) for name in outputs}
+        kernels: dict[str, bytes] = {}
         for program, name in names.items():
-            texts |= {f"{name}.pto": program.pto, f"{name}.cpp": program.cpp}
-        return {name: text.encode() for name, text in texts.items()} | {f"{stem}.npz": pack_npz(arrays)}
+            kernels |= {f"{name}.pto": program.pto.encode(), f"{name}.cpp": program.cpp.encode()}
+        return case_files(path, case, buffers, goldens, kernels)
 
     def _step(self, launch: Launch, kernel: str, buffers: dict[str, Array]) -> dict[str, Any]:
         """Its tables of distances are added to `buffers`."""
-        listed: list[dict[str, Any]] = []
+        listed = []
         for parameter, argument in zip(_parameters(launch.program), launch.arguments):
             type_ = element(parameter)
             if isinstance(argument, Distances):
                 starts = np.array([self._place(array)[1] for array in argument.arrays], np.int64)
                 buffers[name := f"distances.{len(buffers)}"] = (starts - starts[0]) // argument.arrays[0].itemsize
-                listed.append({"buffer": name, "dtype": type_.name})
+                listed.append(Argument(buffer=name, dtype=type_.name))
             elif isinstance(argument, np.ndarray):
                 name, start = self._place(argument)
-                listed.append(
-                    {"buffer": name, "dtype": type_.name} | ({"offset": start // type_.bytes} if start else {})
-                )
-            elif isinstance(argument, RuntimeArgument):
-                listed.append({"runtime": argument.value})
+                listed.append(Argument(buffer=name, dtype=type_.name, offset=start // type_.bytes))
             else:
-                listed.append({"scalar": float(argument) if type_.is_float else int(argument)})
-        entries = [entry.attr("sym_name") for entry in find_entries(launch.program._translation, None)]
-        entry = entries if len(entries) > 1 else entries[0]
-        return {"kernel": kernel, "entry": entry, "block_dim": launch.blocks, "args": listed}
+                listed.append(scalar_argument(argument, type_))
+        entry = entry_of(find_entries(launch.program._translation, None))
+        return {"kernel": kernel, "entry": entry, "block_dim": int(launch.blocks), "args": listed}
 
     def read_back(self, buffers: Mapping[str, Array]) -> None:
         """Gives the call's arrays what a run of its case has left."""
@@ -171,13 +164,11 @@ class Call:
 
 def export(path: str | os.PathLike[str], routine: Callable[..., Status], *arguments: Any, arch: str = "a3") -> None:
     """Makes a call, less its handle, and writes it as the case `path`, with its arrays, kernels and C++ beside it."""
-    handle, path = Handle(arch), Path(path)
+    handle = Handle(arch)
     recording = Recording(handle)
     if (status := routine(handle, *arguments)) != Status.SUCCESS:
         raise ValueError(f"{status.name}: {handle.reason}")
     if not recording.launches:
         raise ValueError("this call launches no kernel")
     arrays = [item for item in leaves(arguments) if isinstance(item, np.ndarray)]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for name, content in recording.take().files(path.name.removesuffix(".json"), arrays).items():
-        write_output(path.with_name(name), content)
+    write_files(recording.take().files(os.fspath(path).removesuffix(".json") + ".json", arrays))

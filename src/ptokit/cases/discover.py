@@ -21,6 +21,10 @@ def is_case(path: str) -> bool:
     return path.lower().endswith(".json")
 
 
+def arrays_path(path: str) -> str:
+    return os.path.splitext(path)[0] + ".npz"
+
+
 def beside(path: str, name: str) -> str:
     """The file that the case at `path` calls `name`. Cases written on Windows have backslashes."""
     joined = os.path.join(os.path.dirname(path), _IN_NO_PATH.sub("?", name.replace("\\", "/")))
@@ -67,7 +71,7 @@ def peek(path: str) -> dict[str, Any] | None:
     except (InputError, ValueError, RecursionError):
         return {}
     keys = keys if isinstance(keys, dict) else {}
-    has_arrays = os.path.exists(os.path.splitext(path)[0] + ".npz")
+    has_arrays = os.path.exists(arrays_path(path))
     named = {meant(key, dict.fromkeys(("kernel", "args"), "")) for key in keys}
     is_spelt_as_one = keys.keys() & {"kernel", "block_dim"} or keys.keys() >= {"steps", "outputs"}
     return keys if has_arrays or is_spelt_as_one or named >= {"kernel", "args"} else None

@@ -12,7 +12,6 @@ from ptokit.cli import suite
 from ptokit.cli.options import Json
 from ptokit.cli.streams import tell
 from ptokit.errors import InputError
-from ptokit.output import write_together
 
 if TYPE_CHECKING:
     from ptokit.blas.suite.jobs import RowJob
@@ -109,6 +108,7 @@ def export(
     from ptokit.blas.recording import Recording
     from ptokit.blas.suite.bench import Bench
     from ptokit.blas.suite.row_run import run_row
+    from ptokit.cases.save import write_files
     from ptokit.validate.run.jobs import select
 
     rows = {job.name: job for job in _rows([path], soc, [], max_elements)}
@@ -123,7 +123,7 @@ def export(
 
     def keep_last(arrays: list[Array]) -> None:
         nonlocal files
-        files = recording.take().files(stem, arrays) if recording.launches else files
+        files = recording.take().files(os.path.join(output, f"{stem}.json"), arrays) if recording.launches else files
 
     bench.after_call = keep_last
     if (verdict := run_row(bench)).status == "FAIL":
@@ -131,7 +131,6 @@ def export(
         return 1
     if verdict.status == "SKIP" or not files:
         raise InputError(f"{job.name} launches no kernel: {verdict.info}")
-    files = {os.path.join(output, name): content for name, content in files.items()}
-    write_together(output, files)
+    write_files(files)
     print(*files, sep="\n")
     return 0

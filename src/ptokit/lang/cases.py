@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import io
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.arguments import COMM_CONTEXT, RuntimeArgument
+from ptokit.board.arguments import COMM_CONTEXT
+from ptokit.cases.save import case_files, entry_of, scalar_argument, write_files
+from ptokit.cases.schema import Argument, Case, Output
 from ptokit.ir.diagnostics import suggestion
 from ptokit.ops.shared.rules import element
-from ptokit.output import write_together
 
 if TYPE_CHECKING:
     from ptokit.lang.kernels import Built
     from ptokit.numbers.dtypes import Array
-
-
-def _flat(array: Array) -> Array:
-    """The floats that NumPy itself lacks are stored as their bits."""
-    is_native = array.dtype.kind in "iu" or array.dtype in (np.float16, np.float32)
-    return array.ravel() if is_native else array.ravel().view(f"u{array.itemsize}")
 
 
 def by_rank(arguments: Sequence[Any]) -> list[list[Any]]:
@@ -34,20 +27,18 @@ def by_rank(arguments: Sequence[Any]) -> list[list[Any]]:
     return [[x[rank] if isinstance(x, tuple | list) else x for x in arguments] for rank in range(counts.pop())]
 
 
-def _listed(program: Built, arguments: Sequence[Any], suffix: str, buffers: dict[str, Array]) -> list[dict[str, Any]]:
+def _listed(program: Built, arguments: Sequence[Any], suffix: str, buffers: dict[str, Array]) -> list[Argument]:
     """One rank's arguments. Its arrays are added to `buffers`, and one that lies within another stays a part of it."""
     parameters = program._trace.root.block.arguments
     arrays = {p.name + suffix: x for p, x in zip(parameters, arguments) if isinstance(x, np.ndarray)}
-    listed: list[dict[str, Any]] = []
+    listed = []
     for parameter, argument in zip(parameters, arguments):
         if isinstance(argument, np.ndarray):
             name, offset = _place(parameter.name + suffix, arrays)
             buffers[name] = arrays[name]
-            listed.append({"buffer": name, "dtype": element(parameter).name} | ({"offset": offset} if offset else {}))
-        elif isinstance(argument, RuntimeArgument):
-            listed.append({"runtime": argument.value})
+            listed.append(Argument(buffer=name, dtype=element(parameter).name, offset=offset))
         else:
-            listed.append({"scalar": (float if element(parameter).is_float else int)(argument)})
+            listed.append(scalar_argument(argument, element(parameter)))
     return listed
 
 
@@ -93,29 +84,22 @@ def write_case(
         if is_listed and len(values) != len(ranks):
             raise ValueError(f"expected: {name!r} needs an array for each of {len(ranks)} ranks, not {len(values)}")
         for rank, key in enumerate(name + suffix for suffix in suffixes):
-            goldens[f"golden_{key}"] = _golden(name, values[rank] if is_listed else values, buffers[key])
-            slack = 0 if buffers[key].dtype.kind in "iu" else tolerance
-            outputs.append({"buffer": key, "atol": slack, "rtol": slack})
+            goldens[key] = _golden(name, values[rank] if is_listed else values, buffers[key])
+            slack = 0 if buffers[key].dtype.kind in "iu" else float(tolerance)
+            outputs.append(Output(buffer=key, atol=slack, rtol=slack))
     stem = path.removesuffix(".json")
-    entries = [function.attr("sym_name") for function in program._compiled.module.blocks[0].ops]
-    case = {
-        "version": 1,
-        "kernel": f"{Path(stem).name}.pto",
-        "arch": program._compiled.target.name,
-        "flags": ["--enable-insert-sync"],
-        "entry": entries if len(entries) > 1 else entries[0],
-        "block_dim": blocks,
-        **({"ranks": lists} if has_ranks else {"args": lists[0]}),
-        "outputs": outputs,
-    }
     places = [i for i, value in enumerate(program._trace.root.block.arguments) if value in program._trace.windows]
-    if windows := dict.fromkeys(tuple(listed[i]["buffer"] for listed in lists) for i in places):
-        case["windows"] = [*windows]
-    arrays: dict[str, Any] = {name: _flat(array) for name, array in (buffers | goldens).items()}
-    np.savez_compressed(packed := io.BytesIO(), **arrays)
-    files = {
-        f"{stem}.npz": packed.getvalue(),
-        f"{stem}.pto": program.pto.encode(),
-        f"{stem}.json": f"{json.dumps(case, indent=2)}\n".encode(),
-    }
-    write_together(str(Path(stem).parent), files)
+    windows = dict.fromkeys(tuple(str(listed[i].buffer) for listed in lists) for i in places)
+    kernel = f"{Path(stem).name}.pto"
+    case = Case(
+        kernel=kernel,
+        arch=program._compiled.target.name,
+        flags=["--enable-insert-sync"],
+        entry=entry_of(program._compiled.module.blocks[0].ops),
+        block_dim=int(blocks),
+        args=None if has_ranks else lists[0],
+        ranks=lists if has_ranks else None,
+        windows=[list(window) for window in windows],
+        outputs=outputs,
+    )
+    write_files(case_files(f"{stem}.json", case, buffers, goldens, {kernel: program.pto.encode()}))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ptokit.blas.checks import TOO_SHORT, leaves, vector_span
+from ptokit.blas.checks import leaves, vector_span
 from ptokit.blas.constants import ELEMENTS, DataType, Status
 from ptokit.blas.handle import Handle
 from ptokit.blas.suite.fills import PATTERNS, FillPattern
@@ -115,7 +115,7 @@ class Bench:
             self.findings += self.handle.findings
         if status == Status.ARCH_MISMATCH and self.expected == Status.SUCCESS:
             raise RowVerdict("SKIP", "type", self.handle.reason)
-        if TOO_SHORT in self.handle.reason:  # which is not the refusal that the row is about
+        if self.handle._was_too_short:  # which is not the refusal that the row is about
             self.reserve(self._largest_unmade)
         if status != self.expected:
             expected = Status(self.expected).name if self.expected in list(Status) else self.expected

@@ -93,8 +93,8 @@ class RowRun(CaseRun):
         call = self.recording.take()
         if self.handle.reason or not call.launches:
             return
-        stem = target_of(Path(self.job.path))
-        loaded = load_case(f"{stem}.json", CompileChoices(), Files(call.files(stem, arrays)))
+        path = f"{target_of(Path(self.job.path))}.json"
+        loaded = load_case(path, CompileChoices(), Files(call.files(path, arrays)))
         if refusal := self.backend.refusal(loaded):
             raise RowVerdict(SKIP, "select", refusal)
         self.runs: list[LoadedCase] = []

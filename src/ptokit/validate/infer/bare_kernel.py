@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.cases.arrays import check_size
+from ptokit.cases.save import entry_of
 from ptokit.cases.schema import Argument, Case
 from ptokit.errors import InputError
 from ptokit.numbers.dtypes import Array
@@ -88,9 +89,8 @@ class BareKernel:
                     arguments.append(
                         Argument(scalar=guess_scalar(parameter, guess, rank) if guessed else value, guessed=guessed)
                     )
-        names = [entry.attr("sym_name") for entry in self.entries]
         keys: dict[str, Any] = {"kernel": self.kernel.name, "arch": self.kernel.target.name, "flags": self.kernel.flags}
-        keys |= {"entry": names if len(names) > 1 else names[0], "block_dim": blocks}
+        keys |= {"entry": entry_of(self.entries), "block_dim": blocks}
         keys |= {"ranks": lists} if ranks > 1 else {"args": lists[0]}
         if windows := [
             p for p in self.usage.parameters if "window" in p.roles and _buffer_name(p, 0, ranks) in buffers

@@ -96,7 +96,8 @@ def _options(choices: CompileChoices, flags: Sequence[str] | None) -> Options:
 
 @lru_cache(maxsize=2)  # neighbouring cases often share one large module
 def _compile(name: str, source: bytes, choices: CompileChoices, flags: tuple[str, ...] | None) -> LoadedKernel:
-    options, assumed = _options(choices, flags), []
+    options = _options(choices, flags)
+    assumed: list[str] = []
     is_sync_open = flags is None and choices.insert_sync is None
     if is_sync_open:
         options.sync = "if-missing"

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from ptokit.cases.arrays import names_in_npz, read_npz, typed
 from ptokit.cases.compare import Comparison, compare
-from ptokit.cases.discover import beside
+from ptokit.cases.discover import arrays_path, beside
 from ptokit.cases.files import DISK, Files
 from ptokit.cases.schema import Case, read_case
 from ptokit.cases.unread import unread_array
@@ -57,10 +56,6 @@ class LoadedCase:
             for rule in self.case.outputs
             for name in [rule.buffer]
         ]
-
-
-def arrays_path(path: str) -> str:
-    return os.path.splitext(path)[0] + ".npz"
 
 
 def load_case(path: str, choices: CompileChoices, files: Files = DISK) -> LoadedCase:

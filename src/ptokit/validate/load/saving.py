@@ -1,4 +1,4 @@
-"""Saves a case as a case's files."""
+"""Where `pto case` puts the case that it has made, and how that refers to its kernel."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ptokit.cases.arrays import check_size, pack_npz
+from ptokit.cases.discover import arrays_path
+from ptokit.cases.save import case_files, write_files
 from ptokit.errors import InputError
-from ptokit.output import write_together
 from ptokit.validate.load.kernels import is_python
-from ptokit.validate.load.loaded_case import arrays_path
 
 if TYPE_CHECKING:
     from ptokit.validate.load.loaded_case import LoadedCase
@@ -33,15 +32,12 @@ def destination(output: str | None, source: str, force: bool) -> str:
 
 def save_case(loaded: LoadedCase, path: str) -> None:
     """The case refers to its kernel where that is. A case may not run Python, so such a kernel's text is saved too."""
-    kernel, folder = next(iter(loaded.kernels.values())), os.path.dirname(path) or "."
-    files = {_text_path(path): kernel.source} if is_python(kernel.name) else {}
-    relative = os.path.relpath(os.path.realpath(next(iter(files), kernel.name)), os.path.realpath(folder))
-    arrays = loaded.buffers | {f"golden_{name}": golden for name, golden in loaded.goldens.items()}
-    largest = max(arrays, key=lambda name: arrays[name].nbytes, default="")
-    check_size(f"{path}: {largest}, with the other arrays and the goldens,", sum(a.nbytes for a in arrays.values()))
-    files[arrays_path(path)] = pack_npz(arrays)
-    files[path] = replace(loaded.case, kernel=relative).to_json().encode()
-    write_together(folder, files)
+    kernel, texts = next(iter(loaded.kernels.values())), {}
+    source = _text_path(path) if is_python(kernel.name) else kernel.name
+    if is_python(kernel.name):
+        texts[os.path.basename(source)] = kernel.source
+    relative = os.path.relpath(os.path.realpath(source), os.path.realpath(os.path.dirname(path) or "."))
+    write_files(case_files(path, replace(loaded.case, kernel=relative), loaded.buffers, loaded.goldens, texts))
 
 
 def _text_path(path: str) -> str:

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from ptokit.cases.discover import MAX_CASE_BYTES, find_inputs, is_case, kernels_named, peek
+from ptokit.cases.discover import MAX_CASE_BYTES, arrays_path, find_inputs, is_case, kernels_named, peek
 from ptokit.cases.files import DISK, Files
 from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
@@ -43,7 +43,7 @@ class Job:
         """All that it reads, of what exists."""
         paths = [self.path]
         if is_case(self.path):
-            paths += [os.path.splitext(self.path)[0] + ".npz", *(kernels_named(self.path) or ())]
+            paths += [arrays_path(self.path), *(kernels_named(self.path) or ())]
         return [file for path in paths if os.path.isfile(file := path.partition("::")[0])]
 
     def make_run(self, settings: Settings, state: str, files: Files) -> CaseRun:
