@@ -31,7 +31,7 @@ from ptokit.ir.types import SCALARS
         ({"args": [{"runtime": "blockidx"}]}, "args[0].runtime: 'blockidx' is unknown; did you mean 'block_idx'?"),
         ({"outputs": [{"atol": 1}]}, "outputs[0].buffer: this key is required"),
         ({"outputs": [{"buffer": "y", "rtol": float("inf")}]}, "outputs[0].rtol: must be a number <="),
-        ({"block_dim": 1000}, "block_dim: blocks, for this kernel on A3, must be an integer from 1 to 48"),
+        ({"block_dim": 100_000}, "block_dim: blocks must be an integer from 1 to 65535"),
         ({"launches": 10**9}, "launches: a case may have at most"),
         ({"args": None, "steps": [{"barrier": True}] * 100_001}, "steps: a case may have at most"),
         ({"entry": "other"}, "entry: there is no kernel 'other'"),
