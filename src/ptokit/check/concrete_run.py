@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict, deque
 
 from ptokit.check.bounds import is_askew, is_outside, misplaced
-from ptokit.check.faults import Fault, Party, flag_name
+from ptokit.check.faults import Fault, flag_name
 from ptokit.check.order import Order
 from ptokit.check.rules import Machine, OverBudget
 from ptokit.check.skeleton import Assign, Branch, Loop, Read, Synchronise, Touch, Write
 from ptokit.check.terms import OVERFLOWED, Function, Term, Variable
 from ptokit.check.windows import Window
+from ptokit.findings.layout import Party
 from ptokit.target import PIPES
 
 TYPE_CHECKING = False

@@ -7,7 +7,7 @@ from ptokit.target import PIPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.check.faults import Party
+    from ptokit.findings.layout import Party
 
     Flag = tuple[str, str, int]  # source, destination, id
     Release = tuple[int, str]  # a buffer id, and the pipe that gave it back

@@ -12,12 +12,13 @@ from math import inf
 
 from ptokit.check.bounds import misplaced
 from ptokit.check.facts import Facts, Undecided
-from ptokit.check.faults import Fault, Party, flag_name
+from ptokit.check.faults import Fault, flag_name
 from ptokit.check.order import Order
 from ptokit.check.rules import Machine
 from ptokit.check.skeleton import Assign, Branch, Congruent, Loop, Read, Synchronise, Touch
 from ptokit.check.terms import Term, Variable, term
 from ptokit.check.windows import Window
+from ptokit.findings.layout import Party
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ptokit.check.access_bits import Ledger, packed, without
-from ptokit.check.faults import Fault, Party, flag_name
+from ptokit.check.faults import Fault, flag_name
 from ptokit.check.hazards import conflict, is_long_vector, verdict
+from ptokit.findings.layout import Party
 from ptokit.ops.families.buffer_ids import BUFFER_IDS
 from ptokit.target import DISPUTED, EVENT_IDS
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ptokit.board.fault import Fault
+from ptokit.board.machine.journal import CoreParty
 from ptokit.board.memory.spaces import Placement, View
 from ptokit.findings.finding import device_code
 from ptokit.ops.contract import Call
@@ -45,6 +46,6 @@ def breach_fault(op: Op, target: Target, breach: Breach) -> Fault:
 def report_breach(core: Core, op: Op, breach: Breach) -> None:
     """Also for a limit that depends on data or on an earlier op, which only a meaning can judge."""
     steps = op.decl.steps(op, core.target)
-    party = core.scalar.party(op)._replace(pipe=steps[0].pipe if steps else "S")
+    party = CoreParty(op, core, steps[0].pipe if steps else "S", core.scalar.trips)
     code = device_code(_LOOKS_LIKE[breach.outcome], core.kind == "vector" and not core.launch.mixed)
     core.journal.add("library-limit", [party], f"{op.name} {breach.describe(core.target)}", breach.fix, code)

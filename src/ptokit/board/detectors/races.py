@@ -1,4 +1,4 @@
-"""Judges two accesses that overlap with nothing known to order them."""
+"""Reports two accesses that overlap with nothing known to order them: as a race, or as a fault of the scalar cache."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING
 from ptokit.board.machine.journal import CoreParty, fix_between_tasks
 from ptokit.board.order.clock import CACHE, ISSUED, NEVER
 from ptokit.board.order.trips import Trips
-from ptokit.target import CACHE_LINE, DISPUTED, LARGE_MATMUL_BOXES, LONG_VECTOR_REPEATS, REPEAT_BYTES
+from ptokit.findings.hazards import (
+    are_like_updates,
+    describe_access,
+    describe_place,
+    disputed_rule,
+    fix_within_core,
+    race_headline,
+)
+from ptokit.target import CACHE_LINE, DISPUTED
 
 if TYPE_CHECKING:
     from ptokit.board.memory.access import MemoryAccess
     from ptokit.board.memory.scalar_history import ScalarAccess
     from ptokit.board.memory.spaces import Memory
-
-_ACC_BOX_BYTES = 1024
-_HAZARDS = {
-    (True, False): "a read may come before the write that it needs",
-    (False, True): "a write may overtake a read",
-    (True, True): "two writes may land in either order",
-}
 
 
 def classify(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> None:
@@ -27,12 +28,19 @@ def classify(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> None:
     one_pipe = earlier.pipe is now.pipe
     if one_pipe and (earlier.count == now.count or now.pipe.name in core.target.ordered_pipes):
         return
-    if rule := _disputed(earlier, now, memory):
+    pipe, chained_bytes = None, 0
+    if one_pipe:
+        pipe, region = now.pipe.name, now.region
+        # A step's reads are recorded before its writes.
+        read = memory.history.cell(region).reads.get(now.pipe.physical) if now.writes else now
+        if read and (read.pipe, read.count) == (now.pipe, now.count) and earlier.region is region:
+            chained_bytes = region.size
+    if rule := disputed_rule(earlier, now, pipe, chained_bytes, lambda: _carried(earlier.trips, now.trips)):
         if core.strict:
             core.journal.add("disputed", [party_of(now), party_of(earlier)], DISPUTED[rule], _fix(earlier, now))
     elif earlier.lane == CACHE and _issued_before(earlier, now):
         (report_shared_line if now.writes else _report_unflushed)(earlier, now, memory)
-    elif earlier.use.mode != now.use.mode or now.use.mode not in ("atomic", "signal"):
+    elif not are_like_updates(earlier, now):
         _report_race(earlier, now, memory)
 
 
@@ -43,33 +51,12 @@ def are_twins(a: MemoryAccess, b: MemoryAccess) -> bool:
 
 
 def party_of(access: MemoryAccess) -> CoreParty:
-    value = access.op.get(access.use.role)
-    does = f"{'writes' if access.writes else 'reads'} {value or 'hidden scratch'}, {access.region}"
+    does = f"{describe_access(access.op, access)}, {access.region}"
     return CoreParty(access.op, access.pipe.core, access.pipe.name, access.trips, does)
 
 
 def _issued_before(first: MemoryAccess, then: MemoryAccess) -> bool:
     return then.pipe.clock.knows(first.core, ISSUED, first.epoch)
-
-
-def _disputed(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> str | None:
-    if not (earlier.writes or now.writes):
-        return "acc-reads"
-    if not (earlier.pipe is now.pipe and earlier.writes):
-        return None
-    if now.writes and earlier.use.mode == now.use.mode == "atomic":
-        return "atomic-atomic"
-    if now.writes and now.pipe.name == "MTE2":
-        return "load-load"
-    own_read = memory.history.cell(now.region).reads.get(now.pipe.physical)
-    consumes = not now.writes or (own_read is not None and (own_read.pipe, own_read.count) == (now.pipe, now.count))
-    if not consumes or earlier.region is not now.region or "scratch" in (earlier.use.mode, now.use.mode):
-        return None
-    size = now.region.size
-    if now.pipe.name == "M" and size >= LARGE_MATMUL_BOXES * _ACC_BOX_BYTES:
-        return "large-matmul"
-    long = size > (LONG_VECTOR_REPEATS - 1) * REPEAT_BYTES
-    return "long-vector" if now.pipe.name == "V" and long and not _carried(earlier.trips, now.trips) else None
 
 
 def _carried(earlier: Trips, now: Trips) -> bool:
@@ -86,18 +73,22 @@ def _carried(earlier: Trips, now: Trips) -> bool:
 
 def _report_race(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> None:
     parties = [party_of(now), party_of(earlier)]
-    hazard, fix = _HAZARDS[earlier.writes, now.writes], _fix(earlier, now)
+    hazard, fix = race_headline(earlier, now), _fix(earlier, now)
     for first, then in (earlier, now), (now, earlier):
         if signal := _overtaking_signal(first, then):
             what = "data" if first.writes else "read"
-            hazard = f"a {'notify' if 'notify' in signal.op.name else 'signal'} overtakes its {what}"
+            hazard = f"a {'notify' if signal.op.decl.signal == 'notify' else 'signal'} overtakes its {what}"
             fix = (
                 f"put pto.fence.barrier_all between line {first.op.location.line} and line {signal.op.location.line}, "
                 f"so that pipe {first.pipe.name} has finished before the signal leaves"
             )
             parties.append(signal)
             break
-    now.pipe.core.journal.add("race", parties, lambda: f"{hazard}, at {_shared(earlier, now, memory)}", fix)
+
+    def headline() -> str:
+        return f"{hazard}, {describe_place(earlier.region.first_shared(now.region), memory.name)}"
+
+    now.pipe.core.journal.add("race", parties, headline, fix)
 
 
 def _overtaking_signal(first: MemoryAccess, then: MemoryAccess) -> CoreParty | None:
@@ -108,22 +99,12 @@ def _overtaking_signal(first: MemoryAccess, then: MemoryAccess) -> CoreParty | N
     return min(later, key=lambda signal: signal[0])[1] if later else None
 
 
-def _shared(a: MemoryAccess, b: MemoryAccess, memory: Memory) -> str:
-    shared = a.region.first_shared(b.region)
-    assert shared is not None
-    return f"bytes {shared.start} to {shared.stop - 1} of {memory.name}"
-
-
 def _fix(earlier: MemoryAccess, now: MemoryAccess) -> str:
-    source, destination = earlier.pipe.name, now.pipe.name
     if fix := fix_between_tasks(earlier.pipe.core, now.pipe.core):
         return fix
     if earlier.core != now.core:
         return "give each core bytes of its own, or order the two with a fence and a signal, or with syncall"
-    if source == destination:
-        return f"put pto.barrier <PIPE_{source}> between them"
-    first, then = earlier.op.location.line, now.op.location.line
-    return f"set a flag from PIPE_{source} to PIPE_{destination} after line {first}, and wait for it before line {then}"
+    return fix_within_core(party_of(earlier), party_of(now))
 
 
 def _line(access: MemoryAccess, memory: Memory) -> str:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ptokit.board.machine.journal import CoreParty
 from ptokit.ops.structure import enclosing_function
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
     from ptokit.board.machine.core import Core, Pipe
-    from ptokit.board.machine.journal import CoreParty
     from ptokit.board.machine.scheduler import Machine
     from ptokit.board.order.channel import Channel
     from ptokit.ir.nodes import Op
@@ -88,7 +88,7 @@ def behind(others: Iterable[Stall], supplies: Callable[[Op], bool], fix: str) ->
     for other in others:
         if op := other.holds_back(supplies):
             text = f"{op.name} at line {op.location.line} is not reached"
-            return StallCause(text, fix, [other.pipe.party(op, "is not reached")._replace(trips=None)], other)
+            return StallCause(text, fix, [CoreParty(op, other.core, other.pipe.name, None, "is not reached")], other)
     return None
 
 

@@ -1,13 +1,13 @@
-"""Collects a run's findings, folding repeats, and words the parts that every message has."""
+"""Collects a run's findings, and adds what only a run knows: the core, the task, the trip and the device's error."""
 
 from __future__ import annotations
 
-from textwrap import indent
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ptokit.board.fault import Fault
 from ptokit.board.order.trips import Trips, loop_indices
 from ptokit.findings.finding import CODE_NAMES, Finding, device_code
+from ptokit.findings.layout import Party, compose
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -25,26 +25,22 @@ _AGENT_FIXES = {
 }
 
 
-class CoreParty(NamedTuple):
-    """An op that has a part in a finding, and what it `does` there."""
+class CoreParty(Party):
+    """A party in a run on the board, where its core and the trips of its loops are known."""
 
-    op: Op
-    core: Core
-    pipe: str
-    trips: Trips
-    does: str = ""
+    __slots__ = ("core", "trips")
 
-    def __str__(self) -> str:
-        location = self.op.location
-        loops = f", in {', '.join(loop_indices(self.trips))}" if self.trips else ""
-        who = str(self.core) if self.core.kind in _AGENT_FIXES else f"pipe {self.pipe} of {self.core}"
+    def __init__(self, op: Op, core: Core, pipe: str, trips: Trips, does: str = "") -> None:
+        self.op, self.core, self.pipe, self.trips, self.does, self.moment = op, core, pipe, trips, does, None
+
+    @property
+    def whereabouts(self) -> str:
+        parts = [str(self.core) if self.core.kind in _AGENT_FIXES else f"pipe {self.pipe} of {self.core}"]
         if label := self.core.task.label:
-            who = f"{who}, in {label}"
-        lines = [f"{location}: {self.op.name} {self.does}".rstrip() + f" ({who}{loops})"]
-        lines.append(indent(location.excerpt(), "  "))
-        if location.origin:
-            lines.append(f"  generated from {location.origin}")
-        return "\n".join(lines)
+            parts.append(f"in {label}")
+        if self.trips:
+            parts.append(f"in {', '.join(loop_indices(self.trips))}")
+        return ", ".join(parts)
 
 
 def fix_between_tasks(one: Core, other: Core) -> str:
@@ -56,6 +52,8 @@ def fix_between_tasks(one: Core, other: Core) -> str:
 
 
 class Journal:
+    """The findings of one run. `failed` says that one of them is an error."""
+
     def __init__(self) -> None:
         self.findings: dict[tuple[object, ...], Finding] = {}
         self.failed = False
@@ -78,23 +76,18 @@ class Journal:
         if key in self.findings:
             self.findings[key].count += 1
             return
-        lines = [headline if isinstance(headline, str) else headline()]
-        lines += [indent(str(party), "  ") for party in parties]
         agents = [party.core.kind for party in parties if party.core.kind in _AGENT_FIXES]
         if agents and (agents[0] != HOST or not fix_between_tasks(parties[0].core, parties[-1].core)):
             fix = _AGENT_FIXES[agents[0]]
-        if fix:
-            lines.append(f"  fix: {fix}")
         core = parties[0].core
         if code is None:
             code = device_code(kind, vector_only=core.kind == "vector" and not core.launch.mixed)
         symptom = f"likely error {code} ({CODE_NAMES[code]})" if code else "no error code; results may be wrong"
-        lines.append(f"  on a device: {symptom}")
-        locations = [party.op.location for party in parties]
-        finding = self.findings[key] = Finding(kind, "\n".join(lines), locations, code or None)
+        text = headline if isinstance(headline, str) else headline()
+        finding = self.findings[key] = compose(kind, text, parties, {"fix": fix, "on a device": symptom}, code or None)
         finding.severity = severity or finding.severity
         self.failed |= finding.severity == "error"
 
 
 def report_fault(core: Core, op: Op, fault: Fault, pipe: str = "S") -> None:
-    core.journal.add(fault.kind, [core.scalar.party(op)._replace(pipe=pipe)], fault.message, fault.fix, fault.code)
+    core.journal.add(fault.kind, [CoreParty(op, core, pipe, core.scalar.trips)], fault.message, fault.fix, fault.code)

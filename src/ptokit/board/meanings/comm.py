@@ -8,6 +8,7 @@ from ptokit.board.issue.computation import Computation
 from ptokit.board.issue.registry import Function, acts
 from ptokit.board.issue.step import BoundStep
 from ptokit.board.machine.core import Core, Wait, Waiting
+from ptokit.board.machine.journal import CoreParty
 from ptokit.board.machine.signals import Condition, Poll, Signal
 from ptokit.board.order.clock import SCALAR
 from ptokit.ir.attributes import wrap
@@ -97,8 +98,10 @@ def _pass(core: Core, poll: Poll, read: BoundStep) -> None:
             core.scalar.learn(token)
         if stale:
             parties = [core.scalar.party(poll.op, f"wants {poll.condition}")]
-            if stale.notify:
-                parties.append(stale.notify._replace(does=f"{stale.notify.does}, in the earlier launch"))
+            if sent := stale.notify:
+                parties.append(
+                    CoreParty(sent.op, sent.core, sent.pipe, sent.trips, f"{sent.does}, in the earlier launch")
+                )
             core.journal.add(
                 "stale-signal",
                 parties,

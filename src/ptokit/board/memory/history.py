@@ -15,6 +15,7 @@ from ptokit.board.memory.access import MemoryAccess
 from ptokit.board.memory.region_index import RegionIndex
 from ptokit.board.memory.scalar_history import ScalarHistory
 from ptokit.board.order.clock import CORE_BITS, ISSUED, NOTHING
+from ptokit.findings.hazards import UPDATES
 from ptokit.ops.regions import Region
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from ptokit.ops.steps import Use
 
 _CROWD = 16  # overlapping cells, past which a new one takes over their bytes
-_UPDATES = ("atomic", "signal")  # the modes of write that do not race with their own kind
 
 
 class TileAccess(MemoryAccess):
@@ -150,14 +150,14 @@ class RegionLog:
             self.reads.clear()
             self.writes.clear()
         # An update must not hide the plain write under it from other cores' updates.
-        key = (visit.pipe.physical, visit.use.mode) if visit.use.mode in _UPDATES else visit.pipe.physical
+        key = (visit.pipe.physical, visit.use.mode) if visit.use.mode in UPDATES else visit.pipe.physical
         if self.history.is_shared:
             self._make_way(self.writes, key, visit)
         self.writes[key] = visit
 
     def forget(self, pipe: Pipe) -> None:
         for visits in self.reads, self.writes:
-            for key in pipe, pipe.physical, *[(pipe.physical, mode) for mode in _UPDATES]:
+            for key in pipe, pipe.physical, *[(pipe.physical, mode) for mode in UPDATES]:
                 if key in visits and visits[key].pipe is pipe:
                     del visits[key]
         self._leave_indices()
@@ -169,7 +169,7 @@ class RegionLog:
         pipe.cells[self] = None
         if old and not pipe.clock.knows(old.core, old.lane, old.count):
             history, mode = self.history, old.use.mode
-            if old.writes and mode in _UPDATES:
+            if old.writes and mode in UPDATES:
                 history = history.updates.get(mode) or history.updates.setdefault(mode, AccessHistory(is_shared=True))
             history.cell(self.region).keep(old)
 
@@ -210,7 +210,7 @@ class RegionLog:
                 continue
             for key, old in list(visits.items()):
                 is_followed = old.pipe is visit.pipe or visit.pipe.clock.knows(old.core, old.lane, old.count)
-                if is_followed and old.use.mode not in _UPDATES:
+                if is_followed and old.use.mode not in UPDATES:
                     del visits[key]
                     for region in rest:
                         self.history.cell(region).keep(old)
