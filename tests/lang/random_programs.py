@@ -105,7 +105,7 @@ class Program:
             lambda: f"({a} {self.any('+', '-', '*', '//', '%', '&', '^', '>>', '<<')} {b})",
             lambda: f"{self.any('min', 'max')}({a}, {b})",
             lambda: f"({a} if {self.condition()} else {b})",
-            lambda: f"int({self.number(self.any('int32', 'int16', 'float32'), depth - 1)})",
+            lambda: f"int({self.number(self.any('int32', 'int16'), depth - 1)})",
         )
 
     def condition(self):

@@ -9,6 +9,7 @@ import ptokit
 import ptokit.lang as pl
 
 pytestmark = pytest.mark.parametrize("arch", ["a3", "a5"])
+RANDOM = np.random.default_rng(0)
 PLAIN = SimpleNamespace(
     zeros=lambda shape: np.zeros(shape, np.float32),
     empty=lambda shape: np.full(shape, np.nan, np.float32),
@@ -309,6 +310,7 @@ def list_extended_in_a_branch(m, x, y, n):
         (product_changed_after_it_was_added, "change a copy of it"),
         (list_changed_by_a_helper, "cannot change a list"),
         (list_extended_in_a_branch, "cannot change a list"),
+        (lambda m, x, y, n: put(y, np.random.default_rng(0).random() if n else RANDOM.random()), "change a Generator"),
         (lambda m, x, y, n: put(y, isinstance(n, int)), "type of a run-time int is not known"),
         (lambda m, x, y, n: put(y, isinstance(x[0, 0], np.float32 | str)), "is not known"),
         (lambda m, x, y, n: put(y, type(n) is int), r"type\(\) cannot tell"),
@@ -316,6 +318,7 @@ def list_extended_in_a_branch(m, x, y, n):
         (lambda m, x, y, n: put(y, hasattr(x, "size")), "although NumPy's would"),
         (lambda m, x, y, n: put(y, ~(n > 0)), "write 'not'"),
         (lambda m, x, y, n: put(y[n > 0], 1), "boolean index"),
+        (lambda m, x, y, n: put(y[2:2][-1], 1), "the index -1 is outside a dimension of 0"),
         (lambda m, x, y, n: put(y, x[2:2].max()), "no max of nothing"),
     ],
     ids=by_line,

@@ -1,5 +1,7 @@
 """Conversions, and arithmetic at the edge of a type, give NumPy's values or an error."""
 
+from functools import partial
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -85,6 +87,24 @@ def test_small_integers_reduce_without_overflow(dtype, axis, arch):
     assert result(lambda x, n: x[0, :2].prod(), x // 2 + 1, np.int32, arch, shape=1) == (x // 2 + 1)[0, :2].prod()
 
 
+@pytest.mark.parametrize("dtype", INTEGERS[:6])
+def test_arithmetic_wraps_and_keeps_the_order_of_its_type(dtype, arch):
+    x = np.resize(edges(dtype), (9, 40))
+    arithmetic = [
+        lambda m, x, n: x * x[0] - x * n + 1,
+        lambda m, x, n: 100 - abs(x) - (-x),
+        lambda m, x, n: m.maximum(x, x[:, :1]) + m.minimum(x, n) + m.maximum(x, 100),
+    ]
+    searches = [
+        lambda m, x, n: m.where((x > x[0]) | (x <= n), x, 0),
+        lambda m, x, n: m.where(x == x.max(axis=1, keepdims=True), x.min(axis=0), x),
+        lambda m, x, n: x.argmax(axis=0) + 100 * x.argmin(axis=1, keepdims=True),
+    ]
+    for function in searches if arch == "a3" and x.itemsize == 1 else arithmetic + searches:
+        got = result(partial(function, pl), x, np.int32, arch, 7)
+        np.testing.assert_array_equal(got, function(np, x, 7).astype(np.int32))
+
+
 BIG, SMALL = np.full((2, 8), 2**30, np.int32), np.full((2, 8), 100, np.int16)
 
 
@@ -127,6 +147,8 @@ def test_a_number_must_fit_the_element_that_it_is_assigned_to(arch):
             result(lambda x, n: n, x, np.int16, arch, too_large)
     with pytest.raises(ptokit.CompileError, match="ui32 cannot hold -1"):
         result(lambda x, n: pl.where(x > -1, 1, 2), x.astype(np.uint32), np.int32, arch)
+    with pytest.raises(ptokit.KernelError, match="ui16 cannot hold -1"):
+        result(lambda x, n: x + n, x.astype(np.uint16), np.int32, arch, -1)
     assert result(lambda x, n: x[0] + 1, np.full(1, 32767, np.int16), np.int16, arch) == -32768
     assert result(lambda x, n: x & 0xFF00, np.full(1, -1, np.int16), np.int16, arch) == -256
 

@@ -105,7 +105,8 @@ class Array:
         return total / (prod(self._shape) if axis is None else self._shape[axis])
 
     def __neg__(self) -> Any:
-        return unary("neg", self)
+        has_op = self._element.is_float or self._element.name in ("i16", "i32")
+        return unary("neg", self) if has_op else 0 - self
 
     def __pos__(self) -> Any:
         return self.copy()
@@ -136,7 +137,7 @@ class Array:
         element = self._element if are_fp8 else common_element(self, other)
         problem = f"the shapes {show(self._shape)} and {show(other._shape)} do not match for '@'"
         depth = meet(self._shape[1], other._shape[0], (self._is_tile, other._is_tile), problem)
-        return tiles.Product((self._shape[0], other._shape[1]), self._factor(), other._factor(), depth, element)
+        return deferred.Product((self._shape[0], other._shape[1]), self._factor(), other._factor(), depth, element)
 
     def astype(self, dtype: Any) -> Any:
         element = element_of(dtype)
@@ -154,7 +155,7 @@ class Array:
 
     def __getitem__(self, index: Any) -> Any:
         part = self._part(index)
-        return part if part._shape else part._number()
+        return part if part._shape else part._as_number()
 
     def __setitem__(self, index: Any, value: Any) -> None:
         part = self._part(index)
@@ -188,7 +189,7 @@ class Array:
     def _get(self) -> Scalar:
         return self._read().get(0, 0)
 
-    def _number(self) -> Scalar:
+    def _as_number(self) -> Scalar:
         """Its only element."""
         number = self._get()
         return (
@@ -310,7 +311,7 @@ def _reduce(name: str, x: Array, axis: int | None, keepdims: bool) -> Any:
     shape = tuple(1 if i in axes else size for i, size in enumerate(x._shape) if keepdims or i not in axes)
     is_wide = x._is_wide if name in ("max", "min") or not plane.element.is_integer else True
     result = tiles.Tile(shape, plane.element, plane)._widened(is_wide)
-    return result if shape else result._number()
+    return result if shape else result._as_number()
 
 
-from ptokit.lang import masks, tiles  # noqa: E402  (they build on what is above)
+from ptokit.lang import deferred, masks, tiles  # noqa: E402  (they build on what is above)

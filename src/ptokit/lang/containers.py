@@ -16,12 +16,17 @@ from ptokit.lang.outside import snapshot
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
 
-_CONTAINERS = list, dict, set, deque, bytearray, np.ndarray, Iterator
+_CONTAINERS = list, dict, set, deque, bytearray, np.ndarray
 
 
 def _is_changeable(value: object) -> bool:
     is_authors = hasattr(value, "__dict__") and not type(value).__module__.startswith(("ptokit.", "builtins", "numpy"))
-    return is_authors or isinstance(value, _CONTAINERS)
+    return is_authors or isinstance(value, _CONTAINERS) or _advances(value)
+
+
+def _advances(value: object) -> bool:
+    """Whether each use moves it on: an iterator, or a source of random numbers."""
+    return isinstance(value, Iterator) or type(value).__module__.startswith(("random", "numpy.random"))
 
 
 def made_here(value: Any) -> Any:
@@ -32,8 +37,8 @@ def made_here(value: Any) -> Any:
 
 
 def _contents(value: Any) -> Any:
-    if isinstance(value, Iterator):
-        return object()  # to pass one on is to advance it
+    if _advances(value):
+        return object()
     if isinstance(value, deque | bytearray):
         value = list(value)
     return snapshot([value, getattr(value, "__dict__", None)], [])

@@ -43,6 +43,13 @@ def as_bytes(halves: Plane, element: ScalarType) -> Plane:
     return _cast(halves, _signed(8)).as_bits_of(element)
 
 
+def with_other_sign(source: Plane) -> Plane:
+    """Unsigned integers as signed ones in the same order, or the reverse, for an op that takes only one kind."""
+    bits = source.element.bits
+    moved = _with("tadds", source.as_bits_of(_signed(bits)), -(1 << bits - 1))
+    return moved if _is_unsigned(source) else moved.as_bits_of(SCALARS[f"ui{bits}"])
+
+
 def _cast(source: Plane, element: ScalarType) -> Plane:
     """One instruction."""
     if element is source.element:

@@ -11,12 +11,13 @@ from ptokit.lang import gathering, planes, scalars
 from ptokit.lang.arithmetic import common_type, with_type
 from ptokit.lang.arrays import Array, elementwise, fitted_shape, unary
 from ptokit.lang.checks import INT64, expect, expect_to_fit, expect_within
+from ptokit.lang.deferred import Filled
 from ptokit.lang.elements import element_of
 from ptokit.lang.scalars import Scalar, from_value, integer, kind_of, to_value
 from ptokit.lang.shapes import Shape, as_shape, most, show
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Tensor
-from ptokit.lang.tiles import Filled, Tile
+from ptokit.lang.tiles import Tile
 from ptokit.lang.trace import current
 
 

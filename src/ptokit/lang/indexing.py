@@ -59,11 +59,12 @@ def _index(item: Any, extent: Size) -> Size:
     if is_number(item) and kind_of(item) is I1:
         raise Refusal("NumPy takes a boolean index as a mask, which a kernel cannot; write int(...) for a position")
     given = integer(item, "an index")
-    position: Size = extent + given if _from_end(given, extent) else given
-    if isinstance(given, Scalar) and position is given:
+    from_end = _from_end(given, extent)
+    position: Size = extent + given if from_end else given
+    if not from_end:
         expect(given >= 0, "out_of_bounds", f"this index {_NEGATIVE}", given)
     if not same(extent, UNBOUNDED):
-        holds = position < extent if position is given else position >= 0
+        holds = position >= 0 if from_end else position < extent
         expect(holds, "out_of_bounds", "the index {} is outside a dimension of {}", given, extent)
     return position
 

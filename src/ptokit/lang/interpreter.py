@@ -3,28 +3,23 @@
 from __future__ import annotations
 
 import ast
-import builtins
 from collections import ChainMap
 from collections.abc import Sequence
 from functools import partial
-from inspect import Parameter, Signature, getattr_static, signature
+from inspect import Parameter, Signature, signature
 from operator import getitem
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ptokit.ir.diagnostics import Source
 from ptokit.ir.types import I1
-from ptokit.lang import functions, variables
+from ptokit.lang import calls, functions, variables
 from ptokit.lang.arrays import Array
 from ptokit.lang.checks import expect
-from ptokit.lang.containers import changing_only_own, made_here
 from ptokit.lang.expressions import Expressions, apply, unsupported
 from ptokit.lang.flow import open_loop, require
-from ptokit.lang.masks import Mask
 from ptokit.lang.merging import Carried, Unavailable
-from ptokit.lang.natives import BUILTINS, Range
+from ptokit.lang.natives import Range
 from ptokit.lang.outside import Names, is_fixed
 from ptokit.lang.rotation import Rotation
 from ptokit.lang.scalars import Scalar, bounds, form, to_value
@@ -85,55 +80,12 @@ def _read(function: FunctionType) -> Function | None:
     return inlined(function)
 
 
-def _is_ours(value: object) -> bool:
-    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-    return isinstance(name, str) and name.startswith(str(__package__))
-
-
-def _is_traced(value: object) -> bool:
-    if isinstance(value, tuple | list | dict):
-        return any(map(_is_traced, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Scalar | Array | Mask)
-
-
-def _instead_of(name: str) -> str:
-    if hasattr(Array, name):
-        return f"the method x.{name}()"
-    return f"pl.{name}" if hasattr(functions, name) else "an operator or a function of ptokit.lang"
-
-
 class Frame(Expressions):
     needed: dict[ast.stmt, set[str]]
     in_unrolled_loop = False
 
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-        """A function is inlined if it is given a run-time value, or if its module uses the language."""
-        if function is builtins.range:
-            return Range(*arguments, **keywords)
-        if isinstance(function, partial):
-            return self.call(function.func, [*function.args, *arguments], function.keywords | keywords)
-        if _is_ours(type(function)) and hasattr(function, "_inlined"):
-            function = _read(function._function) or function._inlined
-        elif isinstance(method := getattr_static(type(function), "__call__", None), FunctionType):
-            function = function if _is_ours(method) else MethodType(method, function)
-        if isinstance(function, MethodType) and not _is_ours(function):
-            function, arguments = function.__func__, [function.__self__, *arguments]
-        given = [*arguments, *keywords.values()]
-        traced = _is_traced(given)
-        if traced and getattr(np, name := getattr(function, "__name__", ""), None) is function:
-            raise Refusal(f"NumPy's {name} cannot run on the chip; use {_instead_of(name)}")
-        if isinstance(function, FunctionType) and not _is_ours(function):
-            if traced or any(map(_is_ours, function.__globals__.values())):
-                function = _read(function) or function
-        elif traced:
-            function = next((ours for theirs, ours in BUILTINS.items() if function is theirs), function)
-        if isinstance(function, Function) or _is_ours(getattr(function, "func", function)):
-            return function(*arguments, **keywords)
-        if traced:  # as for map, whose function is then given run-time values
-            arguments = [(isinstance(x, FunctionType) and not _is_ours(x) and _read(x)) or x for x in arguments]
-        current().outside.calling(function, given)
-        with changing_only_own([getattr(function, "__self__", None), *given]):
-            return made_here(function(*arguments, **keywords))
+        return calls.call(function, arguments, keywords, _read)
 
     def closure(self, node: ast.FunctionDef | ast.Lambda) -> Function:
         given, empty = node.args, Parameter.empty

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ptokit.ir.types import F32, I32
-from ptokit.lang import arrays, scalars, tiles
+from ptokit.lang import arrays, deferred, scalars, tiles
 from ptokit.lang.arithmetic import common_type, with_type
 from ptokit.lang.checks import expect_within
 from ptokit.lang.scalars import Scalar, kind_of, truth
@@ -83,7 +83,7 @@ def where(condition: Any, a: Any, b: Any) -> Any:
         return with_type(chosen, common_type(a, b)) if isinstance(chosen, Scalar) else chosen
     shape = arrays.common_shape(a, b)
     if not isinstance(condition, Mask):
-        condition = tiles.Filled(shape, F32, scalars.select(truth(condition), 1.0, 0.0)) == 1
+        condition = deferred.Filled(shape, F32, scalars.select(truth(condition), 1.0, 0.0)) == 1
     shape = broadcast(condition._shape, shape, (True, any(getattr(x, "_is_tile", False) for x in (a, b))))
     if has_array:
         a, b = _promoted(a, b), _promoted(b, a)

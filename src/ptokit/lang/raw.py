@@ -11,12 +11,13 @@ from ptokit.ir.signature import Slot
 from ptokit.ir.types import F32, I32, INDEX, SCALARS, ScalarType, ShapedType, Type, intern
 from ptokit.lang import transfers
 from ptokit.lang.arrays import Array
+from ptokit.lang.deferred import Filled
 from ptokit.lang.elements import element_of
 from ptokit.lang.scalars import from_value, is_number, kind_of, to_value
 from ptokit.lang.shapes import is_one, same_shape
 from ptokit.lang.source import Refusal
 from ptokit.lang.tensors import Tensor
-from ptokit.lang.tiles import Filled, Relabelled, Tile
+from ptokit.lang.tiles import Relabelled, Tile
 from ptokit.lang.trace import current
 from ptokit.ops.declaration import Decl
 from ptokit.ops.registry import lookup

@@ -5,12 +5,13 @@ from __future__ import annotations
 from ptokit.ir.types import F32, I32
 from ptokit.lang import planes
 from ptokit.lang.checks import all_of, expect, expect_within, range_of
-from ptokit.lang.conversions import convert
+from ptokit.lang.conversions import convert, with_other_sign
 from ptokit.lang.flow import when
 from ptokit.lang.planes import Plane, new, run
 from ptokit.lang.scalars import Size
 from ptokit.lang.shapes import Shape, is_one, most
 from ptokit.lang.source import Refusal
+from ptokit.lang.trace import current
 
 _IDENTITIES = {"sum": 0, "prod": 1}
 
@@ -32,10 +33,15 @@ def reduce(name: str, plane: Plane, shape: Shape, axes: list[int]) -> Plane:
             return planes.fill(new(plane.rows, plane.cols, I32), 0)
         if element.is_integer and element.bits < 32:
             plane = convert(plane, F32)
+        elif element.is_integer and current().target.is_a3:  # which searches only rows of signed integers exactly
+            plane = with_other_sign(plane) if element.kind == "unsigned" else plane
+            plane, along = planes.transpose(plane) if along == [0] else plane, [1]
     elif not long:
         return planes.copy(plane, planes.like(plane))
     elif element.is_integer and name not in _IDENTITIES and (element.bits < 16 or element.name == "ui16"):
         return convert(reduce(name, convert(plane, F32), shape, axes), element)
+    elif element.name == "ui32" and name not in _IDENTITIES:
+        return with_other_sign(reduce(name, with_other_sign(plane), shape, axes))
     for axis in along:  # the columns first, which is the cheaper way
         plane = _along(name, plane, axis)
     return plane

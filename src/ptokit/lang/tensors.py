@@ -9,6 +9,7 @@ from ptokit.ir.types import F32, PointerType, intern
 from ptokit.lang import planes, transfers
 from ptokit.lang.arrays import Array, plane_of, plane_sizes
 from ptokit.lang.checks import expect
+from ptokit.lang.deferred import Deferred
 from ptokit.lang.elements import element_of
 from ptokit.lang.flow import unless_empty, when
 from ptokit.lang.indexing import cuts
@@ -16,7 +17,7 @@ from ptokit.lang.planes import Plane
 from ptokit.lang.scalars import Scalar, Size, from_element, integer, to_value
 from ptokit.lang.shapes import Shape, as_matrix, as_shape, is_like, is_one, most
 from ptokit.lang.source import Refusal
-from ptokit.lang.tiles import Deferred, Tile, Window
+from ptokit.lang.tiles import Tile, Window
 from ptokit.lang.trace import current
 from ptokit.lang.transfers import SINGLE, Axis, Region, advance, element_at
 from ptokit.ops.layouts import MAX_RANK

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ptokit.ir.types import BLOCK_BYTES, F32, INDEX, SCALARS, ScalarType
+from ptokit.ir.attributes import wrap
+from ptokit.ir.types import BLOCK_BYTES, F32, I32, INDEX, SCALARS, ScalarType
 from ptokit.lang import planes
 from ptokit.lang.checks import expect_within, range_of
-from ptokit.lang.conversions import as_bytes, as_halves, convert
-from ptokit.lang.planes import Plane, like, new, run
-from ptokit.lang.scalars import Size, hidden, kind_of, to_value
+from ptokit.lang.conversions import as_bytes, as_halves, convert, with_other_sign
+from ptokit.lang.planes import Plane, like, new, number_for, run
+from ptokit.lang.scalars import Scalar, Size, hidden, kind_of, to_value
 from ptokit.lang.shapes import is_one
 from ptokit.lang.source import Refusal
 from ptokit.lang.trace import current
 from ptokit.numbers.dtypes import dtype_of
 from ptokit.target import REPEAT_BYTES
 
+_I16 = SCALARS["i16"]
 _COMMUTING = ("add", "mul", "max", "min", "and", "or", "xor")
 _BROADCASTING = ("add", "sub", "mul", "div", "max", "min")
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -53,10 +53,16 @@ def binary(name: str, a: Side, b: Side, dst: Plane) -> Plane:
     """`dst` may be `a`."""
     if name == "div" and dst.element.is_integer:  # the op would drop the fraction, which NumPy keeps
         raise Refusal(f"'/' needs floats, not {dst.element.name}; convert with astype, or use pl.op('tdiv', ...)")
+    is_a3 = current().target.is_a3
+    if name in _BROADCASTING and dst.element.name in ("ui16", "ui32") and is_a3:
+        return _as_signed(name, a, b, dst)
+    if name == "mul" and dst.element.name in ("i8", "ui8") and not is_a3:  # A5 adds bytes, but multiplies none
+        a, b = (_converted(side, dst.element, _I16) for side in (a, b))
+        return planes.copy(convert(binary(name, a, b, like(dst, _I16)), dst.element), dst)
     if name in _COMMUTING and not isinstance(a, Plane):
         a, b = b, a
     if name in ("and", "or", "xor") and type(b) is int and dst.element.is_integer and -1 <= b >> dst.element.bits <= 0:
-        b = np.array(b % 2**64, np.uint64).astype(dtype_of(dst.element))[()]  # a mask is its bits, whatever its sign
+        b = wrap(b, dst.element)  # a mask is its bits, whatever its sign
     if name == "div" and isinstance(b, Plane) and not isinstance(a, Plane | Spread):
         return run("tdivs", dst, a, b)
     a = in_full(a, dst.rows, dst.cols, dst.element)
@@ -67,9 +73,41 @@ def binary(name: str, a: Side, b: Side, dst: Plane) -> Plane:
     if b.repeats == "col":
         return run(f"trowexpand{name}", dst, a, b.line.upright())
     blocks = max(a.pitch, dst.pitch) * dst.element.bytes // BLOCK_BYTES
-    is_large = current().target.is_a3 and max(dst.type.rows, blocks) > _MAX_FIELD
+    is_large = is_a3 and max(dst.type.rows, blocks) > _MAX_FIELD
     # With no constant width in its type, the library takes it row by row, and not in one instruction.
     run(f"tcolexpand{name}", dst.resized(dst.rows, hidden(dst.cols)) if is_large else dst, a, b.line)
+    return dst
+
+
+def _changed(side: Side, change: Callable[[Plane], Plane]) -> Side:
+    return side._replace(line=change(side.line)) if isinstance(side, Spread) else change(side)
+
+
+def _converted(side: Side, own: ScalarType, element: ScalarType) -> Side:
+    """To a wider type. A number must still fit the narrower."""
+    if isinstance(side, Plane | Spread):
+        return _changed(side, lambda plane: convert(plane, element))
+    number_for(side, own)
+    return side
+
+
+def _signed(side: Side, element: ScalarType, keeps_order: bool) -> Side:
+    """An unsigned operand with the same bits, or else moved down by half of its range."""
+    signed = SCALARS[f"i{element.bits}"]
+    if isinstance(side, Plane | Spread):
+        return _changed(side, with_other_sign if keeps_order else lambda plane: plane.as_bits_of(signed))
+    number_for(side, element)
+    number = side if isinstance(side, Scalar) else int(side)
+    number -= 1 << element.bits - 1 if keeps_order else 0
+    return Scalar(to_value(number), dtype_of(signed)) if isinstance(number, Scalar) else wrap(number, signed)
+
+
+def _as_signed(name: str, a: Side, b: Side, dst: Plane) -> Plane:
+    """A3 has no unsigned arithmetic."""
+    orders, signed = name in ("max", "min"), dst.as_bits_of(SCALARS[f"i{dst.element.bits}"])
+    binary(name, _signed(a, dst.element, orders), _signed(b, dst.element, orders), signed)
+    if orders:
+        run("tadds", signed, signed, -(1 << dst.element.bits - 1))
     return dst
 
 
@@ -96,9 +134,9 @@ def compare(relation: str, a: Side, b: Side, rows: Size, cols: Size, element: Sc
         a, b, relation = b, a, _MIRRORED[relation]
     a = in_full(a, rows, cols, element)
     if element.is_integer and element.bits < 32 and current().target.is_a3:  # which has no such comparison
-        a, element = convert(a, F32), F32
-        if isinstance(b, Plane | Spread):
-            b = convert(b, F32) if isinstance(b, Plane) else b._replace(line=convert(b.line, F32))
+        a, b, element = convert(a, F32), _converted(b, element, F32), F32
+    elif element.name == "ui32" and current().target.is_a3:
+        a, b, element = with_other_sign(a), _signed(b, element, keeps_order=True), I32
     inverted = False
     if element.is_integer and current().target.is_a3:  # which tests integers only for equality
         if relation not in ("eq", "ne"):
