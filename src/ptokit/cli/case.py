@@ -46,8 +46,7 @@ def new(
 
     from ptokit.validate.infer.bare_kernel import BareKernel
     from ptokit.validate.infer.new_case import make_case
-    from ptokit.validate.infer.user_values import LaunchRequest
-    from ptokit.validate.load.kernels import CompileChoices, load_kernel
+    from ptokit.validate.load.kernels import CompileChoices, LaunchRequest, load_kernel
     from ptokit.validate.load.saving import destination, save_case
 
     path = destination(output, kernel, force)

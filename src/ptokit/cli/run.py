@@ -69,9 +69,8 @@ def run(
     """
     from ptokit.insight.timeline import MAX_EVENTS, perfetto
     from ptokit.validate.explain.inspection import Inspection, Questions
-    from ptokit.validate.infer.user_values import LaunchRequest
     from ptokit.validate.inputs import open_case
-    from ptokit.validate.load.kernels import CompileChoices
+    from ptokit.validate.load.kernels import CompileChoices, LaunchRequest
 
     request = LaunchRequest(arguments or (), entry or (), blocks, seed)
     loaded = open_case(path, CompileChoices(arch, level, insert_sync, strict), request)

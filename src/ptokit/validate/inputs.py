@@ -10,7 +10,7 @@ from ptokit.errors import InputError
 from ptokit.validate.load.kernels import CompileChoices, LoadedKernel, load_kernel
 
 if TYPE_CHECKING:
-    from ptokit.validate.infer.user_values import LaunchRequest
+    from ptokit.validate.load.kernels import LaunchRequest
     from ptokit.validate.load.loaded_case import LoadedCase
 
 

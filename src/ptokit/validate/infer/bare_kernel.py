@@ -22,8 +22,7 @@ from ptokit.validate.load.loaded_case import LoadedCase
 
 if TYPE_CHECKING:
     from ptokit.analysis.values import Bounds
-    from ptokit.validate.infer.user_values import LaunchRequest
-    from ptokit.validate.load.kernels import LoadedKernel
+    from ptokit.validate.load.kernels import LaunchRequest, LoadedKernel
 
 
 class BareKernel:

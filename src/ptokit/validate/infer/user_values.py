@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ptokit.cases.arrays import read_npy, typed
@@ -20,16 +19,6 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
     from ptokit.validate.infer.parameter_use import Parameter
     from ptokit.validate.load.kernels import LoadedKernel
-
-
-@dataclass(frozen=True)
-class LaunchRequest:
-    """What the user says of a launch. An argument is `VALUE` or `NAME=VALUE`."""
-
-    arguments: Sequence[str] = ()
-    entry: Sequence[str] = ()
-    blocks: int | None = None
-    seed: int = 0
 
 
 class Unlaunchable(InputError):

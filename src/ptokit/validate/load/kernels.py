@@ -30,6 +30,16 @@ class CompileChoices:
     strict: bool = False
 
 
+@dataclass(frozen=True)
+class LaunchRequest:
+    """What the user says of a launch. An argument is `VALUE` or `NAME=VALUE`."""
+
+    arguments: Sequence[str] = ()
+    entry: Sequence[str] = ()
+    blocks: int | None = None
+    seed: int = 0
+
+
 @dataclass
 class LoadedKernel:
     """A compiled kernel, with its name and source. `assumed` says, a phrase each, what nobody chose."""

@@ -24,8 +24,8 @@ from ptokit.validate.backends import Backend, make_backend
 from ptokit.validate.backends.processes import CommandFailure
 from ptokit.validate.infer.bare_kernel import BareKernel
 from ptokit.validate.infer.search import search_guesses, take_goldens
-from ptokit.validate.infer.user_values import LaunchRequest, Unlaunchable
-from ptokit.validate.load.kernels import load_kernel
+from ptokit.validate.infer.user_values import Unlaunchable
+from ptokit.validate.load.kernels import LaunchRequest, load_kernel
 from ptokit.validate.load.loaded_case import LoadedCase, compile_kernels, with_arrays
 from ptokit.validate.on_board import Outcome, execute, vacuity
 from ptokit.validate.result import BUILT, FAIL, HARNESS, INFRASTRUCTURE, KERNEL, OK, SKIP, Result
