@@ -128,6 +128,11 @@ BIG, SMALL = np.full((2, 8), 2**30, np.int32), np.full((2, 8), 100, np.int16)
         (lambda x, n: 3 << n, BIG, 62, (BIG, 61), "have 64 bits"),
         (lambda x, n: 3 >> n, BIG, -1, (BIG, 1), "a count from 0 to 63"),
         (lambda x, n: int(n / 2) % 2, BIG, 2**25 + 2, (BIG, 2**20 + 2), "has lost some"),
+        (lambda x, n: n // -1, BIG, -(2**63), (BIG, -(2**62)), "have 64 bits"),
+        (lambda x, n: 1 / n, BIG, 0, (BIG, 4), "divides by zero"),
+        (lambda x, n: n * n / n, BIG, 1e30, (BIG, 1e10), "floats have 32 bits"),
+        (lambda x, n: pl.where(x > 0, x, 0.0) * n, BIG, 2, (BIG, 1), "in a wider type"),
+        (lambda x, n: pl.arange(8) * n, BIG, 2**29, (BIG, 2**28), "in a wider type"),
         (lambda x, n: 7 % n, BIG, 0, (BIG, -2), "divided by zero"),
     ],
 )
@@ -136,6 +141,7 @@ def test_an_overflow_is_an_error(function, x, n, harmless, message, arch, monkey
         result(function, x, np.float32, arch, n)
     got = result(function, harmless[0], np.float32, arch, harmless[1])
     monkeypatch.setattr(pl, "where", np.where)
+    monkeypatch.setattr(pl, "arange", np.arange)
     np.testing.assert_allclose(got, np.broadcast_to(function(*harmless), got.shape), rtol=1e-6)
 
 

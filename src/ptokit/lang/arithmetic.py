@@ -1,19 +1,21 @@
 """An author's arithmetic on run-time numbers, held to Python's results.
 
-Python's integers have no limit and a kernel's have 64 bits, so an overflow is an error. A number that comes from an
-element keeps note of the type that NumPy would give it, which decides how it meets a tile.
+A kernel's numbers are narrower than Python's, so an overflow is an error. A number that comes from an element keeps
+note of the type that NumPy would give it, which decides how it meets a tile.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import reduce
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from ptokit.ir.types import F32, I1, I64
-from ptokit.lang.checks import INT64, all_of, expect, expect_to_fit, expect_within, numpy_type
+from ptokit.lang.checks import INT64, all_of, either, expect, expect_to_fit, expect_within, numpy_type
 from ptokit.lang.scalars import Scalar, bounds, integer, kind_of, power, select, to_value, truth
 from ptokit.lang.source import Refusal
 
@@ -42,7 +44,14 @@ def calculate(name: str, *operands: Any) -> Any:
             _expect_no_overflow("sub", 0, first)
         elif name in _GROWING and dtype is None:
             _expect_no_overflow(name, first, last)
+        elif name == "floordiv" and dtype is None and bounds(integer(last, "an operand"))[0] < 0:
+            expect(either(first != INT64[0], last != -1), "trap", "this is 2**63, and a kernel's integers have 64 bits")
+    if name == "truediv" and dtype is None:
+        expect(last != 0, "trap", "this divides by zero")
     result = getattr(operator, f"__{name}__")(*operands)
+    if name in ("add", "sub", "mul", "truediv") and dtype is None and kind_of(result) is F32:
+        holds = reduce(either, (abs(x) == inf for x in operands if kind_of(x) is F32), abs(result) != inf)
+        expect(holds, "trap", "this overflows, since a kernel's floats have 32 bits")
     if dtype is not None and isinstance(result, Scalar):
         result = with_type(result, dtype)
     return result

@@ -75,7 +75,7 @@ def arange(start: Any, stop: Any = None) -> Tile:
     size = scalars.greatest(integer(stop, "stop") - integer(start, "start"), 0)
     for end in start, stop - 1:
         expect_to_fit(end, I32)
-    return Tile((size,), I32, gathering.count(start, size))
+    return Tile((size,), I32, gathering.count(start, size))._widened(True)
 
 
 def _mathematical(name: str, x: Any) -> Any:

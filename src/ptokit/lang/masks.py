@@ -93,7 +93,8 @@ def where(condition: Any, a: Any, b: Any) -> Any:
     if not is_like(shape, condition._shape):  # bits cannot be broadcast, but numbers can
         condition = tiles.Tile(shape, F32, arrays.plane_of(where(condition, 1.0, 0.0), shape, F32)) == 1
     yes, no = (arrays.plane_of(x, shape, element) for x in (a, b))
-    is_wide = arrays.is_wider(element, a, b) if has_array else element is I32
+    has_float = any(scalars.is_number(x) and kind_of(x) is F32 for x in (a, b))
+    is_wide = arrays.is_wider(element, a, b) or (element.is_integer and (has_float or not has_array))
     return tiles.Tile(shape, element, condition._choose(yes, no))._widened(is_wide)
 
 
