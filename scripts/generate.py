@@ -1,10 +1,13 @@
 """Writes the op index and docs/ops.md from the declarations. Run it with `make generate`."""
 
+import runpy
 import sys
 import textwrap
 from pathlib import Path
+from unittest.mock import patch
 
 from ptokit.ir.attributes import Enum
+from ptokit.ops.declaration import DECLARED
 from ptokit.ops.registry import every_op
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -23,10 +26,13 @@ unless a kind follows the colon; `?` marks an optional one and `*` a list. An at
 
 
 def families():
-    found = {}
-    for decl in every_op().values():
-        found.setdefault(decl.family, []).append(decl)
-    return {family: sorted(found[family], key=lambda decl: decl.name) for family in sorted(found)}
+    """Each family's declarations. Its file is run once more by itself, since families import one another."""
+    decls, found = every_op(), {}
+    for path in sorted(ROOT.glob("src/ptokit/ops/families/[!_]*.py")):
+        with patch.dict(DECLARED, clear=True):
+            runpy.run_path(str(path))
+            found[path.stem] = [decls[name] for name in sorted(DECLARED)]
+    return found
 
 
 def index():
@@ -40,7 +46,8 @@ def index():
 def slots(declared):
     def spelled(slot):
         kinds = "" if slot.kinds == ["tile"] else ": " + " or ".join(kind.removeprefix("!pto.") for kind in slot.kinds)
-        return f"`{slot.name}{'?' * slot.optional}{'*' * slot.variadic}`{kinds}"
+        mark = "?" if slot.optional else "*" if slot.variadic else ""
+        return f"`{slot.name}{mark}`{kinds}"
 
     return ", ".join(map(spelled, declared.values()))
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from ptokit.ir.types import MultiTileType, TileType
-from ptokit.ops.structure import LOOPS, incoming
+from ptokit.ops.structure import ALIASES, LOOPS, incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
     from ptokit.target import Target
-
-_VIEWS = ("slot", "subview", "same")
 
 
 class Buffer:
@@ -78,7 +76,7 @@ class Liveness:
             seen, pending = {value: None}, [value]
             while pending and value.const is None:
                 top = pending.pop()
-                sources = top.owner.operands[:1] if top.owner.decl.place in _VIEWS else incoming(top)
+                sources = top.owner.operands[:1] if top.owner.decl.place in ALIASES else incoming(top)
                 pending += [source for source in sources if source not in seen]
                 seen.update(dict.fromkeys(sources))
             buffers = [self.buffers[root] for root in seen if root in self.buffers]

@@ -46,7 +46,7 @@ class Places:
         self.on_chip: dict[object, OnChip] = {}
         self.globals: dict[object, Global] = {}
         self.changes: dict[Value, list[Op]] = {}  # the ops that move or resize a tile variable
-        self.runs: dict[Op, list[Op]] = {}  # each pop's run: the pops of its pipe that follow in one block
+        self.runs: dict[Op, list[Op]] = {}  # each pop's run: the pops of its FIFO that follow in one block
         self.depth = 0
         latest: dict[object, list[Op]] = {}
         for op in function.walk():
@@ -55,11 +55,11 @@ class Places:
             if op.decl.place == "scales":
                 self.changes.setdefault(op["dst"], []).append(op)
             if op.decl.place == "pop":
-                pipe = op["pipe_handle"]
-                if pipe not in latest or not _in_one_block(latest[pipe][-1], op):
-                    latest[pipe] = []
-                latest[pipe].append(op)
-                self.runs[op] = latest[pipe]
+                fifo = op["pipe_handle"]
+                if fifo not in latest or not _in_one_block(latest[fifo][-1], op):
+                    latest[fifo] = []
+                latest[fifo].append(op)
+                self.runs[op] = latest[fifo]
 
     def footprints(self, op: Op, use: Use) -> list[Footprint]:
         if use.at:
@@ -78,7 +78,7 @@ class Places:
                 found.append(self._global(value, op.get("offset") if isinstance(value.type, PointerType) else None))
             elif value.owner.decl.place == "same":  # a session stands for its scratch tile
                 found.append(self._tile(op, use, value.owner.operands[0]))
-            elif value.owner.decl.place == "pipe":
+            elif value.owner.decl.place == "fifo":
                 found.append(self._ring(value, "vec" if op.decl.core(op, self.target) == "vector" else "mat"))
         return [footprint for footprint in found if footprint]
 
@@ -231,7 +231,7 @@ class Places:
         from ptokit.ops.shared.fifo_rings import local_ring
 
         pop = moves[0]
-        if len(moves) > 1 or pop.decl.place != "pop" or pop["pipe_handle"].owner.decl.place != "pipe":
+        if len(moves) > 1 or pop.decl.place != "pop" or pop["pipe_handle"].owner.decl.place != "fifo":
             return _ANYWHERE
         base, size, count = local_ring(pop["pipe_handle"], _space(value))
         if base is None or base.const is None:
@@ -244,10 +244,10 @@ class Places:
         )
         return Start(tuple(base.const + i * size for i in range(count)), slot)
 
-    def _ring(self, pipe: Value, space: str) -> OnChip:
+    def _ring(self, fifo: Value, space: str) -> OnChip:
         from ptokit.ops.shared.fifo_rings import local_ring
 
-        base, size, count = local_ring(pipe, space)
+        base, size, count = local_ring(fifo, space)
         known = base is not None and base.const is not None
         return self._region(space, base.const if base and known else 0, size * count if known else HUGE)
 
@@ -293,7 +293,7 @@ class Places:
         return root, offset if root is value else None
 
     def _root(self, value: Value) -> object:
-        """The argument of an entry, or the pipe's slot, that a pointer or view is; "gm" if that is not known."""
+        """The argument of an entry, or the FIFO's slot, that a pointer or view is; "gm" if that is not known."""
         from_host = value.owner.decl.flow == "function" and not self.is_called
         return value if from_host or value.owner.decl.place == "entry" else "gm"
 

@@ -1,5 +1,7 @@
 """From a kernel's IR to its skeleton on one kind of core, with every call inlined."""
 
+# mypy: enable-error-code="exhaustive-match"
+
 from __future__ import annotations
 
 from ptokit.check.handles import Handle, changed_by, is_integer
@@ -7,8 +9,7 @@ from ptokit.check.integers import range_of_type
 from ptokit.check.scalars import Scalars
 from ptokit.check.skeleton import Assign, Branch, Congruent, Loop, Skeleton, Synchronise, Touch
 from ptokit.check.terms import ANYTHING, ONE, ZERO, Term, floor_div, term
-from ptokit.ir.types import PIPE, PointerType, TileType
-from ptokit.ops.declaration import Sync
+from ptokit.ir.types import FIFO, PointerType, TileType
 from ptokit.ops.structure import has_body, kernel_kind
 
 TYPE_CHECKING = False
@@ -53,9 +54,25 @@ class Extractor(Scalars):
         if self.ops_seen > MAX_OPS:
             raise TooLarge
         for op in block.ops:
-            if op.decl.flow == "exit":
-                return [self.of[value] for value in op.operands]
-            getattr(self, f"_{op.decl.flow or 'leaf'}")(op)
+            match op.decl.flow:
+                case "":
+                    self._leaf(op)
+                case "exit":
+                    return [self.of[value] for value in op.operands]
+                case "call":
+                    self._call(op)
+                case "section":
+                    self._section(op)
+                case "scope":
+                    self._scope(op)
+                case "if":
+                    self._if(op)
+                case "for":
+                    self._for(op)
+                case "while":
+                    self._while(op)
+                case "module" | "function":
+                    raise AssertionError(f"{op} is inside a function")
         return []
 
     def _nested(self, block: Block, arguments: Sequence[Handle], changed: Sequence[Value]) -> _Region:
@@ -85,9 +102,9 @@ class Extractor(Scalars):
             self.body.append(Touch(op, steps, self._operands(op, steps)))
         for sync in syncs:
             event = Term(sync.event) if isinstance(sync.event, int) else self.term(sync.event)
-            self.body.append(Synchronise(op, sync, event))
+            self.body.append(Synchronise(op, sync.kind, sync.pipes, event))
             if sync.kind == "acquire" and op.attr("mode") != _NEVER_STALLS:
-                self.body.append(Synchronise(op, Sync("follow", sync.pipes), event))
+                self.body.append(Synchronise(op, "follow", sync.pipes, event))
 
     def _operands(self, op: Op, steps: Sequence[Step]) -> dict[str, list[Handle]]:
         """The handles that decide which bytes the steps touch."""
@@ -96,7 +113,7 @@ class Extractor(Scalars):
         found: dict[str, list[Handle]] = {}
         for role, value in zip(op.roles, op.operands):
             handle: Handle | None = self.of[value]
-            if value.type is PIPE:
+            if value.type is FIFO:
                 handle = self.freed_slot(op) if any(use.role == role for use in uses) else None
             elif "offset" in op.roles and steps[0].pipe == "S" and isinstance(value.type, PointerType | TileType):
                 handle = self.moved(value, self.term(op["offset"]))  # a single element

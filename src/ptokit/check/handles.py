@@ -1,12 +1,14 @@
 """Every value as a few integer terms, so that tiles and views pass through control flow as numbers do."""
 
+# mypy: enable-error-code="exhaustive-match"
+
 from __future__ import annotations
 
 from math import prod
 
 from ptokit.check.terms import ZERO, Term, total
 from ptokit.ir.types import (
-    PIPE,
+    FIFO,
     SCALARS,
     EventArrayType,
     MultiTileType,
@@ -41,7 +43,7 @@ class Handle:
     tile        address, valid rows, valid columns
     pointer     buffer, byte offset
     view        buffer, byte offset, then offsets, sizes and strides, one of each for every dimension
-    pipe        the buffer and byte offset of its ring, entries allocated, entries popped
+    FIFO        the buffer and byte offset of its ring, entries allocated, entries popped
     array       its elements, if they are a few integers
     """
 
@@ -96,7 +98,7 @@ def part_count(type_: Type) -> int:
         return 3
     if shape := array_shape(type_):
         return prod(shape)
-    return 2 if isinstance(type_, PointerType) else 4 if type_ is PIPE else int(is_integer(type_))
+    return 2 if isinstance(type_, PointerType) else 4 if type_ is FIFO else int(is_integer(type_))
 
 
 def changed_by(op: Op) -> list[Value]:
@@ -105,14 +107,9 @@ def changed_by(op: Op) -> list[Value]:
         return op.operands[:1]
     if op.decl.place == "scales":
         return [op["dst"]]
-    if op.decl.place == "pop" or allocates(op):
+    if op.decl.fifo in ("alloc", "pop"):
         return [op.operands[0], op["pipe_handle"]]
     return []
-
-
-def allocates(op: Op) -> bool:
-    """Whether it points a view at a pipe's next free slot."""
-    return "entry" in op.roles and op.decl.sync is not None
 
 
 class Placer:
@@ -126,21 +123,50 @@ class Placer:
         return self.of[value].parts[0]
 
     def apply(self, op: Op) -> None:
-        if allocates(op):
-            self._advance(op, op["entry"], counter=2)
-        elif (rule := getattr(self, f"_{op.decl.place}", None)) and (handle := rule(op)):
-            self.of[op.result] = handle
+        match op.decl.place:
+            case "alloc" | "declared":
+                self.of[op.result] = self._alloc(op)
+            case "slot":
+                self.of[op.result] = self._slot(op)
+            case "subview":
+                self.of[op.result] = self._subview(op)
+            case "same":
+                self.of[op.result] = self._same(op)
+            case "assign":
+                self.of[op.result] = self._assign(op)
+            case "scales":
+                self._scales(op)
+            case "resize":
+                self._resize(op)
+            case "address":
+                self.of[op.result] = self.moved(op["src"], ZERO)
+            case "offset":
+                self.of[op.result] = self._offset(op)
+            case "tensor":
+                self.of[op.result] = self._tensor(op)
+            case "partition":
+                self.of[op.result] = self._partition(op)
+            case "fifo":
+                self.of[op.result] = self._fifo(op)
+            case "entry":
+                self.of[op.result] = self._entry(op)
+            case "pop":
+                self._advance(op, op["tile"], counter=3)
+            case "" if op.decl.fifo == "alloc":
+                self._advance(op, op["entry"], counter=2)
+            case "" | "reserve" | "frontend":  # the last two are gone from checked IR
+                pass
 
     def freed_slot(self, op: Op) -> Handle | None:
         """What a free gives back: the tile that it names, or else the slot of the last pop."""
         if "entry" in op.roles:
             return self.of[op["entry"]]
-        pipe = op["pipe_handle"]
+        fifo = op["pipe_handle"]
         space = "mat" if op.decl.core(op, self.target) == "cube" else "vec"
-        if pipe.owner.decl.place != "pipe":
+        if fifo.owner.decl.place != "fifo":
             return None
-        base, size, count = local_ring(pipe, space)
-        slot = self.integers.modulo(self.of[pipe].parts[3] + (count - 1), count)
+        base, size, count = local_ring(fifo, space)
+        slot = self.integers.modulo(self.of[fifo].parts[3] + (count - 1), count)
         type_ = TileType(space, 1, size, SCALARS["i8"], 1, size)
         return Handle(type_, [self.term(base) + slot * size, Term(1), Term(size)])
 
@@ -161,8 +187,6 @@ class Placer:
         type_ = op.result.type
         tile = type_.tile if isinstance(type_, MultiTileType) else op.tile("result")
         return self._tile(op, tile, self.term(op["addr"]) if "addr" in op.roles else Term(NOWHERE))
-
-    _declared = _alloc
 
     def _slot(self, op: Op) -> Handle:
         ring, source = op["source"].type, self.of[op["source"]]
@@ -197,9 +221,6 @@ class Placer:
         tile = self.of[op["source"]]
         self.of[op["source"]] = tile.holding([tile.parts[0], self.term(op["valid_row"]), self.term(op["valid_col"])])
 
-    def _address(self, op: Op) -> Handle:
-        return self.moved(op["src"], ZERO)
-
     def _offset(self, op: Op) -> Handle:
         return self.moved(op["ptr"], self.term(op["offset"]))
 
@@ -227,25 +248,22 @@ class Placer:
         numbers = [ANY_BUFFER, 0, *[0] * len(view.shape), *[size or 1 for size in view.shape], *entry_strides(op)]
         return Handle(view, [Term(number) for number in numbers])
 
-    def _pipe(self, op: Op) -> Handle:
+    def _fifo(self, op: Op) -> Handle:
         ring = self.of[op["gm_addr"]].parts[:2] if "gm_addr" in op.roles else ()
-        return Handle(PIPE, [*(ring if len(ring) == 2 else (Term(ANY_BUFFER), ZERO)), ZERO, ZERO])
-
-    def _pop(self, op: Op) -> None:
-        self._advance(op, op["tile"], counter=3)
+        return Handle(FIFO, [*(ring if len(ring) == 2 else (Term(ANY_BUFFER), ZERO)), ZERO, ZERO])
 
     def _advance(self, op: Op, value: Value, counter: int) -> None:
-        """Point a tile or a view at the pipe's next slot."""
-        pipe, entry = op["pipe_handle"], self.of[value]
-        parts = list(self.of[pipe].parts)
+        """Point a tile or a view at the FIFO's next slot."""
+        fifo, entry = op["pipe_handle"], self.of[value]
+        parts = list(self.of[fifo].parts)
         if isinstance(entry.type, TileType):
-            base, stride, count = local_ring(pipe, entry.type.space)
-            if self.target.is_a5 and not is_direct(pipe, self.target):
+            base, stride, count = local_ring(fifo, entry.type.space)
+            if self.target.is_a5 and not is_direct(fifo, self.target):
                 stride = entry.type.bytes
             place = [self.term(base) + self.integers.modulo(parts[counter], count) * stride]
         else:
-            slot = self.integers.modulo(parts[counter], pipe.owner.attr("slot_num"))
-            place = [parts[0], parts[1] + slot * pipe.owner.attr("slot_size")]
+            slot = self.integers.modulo(parts[counter], fifo.owner.attr("slot_num"))
+            place = [parts[0], parts[1] + slot * fifo.owner.attr("slot_size")]
         self.of[value] = entry.holding([*place, *entry.parts[len(place) :]])
         parts[counter] += 1
-        self.of[pipe] = Handle(PIPE, parts)
+        self.of[fifo] = Handle(FIFO, parts)

@@ -120,8 +120,8 @@ class Scalars(Placer):
             return [self.integers.of(op, [operand.parts[0] for operand in operands])]
         if array_shape(result.type):
             return [ZERO] * part_count(result.type)
-        if name := next((name for name in _CORE_NUMBERS if op.name.endswith(f"get_{name}")), None):
-            return [term(self.core_numbers[name])]
+        if decl.query in _CORE_NUMBERS:
+            return [term(self.core_numbers[decl.query])]
         if is_integer(result.type) and (
             decl.has_steps or (operands and not part_count(op.operands[0].type) and decl.pure)
         ):
@@ -132,12 +132,18 @@ class Scalars(Placer):
     def _asked(self, op: Op, number: int, operands: list[Handle]) -> Sequence[Term] | None:
         """Questions about a handle, and casts between pointers and integers."""
         source, type_ = operands[0], op.results[number].type
+        match op.decl.query:
+            case "valid_shape":
+                return [source.sizes[number]]
+            case "valid_rows":
+                return source.sizes[:1]
+            case "valid_cols":
+                return source.sizes[1:]
+            case "dim" | "stride":
+                _, sizes, strides = source.dimensions
+                return [self._chosen(sizes if op.decl.query == "dim" else strides, operands[1].parts[0])]
         if isinstance(source.type, TileType):
-            if isinstance(type_, PointerType):
-                return self.moved(op.operands[0], ZERO).parts
-            return [source.sizes[number + op.name.endswith("cols")]] if "valid" in op.name else None
-        if "dim_index" in op.roles:
-            return [self._chosen(source.dimensions[1 + op.name.endswith("stride")], operands[1].parts[0])]
+            return self.moved(op.operands[0], ZERO).parts if isinstance(type_, PointerType) else None
         if isinstance(source.type, PointerType):
             if isinstance(type_, PointerType) or source.type.space != "gm":
                 return source.parts[-part_count(type_) :]

@@ -7,11 +7,12 @@ from ptokit.ops.steps import silent_events
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
+    from typing import Literal
 
     from ptokit.check.handles import Handle
     from ptokit.check.terms import Term, Variable
     from ptokit.ir.nodes import Op
-    from ptokit.ops.declaration import Sync
+    from ptokit.ops.declaration import SyncKind
     from ptokit.ops.steps import Step
 
 
@@ -43,8 +44,8 @@ class Touch(Instruction):
 class Synchronise(Instruction):
     """`kind` is that of a `Sync`, or "follow": the pipe waits for the other pipes' releases of a buffer id."""
 
-    def __init__(self, op: Op, sync: Sync, event: Term) -> None:
-        self.op, self.kind, self.pipes, self.event = op, sync.kind, sync.pipes, event
+    def __init__(self, op: Op, kind: SyncKind | Literal["follow"], pipes: Sequence[str], event: Term) -> None:
+        self.op, self.kind, self.pipes, self.event = op, kind, pipes, event
 
 
 class Assign(Instruction):

@@ -70,7 +70,7 @@ HANDLES = {
     text: intern(Type(text))
     for text in ("!pto.pipe", "!pto.async_session", "!pto.async_event", "!pto.prefetch_async_context")
 }
-PIPE = HANDLES["!pto.pipe"]
+FIFO = HANDLES["!pto.pipe"]
 
 
 def dims(shape: Sequence[int | None]) -> str:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import sys
-
 from ptokit.ir.signature import Signature
 from ptokit.ir.types import TileType
+from ptokit.ops.index import FAMILIES
 from ptokit.target import CORE_OF_PIPE, core_of_space
 
 TYPE_CHECKING = False
@@ -20,16 +19,42 @@ if TYPE_CHECKING:
     from ptokit.ops.contract import Contract
     from ptokit.ops.steps import Step
     from ptokit.target import Target
+    from ptokit.target.costs import VectorCost
 
     Rule = Callable[[Op, Target], str | None]  # what is wrong, worded to follow the op's name
     Cpp = str | Callable[[Op, Writer], None]
     Steps = Sequence[Step] | Callable[[Op, Target], Sequence[Step]]
     LaunchQuery = Literal["block_idx", "block_num", "subblock_idx", "subblock_num"]
     Query = Literal["", "valid_rows", "valid_cols", "valid_shape", "dim", "stride"] | LaunchQuery
-    SignalRole = Literal["", "notify", "wait", "test", "syncall", "ffts_base"]
-    FifoRole = Literal["", "init", "alloc", "push", "pop", "free"]
+    SignalRole = Literal["", "notify", "wait", "test", "set_counter", "wait_counter", "syncall", "ffts_base"]
+    FifoRole = Literal["", "init", "alloc", "push", "pop", "free", "buffer", "scalar_scale", "vector_scale"]
+    SyncKind = Literal["set", "wait", "barrier", "drain", "acquire", "release", "remote"]
+    Flow = Literal["", "module", "function", "call", "for", "while", "if", "section", "scope", "exit"]
+    Arithmetic = Literal["add", "sub", "mul", "div", "udiv", "rem", "urem", "min", "max", "and", "or", "xor", "shl"]
+    Algebra = Literal["", "constant", "compare", "select", "cast", "ucast"] | Arithmetic
+    Place = Literal[
+        "",
+        "alloc",  # makes a tile or a multi-buffer, at an address of its own
+        "declared",  # makes a tile with no address yet
+        "reserve",  # sets bytes aside for a FIFO
+        "slot",  # one tile of a multi-buffer
+        "subview",  # a part of a tile
+        "same",  # the bytes of its first operand, under another type
+        "assign",  # moves a tile to another address
+        "scales",  # moves a tile of MX scales to where the library looks for them
+        "resize",  # changes a tile's valid shape
+        "address",  # a pointer to a tile
+        "offset",  # a pointer moved on by some elements
+        "tensor",  # a view of what a pointer points at
+        "partition",  # a part of a view
+        "fifo",  # makes one end of a FIFO
+        "entry",  # makes a view that a FIFO will point at its slots
+        "pop",  # points a tile or a view at a FIFO's next slot
+        "frontend",  # a FIFO op in the front ends' form, which has no place until it is lowered
+    ]
 
 DECLARED: dict[str, Decl] = {}
+FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names.split()}
 _PRINTED_NAMES = {"builtin.module": "module", "func.return": "return"}
 
 
@@ -51,14 +76,14 @@ class Sync:
     remote      `pipes[0]` waits for another core
     """
 
-    def __init__(self, kind: str, pipes: Sequence[str], event: int | Value = 0) -> None:
+    def __init__(self, kind: SyncKind, pipes: Sequence[str], event: int | Value = 0) -> None:
         self.kind = kind
         self.pipes = tuple(pipes)
         self.event = event
 
 
 class Decl(Signature):
-    """Creating one registers it.
+    """The declaration of one op. Creating one registers it.
 
     operands, results   see `ir.signature.Slot`
     syntax      see `ir.syntax`; by default `ins(...) outs(...)`, with the operands in `outs` as the latter
@@ -80,12 +105,13 @@ class Decl(Signature):
     fold        a function from its integer operands to its result
     redundant   whether it can be dropped although it is not pure
     board_only  the C++ leaves it out, with all that only it needs
-    algebra     what `analysis.values` may assume of its result: add, sub, mul, div, rem, min, max, cast, ...
-    place       where its result's bytes are, for `analysis.places`: alloc, slot, subview, same, ...
-    flow        its part in control flow: module, function, call, for, while, if, section, scope, exit
+    algebra     what `analysis.values` may assume of its result; a leading u means unsigned
+    place       where the bytes of its result, or of the operand that it changes, are; see `Place`
+    flow        its part in control flow
     query       what it asks of the launch, of a tile or of a view
-    signal      its part in meeting other ranks or cores; "ffts_base" says where A3's cross-core flags are
+    signal      its part in meeting other ranks, or other cores through the chip's counters, whose base is "ffts_base"
     fifo        what it does to a cube-vector FIFO. A front-end op's direction follows from this and its `core`
+    names_pipes     it is a flag, a barrier or a signal whose author chooses its pipes
     casts_address   its result is its operand's address, as another pointer or as an integer
     """
 
@@ -105,7 +131,7 @@ class Decl(Signature):
         cpp: Cpp | None = None,
         steps: Steps = (),
         sync: Callable[[Op, Target], Sequence[Sync]] | None = None,
-        cost: str = "add",
+        cost: VectorCost = "add",
         core: str | None = None,
         scratch: Callable[[Op, Target], Scratch | None] | None = None,
         in_place: str = "",
@@ -118,12 +144,13 @@ class Decl(Signature):
         fold: Callable[[Op], Callable[..., int]] | None = None,
         redundant: Callable[[Op], bool] | None = None,
         board_only: bool = False,
-        algebra: str = "",
-        place: str = "",
-        flow: str = "",
+        algebra: Algebra = "",
+        place: Place = "",
+        flow: Flow = "",
         query: Query = "",
         signal: SignalRole = "",
         fifo: FifoRole = "",
+        names_pipes: bool = False,
         casts_address: bool = False,
     ) -> None:
         super().__init__(name, operands, results, attrs or {}, syntax, regions, segmented)
@@ -135,13 +162,18 @@ class Decl(Signature):
         self.board_only = board_only
         self.algebra, self.place, self.flow = algebra, place, flow
         self.query, self.signal, self.fifo, self.casts_address = query, signal, fifo, casts_address
+        self.names_pipes = names_pipes
         self.has_steps = bool(steps)
         self.is_constant = algebra == "constant"
         self.isolated = flow == "function"
         self.short_name = _PRINTED_NAMES.get(name, name)
-        self.family = _declaring_family()
         assert name not in DECLARED, f"{name} is declared twice"
         DECLARED[name] = self
+
+    @property
+    def family(self) -> str:
+        """The name of its file in `ops.families`, and of that of its meaning on the board."""
+        return FAMILY_OF[self.name]
 
     def prepare(self) -> None:
         self._syntax = self._syntax or ins_outs(self._operands, self._outs)
@@ -168,14 +200,6 @@ class Decl(Signature):
         return None
 
 
-def _declaring_family() -> str:
-    """The name of the module whose top level is running, through any table-building functions."""
-    frame = sys._getframe()
-    while frame.f_code.co_name != "<module>" and frame.f_back:
-        frame = frame.f_back
-    return str(frame.f_globals["__name__"]).rpartition(".")[2]
-
-
 def ins_outs(operands: str, outs: str = "dst", attrs_inside: bool = False) -> str:
     """The format `ins(%a, %b : A, B) outs(%d : D)`, with the operands in the order given.
 
@@ -185,7 +209,7 @@ def ins_outs(operands: str, outs: str = "dst", attrs_inside: bool = False) -> st
 
     def listed(mark: str, is_output: bool) -> str:
         chosen = [slot for slot in slots if (slot[0] in outs.split()) == is_output]
-        words = [f"{', ' * bool(i)}{mark}{name}" for i, (name, _) in enumerate(chosen)]
+        words = [f", {mark}{name}" if i else f"{mark}{name}" for i, (name, _) in enumerate(chosen)]
         return " ".join(f"(? {word} ?)" if optional else word for word, (_, optional) in zip(words, chosen))
 
     inner, outer = ("attrs", "~attrs") if attrs_inside else ("~attrs", "attrs")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ptokit.caching import cache
 from ptokit.ir.diagnostics import suggestion
-from ptokit.ops.declaration import DECLARED, Decl
-from ptokit.ops.index import FAMILIES
+from ptokit.ops.declaration import DECLARED, FAMILY_OF, Decl
 
 _SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 _OUT_OF_SCOPE = {
@@ -15,7 +14,6 @@ _OUT_OF_SCOPE = {
     "pto.yield": "tile fusion is not supported",
     "pto.section.simt": "the VPTO/VMI back end is not supported",
 }
-_FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names.split()}
 
 
 @cache
@@ -23,8 +21,8 @@ def lookup(name: str) -> Decl:
     """Raises LookupError, with the reason, for a name that is not an op."""
     if name in _SHORT_NAMES:
         return lookup(_SHORT_NAMES[name])
-    if name not in DECLARED and name in _FAMILY_OF:
-        _load(_FAMILY_OF[name])
+    if name not in DECLARED and name in FAMILY_OF:
+        _load(FAMILY_OF[name])
     if name not in DECLARED:
         _load_all()
     if found := DECLARED.get(name):

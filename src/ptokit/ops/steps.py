@@ -13,10 +13,12 @@ from ptokit.target import HIDDEN_SCRATCH
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
+    from typing import Literal
 
     # The valid (rows, cols) of each tile operand, and the 2-D shape of each view, by operand name.
     Shapes = Mapping[str, tuple[int, int]]
     Extent = Callable[[Shapes], tuple[int, int]]
+    Mode = Literal["plain", "scratch", "atomic", "signal", "sparse", "handover"]
 
 HUGE = 1 << 62
 
@@ -48,7 +50,7 @@ class Use:
         role: str,
         extent: Extent | None = None,
         origin: tuple[str, str] | None = None,
-        mode: str = "plain",
+        mode: Mode = "plain",
         packed: Extent | None = None,
         sizes: tuple[int, ...] = (),
         at: range | None = None,
@@ -65,12 +67,12 @@ def valid_of(role: str) -> Extent:
     return lambda shapes: shapes[role]
 
 
-def over(role: str, other: str, origin: tuple[str, str] | None = None, mode: str = "plain") -> Use:
+def over(role: str, other: str, origin: tuple[str, str] | None = None, mode: Mode = "plain") -> Use:
     """`role` at the indices of the valid region of `other`: how most ops read their sources."""
     return Use(role, lambda shapes: shapes[other], origin, mode)
 
 
-def whole(role: str, mode: str = "plain") -> Use:
+def whole(role: str, mode: Mode = "plain") -> Use:
     return Use(role, lambda shapes: (HUGE, HUGE), mode=mode)
 
 

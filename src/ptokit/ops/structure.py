@@ -7,11 +7,12 @@ from ptokit.ir.types import FunctionType
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
+    from ptokit.ops.declaration import Flow, Place
     from ptokit.target import Target
 
 _ENTRY_MARKS = ("pto.entry", "hacc.entry", "pto.kernel", "pto.aicore")
-PIPE_FAMILIES = ("fifos", "fifo_frontend")
-LOOPS = ("for", "while")
+LOOPS: tuple[Flow, ...] = ("for", "while")
+ALIASES: tuple[Place, ...] = ("slot", "subview", "same")  # second names for bytes of their first operand
 TAIL_HINT = "pto.auto_sync_tail_hint"
 _TAIL_HINTS = {"default": False, "barrier-all": False, "mte3-to-s-event0": True, "setwait-mte3-to-s-event0": True}
 
@@ -83,9 +84,9 @@ def kernel_kind(op: Op) -> str | None:
 
 
 def is_for_first_vector_core(scope: Op, target: Target) -> bool:
-    """Whether a vector function or section uses an unsplit A5 pipe, and cannot know which vector core it is on.
+    """Whether a vector function or section uses an unsplit A5 FIFO, and cannot know which vector core it is on.
 
-    Such a pipe never signals the second core, which would wait for ever. So that core must pass the scope by.
+    Such a FIFO never signals the second core, which would wait for ever. So that core must pass the scope by.
     """
     if not target.is_a5 or kernel_kind(scope) != "vector":
         return False
@@ -93,7 +94,7 @@ def is_for_first_vector_core(scope: Op, target: Target) -> bool:
     if returns or not any("pipe_handle" in op.roles and op.attr("split") == 0 for op in ops):
         return False
     around = [op for outer in scope.ancestors() for block in outer.blocks for op in block.ops]
-    return not any(op.name in ("pto.get_subblock_idx", "pto.get_subblock_num") for op in ops + around)
+    return not any(op.decl.query in ("subblock_idx", "subblock_num") for op in ops + around)
 
 
 def incoming(value: Value) -> list[Value]:

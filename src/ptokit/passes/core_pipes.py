@@ -35,13 +35,13 @@ def check_core_pipes(functions: list[Op], target: Target) -> None:
 
 
 def _kinds_of_work(ops: list[Op], target: Target) -> set[str]:
-    working = (op for op in ops if op.decl.flow == "section" or (op.decl.has_steps and op.decl.family != "crosscore"))
+    working = (op for op in ops if op.decl.flow == "section" or (op.decl.has_steps and not op.decl.names_pipes))
     return {kind for op in working if (kind := kernel_kind(op) or op.decl.core(op, target))}
 
 
 def _named_pipes(op: Op, target: Target) -> list[str]:
     """The pipes of a flag, a barrier or a signal. A cross-core set has its pipe in a step that touches nothing."""
-    if op.decl.family not in ("flags", "crosscore"):
+    if not op.decl.names_pipes:
         return []
     if op.decl.sync:
         return [pipe for sync in op.decl.sync(op, target) if sync.kind != "drain" for pipe in sync.pipes]

@@ -6,7 +6,7 @@ from ptokit.ir.diagnostics import Diagnostic, Source, error
 from ptokit.ir.parser import Parser
 from ptokit.ir.types import MultiTileType, TileType
 from ptokit.ops.registry import lookup
-from ptokit.ops.structure import PIPE_FAMILIES, callees_first, has_body, kernel_kind
+from ptokit.ops.structure import callees_first, has_body, kernel_kind
 from ptokit.passes.addresses import check_addresses
 from ptokit.passes.contracts import check_contracts
 from ptokit.passes.lower import lower
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 MAX_SOURCE_CHARACTERS = 32 << 20
-
-_ORDERING_FAMILIES = ("flags", "crosscore")
 
 
 class Compiled:
@@ -100,11 +98,11 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
     check_addresses(functions, target, planned)  # before unused tiles are dropped
     ops = module.walk()
     decls = {op.decl for op in ops}
-    has_pipes = any(decl.family in PIPE_FAMILIES for decl in decls)
-    if has_pipes:
+    has_fifos = any(decl.fifo for decl in decls)
+    if has_fifos:
         from ptokit.passes import fifos
 
-        fifos.lower_pipes(module, target, adds_sync=options.sync != "none")
+        fifos.lower_fifos(module, target, adds_sync=options.sync != "none")
     done("lower-pipes")
     if not all(map(kernel_kind, functions)):
         from ptokit.passes.sections import assign_sections
@@ -119,7 +117,7 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
         bind_scales_first(module)
     for function in functions:
         lower(function, target, planned)
-    if any(decl.family in _ORDERING_FAMILIES for decl in decls):
+    if any(decl.names_pipes for decl in decls):
         from ptokit.passes.core_pipes import check_core_pipes
 
         check_core_pipes(functions, target)
@@ -132,8 +130,8 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
 
             check_lifetimes(functions, target)
         plan_memory(functions, target)
-    if has_pipes:
-        fifos.resolve_pipes(module, target)
+    if has_fifos:
+        fifos.resolve_fifos(module, target)
     done("plan-memory")
     compiled.warnings += check_contracts(functions, target)  # last, to see the scratch and addresses that we chose
     if options.sync != "none":

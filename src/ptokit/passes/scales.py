@@ -16,7 +16,7 @@ def bind_scales_first(module: Op) -> None:
         ops = next(block.ops for block in binding.parent.blocks if binding in block.ops)
         here, scales = ops.index(binding), binding["dst"]
         last_use = next((i for i in reversed(range(here)) if scales in ops[i].operands), None)
-        if last_use is None or ops[last_use].name != "pto.tmov" or ops[last_use]["dst"] is not scales:
+        if last_use is None or not ops[last_use].decl.copies or ops[last_use]["dst"] is not scales:
             continue
         if binding["src"].owner in ops[last_use:here]:
             raise binding.error(f"must run before the tmov into {scales}, so define {binding['src']} ahead of that")

@@ -10,6 +10,12 @@ from math import ceil
 
 from ptokit.target import REPEAT_BYTES
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    VectorCost = Literal["add", "mul", "div", "log", "reduce"]
+
 CLOCK_HZ = 1.85e9
 ISSUE_CYCLES = 1  # what the scalar pipe spends on handing an op or a flag to another pipe
 SCALAR_ACCESS_CYCLES = 4
@@ -30,7 +36,7 @@ _GIB_PER_SECOND = {
 }
 _OTHER_PATHS = 32.0
 # start, per repeat, drain
-_VECTOR = {
+_VECTOR: dict[VectorCost, tuple[int, int, int]] = {
     "add": (10, 2, 14),
     "mul": (10, 2, 15),
     "div": (11, 4, 19),
@@ -44,7 +50,7 @@ def transfer(source: str, destination: str, size: int) -> tuple[int, int]:
     return ceil(size / bytes_per_cycle), 0
 
 
-def vector(kind: str, size: int) -> tuple[int, int]:
+def vector(kind: VectorCost, size: int) -> tuple[int, int]:
     start, per_repeat, drain = _VECTOR[kind]
     return start + per_repeat * ceil(size / REPEAT_BYTES), drain
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ptokit.board.hangs.lost_signals import SignalDiagnosis
 from ptokit.board.hangs.stalls import Stall, StallCause, behind, describe_cores, find_stalls
 from ptokit.findings.finding import CORE_TIMEOUT
-from ptokit.ir.types import PIPE
+from ptokit.ir.types import FIFO
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -120,7 +120,7 @@ def _cause(stall: Stall, stalls: Sequence[Stall]) -> StallCause:
         return StallCause(f"pipe {drained.pipe.name} does not finish", "", blocker=drained)
     if why := stall.channel.why():
         return _missing_arrival(stall, stalls, *why)
-    if stall.op.decl.place == "pipe" or any(value.type is PIPE for value in stall.op.operands):
+    if stall.op.decl.place == "fifo" or any(value.type is FIFO for value in stall.op.operands):
         return _missing_entry(stall, stalls)
     return _missing_release(stall, own)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ptokit.ir.parser import Parser
     from ptokit.ir.printer import Printer
     from ptokit.ir.types import Type
-    from ptokit.ops.declaration import Rule
+    from ptokit.ops.declaration import Algebra, Rule
 
 INTEGER = "index|int"
 
@@ -134,7 +134,7 @@ def _on_bits(function: Callable[[int, int], int], unsigned: bool) -> Callable[[O
 _WRAPPING = "({T}) (({U}) {lhs} %s ({U}) {rhs})"
 _SIGNED = "({T}) (({S}) {lhs} %s ({S}) {rhs})"
 _ROUNDED = "{lhs} / {rhs} %s ({lhs} %% {rhs} != 0 && ({lhs} < 0) %s ({rhs} < 0))"
-_BINARY: list[tuple[str, Callable[[int, int], int], bool, str, str]] = [
+_BINARY: list[tuple[str, Callable[[int, int], int], bool, str, Algebra]] = [
     ("addi", operator.add, False, _WRAPPING % "+", "add"),
     ("subi", operator.sub, False, _WRAPPING % "-", "sub"),
     ("muli", operator.mul, False, _WRAPPING % "*", "mul"),

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
+    from ptokit.target.costs import VectorCost
 
 
 def _first_row(shapes: Shapes) -> tuple[int, int]:
@@ -139,7 +140,7 @@ _TMP_LIKE_DST = same_element("dst tmp")
 _PRECISE_TMP = require(lambda op: "tmp" in op.roles or not is_precise(op), "needs tmp for high_precision")
 
 
-def arithmetic(name: str, a3: str, a5: str, cost: str, *row_rules: Rule) -> None:
+def arithmetic(name: str, a3: str, a5: str, cost: VectorCost, *row_rules: Rule) -> None:
     """Declares the row form and the column form."""
     attrs = precision_type("Div") if name == "div" else {}
     common = [

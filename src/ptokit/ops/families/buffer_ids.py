@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import SyncKind
     from ptokit.target import Target
 
 BUFFER_IDS = 32
@@ -42,7 +43,7 @@ def _in_range(op: Op, target: Target) -> str | None:
     return f"expects a mode of 0 or more, not {op.attr('mode')}" if op.attr("mode") < 0 else None
 
 
-def _declare(name: str, kind: str) -> None:
+def _declare(name: str, kind: SyncKind) -> None:
     def cpp(op: Op, writer: Writer) -> None:
         number = writer.name(op["buf_id"]) if op.operands else str(op.attr("buf_id"))
         writer.call(name, [f"PIPE_{user_of(op)}", number, str(op.attr("mode"))])

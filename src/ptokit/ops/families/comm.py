@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
     from ptokit.ops.declaration import Rule, SignalRole
+    from ptokit.ops.steps import Mode
     from ptokit.target import Target
 
 GLOBAL = "part|view"
@@ -99,7 +100,7 @@ def staged(
         # In a copy of several chunks, the halves of one tile may serve as ping and pong.
         halved = "group" not in op.roles and op.tile("ping").rows % 2 == 0 and not _fits_at_once(op)
         events = [("MTE2", "MTE3", 1), ("MTE3", "MTE2", 1)] * ("pong" in op.roles or halved)
-        mode = "atomic" if _adds(op, target) else "plain"
+        mode: Mode = "atomic" if _adds(op, target) else "plain"
         return [
             Step("MTE2", [use(op, source) if use else source], staging, events),
             Step("MTE3", staging, [use(op, destination) if use else Use(destination, mode=mode)]),

@@ -83,7 +83,7 @@ def _mode_up_to(most: int) -> Rule:
 
 def _has_base_address(op: Op, target: Target) -> str | None:
     """Upstream's sample runner looks for the words after the colon."""
-    if any(other.name == "pto.set_ffts" for other in enclosing_function(op).walk()):
+    if any(other.decl.signal == "ffts_base" for other in enclosing_function(op).walk()):
         return None
     return "has no base address for its flag: A3 inter-core sync requires explicit pto.set_ffts in this function"
 
@@ -127,6 +127,8 @@ def _pair(setter: str, waiter: str, attrs: dict[str, Int], *rules: Rule) -> None
             rules=[one_id, *rules, on_a3(_has_base_address)],
             cpp=_set if name == setter else _wait,
             steps=_named_pipe,
+            signal="set_counter" if name == setter else "wait_counter",
+            names_pipes=True,
             sync=None if name == setter else lambda op, target: [Sync("remote", [stalled_pipe(op, target)])],
         )
 

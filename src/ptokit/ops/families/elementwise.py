@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from ptokit.ops.contract import Breach, Call, Limit
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
+    from ptokit.target.costs import VectorCost
 
 
 def _rsqrt_cpp(op: Op, writer: Writer) -> None:
@@ -48,7 +49,7 @@ _UNARY, _BINARY, _SCALAR = (
 )
 
 
-def _unary(name: str, types: str, precision: str = "", cost: str = "add") -> None:
+def _unary(name: str, types: str, precision: str = "", cost: VectorCost = "add") -> None:
     pointwise(name, UNARY, types, headers="TUnaryOp.hpp", a3_limits=[_UNARY], precision=precision, cost=cost)
 
 

@@ -1,4 +1,4 @@
-"""Cube/vector pipes as front ends write them: named by `id`, over named buffers. `passes.fifos` lowers them."""
+"""Cube-vector FIFOs as front ends write them: named by `id`, over named buffers. `passes.fifos` lowers them."""
 
 from __future__ import annotations
 
@@ -167,6 +167,7 @@ Decl(
     syntax="{name,size,location,autoAlloc,base} attrs -> ^addr",
     rules=[_reservation_is_sound],
     place="reserve",
+    fifo="buffer",
 )
 Decl(
     "pto.import_reserved_buffer",
@@ -175,4 +176,5 @@ Decl(
     attrs={"name": Str(required=True), "peer_func": Symbol(required=True)},
     syntax="{name,peer_func} attrs -> ^addr",
     place="frontend",
+    fifo="buffer",
 )

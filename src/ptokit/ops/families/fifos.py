@@ -1,4 +1,4 @@
-"""Cube/vector pipes as pto-isa has them: a ring of slots, whose entries are tiles or views of global memory."""
+"""Cube-vector FIFOs as pto-isa has them: a ring of slots, whose entries are tiles or views of global memory."""
 
 from __future__ import annotations
 
@@ -102,8 +102,8 @@ def _push_waits(op: Op, target: Target) -> list[Sync]:
 # C++
 
 
-def _pipe_type(init: Op, way: int, target: Target) -> str:
-    """`way` is the pipe's `dir_mask`, or one direction of a two-way pipe."""
+def _fifo_type(init: Op, way: int, target: Target) -> str:
+    """`way` is the FIFO's `dir_mask`, or one direction of a two-way FIFO."""
     direction = ("C2V", "V2C", "BOTH")[way - 1]
     if target.is_a5 and not is_direct(init.result, target):
         direction += "_GM"
@@ -117,7 +117,7 @@ def _pipe_type(init: Op, way: int, target: Target) -> str:
 
 
 def _objects(init: Op, writer: Writer) -> dict[int, str]:
-    """The C++ variables of a pipe, by direction.
+    """The C++ variables of a FIFO, by direction.
 
     A5's two-way ring in global memory waits on the wrong flag (`a5/TPush.hpp:512`), so it is two one-way rings.
     """
@@ -136,20 +136,20 @@ def _initialize(op: Op, writer: Writer) -> None:
         memory = writer.tensors.data(ring) if isinstance(ring.type, ViewType) else writer.name(ring)
     arguments = [memory, *(reversed(buffers) if mask == TO_CUBE else buffers)]
     for way, name in _objects(op, writer).items():
-        writer.line(f"auto {name} = {_pipe_type(op, way, writer.target)}({', '.join(arguments)});")
+        writer.line(f"auto {name} = {_fifo_type(op, way, writer.target)}({', '.join(arguments)});")
 
 
 def _transfer(op: Op, writer: Writer) -> None:
-    pipe, entry = op["pipe_handle"], fifo_rules.entry_of(op)
-    if entry and op.name == "pto.tfree" and isinstance(entry.type, TileType):
-        entry = None  # pto-isa frees a tile by its pipe alone
-    objects = _objects(pipe.owner, writer)
-    way = fifo_rules.direction_of(op) if len(objects) > 1 else pipe.owner.attr("dir_mask")
-    names, types = [objects[way]], [_pipe_type(pipe.owner, way, writer.target)]
+    fifo, entry = op["pipe_handle"], fifo_rules.entry_of(op)
+    if entry and op.decl.fifo == "free" and isinstance(entry.type, TileType):
+        entry = None  # pto-isa frees a tile by its FIFO alone
+    objects = _objects(fifo.owner, writer)
+    way = fifo_rules.direction_of(op) if len(objects) > 1 else fifo.owner.attr("dir_mask")
+    names, types = [objects[way]], [_fifo_type(fifo.owner, way, writer.target)]
     if entry:
         names.append(writer.name(entry))
         types.append(writer.type(entry))
-    epilogue = epilogue_of(pipe.owner) if op.name == "pto.tpush" else None
+    epilogue = epilogue_of(fifo.owner) if op.decl.fifo == "push" else None
     how = epilogue.cpp if epilogue else f"TileSplitAxis::TILE_{_SPLITS[op.attr('split')]}"
     lane = [f"(int32_t) {writer.name(value)}" for value in op.all("aiv_subblockid")]
     writer.call(op.name[4:].upper(), [*names, *lane], [*types, how])
@@ -179,8 +179,8 @@ def _has_strides(op: Op) -> bool:
 _INIT_ATTRS = {**RING_ATTRS, "slot_num": Int(required=True), "flag_base": Int(), FRONTEND_ID: Int()}
 _INIT_RULES = [fifo_rules.ring_is_sound, fifo_rules.flags_exist, fifo_rules.local_buffers_match]
 _PEER = "(? , $peer_local_addr : ^peer_local_addr ?) ) attrs -> ^pipe"
-_PRODUCER = [fifo_rules.has_a_pipe, fifo_rules.split_is_possible(consumer=False), fifo_rules.view_matches_the_ring]
-_CONSUMER = [fifo_rules.has_a_pipe, fifo_rules.split_is_possible(consumer=True), fifo_rules.view_matches_the_ring]
+_PRODUCER = [fifo_rules.has_a_fifo, fifo_rules.split_is_possible(consumer=False), fifo_rules.view_matches_the_ring]
+_CONSUMER = [fifo_rules.has_a_fifo, fifo_rules.split_is_possible(consumer=True), fifo_rules.view_matches_the_ring]
 _TILE_OPERANDS = "tile:tile|view pipe_handle:!pto.pipe aiv_subblockid:i64?"
 _TILE_SYNTAX = f"( $tile , $pipe_handle : ^tile , ^pipe_handle ) {{split}} {SUBBLOCK} attrs"
 
@@ -194,7 +194,7 @@ Decl(
     segmented=True,
     rules=_INIT_RULES,
     cpp=_initialize,
-    place="pipe",
+    place="fifo",
     fifo="init",
 )
 Decl(
@@ -205,7 +205,7 @@ Decl(
     syntax=f"{{dir_mask,slot_size,slot_num,flag_base,nosplit}} ( $local_addr : ^local_addr {_PEER}",
     rules=_INIT_RULES,
     cpp=_initialize,
-    place="pipe",
+    place="fifo",
     fifo="init",
 )
 Decl(
@@ -278,6 +278,7 @@ Decl(
     syntax="( $scale : ^scale ) {id} attrs",
     rules=[fifo_rules.only_published_options],
     cpp=_set_quant_scalar,
+    fifo="scalar_scale",
     core="cube",
 )
 Decl(
@@ -292,5 +293,6 @@ Decl(
     ],
     contract=Contract("common/pto_instr.hpp"),
     cpp="SET_QUANT_VECTOR({scaling_tile})",
+    fifo="vector_scale",
     steps=[Step("FIX", ["scaling_tile"])],  # for the push that lowering puts right after it
 )

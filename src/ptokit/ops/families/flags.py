@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.attributes import Attr
     from ptokit.ir.nodes import Op
+    from ptokit.ops.declaration import SyncKind
     from ptokit.target import Target
 
 PIPE = Enum("#pto.pipe<{}>", " ".join(f"PIPE_{pipe}" for pipe in (*PIPES, "ALL")), required=True)
@@ -50,7 +51,7 @@ def pipe_of(op: Op, name: str) -> str:
     return str(op.attr(name)).removeprefix("PIPE_")
 
 
-def _flag(kind: str) -> None:
+def _flag(kind: SyncKind) -> None:
     def sync(op: Op, target: Target) -> list[Sync]:
         event = op.get("event_id") or int(op.attr("event_id")[-1])
         return [Sync(kind, (pipe_of(op, "src_pipe"), pipe_of(op, "dst_pipe")), event)]
@@ -68,13 +69,31 @@ def _flag(kind: str) -> None:
     pipes = {"src_pipe": PIPE, "dst_pipe": PIPE}
     rules = [require(lambda op: "PIPE_ALL" not in map(op.attr, pipes), "expects two single pipes, not PIPE_ALL")]
     syntax = "[ $src_pipe , $dst_pipe , $event_id ] attrs"
-    Decl(f"pto.{kind}_flag", attrs=pipes | {"event_id": EVENT}, syntax=syntax, rules=rules, cpp=cpp, sync=sync)
-    Decl(f"pto.{kind}_flag_dyn", "event_id:index", attrs=pipes, syntax=syntax, rules=rules, cpp=cpp, sync=sync)
+    Decl(
+        f"pto.{kind}_flag",
+        attrs=pipes | {"event_id": EVENT},
+        syntax=syntax,
+        rules=rules,
+        cpp=cpp,
+        sync=sync,
+        names_pipes=True,
+    )
+    Decl(
+        f"pto.{kind}_flag_dyn",
+        "event_id:index",
+        attrs=pipes,
+        syntax=syntax,
+        rules=rules,
+        cpp=cpp,
+        sync=sync,
+        names_pipes=True,
+    )
     Decl(
         "pto.record_event" if kind == "set" else "pto.wait_event",
         attrs={"src_op": WORK, "dst_op": WORK, "event_id": EVENT},
         syntax="[ $src_op , $dst_op , $event_id ] attrs",
         lower=lower,
+        names_pipes=True,
     )
 
 
@@ -100,8 +119,8 @@ def _lower_barrier(op: Op, target: Target) -> list[Op]:
 
 _flag("set")
 _flag("wait")
-Decl("pto.barrier", attrs={"pipe": PIPE}, syntax="$pipe attrs", cpp=_barrier, sync=_barrier_sync)
-Decl("pto.barrier_sync", attrs={"op_type": WORK}, syntax="[ $op_type ] attrs", lower=_lower_barrier)
+Decl("pto.barrier", attrs={"pipe": PIPE}, syntax="$pipe attrs", cpp=_barrier, sync=_barrier_sync, names_pipes=True)
+Decl("pto.barrier_sync", attrs={"op_type": WORK}, syntax="[ $op_type ] attrs", lower=_lower_barrier, names_pipes=True)
 
 
 def has_own_sync(module: Op, target: Target) -> bool:

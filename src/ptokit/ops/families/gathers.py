@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
     from ptokit.ops.declaration import Rule
-    from ptokit.ops.steps import Shapes
+    from ptokit.ops.steps import Mode, Shapes
     from ptokit.target import Target
 
 _MASK_ATTRS = {"maskPattern": Enum("#pto.mask_pattern<{}>", " ".join(PATTERNS)), "axis": Str()}
@@ -75,7 +75,7 @@ def _takes(*roles: str) -> Rule:
     return require(lambda op: set(op.roles) == wanted, f"in this form takes {', '.join(['src', *roles])} and dst")
 
 
-def _addressed(op: Op, role: str, mode: str) -> Use:
+def _addressed(op: Op, role: str, mode: Mode) -> Use:
     """All that an index may point at: the whole tile, but of a subview only its own part of the parent."""
     return Use(role, mode=mode) if first_source(op[role]).owner.decl.place == "subview" else whole(role, mode)
 

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from ptokit.ops.limits.reductions import Need
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
+    from ptokit.target.costs import VectorCost
 
 _INTO_COLUMN = [
     in_space("src tmp dst"),
@@ -200,11 +201,12 @@ def _column_fold_steps(op: Op, target: Target) -> list[Step]:
 _COLUMN_VALUE = [*_INTO_ROW, same_element("src tmp dst")]
 _NONEMPTY_ON_A5 = on_a5(unless_idle(nonempty("src")))
 
-for _name, _cost, _rules in (
+_COLUMN_FOLDS: list[tuple[str, VectorCost, list[Rule]]] = [
     ("tcolmax", "add", [elements("src", SIGNED_NUMBERS, EVERY_NUMBER), _NONEMPTY_ON_A5]),
     ("tcolmin", "add", [elements("src", SIGNED_NUMBERS, EVERY_NUMBER), _NONEMPTY_ON_A5]),
     ("tcolprod", "mul", [elements("src", SIGNED_NUMBERS, f"{NUMBERS} bf16")]),
-):
+]
+for _name, _cost, _rules in _COLUMN_FOLDS:
     Decl(
         f"pto.{_name}",
         "src dst",

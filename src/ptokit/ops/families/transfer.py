@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from ptokit.ir.types import TileType
     from ptokit.ops.contract import Breach, Call, Limit
     from ptokit.ops.declaration import Rule
-    from ptokit.ops.steps import Shapes
+    from ptokit.ops.steps import Mode, Shapes
     from ptokit.target import Target
 
 ATOMIC = Enum("#pto<atomic_type {}>", "atomic_none=AtomicNone atomic_add=AtomicAdd", "atomic_none")
@@ -137,12 +137,12 @@ def _load(block: tuple[int, int], is_nz: bool) -> list[Step]:
 
 def _store_steps(op: Op, target: Target) -> list[Step]:
     pipe = "FIX" if op.tile("src").space == "acc" else "MTE3"
-    mode = "atomic" if op.attr("atomicType") == "atomic_add" else "plain"
+    mode: Mode = "atomic" if op.attr("atomicType") == "atomic_add" else "plain"
     return _store(pipe, mode, is_compact_result(op.tile("src")), op.attr("stPhase") != "unspecified")
 
 
 @cache
-def _store(pipe: str, mode: str, is_packed: bool, has_phase: bool) -> list[Step]:
+def _store(pipe: str, mode: Mode, is_packed: bool, has_phase: bool) -> list[Step]:
     reads, awaits = [source("src", common, is_packed), scales(common)], ["M"] if has_phase and pipe == "FIX" else []
     return [Step(pipe, reads, [Use("dst", common, mode=mode)], awaits=awaits)]
 

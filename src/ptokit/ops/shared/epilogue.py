@@ -1,4 +1,4 @@
-"""What the fix pipe does to an accumulator on its way into a cube/vector pipe."""
+"""What the fix pipe does to an accumulator on its way into a cube-vector FIFO."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
 
 EPILOGUE = "acc_push_epilogue"
-ENTRY_ELEMENT = "pto.entry_element"  # what the consumer pops, noted on the producer's pipe
+ENTRY_ELEMENT = "pto.entry_element"  # what the consumer pops, noted on the producer's FIFO
 
 
 class Quant:

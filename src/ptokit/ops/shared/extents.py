@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.ir.types import Shape
     from ptokit.ops.declaration import Rule
-    from ptokit.ops.steps import Extent, Shapes
+    from ptokit.ops.steps import Extent, Mode, Shapes
     from ptokit.target import Target
 
 ROWS, COLS = 0, 1
@@ -29,7 +29,7 @@ def round_up(size: int, unit: int) -> int:
     return size + -size % unit
 
 
-def in_blocks(op: Op, role: str, extent: Extent, mode: str = "plain") -> Use:
+def in_blocks(op: Op, role: str, extent: Extent, mode: Mode = "plain") -> Use:
     """The rows of `extent`, each up to the end of its last block, as a copy within vec memory moves them."""
     block = BLOCK_BYTES // op.tile(role).element.bytes
 

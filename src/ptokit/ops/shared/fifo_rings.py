@@ -1,4 +1,4 @@
-"""Questions about a cube/vector pipe: where its ring of slots is, and what its entries look like."""
+"""Questions about a cube-vector FIFO: where its ring of slots is, and what its entries look like."""
 
 from __future__ import annotations
 
@@ -21,28 +21,28 @@ FRONTEND_ID = "__pto.frontend_id"
 ENTRY_STRIDES = "__pto.globaltensor_strides"
 
 
-def through_gm(pipe: Value) -> bool:
-    return "gm_addr" in pipe.owner.roles
+def through_gm(fifo: Value) -> bool:
+    return "gm_addr" in fifo.owner.roles
 
 
-def is_direct(pipe: Value, target: Target) -> bool:
+def is_direct(fifo: Value, target: Target) -> bool:
     """Whether the producer writes straight into the consumer's memory, which only A5 can.
 
     pto-isa has no two-way ring of tiles in A5's global memory, so that one is on the chip as well.
     """
-    return target.is_a5 and (not through_gm(pipe) or "peer_local_addr" in pipe.owner.roles)
+    return target.is_a5 and (not through_gm(fifo) or "peer_local_addr" in fifo.owner.roles)
 
 
-def freeing_pipe(pipe: Value, kind: str, target: Target) -> str:
+def freeing_pipe(fifo: Value, kind: str, target: Target) -> str:
     """The pipe whose earlier work must finish before this kind of core tells the producer that a slot is free."""
     if target.is_a5 and kind == "cube":
         return "MTE1"
-    return "V" if is_direct(pipe, target) else "MTE2"
+    return "V" if is_direct(fifo, target) else "MTE2"
 
 
-def local_ring(pipe: Value, space: str) -> tuple[Value, int, int]:
+def local_ring(fifo: Value, space: str) -> tuple[Value, int, int]:
     """The base address, slot bytes and slot count of the on-chip slots that pops into `space` go round."""
-    init = pipe.owner
+    init = fifo.owner
     base = (space == "mat" and init.get("peer_local_addr")) or init["local_addr"]
     return base, init.attr("slot_size"), init.attr("local_slot_num") or init.attr("slot_num")
 

@@ -1,4 +1,4 @@
-"""Rules of the cube/vector pipe ops that need one op and its pipe. Those between functions are in `passes.fifos`."""
+"""Rules of the cube-vector FIFO ops that need one op and its FIFO. Those between functions are in `passes.fifos`."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def entry_of(op: Op) -> Value | None:
 
 def direction_of(op: Op) -> int:
     """The way in which an alloc, push, pop or free helps an entry to go."""
-    return TO_VECTOR if (kernel_kind(op) == "cube") == (op.name in ("pto.talloc", "pto.tpush")) else TO_CUBE
+    return TO_VECTOR if (kernel_kind(op) == "cube") == (op.decl.fifo in ("alloc", "push")) else TO_CUBE
 
 
 def slot_count(init: Op) -> int:
@@ -79,10 +79,10 @@ def local_buffers_match(op: Op, target: Target) -> str | None:
     return None
 
 
-def has_a_pipe(op: Op, target: Target) -> str | None:
+def has_a_fifo(op: Op, target: Target) -> str | None:
     if not kernel_kind(op):
         return "must be in a cube or vector section, or in a function with a pto.kernel_kind"
-    if op["pipe_handle"].owner.decl.place != "pipe":
+    if op["pipe_handle"].owner.decl.place != "fifo":
         return "expects its pipe to come straight from pto.initialize_l2l_pipe or pto.initialize_l2g2l_pipe"
     way, mask = direction_of(op), op["pipe_handle"].owner.attr("dir_mask")
     return None if way & mask else f"needs dir_mask {way} or 3 on a {kernel_kind(op)} core, but its pipe has {mask}"
@@ -90,10 +90,10 @@ def has_a_pipe(op: Op, target: Target) -> str | None:
 
 def split_is_possible(consumer: bool) -> Rule:
     def rule(op: Op, target: Target) -> str | None:
-        split, pipe, entry = op.attr("split"), op["pipe_handle"], entry_of(op)
+        split, fifo, entry = op.attr("split"), op["pipe_handle"], entry_of(op)
         if not UNSPLIT <= split <= BY_ODD_COLUMNS:
             return f"expects split to be from 0 to 4, not {split}"
-        if split != UNSPLIT and EPILOGUE in pipe.owner.attrs:
+        if split != UNSPLIT and EPILOGUE in fifo.owner.attrs:
             return f"expects split to be 0 on a pipe with an acc_push_epilogue, not {split}"
         if "aiv_subblockid" in op.roles:
             if split == UNSPLIT:
@@ -102,8 +102,8 @@ def split_is_possible(consumer: bool) -> Rule:
                 return "takes aiv_subblockid only with a tile in vec memory"
         if split not in ODD_SPLITS:
             return None
-        to_vector = pipe.owner.attr("dir_mask") == TO_VECTOR and (kernel_kind(op) == "vector") == consumer
-        if not (to_vector and through_gm(pipe) and "local_addr" in pipe.owner.roles):
+        to_vector = fifo.owner.attr("dir_mask") == TO_VECTOR and (kernel_kind(op) == "vector") == consumer
+        if not (to_vector and through_gm(fifo) and "local_addr" in fifo.owner.roles):
             return f"can have the odd split {split} only on a one-way pipe of tiles to vector through global memory"
         return None
 

@@ -1,4 +1,4 @@
-"""Keeps the producer of an A5 pipe from overwriting a slot that is still in use.
+"""Keeps the producer of an A5 FIFO from overwriting a slot that is still in use.
 
 A5's library grants credits at the start on top of the ring's empty slots (`a5/TPush.hpp:688`), so its own waits come
 too late. Each direction that can go round its ring gets one more flag, which counts the free slots exactly. That is
@@ -23,25 +23,25 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
     from ptokit.passes.fifos.flag_ids import FlagIds
-    from ptokit.passes.fifos.peers import Pipe
+    from ptokit.passes.fifos.peers import Fifo
     from ptokit.target import Target
 
 _COUNTED = "pto.counted_slots"  # on both ends, so that compiling the result again adds nothing
 
 
-def add_credits(pipe: Pipe, ids: FlagIds, target: Target) -> None:
+def add_credits(fifo: Fifo, ids: FlagIds, target: Target) -> None:
     """A direction for which no id is left, or whose entries are not all freed, is left to the board to judge."""
-    ends = {kernel_kind(end): end for end in pipe.ends}
-    if len(pipe.ends) != 2 or set(ends) != set(PRODUCING_PIPE) or _COUNTED in pipe.ends[0].attrs:
+    ends = {kernel_kind(end): end for end in fifo.ends}
+    if len(fifo.ends) != 2 or set(ends) != set(PRODUCING_PIPE) or _COUNTED in fifo.ends[0].attrs:
         return
-    slots = min(pipe.ends[0].attr("slot_num"), MAX_CROSS_CORE_COUNT)
+    slots = min(fifo.ends[0].attr("slot_num"), MAX_CROSS_CORE_COUNT)
     for producer, consumer in ("cube", "vector"), ("vector", "cube"):
-        fills = [op for op in pipe.transfers if kernel_kind(op) == producer and _takes_a_slot(op)]
-        frees = _frees([op for op in pipe.transfers if kernel_kind(op) == consumer], target)
+        fills = [op for op in fifo.transfers if kernel_kind(op) == producer and _takes_a_slot(op)]
+        frees = _frees([op for op in fifo.transfers if kernel_kind(op) == consumer], target)
         wraps = len(fills) > slots or any(outer.decl.flow in LOOPS for op in fills for outer in op.ancestors())
-        if not (wraps and frees) or (flag := ids.take(pipe, 1)) is None:
+        if not (wraps and frees) or (flag := ids.take(fifo, 1)) is None:
             continue
-        for each in pipe.ends:
+        for each in fifo.ends:
             each.attrs[_COUNTED] = Bool().make(True)
         filling, freeing = PRODUCING_PIPE[producer], frees[0].decl.steps(frees[0], target)[0].pipe
         for op in fills:
@@ -56,7 +56,7 @@ def add_credits(pipe: Pipe, ids: FlagIds, target: Target) -> None:
 
 
 def _takes_a_slot(op: Op) -> bool:
-    return op.name == "pto.talloc" or (op.name == "pto.tpush" and isinstance(op["tile"].type, TileType))
+    return op.decl.fifo == "alloc" or (op.decl.fifo == "push" and isinstance(op["tile"].type, TileType))
 
 
 def _frees(transfers: list[Op], target: Target) -> list[Op]:
@@ -64,7 +64,7 @@ def _frees(transfers: list[Op], target: Target) -> list[Op]:
     pops = [op for op in transfers if op.decl.place == "pop"]
     if pops and isinstance(pops[0]["tile"].type, TileType) and not is_direct(pops[0]["pipe_handle"], target):
         return pops
-    frees = [op for op in transfers if op.name == "pto.tfree" and op.decl.steps(op, target)]
+    frees = [op for op in transfers if op.decl.fifo == "free" and op.decl.steps(op, target)]
     return frees if len(frees) >= len(pops) else []
 
 
@@ -78,7 +78,7 @@ def _signals(action: str, pipe: str, flag: int, end: Op, at: Op, times: int = 1)
 
 
 def _if_taking_part(end: Op, ops: list[Op], target: Target) -> list[Op]:
-    """The second vector core has no part in an unsplit pipe."""
+    """The second vector core has no part in an unsplit FIFO."""
     scopes = (outer for outer in end.ancestors() if outer.decl.flow in ("section", "function"))
     takes_part = kernel_kind(end) == "cube" or not end.attr("nosplit") or is_on_first_core(end)
     if takes_part or any(is_for_first_vector_core(scope, target) for scope in scopes):

@@ -1,4 +1,4 @@
-"""Keeps A5's second vector core from constructing an unsplit pipe, where it would wait for credits for ever."""
+"""Keeps A5's second vector core from constructing an unsplit FIFO, where it would wait for credits for ever."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from ptokit.ops.structure import kernel_kind
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Block, Op, Value
-    from ptokit.passes.fifos.peers import Pipe
+    from ptokit.passes.fifos.peers import Fifo
 
 
-def move_to_first_core(pipe: Pipe) -> None:
+def move_to_first_core(fifo: Fifo) -> None:
     """An end that only the first vector core's branch uses is constructed in that branch."""
-    for end in pipe.ends:
-        users = [op for op in pipe.transfers if op["pipe_handle"].owner is end]
+    for end in fifo.ends:
+        users = [op for op in fifo.transfers if op["pipe_handle"].owner is end]
         if not (users and end.attr("nosplit") and kernel_kind(end) == "vector"):
             continue
         block = block_of(end)
@@ -42,7 +42,7 @@ def _picks_first_core(op: Op) -> bool:
     if op.decl.flow != "if":
         return False
     test = op["condition"].owner
-    if test.name != "arith.cmpi" or test.attr("predicate") != "eq":
+    if test.decl.algebra != "compare" or test.attr("predicate") != "eq":
         return False
     return any(_is_lane(lane) and constant(other) == 0 for lane, other in (test.operands, test.operands[::-1]))
 
@@ -50,4 +50,4 @@ def _picks_first_core(op: Op) -> bool:
 def _is_lane(value: Value) -> bool:
     while value.owner.decl.algebra == "cast":
         value = value.owner.operands[0]
-    return value.owner.name == "pto.get_subblock_idx"
+    return value.owner.decl.query == "subblock_idx"

@@ -1,13 +1,13 @@
-"""Replaces the front end's pipe ops, which name a pipe by `id`, with ops that take the pipe as a value."""
+"""Replaces the front end's FIFO ops, which name a FIFO by `id`, with ops that take the FIFO as a value."""
 
 from __future__ import annotations
 
-from ptokit.ir.types import PIPE, ViewType
+from ptokit.ir.types import FIFO, ViewType
 from ptokit.ops.builder import Builder
 from ptokit.ops.families.fifo_frontend import CONSUMER_BUFFERS
 from ptokit.ops.shared.epilogue import EPILOGUE
 from ptokit.ops.shared.fifo_rings import BOTH_WAYS, ENTRY_STRIDES, FRONTEND_ID, TO_CUBE, TO_VECTOR
-from ptokit.ops.shared.fifo_rules import slot_count
+from ptokit.ops.shared.fifo_rules import direction_of, slot_count
 from ptokit.ops.shared.rules import first_broken
 
 TYPE_CHECKING = False
@@ -23,7 +23,7 @@ def lower_function(function: Op, target: Target) -> Iterator[Diagnostic]:
     """Yields what is wrong, and goes on so that one run shows it all."""
     inits: dict[int, Op] = {}
     for op in function.walk():
-        if op.name in ("pto.aic_initialize_pipe", "pto.aiv_initialize_pipe"):
+        if op.decl.place == "frontend" and op.decl.fifo == "init":
             if inits.setdefault(op.attr("id"), op) is not op:
                 yield op.diagnostic(f"uses id {op.attr('id')}, which another pipe of this function has")
             elif op.decl is not next(iter(inits.values())).decl:
@@ -33,21 +33,21 @@ def lower_function(function: Op, target: Target) -> Iterator[Diagnostic]:
     yield from _lower_block(function.blocks[0], {}, target)
 
 
-def _lower_block(block: Block, pipes: dict[int, Value], target: Target) -> Iterator[Diagnostic]:
+def _lower_block(block: Block, fifos: dict[int, Value], target: Target) -> Iterator[Diagnostic]:
     lowered = []
     for op in block.ops:
         for inner in op.blocks:
-            yield from _lower_block(inner, dict(pipes), target)
-        if op.decl.place != "frontend" or "id" not in op.decl.attrs:
+            yield from _lower_block(inner, dict(fifos), target)
+        if op.decl.place != "frontend" or op.decl.fifo == "buffer":
             lowered.append(op)
             continue
         builder = Builder(op.location)
-        if "dir_mask" in op.decl.attrs:
-            pipes[op.attr("id")] = _initialize(op, builder, target)
-        elif problem := _wrong_pipe(op, pipes.get(op.attr("id"))):
+        if op.decl.fifo == "init":
+            fifos[op.attr("id")] = _initialize(op, builder, target)
+        elif problem := _wrong_fifo(op, fifos.get(op.attr("id"))):
             yield op.diagnostic(problem)
         else:
-            _transfer(op, pipes[op.attr("id")], builder)
+            _transfer(op, fifos[op.attr("id")], builder)
         for new in builder.ops:
             new.parent = block.owner
             if problem := first_broken(tuple(new.decl.rules), new, target):
@@ -56,10 +56,10 @@ def _lower_block(block: Block, pipes: dict[int, Value], target: Target) -> Itera
     block.ops = lowered
 
 
-def _wrong_pipe(op: Op, pipe: Value | None) -> str | None:
-    if pipe is None:
+def _wrong_fifo(op: Op, fifo: Value | None) -> str | None:
+    if fifo is None:
         return f"uses pipe {op.attr('id')}, but no initialize_pipe with that id comes before it"
-    way, mask = TO_VECTOR if op.name.endswith(("to_aiv", "from_aic")) else TO_CUBE, pipe.owner.attr("dir_mask")
+    way, mask = direction_of(op), fifo.owner.attr("dir_mask")
     return None if way & mask else f"needs dir_mask {way} or 3, but pipe {op.attr('id')} has {mask}"
 
 
@@ -69,7 +69,7 @@ def _initialize(op: Op, builder: Builder, target: Target) -> Value:
     local = op.get(CONSUMER_BUFFERS[TO_CUBE if mask == TO_CUBE else TO_VECTOR])
     init = builder.op(
         "pto.initialize_l2g2l_pipe" if ring else "pto.initialize_l2l_pipe",
-        [PIPE],
+        [FIFO],
         gm_addr=ring,
         local_addr=local,
         peer_local_addr=op.get(CONSUMER_BUFFERS[TO_CUBE]) if mask == BOTH_WAYS else None,
@@ -84,16 +84,16 @@ def _initialize(op: Op, builder: Builder, target: Target) -> Value:
     return init.result
 
 
-def _transfer(op: Op, pipe: Value, builder: Builder) -> None:
+def _transfer(op: Op, fifo: Value, builder: Builder) -> None:
     if op.results and isinstance(op.result.type, ViewType):
-        builder.op("pto.declare_global", op.results, **{ENTRY_STRIDES: _ring_strides(pipe.owner)})
+        builder.op("pto.declare_global", op.results, **{ENTRY_STRIDES: _ring_strides(fifo.owner)})
     elif op.results:
         builder.op("pto.declare_tile", op.results)
         if "valid_row" in op.roles:
             builder.op("pto.set_validshape", source=op.result, valid_row=op["valid_row"], valid_col=op["valid_col"])
     entry = {role: op.get(role) for role in ("tile", "entry")}
-    name = op.name.partition("_")[0]
-    builder.op(name, **entry, pipe_handle=pipe, aiv_subblockid=op.get("aiv_subblockid"), split=op.attr("split"))
+    name = f"pto.t{op.decl.fifo}"
+    builder.op(name, **entry, pipe_handle=fifo, aiv_subblockid=op.get("aiv_subblockid"), split=op.attr("split"))
 
 
 def _ring_strides(init: Op) -> list[int] | None:

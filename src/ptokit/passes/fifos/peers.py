@@ -1,4 +1,4 @@
-"""Finds the two ends of each pipe, which are in different functions, and settles what they must agree on."""
+"""Finds the two ends of each FIFO, which are in different functions, and settles what they must agree on."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
     Buffer = tuple[str, str]  # the function that reserves it, and its name there
 
-# A pipe with an epilogue keeps its buffer's name, so that its ends still find each other once that is a constant.
+# A FIFO with an epilogue keeps its buffer's name, so that its ends still find each other once that is a constant.
 _OWNER, _NAME, _WAY = "__pto.peer_owner_func", "__pto.peer_reserve_name", "__pto.peer_dir_mask"
 _SHAPE = ("dir_mask", "slot_size", "slot_num", "local_slot_num")
 
 
-class Pipe:
+class Fifo:
     """`ends` are the ops that initialise it, and `transfers` the allocs, pushes, pops and frees on any of them."""
 
     def __init__(self, ends: list[Op], transfers: list[Op]) -> None:
@@ -55,7 +55,7 @@ def _disagreement(end: Op, other: Op, name: str) -> CompileError:
 
 
 def blame(end: Op, message: str, transfer: Op) -> CompileError:
-    """An error at one end of a pipe, with a note at the push or pop that it is about."""
+    """An error at one end of a FIFO, with a note at the push or pop that it is about."""
     return CompileError(end.diagnostic(message).note(transfer.location, f"the {transfer.name} is here"))
 
 
@@ -63,9 +63,9 @@ def blame(end: Op, message: str, transfer: Op) -> CompileError:
 
 
 def _buffer(op: Op) -> Buffer | None:
-    if op.name == "pto.reserve_buffer":
+    if op.decl.place == "reserve":
         return enclosing_function(op).attr("sym_name"), op.attr("name")
-    return (op.attr("peer_func"), op.attr("name")) if op.name == "pto.import_reserved_buffer" else None
+    return (op.attr("peer_func"), op.attr("name")) if op.decl.fifo == "buffer" else None
 
 
 def check_buffers(functions: list[Op]) -> dict[Op, Op]:
@@ -91,20 +91,20 @@ def resolve_buffers(functions: list[Op]) -> None:
             block.set_ops([constant if other is op else other for other in block.ops])
 
 
-# Pipes
+# FIFOs
 
 
-def connect(functions: list[Op]) -> list[Pipe]:
+def connect(functions: list[Op]) -> list[Fifo]:
     ops = [op for function in functions for op in function.walk()]
     transfers = [op for op in ops if "pipe_handle" in op.roles]
-    pipes = [
-        Pipe(ends, [op for op in transfers if op["pipe_handle"].owner in ends])
-        for ends in _groups([op for op in ops if op.decl.place == "pipe"])
+    fifos = [
+        Fifo(ends, [op for op in transfers if op["pipe_handle"].owner in ends])
+        for ends in _groups([op for op in ops if op.decl.place == "fifo"])
     ]
-    for pipe in pipes:
-        _settle_split(pipe)
-        _check_ends(pipe)
-    return pipes
+    for fifo in fifos:
+        _settle_split(fifo)
+        _check_ends(fifo)
+    return fifos
 
 
 def _links(init: Op) -> set[object]:
@@ -136,28 +136,28 @@ def _groups(inits: list[Op]) -> list[list[Op]]:
     return sorted(groups, key=lambda group: inits.index(group[0]))
 
 
-def _check_ends(pipe: Pipe) -> None:
-    first = pipe.ends[0]
+def _check_ends(fifo: Fifo) -> None:
+    first = fifo.ends[0]
     named = any(_buffer(value.owner) for value in first.operands)
-    if named and not len(pipe.ends) == len(pipe.functions) == 2:
+    if named and not len(fifo.ends) == len(fifo.functions) == 2:
         raise first.error(
             "needs exactly one other end: a pipe in another function over the same buffers in the same direction, "
-            f"but there are {len(pipe.ends) - 1}"
+            f"but there are {len(fifo.ends) - 1}"
         )
-    for end in pipe.ends[1:]:
+    for end in fifo.ends[1:]:
         for name in (*_SHAPE, EPILOGUE):
             if end.attr(name) != first.attr(name):
                 raise _disagreement(end, first, name)
 
 
-def _settle_split(pipe: Pipe) -> None:
-    said = pipe.agreed("nosplit")
-    splits = [(op, op.attr("split")) for op in pipe.transfers]
+def _settle_split(fifo: Fifo) -> None:
+    said = fifo.agreed("nosplit")
+    splits = [(op, op.attr("split")) for op in fifo.transfers]
     nosplit = splits[0][1] == UNSPLIT if splits else bool(said)
     for op, split in splits:
         if (split == UNSPLIT) != nosplit:
             raise blame(op["pipe_handle"].owner, f"has split = {splits[0][1]} and split = {split} on one pipe", op)
     if said not in (None, nosplit):
-        end = next(end for end in pipe.ends if "nosplit" in end.attrs)
+        end = next(end for end in fifo.ends if "nosplit" in end.attrs)
         raise blame(end, f"has nosplit = {str(said).lower()}, but is used with split = {splits[0][1]}", splits[0][0])
-    pipe.set_attr("nosplit", nosplit)
+    fifo.set_attr("nosplit", nosplit)

@@ -1,4 +1,4 @@
-"""Pipes with a fix-pipe epilogue: what is pushed must become what is popped, and each push needs its scale."""
+"""FIFOs with a fix-pipe epilogue: what is pushed must become what is popped, and each push needs its scale."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ if TYPE_CHECKING:
     from ptokit.ir.diagnostics import Diagnostic
     from ptokit.ir.nodes import Block, Op
     from ptokit.ops.shared.epilogue import Epilogue
-    from ptokit.passes.fifos.peers import Pipe
+    from ptokit.passes.fifos.peers import Fifo
 
-_SETTERS = {"pto.set_quant_scalar": "scalar", "pto.set_quant_vector": "vector"}
+_SETTERS = {"scalar_scale": "scalar", "vector_scale": "vector"}
 
 
-def check_epilogue(pipe: Pipe) -> None:
+def check_epilogue(fifo: Fifo) -> None:
     """Also notes on each end the element type that comes out."""
-    epilogue = epilogue_of(pipe.ends[0])
+    epilogue = epilogue_of(fifo.ends[0])
     if epilogue is None:
         return
-    consumer = next((end for end in pipe.ends if kernel_kind(end) == "vector"), pipe.ends[0])
-    pops = [op for op in pipe.transfers if op.decl.place == "pop"]
-    if len(pipe.ends) > 1 and not pops:
+    consumer = next((end for end in fifo.ends if kernel_kind(end) == "vector"), fifo.ends[0])
+    pops = [op for op in fifo.transfers if op.decl.place == "pop"]
+    if len(fifo.ends) > 1 and not pops:
         raise consumer.error("has an acc_push_epilogue, but no pop says what tile comes out of it")
     for pop in pops:
         if wanted := _wanted_of(pop, pops[0], epilogue):
@@ -38,11 +38,11 @@ def check_epilogue(pipe: Pipe) -> None:
     name = epilogue.quant.results[0]
     result = element(pops[0]["tile"]) if pops else SCALARS.get(name) or SCALARS[f"!pto.{name}"]
     if epilogue.mode == "no_convert":
-        for push in (op for op in pipe.transfers if op.name == "pto.tpush"):
+        for push in (op for op in fifo.transfers if op.decl.fifo == "push"):
             if pops and element(push["tile"]) is not result:
                 raise blame(consumer, f"has no_convert, but {element(push['tile'])} is popped as {result}", push)
             result = element(push["tile"])
-    for end in pipe.ends:
+    for end in fifo.ends:
         end.attrs[ENTRY_ELEMENT] = Attr(result.text, result)
 
 
@@ -59,18 +59,18 @@ def _wanted_of(pop: Op, first: Op, epilogue: Epilogue) -> str | None:
 
 def check_scales(function: Op) -> Iterator[Diagnostic]:
     ops = function.walk()
-    inits = {op.attr(FRONTEND_ID): op for op in ops if op.decl.place == "pipe"}
+    inits = {op.attr(FRONTEND_ID): op for op in ops if op.decl.place == "fifo"}
     for op in ops:
-        if op.name in _SETTERS:
+        if op.decl.fifo in _SETTERS:
             init = inits.get(op.attr("id"))
-            if init is None or _scale_kind(init) != _SETTERS[op.name] or kernel_kind(init) == "vector":
+            if init is None or _scale_kind(init) != _SETTERS[op.decl.fifo] or kernel_kind(init) == "vector":
                 yield op.diagnostic(
-                    f"expects pipe {op.attr('id')} to push through an epilogue with a {_SETTERS[op.name]} scale"
+                    f"expects pipe {op.attr('id')} to push through an epilogue with a {_SETTERS[op.decl.fifo]} scale"
                 )
 
 
 def bind_scales(function: Op) -> None:
-    """The hardware holds one scale for all pipes, so each `set_quant_*` moves to just before the pushes it serves."""
+    """The hardware holds one scale for all FIFOs, so each `set_quant_*` moves to just before the pushes it serves."""
     for op in function, *function.walk():
         for block in op.blocks:
             _bind_in(block)
@@ -85,10 +85,10 @@ def _bind_in(block: Block) -> None:
     setters: dict[int, Op] = {}
     bound = []
     for op in block.ops:
-        if op.name in _SETTERS:
+        if op.decl.fifo in _SETTERS:
             setters[op.attr("id")] = op
             continue
-        if op.name == "pto.tpush" and (kind := _scale_kind(init := op["pipe_handle"].owner)):
+        if op.decl.fifo == "push" and (kind := _scale_kind(init := op["pipe_handle"].owner)):
             setter = setters.get(init.attr(FRONTEND_ID))
             if setter is None:
                 raise op.error(f"needs a pto.set_quant_{kind} for its pipe earlier in the same block")

@@ -9,7 +9,7 @@ from __future__ import annotations
 from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import MultiTileType, TileType
 from ptokit.ops.layouts import storage
-from ptokit.ops.structure import incoming
+from ptokit.ops.structure import ALIASES, incoming
 from ptokit.passes.memory.packing import same_bytes
 
 TYPE_CHECKING = False
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     # The alloc or call that made the tile; whether it has run again since; and the op that overwrote the tile.
     Instance = tuple[Op, bool, Op | None]
     State = dict[Value, frozenset[Instance]]
-
-_HANDLES = ("slot", "subview", "same")
 
 
 def check_lifetimes(functions: list[Op], target: Target) -> None:
@@ -114,7 +112,7 @@ class _Walk:
                 if any(maker is op for maker, _, _ in instances):
                     state[value] = frozenset([(m, again or m is op, by) for m, again, by in instances])
             state[op.result] = frozenset([(op, False, None)])
-        elif op.decl.place in _HANDLES or op.decl.algebra == "select":
+        elif op.decl.place in ALIASES or op.decl.algebra == "select":
             if sources := [state[value] for value in op.operands if value in state]:
                 state[op.result] = frozenset().union(*sources)
         elif op.decl.flow == "call":

@@ -37,7 +37,7 @@ def pinned_spans(functions: list[Op]) -> dict[Op, Spans]:
 
 def _pin(op: Op, values: Values) -> tuple[str, int, int] | None:
     if op.decl.place == "pop" and isinstance(tile := op["tile"].type, TileType):
-        if op["pipe_handle"].owner.decl.place != "pipe":
+        if op["pipe_handle"].owner.decl.place != "fifo":
             return None
         base, size, count = local_ring(op["pipe_handle"], tile.space)
         return None if base.const is None else (tile.space, base.const, base.const + size * count)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import I64, TileType
-from ptokit.ops.structure import LOOPS
+from ptokit.ops.structure import ALIASES, LOOPS
 from ptokit.passes.addresses import is_pinned
 from ptokit.target import FACTOR_BYTES_PER_SCALE
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from ptokit.ops.builder import Builder
 
     State = set[tuple[Value, bool]]  # each tile that has been written, and whether that may have been lost
-
-_VIEWS = ("slot", "subview", "same")
 
 
 class Ties:
@@ -148,7 +146,7 @@ class Ties:
 
 
 def _whole(value: Value) -> Value:
-    while value.owner.decl.place in _VIEWS:
+    while value.owner.decl.place in ALIASES:
         value = value.owner.operands[0]
     return value
 
