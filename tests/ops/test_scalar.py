@@ -4,6 +4,8 @@ import kit
 import numpy as np
 import pytest
 
+import ptokit
+
 PARAMETERS = "%x: !pto.ptr<i32>, %f: !pto.ptr<i64>, %ub: !pto.ptr<i32, vec>, %i: index, %n: i32"
 ARRAY, EVENTS = "!pto.local_array<2x3xi32>", "!pto.eventid_array<4>"
 STRUCT = "!pto.struct<f32, !pto.struct<i8, i32>>"
@@ -265,3 +267,32 @@ def test_a_float_must_fit_the_integer_that_it_becomes(number, found):
     assert (
         kit.kinds(kit.compile(kit.kernel(body, "%y: !pto.ptr<i8>, %f: f32")).run(np.zeros(1, np.int8), number)) == found
     )
+
+
+@pytest.mark.parametrize("step", ["%s", "%minus_one"])
+def test_a_loop_with_constant_bounds_does_not_count_down_in_silence(step):
+    body = (
+        f"%minus_one = arith.subi %c0, %c1 : index\nscf.for %i = %c3 to %c0 step {step} {{\npto.barrier <PIPE_ALL>\n}}"
+    )
+    assert kit.kinds(ptokit.compile(kit.kernel(body, "%s: index")).run(-1)) == ["undefined"]
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize(
+    ("name", "a", "good", "bad"),
+    [
+        ("shli", 1, 31, 32),
+        ("shrui", 1, 0, -1),
+        ("shrsi", -8, 31, 128),
+        ("divsi", -(2**31), 1, -1),
+        ("remsi", -(2**31), 1, -1),
+    ],
+)
+def test_integer_arithmetic_that_cpp_leaves_undefined_is_a_finding(name, a, good, bad, is_constant):
+    for b, found in (good, []), (bad, ["undefined"]):
+        body = f"""%a = arith.constant {a} : i32
+        %b = arith.constant {b} : i32
+        %r = arith.{name} %a, {"%b" if is_constant else "%given"} : i32
+        pto.store_scalar %r, %y[%c0] : !pto.ptr<i32>, i32"""
+        program = kit.compile(kit.kernel(body, "%y: !pto.ptr<i32>, %given: i32"))
+        assert kit.kinds(program.run(np.zeros(1, np.int32), b)) == found

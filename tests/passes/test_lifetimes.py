@@ -79,3 +79,12 @@ def test_a_returned_tile_lasts_until_the_next_call(used):
     calls = [f"%{n} = func.call @fetch(%x, %c{r}) : (!pto.ptr<f32>, index) -> {T}" for n, r in (("a", 8), ("b", 16))]
     text = helper + kernel("\n".join([*calls, store(used)]), PARAMETERS)
     assert "a tile of @fetch that has outlived its call" in error_of(text) if used == "a" else result(text) == 4
+
+
+@pytest.mark.parametrize("other", ["new", "row"])
+def test_a_call_cannot_be_given_the_tiles_of_two_trips(other):
+    helper = kernel(binary("tadd", "a", "a", "b") + binary("tadd", "a", "b", "b"), f"%a: {T}, %b: {T}", "", "triple")
+    text = helper + carrying(f"""func.call @triple(%prev, %{other}) : ({T}, {T}) -> ()
+      {load("new", "%i")}
+      scf.yield %new : {T}""")
+    assert "earlier trip" in error_of(text) if other == "new" else result(text) == 9

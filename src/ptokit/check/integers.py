@@ -153,7 +153,7 @@ class Integers:
     def _logic(self, fold: Callable[..., int], a: Term, b: Term) -> Term | None:
         try:
             table = [(fold(x, 0), fold(x, 1)) for x in (1, 0)]
-        except ZeroDivisionError:
+        except ArithmeticError:
             return None
         return self.select(a, *[b * (true - false) + false for false, true in table])
 

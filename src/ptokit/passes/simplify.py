@@ -84,7 +84,7 @@ class Simplifier:
         if decl.fold and None not in numbers:
             try:
                 return self._constant(decl.fold(op)(*numbers), result)
-            except ZeroDivisionError:
+            except ArithmeticError:
                 return None
         if decl.algebra and (same := _identity(op, numbers)):
             return same
@@ -101,8 +101,11 @@ class Simplifier:
 
 
 def _never_runs(loop: Op) -> bool:
+    """One that may have been meant to count down is kept, for the board to report its step."""
     lower, upper = loop["lower"], loop["upper"]
-    return lower is upper or (None not in (lower.const, upper.const) and lower.const >= upper.const)
+    if lower is upper:
+        return True
+    return None not in (lower.const, upper.const) and lower.const >= upper.const and (loop["step"].const or 0) > 0
 
 
 def _identity(op: Op, numbers: list[int | None]) -> Value | None:

@@ -16,6 +16,7 @@ from ptokit.board.issue.registry import meaning_of
 from ptokit.board.machine.journal import report_fault
 from ptokit.board.memory.spaces import TileVariable
 from ptokit.ir.types import EventArrayType, TileType
+from ptokit.ops.families.arith import UndefinedResult
 from ptokit.ops.shared.rules import element
 from ptokit.ops.structure import functions, has_body, is_for_first_vector_core, kernel_kind
 from ptokit.target import PIPES
@@ -71,7 +72,13 @@ def _flush(core: Core, op: Op) -> Waiting:
 
 def _failed(core: Core, op: Op, fault: Exception) -> None:
     """An op that cannot even produce its result ends the run."""
-    report_fault(core, op, fault if isinstance(fault, Fault) else Fault("trap", "an integer is divided by zero"))
+    if isinstance(fault, UndefinedResult):
+        fault = Fault("undefined", f"{op.name} {fault.problem}, which C++ leaves undefined", fault.fix)
+    elif isinstance(fault, ZeroDivisionError):
+        fault = Fault("trap", "an integer is divided by zero")
+    if not isinstance(fault, Fault):
+        raise fault
+    report_fault(core, op, fault)
     core.machine.halted |= bool(op.results)
 
 
@@ -172,7 +179,7 @@ class PythonWriter:
         self.assign(carried, op.all("inits"))
         self.line(f"{outer} = core.scalar.trips")
         indices = f"range({lower}, {upper}, {step})"
-        if not op["step"].const or element(index).bits < 64:
+        if (op["step"].const or 0) <= 0 or element(index).bits < 64:
             indices = f"{self.bind(_indices)}(core, {loop}, {lower}, {upper}, {step})"
         self.line(f"for {self.name(index)} in {indices}:")
         self.nested(_TRIP.format(loop, self.name(index), outer), op.blocks[0], carried)
@@ -230,7 +237,7 @@ class PythonWriter:
             self.line(results + call)  # these cannot fail, and most scalar ops are these
         else:
             self.line(f"try: {results}{call}")
-            self.line(f"except (Fault, ZeroDivisionError) as e: failed(core, {self.bind(op)}, e); yield")
+            self.line(f"except (Fault, ArithmeticError) as e: failed(core, {self.bind(op)}, e); yield")
 
 
 def _indices(core: Core, loop: Op, lower: int, upper: int, step: int) -> range:

@@ -115,8 +115,43 @@ def _truncated(a: int, b: int) -> int:
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
+class UndefinedResult(ArithmeticError):
+    """Operands for which an integer op's C++ has no defined result. `problem` is worded to follow the op's name."""
+
+    def __init__(self, problem: str, fix: str) -> None:
+        self.problem, self.fix = problem, fix
+
+
+def _shift_is_defined(a: int, b: int, bits: int) -> None:
+    if not 0 <= b < bits:
+        raise UndefinedResult(f"shifts {bits} bits by {b}", f"keep the count between 0 and {bits - 1}")
+
+
+def _quotient_is_defined(a: int, b: int, bits: int) -> None:
+    if b == -1 and a == -1 << bits - 1:
+        raise UndefinedResult(f"divides the least {bits}-bit integer by -1", "divide in a wider type")
+
+
+def _guarded(
+    fold: Callable[[Op], Callable[..., int]], guard: Callable[[int, int, int], None] | None
+) -> Callable[[Op], Callable[..., int]]:
+    if guard is None:
+        return fold
+
+    def guarded_fold(op: Op) -> Callable[..., int]:
+        function, bits = fold(op), element(op.result).bits
+
+        def run(a: int, b: int) -> int:
+            guard(a, b, bits)
+            return function(a, b)
+
+        return run
+
+    return guarded_fold
+
+
 def _on_bits(function: Callable[[int, int], int], unsigned: bool) -> Callable[[Op], Callable[..., int]]:
-    """`function` as an op on integers of the op's width. It raises ZeroDivisionError where C++ is undefined."""
+    """`function` as an op on integers of the op's width."""
 
     def fold(op: Op) -> Callable[..., int]:
         source, result = element(op["lhs"]), element(op.result)
@@ -158,10 +193,12 @@ _BINARY: list[tuple[str, Callable[[int, int], int], bool, str, Algebra]] = [
     ("andi", operator.and_, False, "{lhs} & {rhs}", "and"),
     ("ori", operator.or_, False, "{lhs} | {rhs}", "or"),
     ("xori", operator.xor, False, "{lhs} ^ {rhs}", "xor"),
-    ("shli", lambda a, b: a << min(b, 64), True, _WRAPPING % "<<", "shl"),
-    ("shrsi", lambda a, b: a >> (b & 0x7F), False, _SIGNED % ">>", ""),
-    ("shrui", lambda a, b: a >> min(b, 64), True, _WRAPPING % ">>", ""),
+    ("shli", operator.lshift, True, _WRAPPING % "<<", "shl"),
+    ("shrsi", operator.rshift, False, _SIGNED % ">>", ""),
+    ("shrui", operator.rshift, True, _WRAPPING % ">>", ""),
 ]
+_GUARDS = dict.fromkeys(("shli", "shrsi", "shrui"), _shift_is_defined)
+_GUARDS |= dict.fromkeys(("divsi", "remsi", "floordivsi", "ceildivsi"), _quotient_is_defined)
 _ON_I1 = {"addi": "{lhs} != {rhs}", "minsi": "{lhs} || {rhs}", "maxsi": "{lhs} && {rhs}"}  # signed, true is -1
 
 
@@ -180,7 +217,7 @@ for _name, _function, _unsigned, _cpp, _algebra in _BINARY:
         rules=_ONE_TYPE,
         cpp=_by_width(_cpp, _ON_I1.get(_name, _cpp)),
         pure=True,
-        fold=_on_bits(_function, _unsigned),
+        fold=_guarded(_on_bits(_function, _unsigned), _GUARDS.get(_name)),
         algebra=_algebra,
     )
 

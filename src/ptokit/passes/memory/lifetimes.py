@@ -131,7 +131,8 @@ class _Walk:
                 state[value] = frozenset(
                     [(m, again, by or (op if m.decl.flow == "call" else None)) for m, again, by in instances]
                 )
-        self._overwrite(op, op.operands, state)
+        for value in op.operands:  # one at a time, since the callee may write one and then read another
+            self._overwrite(op, [value], state)
         self._use(op, op.operands, state)
         passed = [state.get(value, frozenset()) for value in op.operands]
         own: frozenset[Instance] = frozenset([(op, False, None)] if callee in self.returning else [])
