@@ -16,7 +16,7 @@ from kit import (
 )
 
 NZ = {"blayout": "col_major", "slayout": "row_major"}
-ZN = {"slayout": "col_major"}
+ZN, ZZ = {"slayout": "col_major"}, {"slayout": "row_major"}
 MOVE = "pto.tmov ins(%a) outs(%b)"
 SPLIT = MOVE + " {accToVecMode = #pto.acc_to_vec_mode<dual_mode_split_AXIS>}"
 
@@ -35,6 +35,10 @@ def half(rows, cols, space="vec", **options):
 
 def acc(rows, cols, **options):
     return tile(rows, cols, "f32", "acc", **options, **NZ, fractal=1024)
+
+
+def assert_clean(text, arch):
+    assert compile(text, arch).run().ok
 
 
 def numbers(rows, cols):
@@ -216,3 +220,42 @@ def test_an_extract_takes_the_scales_of_the_columns_that_it_reads():
         pto.textract ins(%c, %c0, %c16 : {acc(32, 32)}, index, index fp %fp : {words}) outs(%part)"""
     scales = np.arange(32, dtype=np.float32)
     np.testing.assert_array_equal(through_mat(body, scales.view(np.uint32))[:, :16], (X * scales)[:, 16:])
+
+
+@both_targets
+def test_one_element_goes_to_any_place_in_boxes(arch):
+    boxes = half(32, 32, **NZ)
+    for body, one, other in (insert(5, 9), "a", "b"), (extract(5, 9), "b", "a"):
+        assert_clean(op_kernel(body, **{one: half(16, 16, valid="1x1", **NZ), other: boxes}), arch)
+        assert "indexCol = 9" in error_of(op_kernel(body, **{one: half(16, 16, valid="1x2", **NZ), other: boxes}), arch)
+
+
+@both_targets
+def test_only_the_valid_part_of_a_vec_window_has_to_fit(arch):
+    source = numbers(8, 32)
+    found = run_op(extract(5, 24), arch, a=(tile(8, 32), source), b=tile(4, 16, valid="3x8"))
+    assert (found["b"] == source[5:, 24:]).all()
+    assert "reaches 5 + 4" in error_of(op_kernel(extract(5, 24), a=tile(8, 32), b=tile(4, 16, valid="4x8")), arch)
+
+
+def test_a5_reads_only_the_valid_part_of_a_compact_factor():
+    def text(**options):
+        return op_kernel(extract(48, 48), a=MAT, b=half(32, 32, "left", valid="16x16", **NZ, **options))
+
+    assert_clean(text(compact=1), "a5")
+    assert "reaches 48 + 32" in error_of(text(), "a5")
+
+
+@both_targets
+@pytest.mark.parametrize(("address", "found"), [(1024, []), (512, ["race"])])
+def test_a_transposing_move_pads_a_compact_factor_only_to_whole_squares(arch, address, found):
+    body = f"""%a = pto.alloc_tile addr = %c0_i64 : {tile(32, 32, "f32", "mat", **NZ)}
+        %b = pto.alloc_tile addr = %c0_i64 : {tile(32, 32, "f32", "right", valid="6x10", compact=1, **ZN)}
+        %left = pto.alloc_tile addr = %c0_i64 : {tile(16, 8, "f32", "left", **NZ if arch == "a5" else ZZ)}
+        %next = pto.alloc_tile addr = %c{address}_i64 : {tile(8, 16, "f32", "right", **ZN)}
+        %sum = pto.alloc_tile addr = %c0_i64 : {acc(16, 16)}
+        pto.tmatmul ins(%left, %next) outs(%sum)
+        {extract()}"""
+    program = compile(kernel(body), arch, "level3", sync=False)
+    assert kinds(program.check()) == found
+    assert [kind for kind in kinds(program.run()) if kind != "uninitialized"] == found

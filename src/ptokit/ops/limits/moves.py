@@ -43,9 +43,11 @@ def _index_units(call: Call) -> tuple[int, int]:
         if transposes(op) and call.target.is_a3:
             return max(_BOX, block), max(_BOX, block)
         return (_BOX, block) if tile.layout == "NZ" else (block, _BOX)
+    if is_one_element(op):
+        return 1, 1
     if tile.boxed:
         return 1, tile.box[1]
-    if is_one_element(op) or (route(op) == "vec->vec" and call.target.is_a5):
+    if route(op) == "vec->vec" and call.target.is_a5:
         return 1, 1
     block = BLOCK_BYTES // tile.element.bytes
     return (1, block) if tile.row_major else (block, 1)

@@ -66,7 +66,9 @@ def _on(prefixes: str, *rules: Rule) -> Rule:
 
 def _window_fits(outer: str, inner: str) -> Rule:
     def rule(op: Op, target: Target) -> str | None:
-        sizes = op.tile(inner).shape if inner == "dst" else op.tile(inner).valid
+        is_packed = target.is_a5 and op.tile("src").space == "mat" and packs_factor(op, target)
+        goes_by_valid = inner == "src" or route(op) == "vec->vec" or is_packed
+        sizes = op.tile(inner).valid if goes_by_valid else op.tile(inner).shape
         for role, size, limit in zip(ORIGIN, sizes, op.tile(outer).shape):
             start = constant(op[role])
             if start is not None and start < 0:

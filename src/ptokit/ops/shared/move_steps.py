@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.caching import cache
 from ptokit.ir.types import BLOCK_BYTES
-from ptokit.ops.layouts import storage
+from ptokit.ops.layouts import counts_halves, storage
 from ptokit.ops.shared.movement import V_AND_S, common, moves_by_valid_rows, regroups, scales
 from ptokit.ops.steps import Step, Use, valid_of, whole
 
@@ -70,6 +70,14 @@ def packs_factor(op: Op, target: Target) -> bool:
     return dst.space in ("left", "right") and dst.element.bytes == 1 and transposes(op)
 
 
+def _square(tile: TileType) -> int:
+    """The side of the squares in which boxes are turned over; 0 if a box is one. A ragged tile counts as one square."""
+    if tile.element.bytes == 2:
+        return 0
+    side = max(tile.box) * (2 if counts_halves(tile.element) else 1)
+    return max(tile.shape) if tile.rows % side or tile.cols % side else side
+
+
 def is_one_element(op: Op) -> bool:
     """The scalar pipe copies such a window, between flags of its own."""
     return route(op) == "vec->vec" and bool(windowed(op)) and op.tile(sizer(op)).valid == (1, 1)
@@ -84,7 +92,7 @@ def move_steps(op: Op, target: Target) -> list[Step]:
     if src.space == "mat":
         pipe = "FIX" if dst.space == "scaling" and not dst.holds_scales else "MTE1"
         if packs_factor(op, target):
-            return _copy(pipe, "dst", windowed(op), EXACT, "dst", transposes(op) and dst.element.bytes != 2)
+            return _copy(pipe, "dst", windowed(op), EXACT, "dst", _square(dst) if transposes(op) else 0)
         is_exact = dst.valid == dst.shape or (dst.space == "left" and is_row(src))
         return _copy(pipe, "dst", windowed(op), EXACT if is_exact else dst.shape)
     if src.space == "acc":
@@ -133,13 +141,17 @@ def _one_element(windowed: str) -> list[Step]:
 
 
 @cache
-def _copy(pipe: str, sizer: str, windowed: str, unit: Unit, packed: str = "", spills: bool = False) -> list[Step]:
-    """`packed` lies at the pitch of its valid sizes. A move that `spills` pads them further, within `dst`."""
+def _copy(pipe: str, sizer: str, windowed: str, unit: Unit, packed: str = "", square: int = 0) -> list[Step]:
+    """`packed` lies at the pitch of its valid sizes. The move also spoils `dst` up to multiples of `square`."""
     valid = _EXTENTS[sizer]
 
     def rounded(shapes: Shapes) -> tuple[int, int]:
         rows, cols = valid(shapes)
         return rows + -rows % unit[0], cols + -cols % unit[1]
+
+    def squared(shapes: Shapes) -> tuple[int, int]:
+        rows, cols = valid(shapes)
+        return rows + -rows % square, cols + -cols % square
 
     def uses(role: str) -> list[Use]:
         origin, pitch = ORIGIN if role == windowed else None, _EXTENTS[role] if role == packed else None
@@ -149,5 +161,5 @@ def _copy(pipe: str, sizer: str, windowed: str, unit: Unit, packed: str = "", sp
         return [Use(role, rounded, origin, "sparse", pitch), Use(role, valid, origin, packed=pitch)]
 
     words = [whole("fp", "sparse")] if windowed == "src" else [whole("fp", "sparse"), scales(valid)]
-    spill = [whole("dst", "scratch")] if spills else []
+    spill = [Use("dst", squared, mode="scratch", packed=squared)] if square else []
     return [Step(pipe, [*uses("src"), *words], [*uses("dst"), *spill])]
