@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
+    from ptokit.board.from_ir.kernel import IRKernel
     from ptokit.board.from_ir.translate import Translation
     from ptokit.check.report import CheckReport
     from ptokit.findings.finding import Report
@@ -28,6 +29,7 @@ class Program:
     def __init__(self, source: str | bytes, name: str, options: Options) -> None:
         self._options = options
         self._compiled = compile_module(*parse_source(source, name, options), options)
+        self._kernels: dict[object, IRKernel] = {}
 
     @cached_property
     def cpp(self) -> str:
@@ -69,6 +71,15 @@ class Program:
                 board.launch(self, *arguments, rank=rank, entry=entry, blocks=blocks)
             board.barrier()
         return board.run()
+
+    def _kernel(self, entry: str | Sequence[str] | None) -> IRKernel:
+        """What `Board.launch` runs."""
+        from ptokit.board.from_ir.kernel import IRKernel
+
+        key = entry if isinstance(entry, str | None) else tuple(entry)
+        if key not in self._kernels:
+            self._kernels[key] = IRKernel(self._translation, key)
+        return self._kernels[key]
 
     @cached_property
     def _translation(self) -> Translation:

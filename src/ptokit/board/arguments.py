@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptokit.board.from_ir.kernel import parameters
 from ptokit.board.memory.host_arrays import MAX_ARRAY_BYTES, HostArrays
 from ptokit.errors import ArgumentError
 from ptokit.ir.attributes import wrap
@@ -19,7 +18,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from ptokit.board.machine.core import Core
-    from ptokit.ir.nodes import Op, Value
+    from ptokit.board.machine.kernel import Kernel
+    from ptokit.ir.types import Type
 
 
 class RuntimeArgument(Enum):
@@ -40,19 +40,19 @@ def checked_integer(name: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
-def bind(entries: Sequence[Op], given: Sequence[Any], buffers: HostArrays, rank: int) -> Callable[[Core], list[Any]]:
+def bind(kernel: Kernel, given: Sequence[Any], buffers: HostArrays, rank: int) -> Callable[[Core], list[Any]]:
     """Returns a function that gives each core its arguments. If one is refused, `buffers` is as it was."""
-    wanted = parameters(entries)
+    wanted = kernel.parameters
     if len(given) != len(wanted):
-        listed = ", ".join(f"{value}: {value.type}" for value in wanted)
-        raise TypeError(f"@{entries[-1].attr('sym_name')} takes {len(wanted)} arguments ({listed}), not {len(given)}")
+        listed = ", ".join(f"{name}: {type_}" for name, type_ in wanted)
+        raise TypeError(f"{kernel.names[-1]} takes {len(wanted)} arguments ({listed}), not {len(given)}")
     values = []
     for i, (parameter, argument) in enumerate(zip(wanted, given)):
         try:
-            values.append(_convert(parameter, argument))
+            values.append(_convert(parameter.type, argument))
         except (TypeError, ValueError) as problem:
-            raise type(problem)(f"argument {i} ({parameter}: {parameter.type}) {problem}") from None
-    arrays = {i: (str(wanted[i]), value) for i, value in enumerate(values) if isinstance(value, np.ndarray)}
+            raise type(problem)(f"argument {i} ({parameter.name}: {parameter.type}) {problem}") from None
+    arrays = {i: (wanted[i].name, value) for i, value in enumerate(values) if isinstance(value, np.ndarray)}
     for i, address in zip(arrays, buffers.place(list(arrays.values()), rank)):
         values[i] = address
     values = [buffers.context(rank) if value is RuntimeArgument.COMM_CONTEXT else value for value in values]
@@ -60,7 +60,7 @@ def bind(entries: Sequence[Op], given: Sequence[Any], buffers: HostArrays, rank:
     def for_core(core: Core) -> list[Any]:
         filled = {
             RuntimeArgument.BLOCK_IDX: core.block,
-            RuntimeArgument.BLOCK_NUM: core.launch.blocks,
+            RuntimeArgument.BLOCK_NUM: core.launch.block_count,
             RuntimeArgument.SUBBLOCK_IDX: core.subblock,
         }
         return [filled[value] if isinstance(value, RuntimeArgument) else value for value in values]
@@ -68,8 +68,7 @@ def bind(entries: Sequence[Op], given: Sequence[Any], buffers: HostArrays, rank:
     return for_core
 
 
-def _convert(parameter: Value, argument: Any) -> Any:
-    type_ = parameter.type
+def _convert(type_: Type, argument: Any) -> Any:
     if isinstance(type_, PointerType):
         if argument is None:
             return 0

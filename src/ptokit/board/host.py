@@ -7,20 +7,21 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from ptokit.board.arguments import bind, check_array, checked_integer
-from ptokit.board.from_ir.kernel import find_entries
 from ptokit.board.hangs.report import report_hang
 from ptokit.board.host_fill import HostFill
-from ptokit.board.machine.launch import Launch
+from ptokit.board.machine.kernel import Kernel
+from ptokit.board.machine.launch import MAX_BLOCKS, Launch
 from ptokit.board.machine.scheduler import Machine
 from ptokit.board.machine.signals import Signals
 from ptokit.board.machine.step_budget import DEFAULT_MAX_STEPS
 from ptokit.board.machine.tasks import Command, Task, TaskGraph
 from ptokit.board.memory.host_arrays import MAX_ARRAY_BYTES, MAX_RANKS, HostArrays
+from ptokit.errors import ArgumentError
 from ptokit.findings.finding import Report
 
 if TYPE_CHECKING:
@@ -28,16 +29,14 @@ if TYPE_CHECKING:
 
     from ptokit.board.machine.core import Waiting
     from ptokit.numbers.dtypes import Array
-    from ptokit.program import Program
 
 _YOUNG_OBJECTS = 50_000
 
 
-class _Phase(NamedTuple):
-    """The tasks between two barriers, and those of their launches that have not finished."""
+class KernelSource(Protocol):
+    """What holds kernels to choose from by name, as a `Program` does."""
 
-    graph: TaskGraph
-    launches: dict[Launch, None]
+    def _kernel(self, entry: str | Sequence[str] | None) -> Kernel: ...
 
 
 class Board:
@@ -54,7 +53,7 @@ class Board:
         self._buffers = HostArrays(self.ranks)
         self._signals = Signals()
         self._identity = object()  # its tasks hold this, since the board itself holds every array
-        self._phases = deque([self._new_phase()])
+        self._graphs = deque([TaskGraph(self._identity)])  # with a barrier between each and the next
         self._machine: Machine | None = None
         self._launched = 0
         self._caller: Task | None = None
@@ -69,7 +68,7 @@ class Board:
 
     def launch(
         self,
-        program: Program,
+        program: KernelSource | Kernel,
         *arguments: Any,
         rank: int = 0,
         entry: str | Sequence[str] | None = None,
@@ -79,12 +78,10 @@ class Board:
     ) -> Task:
         """Queue a kernel on one rank. It starts `after` those tasks; None stands for the rank's last one."""
         rank, earlier = checked_integer("rank", rank, 0, self.ranks - 1), self._checked(after, name)
-        if not hasattr(type(program), "_translation"):
-            raise TypeError(f"launch needs a Program from ptokit.compile or ptokit.load, not {type(program).__name__}")
-        entries = find_entries(program._translation, entry)
-        launch = Launch(program._translation, entries, rank, blocks)
-        command = partial(launch.run, bind(entries, arguments, self._buffers, rank))
-        self._phase.launches[launch] = None
+        kernel = _kernel_of(program, entry)
+        launch = Launch(kernel, rank, checked_integer("blocks", blocks, 1, MAX_BLOCKS))
+        command = partial(launch.run, bind(kernel, arguments, self._buffers, rank))
+        self._graph.launches[launch] = None
         self._launched += 1
         return self._add(command, rank, earlier, name, str(launch))
 
@@ -95,7 +92,7 @@ class Board:
         rank, earlier = checked_integer("rank", rank, 0, self.ranks - 1), self._checked(after, name)
         array = _usable("fill", array)
         fill = HostFill(array, value, rank)
-        (address,) = self._buffers.place([("the filled array", array)], rank)
+        (address,) = self._buffers.place([("the filled array", array)], rank, are_parameters=False)
         return self._add(partial(fill.run, array, address), rank, earlier, name, "fill")
 
     def call(self, function: Callable[[], object], rank: int = 0, *, after: Iterable[Task] | None = None) -> Task:
@@ -108,7 +105,7 @@ class Board:
     def barrier(self) -> None:
         """Every rank finishes what is queued so far before any goes on."""
         self._check_idle("barrier")
-        self._phases.append(self._new_phase())
+        self._graphs.append(TaskGraph(self._identity))
 
     def run(self, progress: Callable[[int, int, int], object] | None = None) -> Report:
         """Run the tasks, each as soon as it can. None is left afterwards; memory persists.
@@ -124,26 +121,23 @@ class Board:
         )
         try:
             with closing(machine), overflows, _rare_collections():
-                while self._phases and self._run_phase(machine):
-                    self._phases.popleft()
+                while self._graphs and self._run_graph(machine):
+                    self._graphs.popleft()
                 for observer in machine.observers:
                     observer.finished(machine, machine.time)
         finally:
-            for phase in self._phases:
-                phase.graph.close()
-            self._phases, self._machine, self._launched = deque([self._new_phase()]), None, 0
+            for graph in self._graphs:
+                graph.close()
+            self._graphs, self._machine, self._launched = deque([TaskGraph(self._identity)]), None, 0
         return Report(list(machine.journal.findings.values()), machine.time)
 
     @property
-    def _phase(self) -> _Phase:
+    def _graph(self) -> TaskGraph:
         """The one that takes new tasks."""
-        return self._phases[0 if self._machine else -1]
-
-    def _new_phase(self) -> _Phase:
-        return _Phase(TaskGraph(self._identity), {})
+        return self._graphs[0 if self._machine else -1]
 
     def _launches_left(self) -> int:
-        return sum(len(phase.launches) for phase in self._phases)
+        return sum(len(graph.launches) for graph in self._graphs)
 
     def _check_idle(self, method: str) -> None:
         if self._machine:
@@ -159,12 +153,12 @@ class Board:
             raise TypeError("after must be a list of the tasks that launch, fill and call return")
         if any(task.graph.board is not self._identity for task in tasks):
             raise ValueError("after names a task of another board")
-        if self._machine and any(not (task.done or task.graph is self._phase.graph) for task in tasks):
+        if self._machine and any(not (task.done or task.graph is self._graph) for task in tasks):
             raise ValueError("after names a task that lies beyond the next barrier, or that never ran")
         return tasks
 
     def _add(self, command: Command, rank: int, after: list[Task] | None, name: str | None, what: str) -> Task:
-        graph = self._phase.graph
+        graph = self._graph
         task = Task(graph, command, rank, name or what, is_named=name is not None)
         if after is None:
             after = [graph.last[rank]] if rank in graph.last else []
@@ -181,9 +175,9 @@ class Board:
         finally:
             self._caller = None
 
-    def _run_phase(self, machine: Machine) -> bool:
+    def _run_graph(self, machine: Machine) -> bool:
         """True if all its tasks finished."""
-        graph, machine.launches = self._phase
+        graph = self._graph
         graph.start(machine, machine.time)
         try:
             finished = machine.run()
@@ -196,6 +190,17 @@ class Board:
             self._buffers.gm.forget_accesses()  # all that has happened is ordered before whatever follows
             self._signals.pass_barrier()
         return finished
+
+
+def _kernel_of(program: Any, entry: str | Sequence[str] | None) -> Kernel:
+    if hasattr(type(program), "_kernel"):
+        source: KernelSource = program
+        return source._kernel(entry)
+    if not isinstance(program, Kernel):
+        raise TypeError(f"launch needs a Program from ptokit.compile or ptokit.load, not {type(program).__name__}")
+    if entry is not None:
+        raise ArgumentError("entry", "entry chooses among the kernels of a Program, and this is a single kernel")
+    return program
 
 
 @contextmanager

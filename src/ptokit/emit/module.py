@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ptokit.emit.writer import Writer, identifier
 from ptokit.ir.nodes import Value
-from ptokit.ir.types import PointerType, ViewType
-from ptokit.ops.structure import callees_first, function_type, has_body, is_entry, kernel_kind
+from ptokit.ir.types import ViewType
+from ptokit.ops.structure import callees_first, function_type, has_body, is_entry, kernel_kind, stores_a_scalar
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _function(function: Op, writer: Writer) -> str:
         writer.guarded(function, body.ops[:-1])
     else:
         writer.ops(body.ops[:-1])
-    if any(_stores_a_scalar(op, writer.target) for op in ops):
+    if any(stores_a_scalar(op, writer.target) for op in ops):
         for line in _FLUSH_SCALAR_STORES:
             writer.line(line)
     if writer.tail_mode:
@@ -103,11 +103,3 @@ def _note_lane_argument(value: Value, writer: Writer) -> None:
     """Upstream's board harness finds the vector core's extra argument by this comment."""
     if "subblock" in value.name and identifier(value.name).endswith("subblock_idx"):
         writer.line("// pto: %subblock_idx")
-
-
-def _stores_a_scalar(op: Op, target: Target) -> bool:
-    return op.decl.has_steps and any(
-        step.pipe == "S" and use.role in op.roles and isinstance(op[use.role].type, PointerType)
-        for step in op.decl.steps(op, target)
-        for use in step.writes
-    )

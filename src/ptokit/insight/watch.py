@@ -117,7 +117,7 @@ def parse_trip(text: str, modules: Sequence[tuple[Op, Target]]) -> tuple[str | N
 def _index_of(trips: Trips, name: str | None) -> int | None:
     while trips:
         loop, index, trips = trips
-        if name is None or (loop.decl.flow == "for" and loop.blocks[0].arguments[0].name == name):
+        if name is None or loop.variable == name:
             return index
     return None
 

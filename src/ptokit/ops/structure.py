@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptokit.ir.types import FunctionType
+from ptokit.ir.types import FunctionType, PointerType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,6 +67,14 @@ def is_entry(function: Op) -> bool:
 def ends_on_stores(function: Op) -> bool | None:
     """Whether the function asks to end by waiting for its stores alone; None if its hint means nothing."""
     return _TAIL_HINTS.get(str(function.attr(TAIL_HINT) or "default").lower().replace("_", "-"))
+
+
+def stores_a_scalar(op: Op, target: Target) -> bool:
+    return op.decl.has_steps and any(
+        step.pipe == "S" and use.role in op.roles and isinstance(op[use.role].type, PointerType)
+        for step in op.decl.steps(op, target)
+        for use in step.writes
+    )
 
 
 def enclosing_function(op: Op) -> Op:

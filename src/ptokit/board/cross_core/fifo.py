@@ -15,12 +15,22 @@ from ptokit.board.cross_core.counters import CrossCoreCounter, SetRoute, counter
 from ptokit.board.detectors.contracts import report_breach
 from ptokit.ops.contract import Breach
 from ptokit.ops.families.crosscore import CUBE_AND_VECTORS, ONE_TO_ONE
-from ptokit.ops.shared.fifo_rings import BOTH_WAYS, PRODUCING_PIPE, TO_CUBE, TO_VECTOR, freeing_pipe
+from ptokit.ops.shared.epilogue import epilogue_of
+from ptokit.ops.shared.fifo_rings import (
+    BOTH_WAYS,
+    PRODUCING_PIPE,
+    TO_CUBE,
+    TO_VECTOR,
+    freeing_pipe,
+    is_direct,
+    local_ring,
+)
 from ptokit.target import CROSS_CORE_IDS, VECTORS_PER_CUBE
 
 if TYPE_CHECKING:
     from ptokit.board.machine.core import Core, Pipe, Waiting
     from ptokit.ir.nodes import Op
+    from ptokit.ir.types import TileType
 
 _EXTRA_CREDITS = Breach(
     "fills a slot that nothing says its consumer has freed",
@@ -48,6 +58,8 @@ class FifoEnd:
         self.produces = bool(mask & (TO_VECTOR if on_cube else TO_CUBE))
         self.consumes = bool(mask & (TO_CUBE if on_cube else TO_VECTOR))
         self.is_a5 = core.target.is_a5
+        self.is_direct, self.epilogue = is_direct(init.result, core.target), epilogue_of(init)
+        self.freeing_pipe = freeing_pipe(init.result, core.kind, core.target)
         self.mode = ONE_TO_ONE if self.is_a5 else CUBE_AND_VECTORS
         alone = self.is_a5 and init.attr("nosplit")
         self.lanes = range(1 if alone else VECTORS_PER_CUBE) if on_cube else [core.subblock]
@@ -81,7 +93,7 @@ class FifoEnd:
             for _, counters in route.targets:
                 counters[0].may_stay_raised = True  # the library leaves credits behind, whatever the kernel does
             for _ in range(self.period):
-                route.send(self.init, freeing_pipe(self.init.result, self.core.kind, self.core.target))
+                route.send(self.init, self.freeing_pipe)
         self.core.launch.at_end.append(self._explain_races)
 
     def _wait(self, op: Op, counters: list[CrossCoreCounter], pipe: str) -> Waiting:
@@ -141,6 +153,15 @@ class FifoEnd:
 
     def offset(self, entry: int) -> int:
         return entry % self.slots * self.slot_size
+
+    def popped_address(self, entry: int, tile: TileType) -> int:
+        """On the chip, where a pop leaves its tile."""
+        _, stride, count = local_ring(self.init.result, tile.space)
+        if self.is_direct:
+            count = self.slots
+        elif self.is_a5:
+            stride = tile.bytes  # A5 packs the tiles that it loads from a ring in global memory
+        return self.local[tile.space] + entry % count * stride
 
     def tile_address(self, entry: int, to_cube: bool) -> int:
         """In global memory, where the ring to the cube core follows the other if there are two."""

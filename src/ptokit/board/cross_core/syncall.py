@@ -72,18 +72,18 @@ def _members(core: Core, kinds: tuple[str, ...]) -> list[Core]:
 
 
 def hard_meeting(core: Core, kinds: tuple[str, ...]) -> Meeting:
-    """The hardware counts the cores that were started. PyPTO starts them all, and gives blocks to only some."""
+    """The hardware counts the cores that were started. A runtime may start them all, and give blocks to only some."""
     launch, target = core.launch, core.target
     current: Meeting | None = launch.state.get((Meeting, kinds))
     if current and current.release is None:
         return current
     members = _members(core, kinds)
-    if any(value.name.startswith("__pypto_") for op in launch.entries.values() for value in op.blocks[0].arguments):
+    if launch.kernel.whole_chip:
         needed = sum(target.cube_cores if kind == "cube" else target.vector_cores for kind in kinds)
         reason = "under PyPTO a hard syncall takes every core of the chip"
     else:
-        lacks_a_kind = any(kind not in launch.entries for kind in kinds)
-        needed = launch.blocks * (1 + VECTORS_PER_CUBE) if lacks_a_kind else len(members)
+        lacks_a_kind = any(kind not in launch.kinds for kind in kinds)
+        needed = launch.block_count * (1 + VECTORS_PER_CUBE) if lacks_a_kind else len(members)
         reason = "a cube core and two vector cores for each block"
     launch.state[Meeting, kinds] = current = Meeting(members, needed, reason)
     return current
@@ -95,7 +95,7 @@ def soft_meeting(core: Core, op: Op, kinds: tuple[str, ...], word: Window, used:
         raise Fault("flag-misuse", f"used_cores is {used}", "give the number of cores that meet, or 0 for all")
     count, launch = word.load().view(np.uint32), core.launch
     members = _members(core, kinds)
-    needed = used or (len(members) if len(kinds) > 1 else launch.blocks)
+    needed = used or (len(members) if len(kinds) > 1 else launch.block_count)
     if not used and len(kinds) == 1 and launch.state.setdefault((Meeting, op, core.block), core) is not core:
         report_breach(core, op, _COUNTS_BLOCKS)
     ahead = count.item() % needed

@@ -15,7 +15,6 @@ from ptokit.board.fault import Fault
 from ptokit.board.machine.journal import CoreParty
 from ptokit.board.machine.observer import Observer
 from ptokit.board.memory.wording import describe_elements
-from ptokit.ops.layouts import first_source
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -54,25 +53,19 @@ def follow(core: Core, op: Op, window: Window) -> None:
     """Takes the window of the op's operand as unwritten."""
     if not window.bytes:
         return
-    follower = core.state.setdefault(UnwrittenTracker, UnwrittenTracker(core))
-    marks = follower.buffers[_buffer(op.operands[0])] = UnwrittenBits(
+    tracker = core.state.setdefault(UnwrittenTracker, UnwrittenTracker(core))
+    marks = tracker.buffers[tracker.buffer_of(op.operands[0])] = UnwrittenBits(
         window.memory, core.scalar.party(op, "makes the tile")
     )
     marks.set(window, (1 << 8 * window.frame.element.bytes) - 1)
-    follower.listen()
-
-
-def _buffer(value: Value) -> Value:
-    while (value := first_source(value)).owner.decl.place in ("slot", "subview", "same"):
-        value = value.owner.operands[0]
-    return value
+    tracker.listen()
 
 
 class UnwrittenTracker(Observer):
     """One core's marks. It observes the core only while there are any."""
 
     def __init__(self, core: Core) -> None:
-        self.core, self.launch = core, core.launch
+        self.core, self.buffer_of = core, core.launch.kernel.buffer_of
         self.buffers: dict[Value, UnwrittenBits] = {}
 
     def listen(self) -> None:
@@ -81,8 +74,7 @@ class UnwrittenTracker(Observer):
             pipe.observers = (*others, self) if self.buffers else others
 
     def _marks(self, op: Op, role: str) -> UnwrittenBits | None:
-        is_current = role in op.roles and self.core.launch is self.launch
-        return self.buffers.get(_buffer(op[role])) if is_current else None
+        return self.buffers.get(self.buffer_of(op[role])) if role in op.roles else None
 
     def working(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
         op = work.op
@@ -98,7 +90,9 @@ class UnwrittenTracker(Observer):
             self._report(pipe.party(op, "stores it"), describe_elements(marks.get(window) != 0), marks)
         else:
             for (role, window), changes in zip(results, _changes(work, scalars, sources, [w for _, w in results])):
-                marks = self.buffers.setdefault(_buffer(op[role]), UnwrittenBits(window.memory, sources[0][1].origin))
+                marks = self.buffers.setdefault(
+                    self.buffer_of(op[role]), UnwrittenBits(window.memory, sources[0][1].origin)
+                )
                 marks.set(window, changes)
 
     def loading(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
@@ -113,7 +107,7 @@ class UnwrittenTracker(Observer):
         if marks := self._marks(op, role):
             marks.set(window, 0)
             if not marks.bits.any():
-                del self.buffers[_buffer(op[role])]
+                del self.buffers[self.buffer_of(op[role])]
                 self.listen()
 
     def _report(self, party: CoreParty, what: str, marks: UnwrittenBits) -> None:

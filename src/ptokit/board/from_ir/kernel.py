@@ -3,16 +3,70 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
+from ptokit.board.machine.kernel import Kernel, KernelParameter
+from ptokit.clients.pypto import starts_whole_chip
 from ptokit.errors import ArgumentError, EntryNotChosen
-from ptokit.ops.structure import calls, has_body, is_entry, kernel_kind
+from ptokit.ops.layouts import first_source
+from ptokit.ops.structure import ALIASES, calls, enclosing_function, has_body, is_entry, kernel_kind
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ptokit.board.from_ir.translate import Translation
-    from ptokit.ir.nodes import Op, Value
+    from ptokit.board.machine.core import Core, Waiting
+    from ptokit.ir.nodes import Block, Op, Value
+
+
+class IRKernel(Kernel):
+    """One function of a compiled module, or a cube and a vector function that launch together."""
+
+    def __init__(self, translation: Translation, entry: str | Sequence[str] | None) -> None:
+        entries = find_entries(translation, entry)
+        self._functions = {kind: op for op in entries for kind in survey(translation, op)[1]}
+        self._ops = {kind: survey(translation, op)[0] for kind, op in self._functions.items()}
+        self._bodies = {kind: translation.function(op) for kind, op in self._functions.items()}
+        self.target = translation.target
+        self.names = [f"@{op.attr('sym_name')}" for op in entries]
+        self.kinds = tuple(sorted(self._functions))
+        self.parameters = [KernelParameter(str(value), value.type) for value in parameters(entries)]
+        self.whole_chip = starts_whole_chip(entries)
+
+    def body(self, core: Core, arguments: Sequence[Any]) -> Waiting:
+        taken = len(self._functions[core.kind].blocks[0].arguments)
+        return self._bodies[core.kind](core, *arguments[:taken])
+
+    def first_op(self, kind: str) -> Op:
+        return self._functions[kind]
+
+    def last_op(self, kind: str) -> Op:
+        return self._functions[kind].blocks[0].ops[-1]
+
+    def all_ops(self) -> Sequence[Op]:
+        return [op for ops in self._ops.values() for op in ops]
+
+    def ahead(self, core: Core, at: Op) -> Sequence[Op]:
+        """In a loop that is all of the outermost one, since another trip may follow."""
+        ops, trips = self._ops[core.kind], core.scalar.trips
+        while trips:
+            loop, _, trips = trips
+            at = loop.op
+        return ops[ops.index(at) + 1 :] if at in ops else ()
+
+    def may_run_in(self, loop: Op, op: Op) -> bool:
+        """The loop holds the op, or may call the function that does."""
+        return loop in op.ancestors() or enclosing_function(op) not in (loop, *loop.ancestors())
+
+    def branch_of(self, op: Op) -> Block | None:
+        branches = [(inner, outer) for inner, outer in pairwise([op, *op.ancestors()]) if outer.decl.flow == "if"]
+        return next((block for inner, outer in branches[-1:] for block in outer.blocks if inner in block.ops), None)
+
+    def buffer_of(self, tile: Value) -> Value:
+        while (tile := first_source(tile)).owner.decl.place in ALIASES:
+            tile = tile.owner.operands[0]
+        return tile
 
 
 def find_entries(translation: Translation, entry: str | Sequence[str] | None) -> list[Op]:

@@ -1,24 +1,20 @@
 """Turns a module into Python generators, once, so that a run pays for its ops and not for an interpreter.
 
-The generated text holds only names made here. Numbers, ops and meanings reach it through its globals, so
-nothing from a kernel is ever part of the Python source.
+Control flow becomes Python's own, and every other op becomes the statements of its `Instruction`.
 """
 
 from __future__ import annotations
 
-from inspect import isgeneratorfunction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ptokit.board.detectors.contracts import keeps_contract
 from ptokit.board.fault import Fault
-from ptokit.board.issue.computation import Computation
-from ptokit.board.issue.registry import meaning_of
+from ptokit.board.issue.instruction import Instruction, Namespace, listed
 from ptokit.board.machine.journal import report_fault
 from ptokit.board.memory.spaces import TileVariable
+from ptokit.board.order.trips import LoopLabel
 from ptokit.ir.types import EventArrayType, TileType
-from ptokit.ops.families.arith import UndefinedResult
 from ptokit.ops.shared.rules import element
-from ptokit.ops.structure import functions, has_body, is_for_first_vector_core, kernel_kind
+from ptokit.ops.structure import functions, has_body, is_for_first_vector_core, kernel_kind, stores_a_scalar
 from ptokit.target import PIPES
 
 if TYPE_CHECKING:
@@ -30,38 +26,36 @@ if TYPE_CHECKING:
 
 _MAX_DEPTH = 12  # Python allows 20 nested loops; a deeper region becomes a function of its own
 _COPIES: dict[type, str] = {TileType: "TileVariable({}.at), ", EventArrayType: "dict({}), "}
-_TRIP = " if core.trip({0}, {1}, {2}): yield core.backlog({0})"
+_NO_REAL_BOUND = (1 << 31) - 1
 
 
 class Translation:
+    """One module as Python. A function is translated when it is first asked for."""
+
     def __init__(self, module: Op, target: Target) -> None:
         self.functions = functions(module)
         self.target = target
-        self.globals: dict[str, Any] = {"Fault": Fault, "TileVariable": TileVariable, "failed": _failed}
+        self.namespace = Namespace()
+        self.namespace.names["TileVariable"] = TileVariable
         self.translated: dict[Op, str] = {}
 
     def function(self, op: Op) -> Callable[..., Waiting]:
         """A generator function of the core and the kernel's arguments."""
-        found: Callable[..., Waiting] = self.globals[self.name_of(op)]
+        found: Callable[..., Waiting] = self.namespace.names[self.name_of(op)]
         return found
 
     def name_of(self, function: Op) -> str:
         if function not in self.translated:
             if not has_body(function):
                 raise function.error("has no body, so the board cannot run it")
-            body, coder = function.blocks[0], PythonWriter(self)
+            body, writer = function.blocks[0], PythonWriter(self)
             if kernel_kind(function) and not body.ops[-1].operands:
-                coder.line(f"if not ({coder.runs_here(function)}): return")
-            coder.ops(body.ops[:-1])
-            if any(op.name == "pto.store_scalar" for op in function.walk()):
-                coder.line(f"yield from {self.bind(_flush)}(core, {self.bind(body.ops[-1])})")
-            self.translated[function] = coder.finish(body.arguments, body.ops[-1].operands)
+                writer.line(f"if not ({writer.runs_here(function)}): return")
+            writer.ops(body.ops[:-1])
+            if any(stores_a_scalar(op, self.target) for op in function.walk()):
+                writer.line(f"yield from {writer.bind(_flush)}(core, {writer.bind(body.ops[-1])})")
+            self.translated[function] = writer.finish(body.arguments, body.ops[-1].operands)
         return self.translated[function]
-
-    def bind(self, thing: object) -> str:
-        name = f"g{len(self.globals)}"
-        self.globals[name] = thing
-        return name
 
 
 def _flush(core: Core, op: Op) -> Waiting:
@@ -70,35 +64,19 @@ def _flush(core: Core, op: Op) -> Waiting:
     yield from core.drain(op, PIPES)
 
 
-def _failed(core: Core, op: Op, fault: Exception) -> None:
-    """An op that cannot even produce its result ends the run."""
-    if isinstance(fault, UndefinedResult):
-        fault = Fault("undefined", f"{op.name} {fault.problem}, which C++ leaves undefined", fault.fix)
-    elif isinstance(fault, ZeroDivisionError):
-        fault = Fault("trap", "an integer is divided by zero")
-    if not isinstance(fault, Fault):
-        raise fault
-    report_fault(core, op, fault)
-    core.machine.halted |= bool(op.results)
-
-
 class PythonWriter:
     """Writes one Python function."""
 
     def __init__(self, translation: Translation) -> None:
-        self.translation = translation
-        self.bind = translation.bind
+        self.translation, self.namespace = translation, translation.namespace
+        self.bind = translation.namespace.bind
         self.lines: list[str] = []
-        self.depth = 1
+        self.depth = 0
         self.names: dict[Value, str] = {}
 
     def finish(self, parameters: Sequence[Value], results: Sequence[Value]) -> str:
-        name = self.bind(None)
         self.line(f"return {self.copies(results)}")
-        self.line("yield")
-        source = "\n".join([f"def {name}(core, {self.listed(parameters)}):", *self.lines])
-        exec(source, self.translation.globals)
-        return name
+        return self.namespace.define(map(self.name, parameters), self.lines)
 
     def line(self, text: str) -> None:
         self.lines.append(" " * self.depth + text)
@@ -107,33 +85,31 @@ class PythonWriter:
         return self.names.setdefault(value, f"v{len(self.names)}")
 
     def listed(self, values: Sequence[Value]) -> str:
-        return "".join(f"{self.name(value)}, " for value in values)
+        return listed(map(self.name, values))
 
     def copies(self, values: Sequence[Value]) -> str:
         """A tuple. A tile or an array of event ids is copied when it is passed on, as in C++."""
         items = (_COPIES.get(type(value.type), "{}, ").format(self.name(value)) for value in values)
         return f"({''.join(items)})"
 
-    def snapshots(self, values: Sequence[Value]) -> str:
-        """The items of a tuple, with each tile as it is placed now."""
-        return "".join(self.name(value) + (".at, " if isinstance(value.type, TileType) else ", ") for value in values)
-
     def runs_here(self, scope: Op) -> str:
         """The condition under which the C++ lets a core into a function or section."""
-        alone = is_for_first_vector_core(scope, self.translation.target)
-        return f"core.kind == {self.bind(kernel_kind(scope))}" + " and not core.subblock" * alone
+        condition = f"core.kind == {self.bind(kernel_kind(scope))}"
+        if is_for_first_vector_core(scope, self.translation.target):
+            condition += " and not core.subblock"
+        return condition
 
     def assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
         self.line(f"{self.listed(targets)}= {self.copies(sources)}" if targets else "pass")
 
     def ops(self, ops: Sequence[Op]) -> None:
         for op in ops:
-            if op.blocks and self.depth > _MAX_DEPTH:
+            if op.blocks and self.depth >= _MAX_DEPTH:
                 self._outline(op)
             elif op.decl.flow:
                 getattr(self, f"_{op.decl.flow}")(op)
             else:
-                self._leaf(op)
+                self._instruction(op)
 
     def block(self, block: Block, outputs: Sequence[Value]) -> None:
         self.ops(block.ops[:-1])
@@ -148,9 +124,9 @@ class PythonWriter:
     def _outline(self, op: Op) -> None:
         inside = {op, *op.walk()}
         free = list({value: None for inner in inside for value in inner.operands if value.owner not in inside})
-        coder = PythonWriter(self.translation)
-        coder.ops([op])
-        self._invoke(op, coder.finish(free, op.results), f"({self.listed(free)})")
+        writer = PythonWriter(self.translation)
+        writer.ops([op])
+        self._invoke(op, writer.finish(free, op.results), f"({self.listed(free)})")
 
     def _invoke(self, op: Op, function: str, arguments: str) -> None:
         self.line(f"{self.listed(op.results) or '_ '}= yield from {function}(core, *{arguments})")
@@ -172,72 +148,42 @@ class PythonWriter:
         self.nested(f"if {self.name(op['condition'])}:", op.blocks[0], op.results)
         self.nested("else:", op.blocks[1], op.results)
 
+    def _trip(self, label: LoopLabel, index: str, outer: str) -> str:
+        """The first line of a loop's body."""
+        return f" if core.trip({self.bind(label)}, {index}, {outer}): yield core.backlog({self.bind(label.op)})"
+
     def _for(self, op: Op) -> None:
         index, *carried = op.blocks[0].arguments
         lower, upper, step = (self.name(op[role]) for role in ("lower", "upper", "step"))
-        loop, outer = self.bind(op), f"outer{self.depth}"
+        label = LoopLabel(op, index.name, is_open_ended=(op["upper"].const or 0) >= _NO_REAL_BOUND)
+        outer = f"outer{self.depth}"
         self.assign(carried, op.all("inits"))
         self.line(f"{outer} = core.scalar.trips")
         indices = f"range({lower}, {upper}, {step})"
         if (op["step"].const or 0) <= 0 or element(index).bits < 64:
-            indices = f"{self.bind(_indices)}(core, {loop}, {lower}, {upper}, {step})"
+            indices = f"{self.bind(_indices)}(core, {self.bind(op)}, {lower}, {upper}, {step})"
         self.line(f"for {self.name(index)} in {indices}:")
-        self.nested(_TRIP.format(loop, self.name(index), outer), op.blocks[0], carried)
+        self.nested(self._trip(label, self.name(index), outer), op.blocks[0], carried)
         self.line(f"core.scalar.trips = {outer}")
         self.assign(op.results, carried)
 
     def _while(self, op: Op) -> None:
         before, after = op.blocks
-        loop, outer, count = self.bind(op), f"outer{self.depth}", f"count{self.depth}"
+        label = LoopLabel(op, None, is_open_ended=True)
+        outer, count = f"outer{self.depth}", f"count{self.depth}"
         self.assign(before.arguments, op.operands)
         self.line(f"{outer} = core.scalar.trips")
         self.line(f"for {count} in range(1 << 62):")
-        self.nested(_TRIP.format(loop, count, outer), before, after.arguments)
+        self.nested(self._trip(label, count, outer), before, after.arguments)
         self.nested(f" if not {self.name(before.ops[-1]['condition'])}: break", after, before.arguments)
         self.line(f"core.scalar.trips = {outer}")
         self.assign(op.results, after.arguments)
 
-    def _leaf(self, op: Op) -> None:
-        decl, target = op.decl, self.translation.target
-        results = f"{', '.join(map(self.name, op.results))} = " if op.results else ""
-        meaning = meaning_of(decl)
-        function = None
-        if meaning:
-            function = (
-                Computation(op, target, meaning.function, True) if meaning.computes else meaning.function(op, target)
-            )
-        if isinstance(site := function, Computation):
-            key = self.snapshots([value for _, value in site.keyed])
-            scalars = "".join(f", {role}={self.name(op[role])}" for role in site.scalars)
-            if site.waits:
-                self.line(f"core.op = {self.bind(op)}")
-            runner = f"yield from {self.bind(site.run_steps)}" if site.waits else self.bind(site.run)
-            self.line(f"{results}{runner}(core, ({key}){scalars})")
-            return
-        if function:
-            if decl.contract and decl.contract.limits(target):
-                asked = f"{self.bind(op)}, {self.bind(op.roles)}, ({self.snapshots(op.operands)})"
-                self.line(f"{self.bind(keeps_contract)}(core, {asked})")
-            if not decl.pure:
-                self.line(f"core.op = {self.bind(op)}")
-            operands = [
-                f"({self.listed(op.all(role))})"
-                if slot.variadic
-                else self.name(op[role])
-                if role in op.roles
-                else "None"
-                for role, slot in decl.operands.items()
-            ]
-            call = f"{'yield from ' * isgeneratorfunction(function)}{self.bind(function)}(core, {', '.join(operands)})"
-        elif decl.fold:
-            call = f"{self.bind(decl.fold(op))}({self.listed(op.operands)})"
-        else:
-            raise op.error("has no meaning on the virtual board")
-        if decl.is_constant or (decl.pure and decl.algebra in ("add", "sub", "mul", "min", "max", "cast", "compare")):
-            self.line(results + call)  # these cannot fail, and most scalar ops are these
-        else:
-            self.line(f"try: {results}{call}")
-            self.line(f"except (Fault, ArithmeticError) as e: failed(core, {self.bind(op)}, e); yield")
+    def _instruction(self, op: Op) -> None:
+        assignment = f"{', '.join(map(self.name, op.results))} = " if op.results else ""
+        instruction = Instruction(op, self.translation.target)
+        for statement in instruction.statements(self.namespace, [*map(self.name, op.operands)], assignment):
+            self.line(statement)
 
 
 def _indices(core: Core, loop: Op, lower: int, upper: int, step: int) -> range:

@@ -3,36 +3,33 @@
 from __future__ import annotations
 
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ptokit.board.hangs.stalls import Stall, StallCause, behind, listed
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Hashable, Sequence
 
     from ptokit.board.machine.core_pool import PhysicalCore
     from ptokit.board.machine.signals import Signal, SignalWrite
-    from ptokit.ir.nodes import Block, Op
+    from ptokit.ir.nodes import Op
 
 
 def _is_notify(op: Op) -> bool:
-    return op.name == "pto.comm.tnotify"
+    return op.decl.signal == "notify"
 
 
-def _role(op: Op) -> Block | None:
-    """The outermost branch around an op. Ranks and blocks with different jobs take different ones."""
-    path = [op, *op.ancestors()]
-    branches = [(inner, outer) for inner, outer in pairwise(path) if outer.decl.flow == "if"]
-    return next((block for inner, outer in branches[-1:] for block in outer.blocks if inner in block.ops), None)
+def _is_later_wait(stall: Stall, op: Op) -> bool:
+    branch = stall.kernel.branch_of(stall.op)
+    return op.decl.signal == "wait" and (branch is None or stall.kernel.branch_of(op) in (None, branch))
 
 
-def _is_later_wait(current: Op, op: Op) -> bool:
-    return op.name == "pto.comm.twait" and (_role(current) is None or _role(op) in (None, _role(current)))
+def _is_notify_outside(branch: Hashable, stall: Stall, op: Op) -> bool:
+    return _is_notify(op) and stall.kernel.branch_of(op) != branch
 
 
 class SignalDiagnosis:
-    """Into one stall on a signal."""
+    """The search for the cause of one stall on a signal."""
 
     def __init__(self, stall: Stall, stalls: Sequence[Stall]) -> None:
         assert stall.poll and stall.signal
@@ -109,7 +106,7 @@ class SignalDiagnosis:
         unfinished = {
             stall.signal.memory
             for stall in (self.stall, *self.others)
-            if stall.signal and stall.holds_back(partial(_is_later_wait, stall.op))
+            if stall.signal and stall.holds_back(partial(_is_later_wait, stall))
         }
         blocker = self._held_back.blocker if self._held_back else None
         if blocker and not blocker.signal:
@@ -145,11 +142,11 @@ class SignalDiagnosis:
             and not (other.core.rank in senders and (other.core.launch, other.core.block) in self.signal.senders)
         ]
         others.sort(key=lambda other: other.core.rank == self.core.rank)
-        own_role = _role(self.wait)
+        branch = self.stall.kernel.branch_of(self.wait)
         for other in others:
             # A core that has gone into another branch will not run the notifies of this one.
-            apart = own_role is not None and _role(other.op) not in (None, own_role)
-            supplies = (lambda op: _is_notify(op) and _role(op) is not own_role) if apart else _is_notify
+            apart = branch is not None and other.kernel.branch_of(other.op) not in (None, branch)
+            supplies = partial(_is_notify_outside, branch, other) if apart else _is_notify
             if found := behind([other], supplies, "notify before waiting, on at least one side"):
                 return found
         return None
@@ -159,7 +156,7 @@ class SignalDiagnosis:
         if not senders:
             return None
         launches = list(dict.fromkeys(launch for launch, _ in senders))
-        count, launched = len(senders), sum(launch.blocks for launch in launches)
+        count, launched = len(senders), sum(launch.block_count for launch in launches)
         kernels = " and ".join(dict.fromkeys(map(str, launches)))
         ranks = f" on {listed('rank', (launch.rank for launch in launches))}" * (self.core.machine.ranks > 1)
         return StallCause(

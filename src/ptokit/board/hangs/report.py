@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from ptokit.board.hangs.lost_signals import SignalDiagnosis
 from ptokit.board.hangs.stalls import Stall, StallCause, behind, describe_cores, find_stalls
 from ptokit.findings.finding import CORE_TIMEOUT
-from ptokit.ir.types import FIFO
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -56,7 +55,7 @@ def _starved(chain: _Chain, machine: Machine) -> StallCause | None:
         return None
     launch = next((launch for launch in waiting if launch is root.core.launch), waiting[0])
     return StallCause(
-        f"the chip has no core left for {len(launch.unstarted)} of the {launch.blocks} blocks of "
+        f"the chip has no core left for {len(launch.unstarted)} of the {launch.block_count} blocks of "
         f"{launch.task.label or launch}, and those that run never finish",
         "blocks that wait for each other must fit on the chip at once: launch fewer, or order their tasks with after",
     )
@@ -88,7 +87,7 @@ class _Chain:
                 text += f"\n  chain: {_arrows(links)}"
         if not root.channel:
             budget = f"the step budget of {root.core.machine.max_steps}"
-            what = "function" if root.op.decl.flow == "function" else "loop"
+            what = "loop" if root.is_in_loop else "function"
             return f"the {what} at line {root.op.location.line} does not end within {budget}: {text}"
         return text
 
@@ -120,7 +119,7 @@ def _cause(stall: Stall, stalls: Sequence[Stall]) -> StallCause:
         return StallCause(f"pipe {drained.pipe.name} does not finish", "", blocker=drained)
     if why := stall.channel.why():
         return _missing_arrival(stall, stalls, *why)
-    if stall.op.decl.place == "fifo" or any(value.type is FIFO for value in stall.op.operands):
+    if stall.op.decl.fifo:
         return _missing_entry(stall, stalls)
     return _missing_release(stall, own)
 
@@ -144,14 +143,14 @@ def _missing_release(stall: Stall, own: Sequence[Stall]) -> StallCause:
 
 
 def _missing_entry(stall: Stall, stalls: Sequence[Stall]) -> StallCause:
-    """One end of a cube/vector pipe waits for the other."""
-    core, pops = stall.core, stall.op.decl.place == "pop"
-    (text, fix), releases = (_NO_PUSH, ["pto.tpush"]) if pops else (_NO_POP, ["pto.tpop", "pto.tfree"])
+    """One end of a cube-vector FIFO waits for the other."""
+    core, pops = stall.core, stall.op.decl.fifo == "pop"
+    (text, fix), releases = (_NO_PUSH, ["push"]) if pops else (_NO_POP, ["pop", "free"])
     peers = [peer for peer in core.cluster if peer.kind != core.kind]
     if not peers:
         return StallCause(f"{text}: no other core was launched", "launch the cube and the vector function together")
     stuck = [other for other in stalls if other.core in peers]
-    if found := behind(stuck, lambda op: op.name in releases, "let one side go first, or make the ring deeper"):
+    if found := behind(stuck, lambda op: op.decl.fifo in releases, "let one side go first, or make the ring deeper"):
         return found
     finished = " and ".join(str(peer) for peer in peers if peer not in core.launch.running)
     return StallCause(f"{text}: {finished} finished without it" if finished else f"{text}: none is left to run", fix)
@@ -162,10 +161,12 @@ def _missing_arrival(stall: Stall, stalls: Sequence[Stall], text: str, fix: str)
     assert stall.channel
     awaited = set(stall.channel.awaited())
     late = [other for other in stalls if other.core in awaited]
-    is_syncall = stall.op.name == "pto.syncall"
+    is_syncall = stall.op.decl.signal == "syncall"
 
     def arrives(op: Op) -> bool:
-        return op.decl is stall.op.decl if is_syncall else op.decl.family == stall.op.decl.family and not op.decl.sync
+        if is_syncall:
+            return op.decl.signal == "syncall"
+        return op.decl.family == stall.op.decl.family and not (op.decl.sync or op.decl.signal)  # a set
 
     found = behind(late, arrives, "give the cores one order of sets, waits and syncalls")
     return found or StallCause(text, fix, code=CORE_TIMEOUT if is_syncall else None)

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptokit.board.machine.journal import CoreParty
-from ptokit.ops.structure import enclosing_function
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -20,17 +19,14 @@ _MAX_LISTED = 6
 
 
 class Stall:
-    """`pipe` is held at `op`, waiting on `channel`; with no channel it is spinning in the loop `op`."""
+    """A pipe that cannot go on. It is held at `op` and waits on `channel`; with no channel it spins in `op`."""
 
-    def __init__(self, pipe: Pipe, op: Op, channel: Channel | None) -> None:
-        self.pipe, self.core, self.op, self.channel = pipe, pipe.core, op, channel
+    def __init__(self, pipe: Pipe, op: Op, channel: Channel | None, is_in_loop: bool = False) -> None:
+        self.pipe, self.core, self.op, self.channel, self.is_in_loop = pipe, pipe.core, op, channel, is_in_loop
+        self.kernel = self.core.launch.kernel
         poll = self.core.machine.signals.polls.get(self.core) if pipe is self.core.scalar else None
-        self.poll = poll if poll and (poll.op is op if channel else self._is_around(poll.op)) else None
+        self.poll = poll if poll and (poll.op is op if channel else self.kernel.may_run_in(op, poll.op)) else None
         self.signal = self.poll.unmet() if self.poll else None
-
-    def _is_around(self, inner: Op) -> bool:
-        """Whether the loop holds the op, or may call the function that does."""
-        return self.op in inner.ancestors() or enclosing_function(inner) not in (self.op, *self.op.ancestors())
 
     @cached_property
     def ahead(self) -> Sequence[Op]:
@@ -38,12 +34,8 @@ class Stall:
         core = self.core
         if self.pipe is not core.scalar:
             return [queued.op for queued in self.pipe.queue][1:]
-        ops, start, trips = core.launch.ops[core.kind], self.op, core.scalar.trips
-        while trips:
-            start, trips = trips[0], trips[2]
-        waiting = [launch for launch in core.machine.launches if launch.rank == core.rank and not launch.cores]
-        later = [op for launch in waiting for ops_of_kind in launch.ops.values() for op in ops_of_kind]
-        return ops[ops.index(start) + 1 :] + later if start in ops else later
+        waiting = [launch for launch in core.task.graph.launches if launch.rank == core.rank and not launch.cores]
+        return [*self.kernel.ahead(core, self.op), *(op for launch in waiting for op in launch.kernel.all_ops())]
 
     def holds_back(self, wanted: Callable[[Op], bool]) -> Op | None:
         return next(filter(wanted, self.ahead), None)
@@ -78,8 +70,8 @@ def find_stalls(machine: Machine) -> list[Stall]:
     for thread in machine.threads:
         if (core := thread.core) and thread.meter:
             stalls += [Stall(p, p.queue[0].op, p.blocker) for p in core.pipes.values() if p.queue and p.blocker]
-            channel, op = thread.wait or (None, thread.meter.loop)
-            stalls.append(Stall(core.scalar, op, channel))
+            channel, op = thread.wait or (None, thread.meter.op)
+            stalls.append(Stall(core.scalar, op, channel, is_in_loop=thread.meter.loop is not None))
     return stalls
 
 

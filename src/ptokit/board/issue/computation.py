@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
     from ptokit.board.issue.registry import Function
     from ptokit.board.machine.core import Core, Pipe, Waiting
-    from ptokit.board.memory.spaces import TileVariable
     from ptokit.ir.nodes import Op
     from ptokit.ops.steps import Step, Use
     from ptokit.target import Target
@@ -34,11 +33,11 @@ _MAX_PREPARED = 4096
 
 
 class Computation:
-    """Translated code calls it with a key, made of the operands in `keyed`, and the `scalars` by name.
+    """An op whose meaning is a NumPy function. Its `Instruction` runs it with a key and the `scalars` by name.
 
-    The key decides the windows, so a loop that comes back to the same tiles finds its work ready, and
-    one that walks through global memory only has to move it. With `asks_contract` it holds the op to its contract,
-    once for each key; translated code does that for an `acts` meaning.
+    The key holds the operands at the positions in `keyed`. It decides the windows, so a loop that comes back to the
+    same tiles finds its steps ready, and one that walks through global memory only has to move them. With
+    `asks_contract` it holds the op to its contract, once for each key; the instruction does that for an `acts` meaning.
     """
 
     def __init__(
@@ -48,12 +47,12 @@ class Computation:
         self.steps = steps or op.decl.steps(op, target)
         numbers = {role for step in self.steps for use in (*step.reads, *step.writes) for role in use.origin or ()}
         numbers.update(op.decl.contract.numbers if op.decl.contract else ())
+        types = [value.type for value in op.operands]
         self.keyed = [
-            (role, value)
-            for role, value in zip(op.roles, op.operands)
-            if isinstance(value.type, TileType | ViewType) or role in numbers
+            i for i, role in enumerate(op.roles) if isinstance(types[i], TileType | ViewType) or role in numbers
         ]
-        self.views = [i for i, (_, value) in enumerate(self.keyed) if isinstance(value.type, ViewType)]
+        self.keyed_roles = [op.roles[i] for i in self.keyed]
+        self.views = [i for i, position in enumerate(self.keyed) if isinstance(types[position], ViewType)]
         parameters = signature(function).parameters
         self.scalars = [r for r in op.roles if r in parameters and not isinstance(op[r].type, TileType | ViewType)]
         self.arrays = [role for role in parameters if role in op.roles and role not in self.scalars]
@@ -63,12 +62,6 @@ class Computation:
         self.copies = bool(op.decl.copies and op.decl.copies(op))
         self.phase = phase_of(op)
         self.waits = len(self.steps) > 1 or bool(self.phase)
-
-    def call(self, core: Core, *operands: TileVariable | View | Any) -> Waiting:
-        """For an `acts` meaning that delegates: the operands in the order of `op.operands`."""
-        by_value = dict(zip(self.op.operands, operands))
-        key = tuple(getattr(by_value[value], "at", by_value[value]) for _, value in self.keyed)
-        return self.run_steps(core, key, **{role: by_value[self.op[role]] for role in self.scalars})
 
     def run(self, core: Core, key: tuple[Any, ...], /, **scalars: Any) -> Any:
         """An op of one step."""
@@ -107,7 +100,7 @@ class Computation:
                 return plan.works if key == plan.key else plan.moved(core, key)
             if len(core.prepared) > _MAX_PREPARED:
                 core.prepared.clear()
-            is_kept = not self.asks_contract or keeps_contract(core, self.op, [role for role, _ in self.keyed], key)
+            is_kept = not self.asks_contract or keeps_contract(core, self.op, self.keyed_roles, key)
             plan = Binding(self, core, key)
             if is_kept:  # else it is asked again, so that the finding counts its repeats
                 core.prepared[self, outline] = plan
@@ -134,7 +127,7 @@ class Binding:
         self.key, self.copies = key, site.copies
         self.in_views: dict[Window, int] = {}
         self.places: dict[str, list[int]] = {}
-        for i, (role, _) in enumerate(site.keyed):
+        for i, role in enumerate(site.keyed_roles):
             self.places.setdefault(role, []).append(i)
         firsts = {role: key[places[0]] for role, places in self.places.items()}
         self.shapes = {role: first.valid for role, first in firsts.items() if isinstance(first, Placement | View)}

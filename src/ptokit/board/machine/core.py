@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ptokit.board.machine.tasks import Task
     from ptokit.board.memory.history import RegionLog
     from ptokit.board.memory.scalar_history import ScalarHistory
+    from ptokit.board.order.trips import LoopLabel
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
@@ -265,7 +266,7 @@ class Core:
             CoreParty(op, self, pipe, self.scalar.trips, "signals without waiting for it"),
         )
 
-    def trip(self, loop: Op, index: int, outer: Trips) -> bool:
+    def trip(self, loop: LoopLabel, index: int, outer: Trips) -> bool:
         """Start a loop's trip; true if the core should let the scheduler have a look."""
         self.scalar.trips = loop, index, outer
         self.steps += 1

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
-from ptokit.board.arguments import checked_integer
-from ptokit.board.from_ir.kernel import survey
 from ptokit.board.machine.core import Core, Wait
 from ptokit.board.order.channel import Channel, Token
 from ptokit.target import PIPES, VECTORS_PER_CUBE
@@ -14,27 +12,25 @@ from ptokit.target import PIPES, VECTORS_PER_CUBE
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ptokit.board.from_ir.translate import Translation
     from ptokit.board.machine.core import Waiting
     from ptokit.board.machine.core_pool import PhysicalCore
+    from ptokit.board.machine.kernel import Kernel
     from ptokit.board.machine.scheduler import Machine
     from ptokit.board.machine.tasks import Task
-    from ptokit.ir.nodes import Op
 
 MAX_BLOCKS = 65_535  # as on a device
 
 
 class Launch:
-    """`cores` is filled in when it starts. `state` is for meanings that keep something for all of its cores."""
+    """One kernel, queued on one rank with a number of blocks.
 
-    def __init__(self, translation: Translation, entries: list[Op], rank: int, blocks: int) -> None:
-        self.target, self.rank = translation.target, rank
-        self.entries = {kind: op for op in entries for kind in survey(translation, op)[1]}
-        self.ops = {kind: survey(translation, op)[0] for kind, op in self.entries.items()}
-        self.bodies = {kind: translation.function(op) for kind, op in self.entries.items()}
-        self.kinds = tuple(sorted(self.entries))
-        self.mixed = len(self.entries) == 2
-        self.blocks = checked_integer("blocks", blocks, 1, MAX_BLOCKS)
+    `cores` is filled in when it starts. `state` is for meanings that keep something for all of its cores.
+    """
+
+    def __init__(self, kernel: Kernel, rank: int, block_count: int) -> None:
+        self.kernel, self.target, self.kinds = kernel, kernel.target, kernel.kinds
+        self.rank, self.block_count = rank, block_count
+        self.mixed = len(kernel.kinds) == 2
         self.cores: list[Core] = []
         self.unstarted: deque[list[Core]] | tuple[()] = ()  # the blocks that wait for the chip's cores
         self.running: set[Core] = set()
@@ -44,14 +40,14 @@ class Launch:
     def run(self, arguments: Callable[[Core], list[Any]], machine: Machine, task: Task) -> Waiting:
         self.machine, self.task, self.start, self.arguments = machine, task, task.token, arguments
         self.finished = Channel("a launch to finish")
-        self.unstarted = deque([self._cluster(block) for block in range(self.blocks)])
+        self.unstarted = deque([self._cluster(block) for block in range(self.block_count)])
         self.running.update(self.cores)
         machine.pools[self.rank].request(self)
         while self.running:
-            yield Wait(self.finished, next(iter(self.entries.values())))
+            yield Wait(self.finished, self.kernel.first_op(self.kinds[0]))
         while self.at_end:
             self.at_end.pop()()
-        del machine.launches[self]
+        del task.graph.launches[self]
         self.close()
 
     def close(self) -> None:
@@ -74,14 +70,13 @@ class Launch:
             core.occupy(physical)
             core.scalar.free = physical.free_at
             core.scalar.learn(start)
-            self.machine.spawn(self._kernel(core, taken), core)
+            self.machine.spawn(self._run_core(core, taken), core)
 
-    def _kernel(self, core: Core, taken: list[PhysicalCore]) -> Waiting:
-        entry = self.entries[core.kind]
-        yield from self.bodies[core.kind](core, *self.arguments(core)[: len(entry.blocks[0].arguments)])
+    def _run_core(self, core: Core, taken: list[PhysicalCore]) -> Waiting:
+        yield from self.kernel.body(core, self.arguments(core))
         for finish in core.at_exit:
             yield from finish() or ()
-        yield from core.drain(entry.blocks[0].ops[-1], PIPES)
+        yield from core.drain(self.kernel.last_op(core.kind), PIPES)
         self.running.remove(core)
         if self.running.isdisjoint(core.cluster):
             for member, physical in zip(core.cluster, taken):
@@ -91,4 +86,4 @@ class Launch:
         self.finished.wake()
 
     def __str__(self) -> str:
-        return " and ".join(dict.fromkeys(f"@{op.attr('sym_name')}" for op in self.entries.values()))
+        return " and ".join(self.kernel.names)

@@ -17,7 +17,6 @@ from ptokit.target import find_target
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable
 
-    from ptokit.board.machine.launch import Launch
     from ptokit.board.machine.signals import Signals
     from ptokit.board.machine.tasks import Task
     from ptokit.board.memory.spaces import GlobalMemory
@@ -61,7 +60,6 @@ class Machine:
         self.journal = Journal()
         self.observers = OBSERVERS.get()
         self.pools = [CorePool(rank, ranks > 1) for rank in range(ranks)]
-        self.launches: dict[Launch, None] = {}  # those before the next barrier that have not finished
         self.time = 0  # when the tasks that have finished did so
         self.threads: dict[Thread, None] = {}  # those that have not finished
         self.ready: deque[Thread] = deque()
@@ -124,8 +122,6 @@ class Machine:
         for thread in self.threads:
             thread.body.close()
             thread.wait = None
-        for launch in self.launches:
-            launch.close()
 
     def close(self) -> None:
         """Let go of the arrays. Cores, pipes and threads form cycles, which last until the collector next runs."""
@@ -137,7 +133,7 @@ class Machine:
         leaders: dict[Op, Thread] = {}
         for thread in sorted(self.looping, key=lambda thread: thread.spent):
             assert thread.meter
-            leaders[thread.meter.loop] = thread
+            leaders[thread.meter.op] = thread
         return set(leaders.values())
 
     def _advance(self, thread: Thread, slices: int) -> None:

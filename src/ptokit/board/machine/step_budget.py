@@ -6,45 +6,43 @@ for more, roughly by what they cost the host, so that a spin is stopped in secon
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ptokit.board.machine.core import Core
-    from ptokit.board.order.trips import Trips
+    from ptokit.board.order.trips import LoopLabel, Trips
     from ptokit.ir.nodes import Op
 
 DEFAULT_MAX_STEPS = 5_000_000
 _STEPS_OF_OPEN_TRIP = 4
 _STEPS_OF_OP = 30
-_NO_REAL_BOUND = (1 << 31) - 1
-
-
-@lru_cache(maxsize=256)
-def _is_open_ended(loop: Op) -> bool:
-    return loop.decl.flow == "while" or (loop["upper"].const or 0) >= _NO_REAL_BOUND
 
 
 class StepMeter:
-    """The steps that one core has `spent`, and the `loop` to blame for them: its function, if it is in none.
+    """The steps that one core has `spent`, and the `loop` to blame for them, if it is in one.
 
     Each stay in an open-ended loop has a budget of its own. All other steps of a launch share one.
     """
 
     def __init__(self, core: Core) -> None:
         self.core = core
-        self.loop = self._function = core.launch.entries[core.kind]
+        self.loop: LoopLabel | None = None
         self.spent = self._spinning = self._bounded = 0
         self._counts = self._read()
         self._stay: Trips = None
+
+    @property
+    def op(self) -> Op:
+        """Where the steps are spent: in the loop, or else in the kernel as a whole."""
+        return self.loop.op if self.loop else self.core.launch.kernel.first_op(self.core.kind)
 
     def charge(self) -> int:
         """Account for a time slice, and return its trips."""
         before, self._counts = self._counts, self._read()
         trips, ops = (now - then for now, then in zip(self._counts, before))
-        self.loop, stay, level = self._function, None, self.core.scalar.trips
+        self.loop, stay, level = None, None, self.core.scalar.trips
         while level:
-            self.loop, stay, level = level[0], level if _is_open_ended(level[0]) else stay, level[2]
+            self.loop, stay, level = level[0], level if level[0].is_open_ended else stay, level[2]
         previous, self._stay = self._stay, stay
         if stay and previous and stay[0] is previous[0] and stay[2] is previous[2]:
             self._spinning += _STEPS_OF_OPEN_TRIP * trips + _STEPS_OF_OP * ops

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from ptokit.board.machine.core import Core, Waiting
+    from ptokit.board.machine.launch import Launch
     from ptokit.board.machine.scheduler import Machine
 
 Command = Callable[["Machine", "Task"], "Waiting"]  # makes cores for the task, and returns when they have finished
@@ -53,6 +54,7 @@ class TaskGraph:
         self.board = board
         self.machine: Machine | None = None
         self.unfinished: dict[Task, None] = {}
+        self.launches: dict[Launch, None] = {}  # those of the unfinished tasks
         self.last: dict[int, Task] = {}  # of each rank
         self.size = 0
         self.is_explicit = False  # some task was given an `after`
@@ -89,6 +91,8 @@ class TaskGraph:
 
     def close(self) -> None:
         """Let go of the cores and the arrays, which the caller's tasks would otherwise keep."""
+        while self.launches:
+            self.launches.popitem()[0].close()
         for task in self.unfinished:
             for core in task.cores:
                 core.close()

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.instruction import Instruction
 from ptokit.board.issue.registry import Function, acts
-from ptokit.board.meanings.comm import by_element, placements
+from ptokit.board.meanings.comm import by_element
 from ptokit.ops.layouts import MAX_RANK
 
 if TYPE_CHECKING:
@@ -61,15 +62,14 @@ def _five_dimensional(view: View) -> View:
 @acts(*_COLLECTIVES)
 def collective(op: Op, target: Target) -> Function:
     function, is_joined = _COLLECTIVES[op.name]
-    site = Computation(op, target, function)
+    moving = Instruction(op, target, Computation(op, target, function))
 
     def run(core: Core, own: View, *operands: Any) -> Waiting:
         *tiles, views = operands
-        staging = placements(*tiles)
         group = [_five_dimensional(view) for view in views]
         own = by_element(_five_dimensional(own), like=group[0])
         if is_joined:  # along the last dimension but one, in rank order
             own = own._replace(shape=(len(group), *own.shape), strides=(own.shape[-2] * own.strides[-2], *own.strides))
-        yield from site.run_steps(core, (own, *staging, *group))
+        yield from moving.issue(core, own, *filter(None, tiles), *group)
 
     return run

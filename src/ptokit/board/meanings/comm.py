@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.instruction import Instruction
 from ptokit.board.issue.registry import Function, acts
 from ptokit.board.issue.step import BoundStep
 from ptokit.board.machine.core import Core, Wait, Waiting
@@ -16,7 +17,7 @@ from ptokit.ir.types import I32
 from ptokit.target.costs import CACHE_MISS_CYCLES
 
 if TYPE_CHECKING:
-    from ptokit.board.memory.spaces import Placement, TileVariable, View
+    from ptokit.board.memory.spaces import TileVariable, View
     from ptokit.board.memory.window import Window
     from ptokit.ir.nodes import Op
     from ptokit.numbers.dtypes import Array
@@ -31,10 +32,6 @@ def by_element(view: View, like: View | None = None) -> View:
     return view._replace(layout="nd", shape=(like or view).shape)
 
 
-def placements(*tiles: TileVariable | None) -> list[Placement]:
-    return [tile.at for tile in tiles if tile]
-
-
 def _copy(dst: Array, src: Array, atomicType: str | None) -> None:
     if atomicType == "atomic_add":
         dst += src
@@ -44,12 +41,12 @@ def _copy(dst: Array, src: Array, atomicType: str | None) -> None:
 
 @acts("pto.comm.tput", "pto.comm.tget")
 def transfer(op: Op, target: Target) -> Function:
-    site = Computation(op, target, _copy)
+    copying = Instruction(op, target, Computation(op, target, _copy))
 
     def run(core: Core, dst: View, src: View, ping: TileVariable, pong: TileVariable | None) -> Waiting:
         src = by_element(src)
         if all(src.valid):
-            yield from site.run_steps(core, (by_element(dst, src), src, *placements(ping, pong)))
+            yield from copying.issue(core, by_element(dst, src), src, *filter(None, (ping, pong)))
 
     return run
 

@@ -7,6 +7,7 @@ from math import isfinite
 from typing import TYPE_CHECKING
 
 from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.instruction import Instruction
 from ptokit.board.issue.registry import Function, acts
 from ptokit.board.machine.core import Core, Waiting
 from ptokit.numbers.dtypes import Array, widened
@@ -53,11 +54,12 @@ def _print_elements(op: Op, src: Array, printFormat: str) -> None:
 
 @acts("pto.tprint")
 def print_tile(op: Op, target: Target) -> Function:
-    site = Computation(op, target, _print_elements)
+    printing = Computation(op, target, _print_elements)
+    instruction = Instruction(op, target, printing)
 
-    def run(core: Core, src: object, tmp: object) -> Waiting:
-        yield from core.drain(op, site.steps[0].awaits)
-        yield from site.call(core, src, tmp)
+    def run(core: Core, *operands: object) -> Waiting:
+        yield from core.drain(op, printing.steps[0].awaits)
+        yield from instruction.issue(core, *operands[: len(op.operands)])
 
     return run
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ptokit.board.memory.window import Window
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import ScalarType, TileType, ViewType, intern
 from ptokit.numbers.dtypes import Array
-from ptokit.ops.shared.epilogue import ENTRY_ELEMENT, Epilogue, epilogue_of
+from ptokit.ops.shared.epilogue import ENTRY_ELEMENT, Epilogue
 from ptokit.ops.shared.fifo_rings import (
     BY_COLUMNS,
     BY_ODD_COLUMNS,
@@ -27,9 +28,6 @@ from ptokit.ops.shared.fifo_rings import (
     BY_ROWS,
     UNSPLIT,
     entry_strides,
-    freeing_pipe,
-    is_direct,
-    local_ring,
 )
 from ptokit.ops.steps import Use
 from ptokit.target import Target
@@ -89,7 +87,7 @@ def _copy(core: Core, op: Op, pipe: str, find: Callable[[], Copies], convert: Ca
         for source, destination in copies:
             destination.store(convert(source.load()) if convert else source.load())
 
-    read, write = (_SLOT, _TILE) if op.decl.place == "pop" else (_TILE, _SLOT)
+    read, write = (_SLOT, _TILE) if op.decl.fifo == "pop" else (_TILE, _SLOT)
     reads, writes = [(read, pair[0]) for pair in copies], [(write, pair[1]) for pair in copies]
     core.pipes[pipe].submit(op, BoundStep(op, pipe, reads, writes, action))
 
@@ -131,23 +129,22 @@ def alloc(op: Op, target: Target) -> Function:
 def push(op: Op, target: Target) -> Function:
     if isinstance(op["tile"].type, ViewType):
         return lambda core, entry, end, lane: end.commit(op)
-    split, pipe, init = op.attr("split"), op.decl.steps(op, target)[0].pipe, op["pipe_handle"].owner
-    epilogue, direct = epilogue_of(init), is_direct(op["pipe_handle"], target)
-    element = init.attr(ENTRY_ELEMENT) if epilogue else op.tile("tile").element
-    is_packed = op.decl.steps(op, target)[0].reads[0].packed
+    split, (step,) = op.attr("split"), op.decl.steps(op, target)
+    pipe, is_packed = step.pipe, step.reads[0].packed
 
     def copies(end: FifoEnd, entry: int, tile: Placement, lane: int) -> Copies:
         source = tile.packed(tile.valid) if is_packed else tile
-        if not direct:
+        element = end.init.attr(ENTRY_ELEMENT) if end.epilogue else op.tile("tile").element
+        if not end.is_direct:
             address = end.tile_address(entry, to_cube=end.core.kind == "vector")
             return [(source.window(*tile.valid), _in_gm(end.core, address, element, tile.valid, split, lane))]
         if tile.type.space == "vec":
             return _into_cube(end, entry, tile, split, lane)
-        return _into_vectors(end, entry, tile, source, split, element, epilogue.layout if epilogue else "ND")
+        return _into_vectors(end, entry, tile, source, split, element, end.epilogue.layout if end.epilogue else "ND")
 
     def run(core: Core, tile: TileVariable, end: FifoEnd, lane: int | None) -> Waiting:
         entry = yield from end.allocate(op)
-        convert = (lambda values: _drain(core, values, epilogue, element)) if epilogue else None
+        convert = partial(_drain, end, end.epilogue) if end.epilogue else None
         _copy(core, op, pipe, lambda: copies(end, entry, tile.at, core.subblock if lane is None else lane), convert)
         end.commit(op)
 
@@ -191,12 +188,7 @@ def pop(op: Op, target: Target) -> Function:
 
     if isinstance(op["tile"].type, ViewType):
         return view
-    type_, direct = op.tile("tile"), is_direct(op["pipe_handle"], target)
-    _, stride, count = local_ring(op["pipe_handle"], type_.space)
-    if direct:
-        count = op["pipe_handle"].owner.attr("slot_num")
-    elif target.is_a5:
-        stride = type_.bytes  # A5 packs the tiles that it loads from a ring in global memory
+    type_ = op.tile("tile")
 
     def load(end: FifoEnd, entry: int, tile: Placement, lane: int) -> Copies:
         address = end.tile_address(entry, to_cube=end.core.kind == "cube")
@@ -204,10 +196,10 @@ def pop(op: Op, target: Target) -> Function:
 
     def run(core: Core, tile: TileVariable, end: FifoEnd, lane: int | None) -> Waiting:
         entry, at = (yield from end.take(op, pipe)), tile.at
-        tile.at = at.memory.place(at.type, end.local[type_.space] + entry % count * stride, at.rows, at.cols)
-        if not direct:
+        tile.at = at.memory.place(at.type, end.popped_address(entry, type_), at.rows, at.cols)
+        if not end.is_direct:
             _copy(core, op, pipe, lambda: load(end, entry, tile.at, core.subblock if lane is None else lane), None)
-            end.release(op, freeing_pipe(op["pipe_handle"], core.kind, target))
+            end.release(op, end.freeing_pipe)
 
     return run
 
@@ -221,7 +213,8 @@ def free(op: Op, target: Target) -> Function:
 # The fix pipe's epilogue
 
 
-def _drain(core: Core, values: Array, epilogue: Epilogue, element: ScalarType) -> Array:
+def _drain(end: FifoEnd, epilogue: Epilogue, values: Array) -> Array:
+    core, element = end.core, end.init.attr(ENTRY_ELEMENT)
     scalar, vector = (core.state.get(_SCALE) if epilogue.quant.scale == kind else None for kind in ("scalar", "vector"))
     return _fixpipe.drain(values, element, scalar, vector, epilogue.relu)
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.instruction import Instruction
 from ptokit.board.issue.registry import Function, acts
-from ptokit.board.machine.core import Core
+from ptokit.board.machine.core import Core, Waiting
 from ptokit.board.meanings._fixpipe import drain
-from ptokit.board.memory.spaces import Placement, poison
+from ptokit.board.memory.spaces import Placement, TileVariable, poison
 from ptokit.ir.nodes import Op
 from ptokit.numbers.dtypes import Array
 from ptokit.ops.layouts import storage, tile_offset
@@ -22,15 +23,15 @@ from ptokit.target import Target
 def move(op: Op, target: Target) -> Function | Computation:
     if op.attr("accToVecMode") in (None, "single_mode_vec0"):
         return Computation(op, target, _copy, asks_contract=True)
-    site, roles = Computation(op, target, _copy, steps=share_steps(op) if splits(op) else ()), list(op.decl.operands)
+    moving = Instruction(op, target, Computation(op, target, _copy, steps=share_steps(op) if splits(op) else ()))
     repacks = splits(op) and op.decl.steps(op, target)[0].reads[0].packed
 
-    def run(core: Core, *operands: Any) -> None:
-        given = {role: getattr(operand, "at", operand) for role, operand in zip(roles, operands)}
-        src = given["src"]
-        for part, place in _shares(op, core, src.packed((src.rows, src.cols)) if repacks else src, given["dst"]):
-            shared = given | {"src": part, "dst": place}
-            site.run(core, tuple(shared[role] for role, _ in site.keyed), **{r: shared[r] for r in site.scalars})
+    def run(core: Core, *operands: Any) -> Waiting:
+        given = dict(zip(op.decl.operands, operands))
+        src, dst = given["src"].at, given["dst"].at
+        for part, place in _shares(op, core, src.packed((src.rows, src.cols)) if repacks else src, dst):
+            given |= {"src": TileVariable(part), "dst": TileVariable(place)}
+            yield from moving.issue(core, *(given[role] for role in op.roles))
 
     return run
 

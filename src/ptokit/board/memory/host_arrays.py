@@ -80,8 +80,8 @@ class HostArrays:
             self.contexts[rank].name = f"COMM_CONTEXT of rank {rank}"
         return self.contexts[rank].address
 
-    def place(self, arrays: Sequence[tuple[str, Array]], rank: int) -> list[int]:
-        """The addresses of named arrays. If one is refused, none has been placed."""
+    def place(self, arrays: Sequence[tuple[str, Array]], rank: int, *, are_parameters: bool = True) -> list[int]:
+        """The addresses of named arrays. If one is refused, none has been placed. Findings use parameters' names."""
         self._check_room(len(arrays))
         largest_first = sorted(range(len(arrays)), key=lambda i: -arrays[i][1].nbytes)
         taken: list[tuple[str, range]] = []
@@ -92,10 +92,10 @@ class HostArrays:
                 if max(span.start, outer.start) < min(span.stop, outer.stop) and not _holds(outer, span):
                     raise ValueError(f"{name} partly overlaps {other}; pass the whole array first, or a copy")
             taken.append((name, span))
-        addresses = {i: self._address(*arrays[i], rank) for i in largest_first}
+        addresses = {i: self._address(*arrays[i], rank, are_parameters) for i in largest_first}
         return [addresses[i] for i in range(len(arrays))]
 
-    def _address(self, name: str, array: Array, rank: int) -> int:
+    def _address(self, name: str, array: Array, rank: int, is_parameter: bool) -> int:
         span = _span(array)
         memory = next(iter(self._overlapping(span)), None)
         if memory is None:
@@ -103,7 +103,7 @@ class HostArrays:
             self.uses[rank, name] += 1
             memory = self._add(array, rank, object() if self.windows else (name, self.uses[rank, name]))
             memory.name = name
-        if name.startswith("%"):
+        if is_parameter:
             self.aliases.setdefault(memory, {}).setdefault(rank, name)
             self._name(memory)
         return memory.address + span.start - self.spans[memory].start

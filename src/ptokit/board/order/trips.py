@@ -8,13 +8,29 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
 
 
-Trips = tuple["Op", int, "Trips"] | None  # the innermost loop, its index, and the loops around it
+class LoopLabel:
+    """All that the board knows of a loop. A kernel makes one for each of its loops, and passes it to `Core.trip`.
+
+    Findings point at `op`. `variable` is the name of the index, if there is one. A loop `is_open_ended` if no bound
+    ends it, so that it may be a spin.
+    """
+
+    __slots__ = ("op", "variable", "is_open_ended")
+
+    def __init__(self, op: Op, variable: str | None, is_open_ended: bool) -> None:
+        self.op, self.variable, self.is_open_ended = op, variable, is_open_ended
+
+    def __str__(self) -> str:
+        return f"trip of line {self.op.location.line}" if self.variable is None else f"%{self.variable}"
+
+
+Trips = tuple[LoopLabel, int, "Trips"] | None  # the innermost loop, its index, and the loops around it
 
 
 def loop_indices(trips: Trips) -> list[str]:
+    """Such as "%i = 3", from the outermost loop inwards."""
     words = []
     while trips:
         loop, index, trips = trips
-        name = loop.blocks[0].arguments[0] if loop.decl.flow == "for" else f"trip of line {loop.location.line}"
-        words.append(f"{name} = {index}")
+        words.append(f"{loop} = {index}")
     return words[::-1]
