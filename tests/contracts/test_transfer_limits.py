@@ -54,6 +54,7 @@ CASES = [
     ("", "", "tload", VEC, (8, 16), (64, 1)),
     ("", "", "tstore", VEC, (2, 2, 2, 16), (512, 128, 16, 1)),
     (BOTH, "moves 8 rows", "tstore", valid(VEC, 0, 16), (8, 16), (16, 1)),
+    (BOTH, "moves 9 rows", "tload", valid(VEC, 0, 16), (9, 16), (16, 1)),
     (BOTH, "moves 16 rows", "tstore", tile(1, 128), (16, 8), (8, 1)),
     (BOTH, "does not reshape", "tstore", VEC, (1, 128), (128, 1)),
     (BOTH, "moves 16 columns, as many", "tload", tile(8, 8, **DN), (8, 16), (1, 8), "dn"),
@@ -107,7 +108,7 @@ CASES = [
     (BOTH, "last two sizes are 16x8", "tload", MAT, (1, 2, 1, 16, 8), (512, 256, 256, 16, 1), "nz"),
     ("a3", "tile of 4096 rows", "tload", tile(4096, 8, valid="8x8"), (8, 8), (8, 1)),
     ("a5", "view of 4x16 into 8x16", "tload", VEC, (4, 16), (16, 1)),
-    (BOTH, "only ND, DN and NZ", "tstore", tile(1, 32, "i8", slayout="row_major"), (1, 32), (32, 1)),
+    (BOTH, "ND, DN ", "tstore", tile(32, 16, "i8", **ZN), (32, 16), (16, 1)),
 ]
 
 
@@ -140,6 +141,48 @@ def test_the_board_asks_with_the_numbers_of_the_run(op, arch, numbers, said):
     text = transfer(op, valid(VEC, 4, 12), ("%rows", "%cols"), ("%down", "%across"), None, parameters)
     findings = compile(text, arch).run(np.zeros(256, np.float32), *numbers).findings
     assert [said in f.message for f in findings if f.kind == "library-limit"] == ([True] if said else [])
+
+
+def taller_load(then):
+    """Fills a tile with zeros, and loads a view of 8 rows into its first %n."""
+    body = f"""%in = view %x[%c0, %c0] 8x16 of 8x16
+        %top = view %y[%c0, %c0] 2x16 of 8x16
+        %out = view %y[%c0, %c0] 8x16 of 8x16
+        %all = pto.alloc_tile addr = %c0_i64 : {VEC}
+        %a = pto.alloc_tile addr = %c0_i64 valid_row = %n : {valid(VEC, "?", 16)}
+        pto.texpands ins(%c0_f32) outs(%all)
+        pto.tload ins(%in) outs(%a)
+        {then}"""
+    return kernel(body, "%x: !pto.ptr<f32>, %y: !pto.ptr<f32>, %n: index")
+
+
+@both_targets
+def test_a_load_may_overwrite_rows_that_nothing_reads(arch):
+    program = compile(taller_load("pto.tstore ins(%a) outs(%top)"), arch, "level3")
+    x, y = np.arange(128, dtype=np.float32), np.zeros(128, np.float32)
+    assert not program.run(x, y, 2).findings
+    assert y.tolist() == [*range(32), *[0] * 96]
+    assert kinds(program.run(x[:32], y, 2)) == ["out-of-bounds"]
+
+
+@both_targets
+def test_a_load_is_reported_once_the_rows_that_it_overwrote_are_read(arch):
+    program = compile(taller_load("pto.tstore ins(%all) outs(%out)"), arch, "level3")
+    x, y = np.ones((2, 128), np.float32)
+    [finding] = program.run(x, y, 2).findings
+    assert (finding.kind, "a later op reads" in finding.message) == ("library-limit", True)
+    assert not program.run(x, y, 8).findings
+
+
+def test_sync_sees_the_rows_that_a_load_overwrites():
+    body = f"""%in = view %x[%c0, %c0] 8x16 of 8x16
+        %a = pto.alloc_tile addr = %c0_i64 : {valid(VEC, 2, 16)}
+        %below = pto.alloc_tile addr = %c256_i64 : {tile(4, 16)}
+        pto.texpands ins(%c0_f32) outs(%below)
+        pto.tload ins(%in) outs(%a)"""
+    for sync, found in (False, ["race"]), (True, []):
+        program, report = run(body, "a3", *np.zeros((2, 128), np.float32), level="level3", sync=sync)
+        assert kinds(report) == kinds(program.check()) == found
 
 
 @both_targets

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ptokit.board.detectors.losses import reports_loss
 from ptokit.board.detectors.overflow import has_infinity, report_overflow, rounds_silently, sources_are_finite
 from ptokit.board.detectors.races import are_twins, classify, party_of
 from ptokit.board.detectors.scalar_accesses import check_against_scalars
@@ -155,9 +156,7 @@ class BoundStep:
 
     def _check_defined(self, pipe: Pipe, use: Use, window: Window) -> None:
         window.defined = bool(window.written().all())
-        if window.memory.report_loss and window.region.low == 0 and not window.written().flat[0]:
-            window.memory.report_loss()
-        elif not window.defined and (missing := window.unwritten()).any():
+        if not window.defined and not reports_loss(window) and (missing := window.unwritten()).any():
             report_unwritten(
                 pipe, self.op, use, lambda: f"{describe_elements(missing)} of {self.op[use.role]}", window.memory
             )

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ptokit.board.detectors.contracts import report_breach
+from ptokit.board.detectors.losses import lose
 from ptokit.board.fault import Fault
 from ptokit.board.issue.registry import Function, acts
 from ptokit.board.issue.step import BoundStep
 from ptokit.board.machine.journal import DMA_ENGINE, CoreParty, report_fault
 from ptokit.board.machine.scheduler import MemoryAgent
-from ptokit.board.memory.spaces import POISON
 from ptokit.board.order.clock import ISSUED
 from ptokit.findings.finding import VECTOR_EXCEPTION
 from ptokit.ir.types import SCALARS, vec_tile
@@ -93,14 +92,8 @@ class AsyncSession:
 
 
 def _destroy(core: Core, op: Op, word: Window) -> None:
-    """The bytes count as never written again. That is a fault of the prefetch if something then reads them."""
     if word.written().any():
-        word.memory.report_loss = partial(report_breach, core, op, _DESTROYS_A_TILE)
-        word.store(np.full(word.shape, POISON, np.uint8))
-        word.written()[...] = False
-        for placement in word.memory.placements.values():
-            for window in placement.windows.values():
-                window.defined = False
+        lose(core, op, word, _DESTROYS_A_TILE)
 
 
 class AsyncEvent(NamedTuple):

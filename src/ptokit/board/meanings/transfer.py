@@ -1,11 +1,16 @@
 from __future__ import annotations
 
-from ptokit.board.issue.registry import computes
+from ptokit.board.detectors.losses import lose
+from ptokit.board.issue.computation import Computation
+from ptokit.board.issue.registry import Function, acts, computes
+from ptokit.board.machine.core import Core
 from ptokit.board.meanings._fixpipe import drain
 from ptokit.board.meanings._padding import copy_padded
-from ptokit.board.memory.spaces import POISON
+from ptokit.board.memory.spaces import POISON, TileVariable, View
 from ptokit.ir.nodes import Op
 from ptokit.numbers.dtypes import Array
+from ptokit.ops.families.transfer import may_load_spare_rows
+from ptokit.ops.limits.transfer import lost_rows
 from ptokit.ops.shared.movement import has_relu
 from ptokit.target import Target
 
@@ -14,8 +19,23 @@ def _as_bits_of(src: Array, dst: Array) -> Array:
     return src if src.dtype is dst.dtype else src.view(dst.dtype)
 
 
-@computes("pto.tload")
-def load(op: Op, target: Target, src: Array, dst: Array) -> None:
+@acts("pto.tload")
+def load(op: Op, target: Target) -> Function | Computation:
+    if not may_load_spare_rows(op):
+        return Computation(op, target, _load, asks_contract=True)
+    computation = Computation(op, target, _load)
+
+    def run(core: Core, view: View, tile: TileVariable, *padding: None) -> None:
+        at = tile.at
+        computation.run(core, (view, at))
+        if at.has_valid_shape and at.cols and at.rows < view.valid[0] <= op.tile("dst").rows:
+            spare, breach = at.window(view.valid[0] - at.rows, at.cols, at.rows), lost_rows(at, view, target)
+            core.pipes["MTE2"].submit(op, lambda pipe: lose(core, op, spare, breach))
+
+    return run
+
+
+def _load(op: Op, target: Target, src: Array, dst: Array) -> None:
     if src.shape == dst.shape:
         dst[...] = _as_bits_of(src, dst)
         return

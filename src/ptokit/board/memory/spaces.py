@@ -41,7 +41,7 @@ class Memory:
         self.history = AccessHistory(is_shared=space == "gm")
         self.watchers = Channel(f"a write to {name}")
         self.written: Array | None = None if space == "gm" else np.zeros(data.size, bool)
-        self.report_loss: Callable[[], None] | None = None  # set by an op that destroys the first bytes unasked
+        self.losses: dict[Window, Callable[[], None]] = {}  # see `detectors.losses`
         self.unboxed = UnboxedTiles() if space in SPACES else None
         self.pitches = pitches.Pitches() if space in pitches.SPACES else None
         self.placements: dict[tuple[TileType, int, int, int], Placement] = {}

@@ -11,7 +11,7 @@ from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.builder import Builder
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.layouts import counts_halves, suit_view_to_tile, view_layout
+from ptokit.ops.layouts import constant, counts_halves, fixed_shape, suit_view_to_tile, view_layout
 from ptokit.ops.limits.transfer import load_breach, prefetch_fits, store_breach
 from ptokit.ops.limits.transfer_types import is_boxed_row, load_pairing, store_pairing
 from ptokit.ops.shared.movement import (
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
     from ptokit.ir.types import TileType
-    from ptokit.ops.contract import Breach, Call, Limit
+    from ptokit.ops.contract import Breach, Call
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Mode, Shapes
     from ptokit.target import Target
@@ -95,16 +95,29 @@ def _goes_strided(op: Op, target: Target, tile: str, view: str) -> bool:
     return is_strided(op[tile], op[view])
 
 
-def _limit(tile: str, view: str) -> Limit:
-    pairing, breach = (load_pairing, load_breach) if view == "src" else (store_pairing, store_breach)
+def may_load_spare_rows(op: Op) -> bool:
+    """Whether a view has a constant number of rows, which fit a plain vec tile but may be more than are valid."""
+    tile, rows = op.tile("dst"), prod([size or 0 for size in fixed_shape(op["src"])[:-1]])
+    if tile.space != "vec" or tile.layout != "ND" or not 1 < rows <= tile.rows:
+        return False
+    maker = op["dst"].owner
+    given = constant(maker["valid_row"]) if "valid_row" in maker.roles else None
+    return (given or tile.valid_rows or 0) < rows
 
-    def limit(call: Call) -> Breach | None:
-        if _goes_strided(call.op, call.target, tile, view):
-            return None
-        found = pairing(call.tile(tile).type, call.op[view], call.target)
-        return found or breach(call.tile(tile), call.view(view), call.target)
 
-    return limit
+def _load_limit(call: Call) -> Breach | None:
+    op, tile = call.op, call.tile("dst")
+    if _goes_strided(op, call.target, "dst", "src"):
+        return None
+    room = op.tile("dst").rows if may_load_spare_rows(op) else 0
+    return load_pairing(tile.type, op["src"], call.target) or load_breach(tile, call.view("src"), call.target, room)
+
+
+def _store_limit(call: Call) -> Breach | None:
+    op, tile = call.op, call.tile("src")
+    if _goes_strided(op, call.target, "src", "dst"):
+        return None
+    return store_pairing(tile.type, op["dst"], call.target) or store_breach(tile, call.view("dst"), call.target)
 
 
 def _call(tile: str, view: str, usual: Callable[[Op, Writer], None]) -> Callable[[Op, Writer], None]:
@@ -121,18 +134,23 @@ def _call(tile: str, view: str, usual: Callable[[Op, Writer], None]) -> Callable
 def _load_steps(op: Op, target: Target) -> list[Step]:
     tile = op.tile("dst")
     block = 1 if tile.layout in ("ZZ", "NN") else BLOCK_BYTES // tile.element.bytes
-    return _load((block, 1) if tile.layout in ("DN", "ZN") else (1, block), view_layout(op["src"]) == "nz")
+    unit = (block, 1) if tile.layout in ("DN", "ZN") else (1, block)
+    return _load(unit, view_layout(op["src"]) == "nz", may_load_spare_rows(op))
 
 
 @cache
-def _load(block: tuple[int, int], is_nz: bool) -> list[Step]:
+def _load(block: tuple[int, int], is_nz: bool, has_spare_rows: bool) -> list[Step]:
     """A load fills the `block` of rows and columns in which each line ends; an NZ view has that block's elements."""
 
     def filled(shapes: Shapes) -> tuple[int, int]:
         rows, cols = common(shapes)
         return rows + -rows % block[0], cols + -cols % block[1]
 
-    return [Step("MTE2", [Use("src", filled if is_nz else common)], [Use("dst", filled)])]
+    reads, writes = [Use("src", filled if is_nz else common)], [Use("dst", filled)]
+    if has_spare_rows:
+        reads.append(Use("src", lambda shapes: (shapes["src"][0], common(shapes)[1]), mode="sparse"))
+        writes.append(Use("dst", lambda shapes: (shapes["src"][0], filled(shapes)[1]), mode="scratch"))
+    return [Step("MTE2", reads, writes)]
 
 
 def _store_steps(op: Op, target: Target) -> list[Step]:
@@ -203,7 +221,7 @@ Decl(
             each("dst", lambda tile: tile.space != "vec" or tile.layout in ("ND", "DN", "NZ"), "to be ND, DN or NZ"),
         ),
     ],
-    contract=Contract("TLoad.hpp", _limit("dst", "src")),
+    contract=Contract("TLoad.hpp", _load_limit),
     cpp=_call("dst", "src", _load_call),
     steps=_load_steps,
     lower=lambda op, target: _settle_view(op, "src", op.tile("dst")),
@@ -251,7 +269,7 @@ Decl(
             each("src", lambda tile: tile.cols <= _MAX_ACC_COLUMNS, f"of at most {_MAX_ACC_COLUMNS} columns"),
         ),
     ],
-    contract=Contract("TStore.hpp", _limit("src", "dst")),
+    contract=Contract("TStore.hpp", _store_limit),
     cpp=_call("src", "dst", _store_call),
     steps=_store_steps,
     lower=lambda op, target: _settle_view(op, "dst", op.tile("src")),

@@ -51,11 +51,12 @@ class _Copy:
     """A load or store as the library sees it, transposed where the lines are columns.
 
     `shape` and `strides` have five dimensions. The view has `lines` lines of `length` elements, `stride` apart and in
-    bursts of `burst`; the tile's valid region has `valid_lines` of `valid_length`.
+    bursts of `burst`; the tile's valid region has `valid_lines` of `valid_length`. Up to `room` lines may be moved
+    although they are not valid.
     """
 
-    def __init__(self, tile: TileOperand, view: ViewOperand, target: Target, is_store: bool) -> None:
-        self.tile, self.view, self.is_a3, self.is_store = tile, view, target.is_a3, is_store
+    def __init__(self, tile: TileOperand, view: ViewOperand, target: Target, is_store: bool, room: int = 0) -> None:
+        self.tile, self.view, self.is_a3, self.is_store, self.room = tile, view, target.is_a3, is_store, room
         type_, padding = tile.type, MAX_RANK - len(view.shape)
         self.bytes, self.kind = type_.element.bytes, _kind(tile, view, target, is_store)
         self.is_nz = self.kind.endswith("NZ")
@@ -110,7 +111,7 @@ def _kind(tile: TileOperand, view: ViewOperand, target: Target, is_store: bool) 
 
 def _lines_agree(copy: _Copy) -> Breach | None:
     unit = copy.shape[4] if copy.is_nz and not copy.is_store else 1
-    if copy.lines - copy.valid_lines >= unit and not copy.is_empty:
+    if copy.lines - copy.valid_lines >= unit and copy.lines > copy.room and not copy.is_empty:
         return copy.mismatch(f"moves {copy.lines} {copy.line}s, as many as the view has")
     if copy.lines < copy.valid_lines and 0 < copy.lines * copy.length == copy.valid_lines * copy.valid_length:
         return copy.mismatch(f"does not reshape, and moves only {copy.lines} of the tile's {copy.line}s")
@@ -257,8 +258,17 @@ _USUAL = (
 )
 
 
-def load_breach(tile: TileOperand, view: ViewOperand, target: Target) -> Breach | None:
-    return _first_breach(_Copy(tile, view, target, False), _LOAD_HEADERS)
+def load_breach(tile: TileOperand, view: ViewOperand, target: Target, room: int = 0) -> Breach | None:
+    return _first_breach(_Copy(tile, view, target, False, room), _LOAD_HEADERS)
+
+
+def lost_rows(tile: TileOperand, view: ViewOperand, target: Target) -> Breach:
+    """For a load of more rows than are valid, all within a vec tile, once an op reads the others."""
+    breach = _Copy(tile, view, target, False).mismatch(
+        f"moves {view.valid[0]} rows, as many as the view has, and a later op reads those past the valid ones"
+    )
+    breach.header = _LOAD_HEADERS["vec ND"][target.is_a5]
+    return breach
 
 
 def store_breach(tile: TileOperand, view: ViewOperand, target: Target) -> Breach | None:

@@ -66,8 +66,8 @@ def _on(prefixes: str, *rules: Rule) -> Rule:
 
 def _window_fits(outer: str, inner: str) -> Rule:
     def rule(op: Op, target: Target) -> str | None:
-        is_packed = target.is_a5 and op.tile("src").space == "mat" and packs_factor(op, target)
-        goes_by_valid = inner == "src" or route(op) == "vec->vec" or is_packed
+        fills_dst = op.tile("src").space == "mat" and not packs_factor(op, target)
+        goes_by_valid = inner == "src" or route(op) == "vec->vec" or (target.is_a5 and not fills_dst)
         sizes = op.tile(inner).valid if goes_by_valid else op.tile(inner).shape
         for role, size, limit in zip(ORIGIN, sizes, op.tile(outer).shape):
             start = constant(op[role])
