@@ -108,7 +108,6 @@ CASES = [
     (BOTH, "last two sizes are 16x8", "tload", MAT, (1, 2, 1, 16, 8), (512, 256, 256, 16, 1), "nz"),
     ("a3", "tile of 4096 rows", "tload", tile(4096, 8, valid="8x8"), (8, 8), (8, 1)),
     ("a5", "view of 4x16 into 8x16", "tload", VEC, (4, 16), (16, 1)),
-    (BOTH, "ND, DN ", "tstore", tile(32, 16, "i8", **ZN), (32, 16), (16, 1)),
 ]
 
 
@@ -141,6 +140,11 @@ def test_the_board_asks_with_the_numbers_of_the_run(op, arch, numbers, said):
     text = transfer(op, valid(VEC, 4, 12), ("%rows", "%cols"), ("%down", "%across"), None, parameters)
     findings = compile(text, arch).run(np.zeros(256, np.float32), *numbers).findings
     assert [said in f.message for f in findings if f.kind == "library-limit"] == ([True] if said else [])
+
+
+@pytest.mark.parametrize(("arch", "said"), [("a3", "only ND, DN and NZ"), ("a5", "layout ND or DN or NZ")])
+def test_no_store_takes_a_zn_tile(arch, said):
+    assert said in error_of(transfer("tstore", tile(32, 16, "i8", **ZN), (32, 16), (16, 1)), arch)
 
 
 def taller_load(then):
