@@ -1,5 +1,6 @@
 """Graphs of tasks: the order that they give, the order that they do not, and the cores that they share."""
 
+import gc
 import random
 
 import numpy as np
@@ -206,3 +207,20 @@ def test_the_bytes_of_a_window_that_changes_its_size_stay_remembered(sizes, raci
 
 
 PART = "!pto.partition_tensor_view<?x?xf32>"
+
+
+def test_a_finished_task_leaves_nothing_to_the_collector():
+    def garbage(count):
+        board = ptokit.Board()
+        for _ in range(count):
+            board.launch(INCREMENT, *rows(2))
+            board.launch(SCALAR, *rows(2))
+        gc.collect()
+        gc.disable()
+        try:
+            assert not board.run().findings
+            return gc.collect()
+        finally:
+            gc.enable()
+
+    assert garbage(100) < garbage(10) + 90

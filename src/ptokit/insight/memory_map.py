@@ -10,8 +10,8 @@ from ptokit.insight.wording import mention, operand
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Pipe
+    from ptokit.board.machine.observer import RunningStep
     from ptokit.ir.nodes import Op
 
 _MAX_TILES = 400  # in each memory
@@ -25,7 +25,7 @@ class MemoryMap(Observer):
         self.capacities: dict[str, int] = {}
         self.crowded: set[str] = set()
 
-    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         for use, window in work.writes:
             if (space := window.memory.space) == "gm":
                 continue

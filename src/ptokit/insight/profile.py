@@ -18,9 +18,9 @@ from ptokit.text import counted
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Pipe
     from ptokit.board.machine.core_pool import PhysicalPipe
+    from ptokit.board.machine.observer import RunningStep
     from ptokit.board.machine.scheduler import Machine
     from ptokit.board.order.channel import Token
     from ptokit.ir.nodes import Op
@@ -120,7 +120,7 @@ class Profiler(Observer):
         self.cycles = 0
         self.tracks: defaultdict[PhysicalPipe, _PipeAccount] = defaultdict(_PipeAccount)
 
-    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         track = self.tracks[pipe.physical]
         self._catch_up(pipe, track, pipe.free - work.busy)
         track.end = pipe.free

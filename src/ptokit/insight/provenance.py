@@ -21,9 +21,9 @@ from ptokit.ops.regions import Region
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Core, Pipe
     from ptokit.board.machine.journal import CoreParty
+    from ptokit.board.machine.observer import RunningStep
     from ptokit.board.memory.spaces import Memory
     from ptokit.board.memory.window import UsedWindow
     from ptokit.ir.nodes import Op
@@ -58,7 +58,7 @@ class Provenance(Observer):
         self.marks: WeakKeyDictionary[Memory, ByteNumbers] = WeakKeyDictionary()
         self.begun: dict[tuple[Op, Core], RecordedStep] = {}  # ops of several steps that have read but not yet written
 
-    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         self.serial += 1
         if self.first <= self.serial <= self.last:
             self._record(pipe, work, scalars)
@@ -79,7 +79,7 @@ class Provenance(Observer):
             self.marks[memory] = ByteNumbers(memory.data.size)
         return self.marks[memory].under(region)
 
-    def _record(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def _record(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         op, earlier = work.op, self.begun.pop((work.op, pipe.core), None)
         reads = [touch for touch in work.reads if touch[0].mode not in _CARRY_NO_DATA]
         sources = set(earlier.sources if earlier else ())

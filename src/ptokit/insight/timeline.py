@@ -6,16 +6,17 @@ import json
 from array import array
 from typing import TYPE_CHECKING, Any
 
-from ptokit.board.machine.observer import Observer, Span
+from ptokit.board.machine.observer import Observer
+from ptokit.board.order.channel import Span
 from ptokit.board.order.clock import SCALAR
 from ptokit.insight.wording import line_of, name_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Pipe
     from ptokit.board.machine.core_pool import PhysicalPipe
+    from ptokit.board.machine.observer import RunningStep
     from ptokit.board.order.channel import Token
     from ptokit.ir.nodes import Op
 
@@ -34,7 +35,7 @@ class Timeline(Observer):
         self.arrows: list[tuple[Span, Pipe, int]] = []
         self.awaited: dict[Pipe, dict[Pipe, Span]] = {}  # what each pipe has waited for since its last work
 
-    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         if work.busy and self._add(pipe, work.op, False, pipe.free - work.busy, pipe.free):
             for cause in self.awaited.pop(pipe, {}).values():
                 self._point(cause, pipe, pipe.free - work.busy)

@@ -18,9 +18,9 @@ from ptokit.ir.types import MultiTileType, TileType
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Pipe
     from ptokit.board.machine.journal import CoreParty
+    from ptokit.board.machine.observer import RunningStep
     from ptokit.board.order.trips import Trips
     from ptokit.ir.nodes import Op, Value
     from ptokit.numbers.dtypes import Array
@@ -150,7 +150,7 @@ class Watch(Observer):
         self.sightings: list[WatchedTile] = []
         self.seen = self.matched = 0
 
-    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         if work.op not in self.ops:
             return
         for writes, touches in (False, work.reads), (True, work.writes):

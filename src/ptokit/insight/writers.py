@@ -14,8 +14,8 @@ from ptokit.ops.regions import Region
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Core, Pipe
+    from ptokit.board.machine.observer import RunningStep
     from ptokit.board.memory.spaces import Memory, View
     from ptokit.ir.nodes import Op
     from ptokit.numbers.dtypes import Array
@@ -96,7 +96,7 @@ class Writers(Observer):
         if prod(shape) == size:
             self.shapes[name] = shape
 
-    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         self.serial += 1
         for _, window in work.writes:
             self._wrote(StoreSource(work.op, pipe.core, window.shape), window.memory, window.region)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING
@@ -36,6 +37,18 @@ def named(cores: Sequence[Core]) -> str:
     return ", ".join(map(str, cores[:_MAX_NAMED])) + rest
 
 
+class CrossCoreChannel(Channel, ABC):
+    """A channel that other cores feed, and that can tell which of them it still needs."""
+
+    @abstractmethod
+    def awaited(self) -> list[Core]:
+        """The cores that have yet to do their part."""
+
+    @abstractmethod
+    def why(self) -> tuple[str, str] | None:
+        """The cause of a wait here that never ends, and its fix, if the channel can tell."""
+
+
 class SetCollector:
     """Passes on one token when each of `senders` has sent one. `absent` says why that can never be."""
 
@@ -61,10 +74,10 @@ class SetCollector:
         return [core for core, tokens in self.sent.items() if not tokens]
 
 
-class CrossCoreCounter(Channel):
+class CrossCoreCounter(CrossCoreChannel):
     """One of a core's counters. How high it can get is judged by order: a set may always outrun a wait.
 
-    `label` is what the hardware calls it. A pipe that uses it gives it a `name` that says what it stands for.
+    `label` is what the hardware calls it. A FIFO that uses it gives it a `name` that says what it stands for.
     """
 
     def __init__(self, label: str, core: Core) -> None:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.board.cross_core.counters import TOO_FEW, joined, named
+from ptokit.board.cross_core.counters import TOO_FEW, CrossCoreChannel, joined, named
 from ptokit.board.detectors.contracts import report_breach
 from ptokit.board.fault import Fault
 from ptokit.board.issue.step import BoundStep
 from ptokit.board.machine.core import Core, Wait, Waiting
-from ptokit.board.order.channel import Channel, Token
+from ptokit.board.order.channel import Token
 from ptokit.ops.contract import Breach
 from ptokit.ops.steps import Use
 from ptokit.target import VECTORS_PER_CUBE
@@ -30,7 +30,7 @@ _COUNTS_BLOCKS = Breach(
 )
 
 
-class Meeting(Channel):
+class Meeting(CrossCoreChannel):
     """One meeting of `needed` cores, out of the launched `members`."""
 
     def __init__(self, members: list[Core], needed: int, reason: str, ahead: int = 0) -> None:

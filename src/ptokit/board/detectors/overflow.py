@@ -18,14 +18,14 @@ from ptokit.numbers.dtypes import widened
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Pipe
+    from ptokit.board.machine.observer import RunningStep
     from ptokit.board.memory.window import UsedWindow
 
 _ROUNDED_IN_SOFTWARE = ("bf16", "f8E5M2")  # those of them that have an infinity
 
 
-def rounds_silently(work: BoundStep, pipe: str) -> bool:
+def rounds_silently(work: RunningStep, pipe: str) -> bool:
     for use, result in work.writes:
         if result.frame.element.name in _ROUNDED_IN_SOFTWARE and use.mode in ("plain", "atomic"):
             value = work.op.get(use.role)
@@ -37,18 +37,18 @@ def rounds_silently(work: BoundStep, pipe: str) -> bool:
     return False
 
 
-def sources_are_finite(work: BoundStep, scalars: Mapping[str, Any]) -> bool:
+def sources_are_finite(work: RunningStep, scalars: Mapping[str, Any]) -> bool:
     """False too if it cannot be told any more, because the op has put an infinity where a source was."""
     sources = [window for _, window in work.reads] + [window for use, window in work.writes if use.mode == "atomic"]
     finite_scalars = all(isfinite(scalar) for scalar in scalars.values() if isinstance(scalar, float))
     return finite_scalars and all(np.isfinite(widened(window.load())).all() for window in sources)
 
 
-def has_infinity(work: BoundStep) -> bool:
+def has_infinity(work: RunningStep) -> bool:
     return any(np.isinf(widened(window.load())).any() for _, window in _results(work))
 
 
-def report_overflow(work: BoundStep, pipe: Pipe, from_finite: bool) -> None:
+def report_overflow(work: RunningStep, pipe: Pipe, from_finite: bool) -> None:
     """Once one op is named, another is only if all that went into it is known to have been finite."""
     journal = pipe.core.journal
     if not from_finite and any(finding.kind == "overflow" for finding in journal.findings.values()):
@@ -68,5 +68,5 @@ def report_overflow(work: BoundStep, pipe: Pipe, from_finite: bool) -> None:
             return
 
 
-def _results(work: BoundStep) -> list[UsedWindow]:
+def _results(work: RunningStep) -> list[UsedWindow]:
     return [(use, window) for use, window in work.writes if use.mode != "scratch"]

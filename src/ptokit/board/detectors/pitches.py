@@ -17,35 +17,32 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
     from ptokit.ir.types import TileType
 
-SPACES = ("left", "right", "acc", "left-scale", "right-scale")
 _PRODUCTS = Contract("TMatmul.hpp")
 
 
-class Pitches(dict["Window", "tuple[Op, str]"]):
-    """The windows of one memory that hold what was written to them, each with the op and the role that wrote it."""
+def record_write(window: Window, op: Op, role: str) -> None:
+    writers = window.memory.last_writers
+    assert writers is not None
+    if window not in writers:
+        for other in [other for other in writers if other.region.overlaps(window.region)]:
+            del writers[other]
+    writers[window] = op, role
 
-    def write(self, window: Window, op: Op, role: str) -> None:
-        if window not in self:
-            for other in self._overlapping(window):
-                del self[other]
-        self[window] = op, role
 
-    def read(self, window: Window, op: Op, role: str, pipe: Pipe) -> None:
-        for written in self._overlapping(window):
-            writer, its_role = self[written]
-            if _misreads(window, op[role], written, writer[its_role]):
-                _report(pipe, op, role, window, writer, written)
-
-    def _overlapping(self, window: Window) -> list[Window]:
-        return [other for other in self if other.region.overlaps(window.region)]
+def check_read(window: Window, op: Op, role: str, pipe: Pipe) -> None:
+    assert window.memory.last_writers
+    for written, (writer, its_role) in window.memory.last_writers.items():
+        if written.region.overlaps(window.region) and _misreads(window, op[role], written, writer[its_role]):
+            _report(pipe, op, role, window, writer, written)
 
 
 def _pitch(tile: TileType) -> int:
-    return tile.shape[tile.row_major]
+    return tile.cols if tile.row_major else tile.rows
 
 
 def _line_bytes(tile: TileType) -> int:
-    return tile_strides(tile)[not tile.row_major] * tile.element.bytes
+    down, across = tile_strides(tile)
+    return (down if tile.row_major else across) * tile.element.bytes
 
 
 def _has_lines(window: Window) -> bool:

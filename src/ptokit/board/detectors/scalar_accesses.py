@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ptokit.board.detectors.races import are_twins, classify, report_shared_line, report_stale_line
@@ -72,7 +73,7 @@ def check_store(core: Core, op: Op, use: Use, memory: Memory, offset: int, size:
 def check_against_scalars(now: TileAccess, memory: Memory) -> None:
     """A tile op against the scalar accesses before it. A write makes those that it follows unneeded."""
     history, clock = memory.history, now.pipe.clock
-    for marks in (history.scalar_writes, history.scalar_reads)[: 1 + now.writes]:
+    for marks in (history.scalar_writes, history.scalar_reads) if now.writes else (history.scalar_writes,):
         for line, mask in marks.under(now.region).items():
             pending = unordered(marks.on(line), clock)
             for earlier in pending:
@@ -109,6 +110,13 @@ def _check_line(fill: ScalarAccess, store: ScalarAccess, judged: list[MemoryAcce
         writes += history.writes_to(Region(store.line * CACHE_LINE, CACHE_LINE))
     for earlier in unordered(writes, fill.known):
         if isinstance(earlier, ScalarAccess) and are_twins(earlier, store):
-            store.pipe.core.cache.twin_stores[memory, store.line] = earlier, store
+            store.pipe.core.cache.twin_checks[memory, store.line] = partial(_check_twins, earlier, store, memory)
         elif earlier.pipe is not store.pipe and earlier not in judged and earlier.region.key != store.region.key:
             report_shared_line(earlier, store, memory)
+
+
+def _check_twins(earlier: ScalarAccess, now: ScalarAccess, memory: Memory) -> None:
+    """The two vector cores of a block may share a line if, in the end, both have stored the same bytes."""
+    stores = memory.history.scalar_writes
+    if stores.of_core(now.line, earlier.core) != stores.of_core(now.line, now.core):
+        report_shared_line(earlier, now, memory)

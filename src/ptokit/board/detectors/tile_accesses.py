@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from ptokit.board.detectors import pitches
+from ptokit.board.detectors.losses import reports_loss
+from ptokit.board.detectors.races import are_twins, classify, party_of
+from ptokit.board.detectors.scalar_accesses import check_against_scalars
 from ptokit.board.memory.history import TileAccess
+from ptokit.board.memory.wording import describe_elements
+from ptokit.board.order.clock import ISSUED, SCALAR
+from ptokit.target import DISPUTED
 
 if TYPE_CHECKING:
     from ptokit.board.machine.core import Pipe
@@ -16,6 +23,71 @@ if TYPE_CHECKING:
 
 
 TwinConflict = tuple[TileAccess, TileAccess, "Window", bytes]  # a race only if the write changes these old bytes
+
+
+def check_read(pipe: Pipe, op: Op, use: Use, window: Window) -> None:
+    cell, memory = window.cell, window.memory
+    if pipe.lane == SCALAR:
+        if use.mode == "signal":
+            pipe.core.cache.write_back(window)
+        now = TileAccess(pipe, ISSUED, pipe.core.next_epoch(), op, use, cell, False)
+    else:
+        now = TileAccess(pipe, pipe.lane, pipe.issued, op, use, cell, False)
+    for earlier in cell.unordered(pipe.clock, False, use.mode):
+        # A twin's store is harmless if this core has stored the same values itself.
+        if not (are_twins(earlier, now) and any(w.core == now.core for w in earlier.cell.writes.values())):
+            classify(earlier, now, memory)
+    if cell.history.scalar_writes.lines:
+        check_against_scalars(now, memory)
+    if pipe.core.strict:
+        _check_disputed(now, memory)
+    cell.record_read(now)
+    if memory.last_writers and window not in memory.last_writers:
+        pitches.check_read(window, op, use.role, pipe)
+    if not window.defined and use.mode == "plain":
+        _check_defined(pipe, op, use, window)
+
+
+def check_write(pipe: Pipe, op: Op, use: Use, window: Window, twin_conflicts: list[TwinConflict]) -> None:
+    cell, memory = window.cell, window.memory
+    now = TileAccess(pipe, pipe.lane, pipe.issued, op, use, cell, True)
+    alone = True
+    for earlier in cell.unordered(pipe.clock, True, use.mode):
+        alone &= earlier.pipe is pipe
+        if use.mode == "plain" and are_twins(earlier, now):
+            twin_conflicts.append((earlier, now, window, window.load().tobytes()))
+        else:
+            classify(earlier, now, memory)
+    if cell.history.scalar_writes.lines or cell.history.scalar_reads.lines:
+        check_against_scalars(now, memory)
+    if pipe.core.strict:
+        _check_disputed(now, memory)
+    cell.record_write(now, alone and use.mode in ("plain", "scratch"))
+    if memory.last_writers is not None and use.mode != "scratch":
+        pitches.record_write(window, op, use.role)
+    if use.mode == "signal":
+        pipe.core.cache.write_back(window)
+        pipe.core.announce(op)
+    elif not window.defined and use.mode != "scratch":
+        window.written()[...] = window.defined = True
+
+
+def _check_disputed(now: TileAccess, memory: Memory) -> None:
+    core = now.pipe.core
+    if memory.space == "acc" and not now.writes:
+        for earlier in now.cell.unordered(now.pipe.clock, reads_too=True):
+            if not earlier.writes and earlier.pipe is not now.pipe:
+                classify(earlier, now, memory)
+    certain = core.target.certain.get(memory.space)
+    if certain and now.region.high > certain:
+        headline = f"{DISPUTED['past-hardware']}: {now.region} of {memory.name}"
+        core.journal.add("disputed", [party_of(now)], headline, f"keep the tile within the first {certain} bytes")
+
+
+def _check_defined(pipe: Pipe, op: Op, use: Use, window: Window) -> None:
+    window.defined = bool(window.written().all())
+    if not window.defined and not reports_loss(window) and (missing := window.unwritten()).any():
+        report_unwritten(pipe, op, use, lambda: f"{describe_elements(missing)} of {op[use.role]}", window.memory)
 
 
 def report_unwritten(pipe: Pipe, op: Op, use: Use, what: Callable[[], str], memory: Memory) -> None:

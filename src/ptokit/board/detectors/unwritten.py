@@ -19,8 +19,8 @@ from ptokit.board.memory.wording import describe_elements
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Core, Pipe
+    from ptokit.board.machine.observer import RunningStep
     from ptokit.board.memory.spaces import Memory
     from ptokit.board.memory.window import Window
     from ptokit.ir.nodes import Op, Value
@@ -76,7 +76,7 @@ class UnwrittenTracker(Observer):
     def _marks(self, op: Op, role: str) -> UnwrittenBits | None:
         return self.buffers.get(self.buffer_of(op[role])) if role in op.roles else None
 
-    def working(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def working(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         op = work.op
         marked = [(window, marks) for use, window in work.reads if (marks := self._marks(op, use.role))]
         sources = [(window, marks) for window, marks in marked if marks.get(window).any()]
@@ -121,7 +121,7 @@ def _bits(window: Window) -> Array:
 
 
 def _changes(
-    work: BoundStep, scalars: Mapping[str, Any], sources: list[tuple[Window, UnwrittenBits]], results: list[Window]
+    work: RunningStep, scalars: Mapping[str, Any], sources: list[tuple[Window, UnwrittenBits]], results: list[Window]
 ) -> list[Array]:
     """For each result, the bits that depend on the marked ones. Memory is left as it was."""
     saved = [(window, _bits(window)) for _, window in (*work.reads, *work.writes)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ptokit.board.cross_core.counters import CrossCoreChannel
 from ptokit.board.hangs.lost_signals import SignalDiagnosis
 from ptokit.board.hangs.stalls import Stall, StallCause, behind, describe_cores, find_stalls
 from ptokit.findings.finding import CORE_TIMEOUT
@@ -11,6 +12,7 @@ from ptokit.findings.finding import CORE_TIMEOUT
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from ptokit.board.machine.core import Core
     from ptokit.board.machine.journal import CoreParty
     from ptokit.board.machine.scheduler import Machine
     from ptokit.ir.nodes import Op
@@ -49,7 +51,7 @@ def report_hang(machine: Machine) -> None:
 def _starved(chain: _Chain, machine: Machine) -> StallCause | None:
     """The waiters hold the cores that are needed by blocks which could release them."""
     root = chain.end[0]
-    awaits_others = root.signal or (root.channel and any(not core.physical for core in root.channel.awaited()))
+    awaits_others = root.signal or any(not core.physical for core in _awaited(root))
     waiting = [launch for pool in machine.pools for launch in pool.waiting]
     if not (awaits_others and waiting):
         return None
@@ -104,6 +106,10 @@ def _party(stall: Stall, alike: Sequence[Stall]) -> CoreParty:
     return stall.pipe.party(stall.poll.op if stall.poll else stall.op, stall.wish + others)
 
 
+def _awaited(stall: Stall) -> list[Core]:
+    return stall.channel.awaited() if isinstance(stall.channel, CrossCoreChannel) else []
+
+
 def _only_drains(stall: Stall) -> bool:
     return any(stall.channel is pipe.emptied for pipe in stall.core.pipes.values())
 
@@ -117,7 +123,7 @@ def _cause(stall: Stall, stalls: Sequence[Stall]) -> StallCause:
     own = [other for other in stalls if other.core is stall.core and other is not stall]
     if drained := next((other for other in own if other.pipe.emptied is stall.channel), None):
         return StallCause(f"pipe {drained.pipe.name} does not finish", "", blocker=drained)
-    if why := stall.channel.why():
+    if isinstance(stall.channel, CrossCoreChannel) and (why := stall.channel.why()):
         return _missing_arrival(stall, stalls, *why)
     if stall.op.decl.fifo:
         return _missing_entry(stall, stalls)
@@ -158,8 +164,7 @@ def _missing_entry(stall: Stall, stalls: Sequence[Stall]) -> StallCause:
 
 def _missing_arrival(stall: Stall, stalls: Sequence[Stall], text: str, fix: str) -> StallCause:
     """A syncall or a cross-core flag, whose channel knows the cores that it still needs."""
-    assert stall.channel
-    awaited = set(stall.channel.awaited())
+    awaited = set(_awaited(stall))
     late = [other for other in stalls if other.core in awaited]
     is_syncall = stall.op.decl.signal == "syncall"
 

@@ -23,11 +23,11 @@ from ptokit.target.costs import ISSUE_CYCLES
 if TYPE_CHECKING:
     from ptokit.board.machine.core_pool import PhysicalCore, PhysicalPipe
     from ptokit.board.machine.launch import Launch
-    from ptokit.board.machine.observer import Span
     from ptokit.board.machine.scheduler import Machine
     from ptokit.board.machine.tasks import Task
     from ptokit.board.memory.history import RegionLog
     from ptokit.board.memory.scalar_history import ScalarHistory
+    from ptokit.board.order.channel import Span
     from ptokit.board.order.trips import LoopLabel
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
@@ -76,6 +76,13 @@ class Pipe:
     def close(self) -> None:
         """What is left can be named in a message."""
         del self.queue, self.blocker, self.emptied, self.observers, self.woken
+
+    def forget_accesses(self) -> None:
+        for cell in self.cells:
+            cell.forget(self)
+        for marks, line in self.lines:
+            marks.forget(line, self)
+        self.cells, self.lines = {}, {}
 
     def party(self, op: Op, does: str = "") -> CoreParty:
         return CoreParty(op, self.core, self.name, self.trips, does)
@@ -189,14 +196,6 @@ class Core:
     def is_known_to(self, clock: Clock) -> bool:
         return all(clock.knows(self.number, pipe.lane, pipe.issued) for pipe in self.pipes.values())
 
-    def forget_accesses(self) -> None:
-        for pipe in self.pipes.values():
-            for cell in pipe.cells:
-                cell.forget(pipe)
-            for marks, line in pipe.lines:
-                marks.forget(line, pipe)
-            pipe.cells, pipe.lines = {}, {}
-
     def memory(self, space: str) -> Memory:
         """A memory that this kind of core lacks is that of the first core in its block that has it."""
         if space not in self.memories:
@@ -209,21 +208,20 @@ class Core:
     def free_memories(self) -> None:
         """The core itself lives on in the history of global memory, but its on-chip bytes need not."""
         for memory in self.memories.values():
-            memory.placements.clear()
-            if memory.unboxed:
-                memory.unboxed.clear()
+            memory.close()
         self.memories, self.prepared, self.at_exit = {}, {}, []
 
     def close(self) -> None:
-        """Let go of all that leads to an array. What is left can be named in a message, and has its cycles."""
+        """Let go of all that leads to an array or back to this core. What is left can be named in a message."""
         self.free_memories()
-        self.state = {}
-        self.cache.clear()
         if self.physical:
             self.physical.free_at = max(self.physical.free_at, self.scalar.free)
+            del self.scalar
         for pipe in self.pipes.values():
             pipe.close()
-        del self.gm
+        self.state, self.pipes = {}, {}
+        self.cluster.clear()  # the list itself still tells which cores were of one block
+        del self.gm, self.cache
 
     def sibling(self, kind: str) -> Core:
         return next((core for core in self.cluster if core.kind == kind), self)

@@ -51,7 +51,7 @@ class Launch:
         self.close()
 
     def close(self) -> None:
-        self.state, self.at_end, self.unstarted = {}, [], ()
+        self.state, self.at_end, self.unstarted, self.cores, self.running = {}, [], (), [], set()
 
     def _cluster(self, block: int) -> list[Core]:
         places = [(self.kinds[0], block)]

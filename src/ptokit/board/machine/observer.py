@@ -4,35 +4,42 @@ from __future__ import annotations
 
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Callable, Iterator, Mapping
 
-    from ptokit.board.issue.step import BoundStep
     from ptokit.board.machine.core import Core, Pipe
     from ptokit.board.machine.scheduler import Machine
     from ptokit.board.memory.spaces import Memory, View
+    from ptokit.board.memory.window import UsedWindow
     from ptokit.board.order.channel import Token
     from ptokit.ir.nodes import Op
 
 
-class Span(NamedTuple):
-    """The cycles for which an op kept its pipe busy."""
+class RunningStep(Protocol):
+    """One step of an op as an observer sees it. It keeps its pipe `busy` for so many cycles.
 
-    pipe: Pipe
+    `action` computes the op's values, so of an op's steps only one has it.
+    """
+
     op: Op
-    start: int
-    end: int
+    reads: list[UsedWindow]
+    writes: list[UsedWindow]
+    action: Callable[..., Any] | None
+    busy: int
 
 
 class Observer:
-    """Override what you need. The events of one pipe come in its own order, and a writer's before its readers'."""
+    """Something that is told of a run's events. Override what you need.
 
-    def working(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    The events of one pipe come in its own order, and a writer's before its readers'.
+    """
+
+    def working(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         """One step of an op is about to be done."""
 
-    def worked(self, pipe: Pipe, work: BoundStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
         """One step of an op is done, and its windows hold the results. `pipe.cause` is its span."""
 
     def waiting(self, pipe: Pipe, op: Op | None, token: Token) -> None:

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptokit.board.detectors.races import report_shared_line
 from ptokit.board.memory.scalar_history import lines_of
 from ptokit.board.order.clock import CACHE, NEVER
 from ptokit.target import CACHE_LINE
 from ptokit.target.costs import CACHE_MISS_CYCLES
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ptokit.board.machine.core import Core
     from ptokit.board.memory.scalar_history import ScalarAccess
     from ptokit.board.memory.spaces import Memory
@@ -24,13 +25,15 @@ Line = tuple["Memory", int]
 
 
 class ScalarCache:
+    """The lines that one core's scalar pipe holds, and its write-backs that are under way."""
+
     def __init__(self, core: Core) -> None:
         self.core = core
         self.fills: dict[Memory, dict[int, ScalarAccess]] = {}  # the access that brought each line in
         self.in_flight = False  # some write-back has begun, and nothing has waited for it yet
-        self.twin_stores: dict[Line, tuple[ScalarAccess, ScalarAccess]] = {}
+        self.twin_checks: dict[Line, Callable[[], None]] = {}  # of the lines that both vector cores have stored to
         self.finished = False
-        core.at_exit.append(self._compare_with_twin)
+        core.at_exit.append(self._check_with_twin)
 
     def fill(self, memory: Memory, mark: ScalarAccess) -> ScalarAccess:
         """The access that brought this one's line in, which may be this one."""
@@ -63,10 +66,6 @@ class ScalarCache:
             scalar = self.core.scalar
             scalar.clock = scalar.clock.advanced(CACHE, scalar.clock.local[CACHE] + 1)
 
-    def clear(self) -> None:
-        self.fills.clear()
-        self.twin_stores.clear()
-
     def _drop(self, memory: Memory, line: int) -> None:
         if not self.fills[memory].pop(line, None):
             return
@@ -76,14 +75,11 @@ class ScalarCache:
                 store.count = scalar.clock.local[CACHE] + 1
                 self.in_flight = True
 
-    def _compare_with_twin(self) -> None:
-        """The two vector cores of a block may share a line if, in the end, both have stored the same bytes."""
+    def _check_with_twin(self) -> None:
         self.finished = True
         twins = [core.cache for core in self.core.cluster if core.kind == "vector"]
         if self not in twins or not all(twin.finished for twin in twins):
             return
         for twin in twins:
-            for (memory, line), (earlier, now) in twin.twin_stores.items():
-                stores = memory.history.scalar_writes
-                if stores.of_core(line, earlier.core) != stores.of_core(line, now.core):
-                    report_shared_line(earlier, now, memory)
+            for check in twin.twin_checks.values():
+                check()

@@ -11,7 +11,7 @@ from ptokit.board.order.clock import NO_CORE, Clock
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ptokit.board.machine.core import Core, Waiting
+    from ptokit.board.machine.core import Core, Pipe, Waiting
     from ptokit.board.machine.launch import Launch
     from ptokit.board.machine.scheduler import Machine
 
@@ -60,7 +60,7 @@ class TaskGraph:
         self.is_explicit = False  # some task was given an `after`
         self._numbers = 0
         self._running: dict[Task, None] = {}
-        self._remembered: dict[int, list[Core]] = {}  # the finished cores whose accesses are kept, by their task's bit
+        self._remembered: dict[int, list[Pipe]] = {}  # the finished pipes whose accesses are kept, by their task's bit
         self._forgotten = 0
         self._finished_since_sweep = 0
         self._start_time = 0
@@ -123,11 +123,12 @@ class TaskGraph:
         # A DMA engine has a bit of its own, since a transfer that nothing waited for outlives its kernel.
         settled = [core for core in task.cores if core.task_bit == task.number or core.is_known_to(clock)]
         task.token = Token(clock.with_tasks({task.number, *(c.task_bit for c in settled)}), max(t.time for t in tokens))
+        for core in settled:
+            pipes = [pipe for pipe in core.pipes.values() if pipe.cells or pipe.lines]
+            self._remembered.setdefault(core.task_bit, []).extend(pipes)
         for core in task.cores:
             machine.time = max(machine.time, core.time)
             core.close()
-        for core in settled:
-            self._remembered.setdefault(core.task_bit, []).append(core)
         ready = []
         for successor in task.successors:
             _follow(successor, task.token)
@@ -151,8 +152,8 @@ class TaskGraph:
         while new:
             bit = new.bit_length() - 1
             new ^= 1 << bit
-            for core in self._remembered.pop(bit, ()):
-                core.forget_accesses()
+            for pipe in self._remembered.pop(bit, ()):
+                pipe.forget_accesses()
 
 
 def _follow(task: Task, token: Token) -> None:

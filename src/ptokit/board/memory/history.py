@@ -66,6 +66,17 @@ class AccessHistory:
     def cell(self, region: Region) -> RegionLog:
         return self.cells.get(region.key) or self.cells.setdefault(region.key, RegionLog(self, region))
 
+    def clear(self) -> None:
+        """Forget everything, and leave no cycle for the collector."""
+        for cell in self.cells.values():
+            cell.reads.clear()
+            cell.writes.clear()
+        for updates in self.updates.values():
+            updates.clear()
+        self.cells, self.updates, self.is_crowded_by_reads = {}, {}, False
+        self.read, self.written = RegionIndex(), RegionIndex()
+        self.scalar_reads.lines, self.scalar_writes.lines = {}, {}
+
     def writes_to(self, region: Region) -> list[TileAccess]:
         found = [visit for cell in self.written.overlapping(region) for visit in cell.writes.values()]
         return found + [visit for updates in self.updates.values() for visit in updates.writes_to(region)]

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ptokit.board.detectors import pitches
 from ptokit.board.fault import Fault
 from ptokit.board.memory.history import AccessHistory
 from ptokit.board.memory.unboxed import SPACES, UnboxedTiles
@@ -22,9 +21,11 @@ from ptokit.target import TILE_ALIGNMENT
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from ptokit.ir.nodes import Op
     from ptokit.ir.types import ScalarType, TileType
 
 POISON = 0xFF  # NaN as any float, so that fresh bytes spoil a result visibly
+_PRODUCT_SPACES = ("left", "right", "acc", "left-scale", "right-scale")
 _MAX_CACHED = 4096
 _MAX_OVERRUN_BYTES = 1 << 20  # more than any tile
 
@@ -43,12 +44,20 @@ class Memory:
         self.written: Array | None = None if space == "gm" else np.zeros(data.size, bool)
         self.losses: dict[Window, Callable[[], None]] = {}  # see `detectors.losses`
         self.unboxed = UnboxedTiles() if space in SPACES else None
-        self.pitches = pitches.Pitches() if space in pitches.SPACES else None
+        # The windows that still hold what was written to them, each with the op and the role that wrote it.
+        self.last_writers: dict[Window, tuple[Op, str]] | None = {} if space in _PRODUCT_SPACES else None
         self.placements: dict[tuple[TileType, int, int, int], Placement] = {}
 
     @staticmethod
     def on_chip(space: str, owner: str, size: int) -> Memory:
         return Memory(space, f"{space} memory of {owner}", np.full(size, POISON, np.uint8))
+
+    def close(self) -> None:
+        """Break the cycles through an on-chip memory, so that it is free as soon as its core is done with it."""
+        self.placements.clear()
+        self.history.clear()
+        self.losses.clear()
+        self.unboxed = self.last_writers = None
 
     def place(self, type_: TileType, address: int, rows: int, cols: int) -> Placement:
         key = type_, address, rows, cols
@@ -188,7 +197,7 @@ class GlobalMemory:
     def forget_accesses(self) -> None:
         while self.touched:
             memory = self.touched.pop()
-            memory.history = AccessHistory(is_shared=True)
+            memory.history.clear()
             memory.watchers.waiters.clear()
 
     def window(self, view: View, rows: int, cols: int, row: int = 0, col: int = 0) -> Window:

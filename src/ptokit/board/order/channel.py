@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ptokit.board.machine.core import Core, Pipe
-    from ptokit.board.machine.observer import Span
+    from ptokit.board.machine.core import Pipe
     from ptokit.board.order.clock import Clock
+    from ptokit.ir.nodes import Op
+
+
+class Span(NamedTuple):
+    """The cycles for which an op kept its pipe busy."""
+
+    pipe: Pipe
+    op: Op
+    start: int
+    end: int
 
 
 class Token:
@@ -25,7 +34,7 @@ class Token:
 
 
 class Channel:
-    """`name` completes "waits for ..." in a deadlock's message."""
+    """A queue of tokens, and those that wait for one. `name` completes "waits for ..." in a deadlock's message."""
 
     __slots__ = ("name", "tokens", "waiters")
 
@@ -33,14 +42,6 @@ class Channel:
         self.name = name
         self.tokens: deque[Token] = deque()
         self.waiters: list[Callable[[], None]] = []
-
-    def why(self) -> tuple[str, str] | None:
-        """The cause of a wait here that never ends, and its fix, if the channel can tell."""
-        return None
-
-    def awaited(self) -> list[Core]:
-        """The cores that have yet to do their part, if the channel can tell."""
-        return []
 
     def put(self, token: Token) -> None:
         self.tokens.append(token)
