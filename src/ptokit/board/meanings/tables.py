@@ -147,13 +147,15 @@ def _run_on_scalar(
 ) -> None:
     """The scalar pipe reaches global memory through its cache, element by element."""
     for access in _elements([touch for touch in reads if _is_cached(touch)]):
-        scalar_accesses.read(core, op, *access)
+        scalar_accesses.check_load(core, op, *access)
     stores = list(_elements([touch for touch in writes if _is_cached(touch)]))
     before = [memory.data[offset : offset + size].tobytes() for _, memory, offset, size in stores]
     on_chip = ([touch for touch in touches if not _is_cached(touch)] for touches in (reads, writes))
     core.scalar.submit(op, BoundStep(op, "S", next(on_chip), next(on_chip), action))
     for (use, memory, offset, size), old in zip(stores, before):
-        scalar_accesses.write(core, op, use, memory, offset, size, memory.data[offset : offset + size].tobytes() != old)
+        scalar_accesses.check_store(
+            core, op, use, memory, offset, size, memory.data[offset : offset + size].tobytes() != old
+        )
 
 
 def _indexed(move: Callable[[Op, Target, Entries, Window], None], op: Op, target: Target) -> Function:
