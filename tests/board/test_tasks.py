@@ -224,3 +224,10 @@ def test_a_finished_task_leaves_nothing_to_the_collector():
             gc.enable()
 
     assert garbage(100) < garbage(10) + 90
+
+
+def test_a_call_keeps_the_hosts_handling_of_overflow():
+    board = ptokit.Board()
+    board.call(lambda: np.full(1, 60000, np.float16) * 2)
+    with np.errstate(over="raise"), pytest.raises(FloatingPointError):
+        board.run()

@@ -57,6 +57,7 @@ class Board:
         self._machine: Machine | None = None
         self._launched = 0
         self._caller: Task | None = None
+        self._host_errors: dict[str, Any] = {}  # how NumPy treats an overflow outside the run
 
     def window(self, shape: int | Sequence[int], dtype: DTypeLike) -> tuple[Array, ...]:
         """An array of zeros for each rank, all at one offset from the bases that `COMM_CONTEXT` lists."""
@@ -116,6 +117,7 @@ class Board:
         machine = self._machine = Machine(self.ranks, self._buffers.gm, self._signals, self._max_steps, self._seed)
         if progress:
             machine.progress = lambda: progress(self._launched - self._launches_left(), self._launched, machine.trips)
+        self._host_errors = {**np.geterr(), "call": np.geterrcall()}
         overflows = np.errstate(
             over="call", invalid="call", divide="call", call=lambda *_: setattr(machine, "overflowed", True)
         )
@@ -171,7 +173,8 @@ class Board:
         yield None
         self._caller = task
         try:
-            function()
+            with np.errstate(**self._host_errors):
+                function()
         finally:
             self._caller = None
 
