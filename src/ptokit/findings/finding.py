@@ -66,7 +66,7 @@ class Finding:
 
 
 class Report:
-    """`cycles` are modelled, not measured."""
+    """The findings of a run or a check. `cycles` are modelled, not measured."""
 
     def __init__(self, findings: list[Finding], cycles: int = 0) -> None:
         self.findings = findings

@@ -12,6 +12,8 @@ _WIDTH = 100
 
 
 class ManualEntry(NamedTuple):
+    """What the manual says of one kind of finding."""
+
     symptom: str
     cause: str
     fix: str

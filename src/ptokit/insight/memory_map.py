@@ -18,21 +18,21 @@ _MAX_TILES = 400  # in each memory
 
 
 class MemoryMap(Observer):
-    """All cores share one map, since they run one plan."""
+    """The tiles that a run wrote in each on-chip memory. All cores share one map, since they run one plan."""
 
     def __init__(self) -> None:
         self.tiles: dict[str, dict[tuple[int, str], tuple[int, Op]]] = {}  # by start and name: end and first writer
         self.capacities: dict[str, int] = {}
         self.crowded: set[str] = set()
 
-    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
-        for use, window in work.writes:
+    def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
+        for use, window in step.writes:
             if (space := window.memory.space) == "gm":
                 continue
             self.capacities[space] = window.memory.data.size
-            tiles, key = self.tiles.setdefault(space, {}), (window.region.low, operand(work.op, use.role))
+            tiles, key = self.tiles.setdefault(space, {}), (window.region.low, operand(step.op, use.role))
             if key in tiles or len(tiles) < _MAX_TILES:
-                end, writer = tiles.get(key, (0, work.op))
+                end, writer = tiles.get(key, (0, step.op))
                 tiles[key] = max(end, window.region.high), writer
             else:
                 self.crowded.add(space)

@@ -57,7 +57,10 @@ class Delay:
 
 @dataclass(frozen=True)
 class Profile:
-    """`waits` starts with those of each kind of core's busiest pipe, since only they keep a run from its bound."""
+    """Where the cycles of a run went.
+
+    `waits` starts with those of each kind of core's busiest pipe, since only they keep a run from its bound.
+    """
 
     cycles: int
     pipes: list[PipeUse]
@@ -76,7 +79,7 @@ class Profile:
 
     def __str__(self) -> str:
         pipes = [
-            (f"{u.core} x{u.cores}", u.pipe, f"{u.utilisation:.1%}", f"{u.ops:,}" * bool(u.ops), u.heaviest)
+            (f"{u.core} x{u.cores}", u.pipe, f"{u.utilisation:.1%}", (f"{u.ops:,}" if u.ops else ""), u.heaviest)
             for u in self.pipes
         ]
         bound = f", in which the busiest pipe is {self.busiest.core} {self.busiest.pipe}" if self.pipes else ""
@@ -84,9 +87,9 @@ class Profile:
         lines += columns([("cores", "pipe", "busy", "ops", "most of it in"), *pipes], numeric=(2, 3))
         waits = [
             (
-                f"{w.core} {w.pipe}{'*' * w.on_busiest}",
+                f"{w.core} {w.pipe}*" if w.on_busiest else f"{w.core} {w.pipe}",
                 f"{w.share:.1%}",
-                w.wait + f", for {w.awaited}" * bool(w.awaited),
+                f"{w.wait}, for {w.awaited}" if w.awaited else w.wait,
             )
             for w in self.waits
         ]
@@ -97,13 +100,15 @@ class Profile:
 
 
 class _Idling(NamedTuple):
+    """A wait, and the op that it was for."""
+
     op: Op
     cause: Op | None
     elsewhere: str  # the kind of core that ran `cause`, if it is not this core
 
 
 class _PipeAccount:
-    """One pipe's time is accounted for up to `end`. Its `pending` stalls cost nothing unless more work follows."""
+    """The sums of one pipe's time, up to `end`. `pending` waits cost nothing unless work follows."""
 
     def __init__(self) -> None:
         self.end = self.stalled = self.ops = 0
@@ -114,18 +119,18 @@ class _PipeAccount:
 
 
 class Profiler(Observer):
-    """Several runs count as one after another."""
+    """The observer that makes a `Profile`. Several runs count as one after another."""
 
     def __init__(self) -> None:
         self.cycles = 0
         self.tracks: defaultdict[PhysicalPipe, _PipeAccount] = defaultdict(_PipeAccount)
 
-    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
         track = self.tracks[pipe.physical]
-        self._catch_up(pipe, track, pipe.free - work.busy)
+        self._catch_up(pipe, track, pipe.free - step.busy)
         track.end = pipe.free
         track.ops += 1
-        track.busy[work.op] += work.busy
+        track.busy[step.op] += step.busy
         if track.pending:
             track.delays.update(track.pending)
             track.pending.clear()
@@ -169,7 +174,9 @@ class Profiler(Observer):
             on_busiest = use is max((u for u in uses if u.core == use.core), key=lambda u: u.busy)
             delays: Counter[_Idling] = sum((self.tracks[p].delays for p in groups[use.core, use.pipe]), Counter())
             for (op, cause, elsewhere), cycles in delays.items():
-                awaited = mention(cause) + f" on a {elsewhere} core" * bool(elsewhere) if cause else ""
+                awaited = mention(cause) if cause else ""
+                if elsewhere:
+                    awaited += f" on a {elsewhere} core"
                 share = cycles / (use.cores * self.cycles or 1)
                 waits.append(Delay(use.core, use.pipe, mention(op), awaited, cycles, share, on_busiest))
         return Profile(self.cycles, uses, _worst(waits))

@@ -49,7 +49,7 @@ class RecordedStep(NamedTuple):
 
 
 class Provenance(Observer):
-    """Records the `limit` steps up to the serial `last`, which `Writers` found in an earlier run."""
+    """The observer that records the `limit` steps up to the serial `last`, which `Writers` found in an earlier run."""
 
     def __init__(self, names: Writers, last: int, limit: int = MAX_STEPS) -> None:
         self.names, self.first, self.last = names, last - limit + 1, last
@@ -58,12 +58,12 @@ class Provenance(Observer):
         self.marks: WeakKeyDictionary[Memory, ByteNumbers] = WeakKeyDictionary()
         self.begun: dict[tuple[Op, Core], RecordedStep] = {}  # ops of several steps that have read but not yet written
 
-    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
         self.serial += 1
         if self.first <= self.serial <= self.last:
-            self._record(pipe, work, scalars)
+            self._record(pipe, step, scalars)
         if self.serial <= self.last:
-            for _, window in work.writes:
+            for _, window in step.writes:
                 self._under(window.memory, window.region)[...] = self.serial
 
     def storing(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
@@ -79,26 +79,28 @@ class Provenance(Observer):
             self.marks[memory] = ByteNumbers(memory.data.size)
         return self.marks[memory].under(region)
 
-    def _record(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
-        op, earlier = work.op, self.begun.pop((work.op, pipe.core), None)
-        reads = [touch for touch in work.reads if touch[0].mode not in _CARRY_NO_DATA]
+    def _record(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
+        op, earlier = step.op, self.begun.pop((step.op, pipe.core), None)
+        reads = [touch for touch in step.reads if touch[0].mode not in _CARRY_NO_DATA]
         sources = set(earlier.sources if earlier else ())
-        for _, window in reads + [touch for touch in work.writes if touch[0].mode in _ADD_TO_WHAT_IS_THERE]:
+        for _, window in reads + [touch for touch in step.writes if touch[0].mode in _ADD_TO_WHAT_IS_THERE]:
             marks = self._under(window.memory, window.region)
             sources.update(np.unique(marks).tolist() if marks.min() != marks.max() else [int(marks.flat[0])])
         inputs = [*(earlier.inputs if earlier else ()), *self._names(op, reads)]
         inputs += [f"{role} = {value:.7g}" for role, value in scalars.items()]
-        results = [touch for touch in work.writes if touch[0].mode != "scratch"] or work.writes
-        summaries = [Summary.of(window) if work.action else None for _, window in results[:_MAX_NAMED]]
+        results = [touch for touch in step.writes if touch[0].mode != "scratch"] or step.writes
+        summaries = [Summary.of(window) if step.action else None for _, window in results[:_MAX_NAMED]]
         outputs = zip_longest(self._names(op, results), summaries)
         event = RecordedStep(pipe.party(op), tuple(sources - {0}), tuple(inputs), tuple(outputs))
         self.events[self.serial] = event
-        if reads and not work.action and not any(use.mode == "signal" for use, _ in work.reads):
+        if reads and not step.action and not any(use.mode == "signal" for use, _ in step.reads):
             self.begun[op, pipe.core] = event
 
     def _names(self, op: Op, touches: list[UsedWindow]) -> list[str]:
         names = [self._place(w.memory, w.region) or operand(op, use.role) for use, w in touches[:_MAX_NAMED]]
-        return names + [f"{len(touches) - len(names)} more"] * (len(touches) > len(names))
+        if len(touches) > len(names):
+            names.append(f"{len(touches) - len(names)} more")
+        return names
 
     def _place(self, memory: Memory, region: Region) -> str | None:
         if memory.space != "gm":
@@ -124,6 +126,8 @@ class Provenance(Observer):
 
 
 class DerivationStep(NamedTuple):
+    """One op of a derivation, shown by one of the `times` that it ran."""
+
     event: RecordedStep
     times: int
 
@@ -143,15 +147,21 @@ class DerivationStep(NamedTuple):
         party, _, inputs, outputs = self.event
         call = f"{', '.join(name for name, _ in outputs)} = {name_of(party.op)}({', '.join(inputs)})"
         summaries = "".join(f"{summary}; " for _, summary in outputs if summary)
-        repeats = f"; one of {self.times:,} times" * (self.times > 1)
+        repeats = f"; one of {self.times:,} times" if self.times > 1 else ""
         return f"  {line_of(party.op)}: {call}\n      {summaries}{whereabouts(party)}{repeats}"
 
 
 class Derivation(NamedTuple):
-    """`links` starts at the store. It is not `complete` if it goes back further than the record does."""
+    """The ops that led to one store.
+
+    `links` starts at the store. It is not `complete` if it goes back further than the record does.
+    """
 
     links: list[DerivationStep]
     complete: bool
 
     def __str__(self) -> str:
-        return "\n".join([*map(str, self.links), *["  and earlier ops, which were not recorded"] * (not self.complete)])
+        lines = [*map(str, self.links)]
+        if not self.complete:
+            lines.append("  and earlier ops, which were not recorded")
+        return "\n".join(lines)

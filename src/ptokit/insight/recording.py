@@ -10,7 +10,10 @@ from ptokit.insight.timeline import MAX_EVENTS, Timeline
 
 
 class RunRecording:
-    """Run the board once within `observing(*recording.observers)`. `events` bounds the timeline."""
+    """The observers behind a run's page.
+
+    Run the board once within `observing(*recording.observers)`. `events` bounds the timeline.
+    """
 
     def __init__(self, events: int = MAX_EVENTS) -> None:
         self.profiler, self.timeline, self.memory = self.observers = Profiler(), Timeline(events), MemoryMap()

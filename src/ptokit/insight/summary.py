@@ -20,7 +20,7 @@ def numbers_in(window: Window) -> Array:
 
 
 class Summary(NamedTuple):
-    """The range and the mean are of the finite elements."""
+    """A tile's shape and the spread of its values. The range and the mean are of the finite elements."""
 
     rows: int
     cols: int

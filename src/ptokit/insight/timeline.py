@@ -26,7 +26,7 @@ Data = dict[str, Any]
 
 
 class Timeline(Observer):
-    """Of one run. It keeps the first `limit` slices and arrows, and counts the rest."""
+    """The slices of work and waiting in one run. It keeps the first `limit` slices and arrows, and counts the rest."""
 
     def __init__(self, limit: int = MAX_EVENTS) -> None:
         self.room, self.dropped = limit, 0
@@ -35,10 +35,10 @@ class Timeline(Observer):
         self.arrows: list[tuple[Span, Pipe, int]] = []
         self.awaited: dict[Pipe, dict[Pipe, Span]] = {}  # what each pipe has waited for since its last work
 
-    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
-        if work.busy and self._add(pipe, work.op, False, pipe.free - work.busy, pipe.free):
+    def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
+        if step.busy and self._add(pipe, step.op, False, pipe.free - step.busy, pipe.free):
             for cause in self.awaited.pop(pipe, {}).values():
-                self._point(cause, pipe, pipe.free - work.busy)
+                self._point(cause, pipe, pipe.free - step.busy)
 
     def waiting(self, pipe: Pipe, op: Op | None, token: Token) -> None:
         if op is None:

@@ -33,7 +33,7 @@ WatchPoint = tuple["Op", str, bool]  # an op, one of its operands, and whether i
 
 def find_watch_points(what: str, modules: Sequence[tuple[Op, Target]]) -> set[WatchPoint]:
     """`what` is LINE, FILE:LINE or a tile's name. A tile that no op writes is caught where it is read."""
-    spots = [
+    points = [
         (op, use.role, writes)
         for module, target in modules
         for op in module.walk()
@@ -43,27 +43,28 @@ def find_watch_points(what: str, modules: Sequence[tuple[Op, Target]]) -> set[Wa
         if use.role in op.roles and use.mode != "scratch"
     ]
     if place := re.fullmatch(r"(?:(.+):)?([0-9]{1,9})", what):
-        found = _on_line(spots, place[1], int(place[2]))
+        found = _on_line(points, place[1], int(place[2]))
         problem = "no op on that line reads or writes a tile"
     else:
-        found = _of_name(spots, what.removeprefix("%"))
-        names = {value.name for op, role, _ in spots for value in _aliases(op[role])}
+        found = _of_name(points, what.removeprefix("%"))
+        names = {value.name for op, role, _ in points for value in _aliases(op[role])}
         problem = f"no op reads or writes a tile of that name{suggestion(what.removeprefix('%'), sorted(names))}"
     if not found:
         raise ValueError(problem)
-    return {spot for spot in found if spot[2]} or set(found)
+    return {point for point in found if point[2]} or set(found)
 
 
-def _on_line(spots: list[WatchPoint], file: str | None, line: int) -> list[WatchPoint]:
+def _on_line(points: list[WatchPoint], file: str | None, line: int) -> list[WatchPoint]:
     """With no file, the kernel's own line, or failing that, the line that generated it."""
     own, generated = [], []
-    for spot in spots:
-        at = spot[0].location
+    for point in points:
+        at = point[0].location
         if at.line == line and _is_file(at.file, file):
-            own.append(spot)
+            own.append(point)
         elif origin := at.origin:
             source, number, _ = origin.rsplit(":", 2)
-            generated += [spot] * (number == str(line) and _is_file(source, file))
+            if number == str(line) and _is_file(source, file):
+                generated.append(point)
     return own or generated
 
 
@@ -71,14 +72,14 @@ def _is_file(path: str, wanted: str | None) -> bool:
     return wanted is None or os.path.basename(path) == os.path.basename(wanted)
 
 
-def _of_name(spots: list[WatchPoint], name: str) -> list[WatchPoint]:
+def _of_name(points: list[WatchPoint], name: str) -> list[WatchPoint]:
     """In a generated kernel, a variable's later tiles have a number after its name."""
 
     def is_named(value: Value) -> bool:
         stem, _, number = value.name.rpartition("_")
         return value.name == name or bool(stem == name and number.isdigit() and value.owner.location.origin)
 
-    return [spot for spot in spots if any(map(is_named, _aliases(spot[0][spot[1]])))]
+    return [point for point in points if any(map(is_named, _aliases(point[0][point[1]])))]
 
 
 def _aliases(value: Value) -> Iterator[Value]:
@@ -92,7 +93,10 @@ def _aliases(value: Value) -> Iterator[Value]:
 
 @dataclass(frozen=True)
 class WatchFilter:
-    """Each of `trips` is a loop's variable and its value; with no variable, it is about the innermost loop."""
+    """The rank, block and trips to which a watch is confined.
+
+    Each of `trips` is a loop's variable and its value; with no variable, it is about the innermost loop.
+    """
 
     rank: int | None = None
     block: int | None = None
@@ -123,6 +127,8 @@ def _index_of(trips: Trips, name: str | None) -> int | None:
 
 
 class WatchedTile(NamedTuple):
+    """A tile's values at one moment of a run."""
+
     name: str
     party: CoreParty
     summary: Summary
@@ -143,27 +149,30 @@ class WatchedTile(NamedTuple):
 
 
 class Watch(Observer):
-    """Keeps the first `limit` tiles that pass the filter. `matched` counts all of those, and `seen` the others too."""
+    """The observer that catches tiles at its watch points.
 
-    def __init__(self, spots: set[WatchPoint], only: WatchFilter, limit: int) -> None:
-        self.spots, self.ops, self.only, self.limit = spots, {op for op, _, _ in spots}, only, limit
+    Keeps the first `limit` tiles that pass the filter. `matched` counts all of those, and `seen` the others too.
+    """
+
+    def __init__(self, points: set[WatchPoint], only: WatchFilter, limit: int) -> None:
+        self.points, self.ops, self.only, self.limit = points, {op for op, _, _ in points}, only, limit
         self.sightings: list[WatchedTile] = []
         self.seen = self.matched = 0
 
-    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
-        if work.op not in self.ops:
+    def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
+        if step.op not in self.ops:
             return
-        for writes, touches in (False, work.reads), (True, work.writes):
+        for writes, touches in (False, step.reads), (True, step.writes):
             for use, window in touches:
-                if (work.op, use.role, writes) not in self.spots or (writes and not work.action):
+                if (step.op, use.role, writes) not in self.points or (writes and not step.action):
                     continue
                 self.seen += 1
                 if not self.only.passes(pipe):
                     continue
                 self.matched += 1
                 if self.matched <= self.limit:
-                    party = pipe.party(work.op, "after" if writes else "as read by")
+                    party = pipe.party(step.op, "after" if writes else "as read by")
                     summary, values = Summary.of(window), numbers_in(window)
-                    if len(values) == 1 and any("pto.column" in x.owner.attrs for x in _aliases(work.op[use.role])):
+                    if len(values) == 1 and any("pto.column" in x.owner.attrs for x in _aliases(step.op[use.role])):
                         summary, values = summary._replace(rows=summary.cols, cols=1), values.T
-                    self.sightings.append(WatchedTile(operand(work.op, use.role), party, summary, values))
+                    self.sightings.append(WatchedTile(operand(step.op, use.role), party, summary, values))

@@ -45,6 +45,8 @@ class ByteNumbers:
 
 
 class StoreSource(NamedTuple):
+    """An op that stored to global memory, the core that ran it, and the shape that it stored."""
+
     op: Op
     core: Core
     shape: tuple[int, int]
@@ -96,10 +98,10 @@ class Writers(Observer):
         if prod(shape) == size:
             self.shapes[name] = shape
 
-    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
         self.serial += 1
-        for _, window in work.writes:
-            self._wrote(StoreSource(work.op, pipe.core, window.shape), window.memory, window.region)
+        for _, window in step.writes:
+            self._wrote(StoreSource(step.op, pipe.core, window.shape), window.memory, window.region)
 
     def storing(self, core: Core, op: Op, memory: Memory, offset: int, size: int) -> None:
         self.serial += 1

@@ -50,7 +50,10 @@ class CrossCoreChannel(Channel, ABC):
 
 
 class SetCollector:
-    """Passes on one token when each of `senders` has sent one. `absent` says why that can never be."""
+    """The point at which several cores' sets become one: it passes on a token when each of `senders` has sent one.
+
+    `absent` says why that can never be.
+    """
 
     def __init__(self, senders: Sequence[Core], absent: tuple[str, str] | None = None) -> None:
         self.sent: dict[Core, deque[Token]] = {core: deque() for core in senders}
@@ -200,12 +203,12 @@ def collector_of(receiver: Core, mode: int, event: int) -> SetCollector:
         fix = "launch blocks in pairs" if mode == VECTOR_PAIR else "launch a cube and a vector function together"
         state[SetCollector, mode, event] = SetCollector(senders, (cause, fix) if lacking else None)
         receiver.launch.at_end.append(state[SetCollector, mode, event].check_empty)
-    gathering: SetCollector = state[SetCollector, mode, event]
-    return gathering
+    collector: SetCollector = state[SetCollector, mode, event]
+    return collector
 
 
 class SetRoute:
-    """Where one core's sets of one id in one mode go: each gathering, with the counters that it raises."""
+    """Where one core's sets of one id in one mode go: each collector, with the counters that it raises."""
 
     def __init__(self, core: Core, mode: int, event: int) -> None:
         self.core, self.mode = core, mode
@@ -223,7 +226,7 @@ class SetRoute:
 
     def _deliver(self, setter: CoreParty, pipe: Pipe) -> None:
         token = pipe.token()
-        for gathering, counters in self.targets:
-            if gathered := gathering.send(setter, token):
+        for collector, counters in self.targets:
+            if gathered := collector.send(setter, token):
                 for counter in counters:
                     counter.raise_(gathered, setter, self.mode)

@@ -1,4 +1,4 @@
-"""One core's end of a cube/vector pipe: which slot is next, and the signals that pass slots between the cores.
+"""One core's end of a cube-vector FIFO: which slot is next, and the signals that pass slots between the cores.
 
 A producer signals each entry that it fills. A consumer gives a credit only for every `period` entries, and the
 producer asks for one only as often, once it has gone round the ring. So it can wait while some slots are free.
@@ -42,7 +42,10 @@ _EXTRA_CREDITS = Breach(
 
 
 class FifoEnd:
-    """`ring` is the address of the slots in global memory, and `local` that of those on the chip, by memory."""
+    """One core's end of a FIFO, which is the run-time value of the op `init`.
+
+    `ring` is the address of the slots in global memory, and `local` that of those on the chip, by memory.
+    """
 
     def __init__(self, core: Core, init: Op, ring: int, local: int, peer_local: int) -> None:
         self.core, self.init, self.ring = core, init, ring
@@ -54,7 +57,8 @@ class FifoEnd:
         self.local = {"vec": local, "mat": peer_local if self.both_ways else local}
 
         on_cube, flag, mask = core.kind == "cube", init.attr("flag_base"), init.attr("dir_mask")
-        outward, inward = (flag, flag + 2 * self.both_ways)[:: 1 if on_cube else -1]
+        to_cube = flag + 2 if self.both_ways else flag
+        outward, inward = (flag, to_cube) if on_cube else (to_cube, flag)
         self.produces = bool(mask & (TO_VECTOR if on_cube else TO_CUBE))
         self.consumes = bool(mask & (TO_CUBE if on_cube else TO_VECTOR))
         self.is_a5 = core.target.is_a5
@@ -165,4 +169,5 @@ class FifoEnd:
 
     def tile_address(self, entry: int, to_cube: bool) -> int:
         """In global memory, where the ring to the cube core follows the other if there are two."""
-        return self.ring + self.offset(entry) + (self.both_ways and to_cube) * self.slots * self.slot_size
+        skipped = self.slots * self.slot_size if self.both_ways and to_cube else 0
+        return self.ring + skipped + self.offset(entry)

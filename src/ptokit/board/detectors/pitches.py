@@ -41,7 +41,7 @@ def _pitch(tile: TileType) -> int:
 
 
 def _line_bytes(tile: TileType) -> int:
-    down, across = tile_strides(tile)
+    down, across, *_ = tile_strides(tile)
     return (down if tile.row_major else across) * tile.element.bytes
 
 

@@ -32,7 +32,7 @@ def classify(earlier: MemoryAccess, now: MemoryAccess, memory: Memory) -> None:
     if one_pipe:
         pipe, region = now.pipe.name, now.region
         # A step's reads are recorded before its writes.
-        read = memory.history.cell(region).reads.get(now.pipe.physical) if now.writes else now
+        read = memory.history.log(region).reads.get(now.pipe.physical) if now.writes else now
         if read and (read.pipe, read.count) == (now.pipe, now.count) and earlier.region is region:
             chained_bytes = region.size
     if rule := disputed_rule(earlier, now, pipe, chained_bytes, lambda: _carried(earlier.trips, now.trips)):

@@ -26,7 +26,7 @@ def check_load(core: Core, op: Op, use: Use, memory: Memory, offset: int, size: 
     for observer in core.scalar.observers:
         observer.loading(core, op, memory, offset, size)
     fill = core.cache.fill(memory, now) if memory.space == "gm" else now
-    writes: list[MemoryAccess] = [mark for mark in history.scalar_writes.on(now.line) if mark.mask & now.mask]
+    writes: list[MemoryAccess] = [access for access in history.scalar_writes.on(now.line) if access.mask & now.mask]
     if history.written.additions:
         writes += history.writes_to(now.region)
     for earlier in unordered(writes, fill.known):
@@ -47,14 +47,14 @@ def check_store(core: Core, op: Op, use: Use, memory: Memory, offset: int, size:
     cached = memory.space == "gm"
     now.lane, now.count = (CACHE, NEVER) if cached else (SCALAR, now.pipe.issued)
     overlapping: list[MemoryAccess] = [
-        mark
-        for marks in (history.scalar_writes, history.scalar_reads)
-        for mark in marks.on(now.line)
-        if mark.mask & now.mask
+        access
+        for accesses in (history.scalar_writes, history.scalar_reads)
+        for access in accesses.on(now.line)
+        if access.mask & now.mask
     ]
-    if history.cells:
+    if history.logs:
         overlapping += history.writes_to(now.region)
-        overlapping += [visit for cell in history.read.overlapping(now.region) for visit in cell.reads.values()]
+        overlapping += [access for log in history.read.overlapping(now.region) for access in log.reads.values()]
     conflicts = [earlier for earlier in unordered(overlapping, now.known) if earlier.pipe is not now.pipe]
     for earlier in conflicts:
         if changes or not are_twins(earlier, now):
@@ -63,7 +63,7 @@ def check_store(core: Core, op: Op, use: Use, memory: Memory, offset: int, size:
         _check_line(core.cache.fill(memory, now), now, conflicts, memory)
     if overlapping:
         stores = history.scalar_writes.on(now.line)
-        settled = [m for m in stores if m.pipe is not now.pipe and m not in conflicts]
+        settled = [store for store in stores if store.pipe is not now.pipe and store not in conflicts]
         history.scalar_writes.erase(settled, now.mask)
     history.scalar_writes.add(now)
     if memory.watchers.waiters:
@@ -73,9 +73,9 @@ def check_store(core: Core, op: Op, use: Use, memory: Memory, offset: int, size:
 def check_against_scalars(now: TileAccess, memory: Memory) -> None:
     """A tile op against the scalar accesses before it. A write makes those that it follows unneeded."""
     history, clock = memory.history, now.pipe.clock
-    for marks in (history.scalar_writes, history.scalar_reads) if now.writes else (history.scalar_writes,):
-        for line, mask in marks.under(now.region).items():
-            pending = unordered(marks.on(line), clock)
+    for accesses in (history.scalar_writes, history.scalar_reads) if now.writes else (history.scalar_writes,):
+        for line, mask in accesses.under(now.region).items():
+            pending = unordered(accesses.on(line), clock)
             for earlier in pending:
                 if earlier.mask & mask:
                     if not _stored_by_both(earlier, now, earlier.mask & mask, memory):
@@ -83,7 +83,7 @@ def check_against_scalars(now: TileAccess, memory: Memory) -> None:
                 elif now.writes and earlier.lane == CACHE and earlier.pipe is not now.pipe:
                     report_shared_line(earlier, now, memory)
             if now.writes and now.use.mode in ("plain", "scratch"):
-                marks.erase([mark for mark in marks.on(line) if mark not in pending], mask)
+                accesses.erase([access for access in accesses.on(line) if access not in pending], mask)
 
 
 def _begin(core: Core, op: Op, use: Use, offset: int, size: int, writes: bool) -> ScalarAccess:

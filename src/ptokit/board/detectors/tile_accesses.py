@@ -26,22 +26,22 @@ TwinConflict = tuple[TileAccess, TileAccess, "Window", bytes]  # a race only if 
 
 
 def check_read(pipe: Pipe, op: Op, use: Use, window: Window) -> None:
-    cell, memory = window.cell, window.memory
+    log, memory = window.log, window.memory
     if pipe.lane == SCALAR:
         if use.mode == "signal":
             pipe.core.cache.write_back(window)
-        now = TileAccess(pipe, ISSUED, pipe.core.next_epoch(), op, use, cell, False)
+        now = TileAccess(pipe, ISSUED, pipe.core.next_epoch(), op, use, log, False)
     else:
-        now = TileAccess(pipe, pipe.lane, pipe.issued, op, use, cell, False)
-    for earlier in cell.unordered(pipe.clock, False, use.mode):
+        now = TileAccess(pipe, pipe.lane, pipe.issued, op, use, log, False)
+    for earlier in log.unordered(pipe.clock, False, use.mode):
         # A twin's store is harmless if this core has stored the same values itself.
-        if not (are_twins(earlier, now) and any(w.core == now.core for w in earlier.cell.writes.values())):
+        if not (are_twins(earlier, now) and any(w.core == now.core for w in earlier.log.writes.values())):
             classify(earlier, now, memory)
-    if cell.history.scalar_writes.lines:
+    if log.history.scalar_writes.lines:
         check_against_scalars(now, memory)
     if pipe.core.strict:
         _check_disputed(now, memory)
-    cell.record_read(now)
+    log.record_read(now)
     if memory.last_writers and window not in memory.last_writers:
         pitches.check_read(window, op, use.role, pipe)
     if not window.defined and use.mode == "plain":
@@ -49,20 +49,20 @@ def check_read(pipe: Pipe, op: Op, use: Use, window: Window) -> None:
 
 
 def check_write(pipe: Pipe, op: Op, use: Use, window: Window, twin_conflicts: list[TwinConflict]) -> None:
-    cell, memory = window.cell, window.memory
-    now = TileAccess(pipe, pipe.lane, pipe.issued, op, use, cell, True)
+    log, memory = window.log, window.memory
+    now = TileAccess(pipe, pipe.lane, pipe.issued, op, use, log, True)
     alone = True
-    for earlier in cell.unordered(pipe.clock, True, use.mode):
+    for earlier in log.unordered(pipe.clock, True, use.mode):
         alone &= earlier.pipe is pipe
         if use.mode == "plain" and are_twins(earlier, now):
             twin_conflicts.append((earlier, now, window, window.load().tobytes()))
         else:
             classify(earlier, now, memory)
-    if cell.history.scalar_writes.lines or cell.history.scalar_reads.lines:
+    if log.history.scalar_writes.lines or log.history.scalar_reads.lines:
         check_against_scalars(now, memory)
     if pipe.core.strict:
         _check_disputed(now, memory)
-    cell.record_write(now, alone and use.mode in ("plain", "scratch"))
+    log.record_write(now, alone and use.mode in ("plain", "scratch"))
     if memory.last_writers is not None and use.mode != "scratch":
         pitches.record_write(window, op, use.role)
     if use.mode == "signal":
@@ -75,7 +75,7 @@ def check_write(pipe: Pipe, op: Op, use: Use, window: Window, twin_conflicts: li
 def _check_disputed(now: TileAccess, memory: Memory) -> None:
     core = now.pipe.core
     if memory.space == "acc" and not now.writes:
-        for earlier in now.cell.unordered(now.pipe.clock, reads_too=True):
+        for earlier in now.log.unordered(now.pipe.clock, reads_too=True):
             if not earlier.writes and earlier.pipe is not now.pipe:
                 classify(earlier, now, memory)
     certain = core.target.certain.get(memory.space)

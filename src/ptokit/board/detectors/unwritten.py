@@ -62,7 +62,7 @@ def follow(core: Core, op: Op, window: Window) -> None:
 
 
 class UnwrittenTracker(Observer):
-    """One core's marks. It observes the core only while there are any."""
+    """Follows the unwritten bits of one core's tiles. It observes the core only while there are any."""
 
     def __init__(self, core: Core) -> None:
         self.core, self.buffer_of = core, core.launch.kernel.buffer_of
@@ -76,20 +76,20 @@ class UnwrittenTracker(Observer):
     def _marks(self, op: Op, role: str) -> UnwrittenBits | None:
         return self.buffers.get(self.buffer_of(op[role])) if role in op.roles else None
 
-    def working(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
-        op = work.op
-        marked = [(window, marks) for use, window in work.reads if (marks := self._marks(op, use.role))]
+    def working(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
+        op = step.op
+        marked = [(window, marks) for use, window in step.reads if (marks := self._marks(op, use.role))]
         sources = [(window, marks) for window, marks in marked if marks.get(window).any()]
-        results = [(use.role, window) for use, window in work.writes if use.mode != "scratch" and use.role in op.roles]
+        results = [(use.role, window) for use, window in step.writes if use.mode != "scratch" and use.role in op.roles]
         if not sources:
-            for use, window in work.writes:
+            for use, window in step.writes:
                 if use.mode == "plain":
                     self._clear(op, use.role, window)
         elif any(window.memory.space == "gm" for _, window in results):
             window, marks = sources[0]
             self._report(pipe.party(op, "stores it"), describe_elements(marks.get(window) != 0), marks)
         else:
-            for (role, window), changes in zip(results, _changes(work, scalars, sources, [w for _, w in results])):
+            for (role, window), changes in zip(results, _changes(step, scalars, sources, [w for _, w in results])):
                 marks = self.buffers.setdefault(
                     self.buffer_of(op[role]), UnwrittenBits(window.memory, sources[0][1].origin)
                 )
@@ -121,13 +121,13 @@ def _bits(window: Window) -> Array:
 
 
 def _changes(
-    work: RunningStep, scalars: Mapping[str, Any], sources: list[tuple[Window, UnwrittenBits]], results: list[Window]
+    step: RunningStep, scalars: Mapping[str, Any], sources: list[tuple[Window, UnwrittenBits]], results: list[Window]
 ) -> list[Array]:
     """For each result, the bits that depend on the marked ones. Memory is left as it was."""
-    saved = [(window, _bits(window)) for _, window in (*work.reads, *work.writes)]
+    saved = [(window, _bits(window)) for _, window in (*step.reads, *step.writes)]
     everything = [~np.zeros_like(_bits(window)) for window in results]
     trials = []
-    if not (work.action and results):
+    if not (step.action and results):
         return everything
     for byte in _TRIAL_BYTES:
         for window, marks in sources:
@@ -135,7 +135,7 @@ def _changes(
             trial = np.full(bits.itemsize, byte, np.uint8).view(bits.dtype)
             window.store((bits & ~marked | trial & marked).view(window.frame.dtype))
         try:
-            work.action(**scalars)
+            step.action(**scalars)
             trials.append([*map(_bits, results)])
         except Fault:
             return everything

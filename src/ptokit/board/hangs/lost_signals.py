@@ -43,8 +43,8 @@ class SignalDiagnosis:
         found = self._wiped() or self._overshot() or self._skipped() or self._astray() or self._held_back
         return found or self._too_few() or self._never_sent()
 
-    def _would_satisfy(self, note: SignalWrite) -> bool:
-        return self.condition.holds(note.value if note.added is None else self.signal.value + note.added)
+    def _would_satisfy(self, write: SignalWrite) -> bool:
+        return self.condition.holds(write.value if write.added is None else self.signal.value + write.added)
 
     def _wiped(self) -> StallCause | None:
         if not self.signal.wiped:
@@ -55,11 +55,11 @@ class SignalDiagnosis:
         return StallCause(
             f"a notify arrived, but the signal was overwritten before the wait saw its value {lost.value}",
             "clear a signal only where no notify can be on its way, such as before a barrier; or count upwards",
-            [note.party for note in (lost, wiper) if note.party],
+            [write.party for write in (lost, wiper) if write.party],
         )
 
     def _overshot(self) -> StallCause | None:
-        last = self.signal.notes[-1]
+        last = self.signal.writes[-1]
         if self.condition.comparison != "eq" or self.signal.value < self.condition.bound or not self.signal.senders:
             return None
         return StallCause(
@@ -88,7 +88,9 @@ class SignalDiagnosis:
 
         who, kin = "", [peer for peer in core.launch.cores if peer.kind == core.kind]
         if self.signal in sent and (blocks := [peer.block for peer in kin if is_absent(peer.physical)]):
-            who = listed("block", blocks) + f" of rank {core.rank}" * (machine.ranks > 1)
+            who = listed("block", blocks)
+            if machine.ranks > 1:
+                who += f" of rank {core.rank}"
         elif ranks := [pool.rank for pool in machine.pools if is_absent(pool.cores.get((core.kind, core.index)))]:
             who = listed("rank", ranks)
         if not who:
@@ -112,17 +114,17 @@ class SignalDiagnosis:
         if blocker and not blocker.signal:
             return None
         for signal in self.signals.every():
-            note = signal.spare
-            if not (note and note.party and self._would_satisfy(note)) or signal in watched:
+            write = signal.spare
+            if not (write and write.party and self._would_satisfy(write)) or signal in watched:
                 continue
             if signal.memory in unfinished:
                 continue
-            if blocker and blocker.op is not self.stall.op and note.party.core is self.core:
+            if blocker and blocker.op is not self.stall.op and write.party.core is self.core:
                 continue  # it is the blocker that misses this one
             return StallCause(
                 f"a notify was sent to the wrong {self._mistake(signal)}: it went to {signal}, where no wait needed it",
                 "check the peer's rank and the offset in the notify's view against those in the wait's",
-                [note.party],
+                [write.party],
             )
         return None
 
@@ -152,13 +154,13 @@ class SignalDiagnosis:
         return None
 
     def _too_few(self) -> StallCause | None:
-        senders, last = self.signal.senders, self.signal.notes[-1]
+        senders, last = self.signal.senders, self.signal.writes[-1]
         if not senders:
             return None
         launches = list(dict.fromkeys(launch for launch, _ in senders))
         count, launched = len(senders), sum(launch.block_count for launch in launches)
         kernels = " and ".join(dict.fromkeys(map(str, launches)))
-        ranks = f" on {listed('rank', (launch.rank for launch in launches))}" * (self.core.machine.ranks > 1)
+        ranks = f" on {listed('rank', (launch.rank for launch in launches))}" if self.core.machine.ranks > 1 else ""
         return StallCause(
             f"the launched blocks cannot reach the count: {count} of the {launched} blocks of {kernels}{ranks} "
             f"notified, which makes {self.signal.value}",
@@ -167,7 +169,7 @@ class SignalDiagnosis:
         )
 
     def _never_sent(self) -> StallCause:
-        last = self.signal.notes[-1]
+        last = self.signal.writes[-1]
         if last.party and self.signal.value:
             text = f"a further notify was never sent: the last one left the signal at {self.signal.value}"
             return StallCause(text, "send the value that the wait wants", [last.party])

@@ -64,7 +64,10 @@ def _starved(chain: _Chain, machine: Machine) -> StallCause | None:
 
 
 class _Chain:
-    """`links` leads from a waiter to `end`: the one that nothing holds back, or those that form a cycle."""
+    """Stalls, of which each waits for the next.
+
+    `links` leads from a waiter to `end`: the one that nothing holds back, or those that form a cycle.
+    """
 
     def __init__(self, stall: Stall, stalls: Sequence[Stall]) -> None:
         self.causes: dict[Stall, StallCause] = {}
@@ -102,8 +105,10 @@ def _arrows(stalls: Sequence[Stall]) -> str:
 
 
 def _party(stall: Stall, alike: Sequence[Stall]) -> CoreParty:
-    others = f"; {len(alike)} cores wait alike, in {describe_cores([other.core for other in alike])}" * (len(alike) > 1)
-    return stall.pipe.party(stall.poll.op if stall.poll else stall.op, stall.wish + others)
+    does = stall.wish
+    if len(alike) > 1:
+        does += f"; {len(alike)} cores wait alike, in {describe_cores([other.core for other in alike])}"
+    return stall.pipe.party(stall.poll.op if stall.poll else stall.op, does)
 
 
 def _awaited(stall: Stall) -> list[Core]:

@@ -51,7 +51,7 @@ class Stall:
         return f"waits for {self.channel.name}" if self.channel else "is still running"
 
     def __str__(self) -> str:
-        pipe = f"pipe {self.pipe.name} of " * (self.pipe is not self.core.scalar)
+        pipe = "" if self.pipe is self.core.scalar else f"pipe {self.pipe.name} of "
         return f"{pipe}{self.core} at line {self.op.location.line}"
 
 
@@ -93,10 +93,12 @@ def listed(noun: str, numbers: Iterable[int]) -> str:
         else:
             runs.append([number, number])
     words = [str(low) if low == high else f"{low}{', ' if high == low + 1 else ' to '}{high}" for low, high in runs]
-    plural = "s" * (len(runs) > 1 or runs[0][0] != runs[0][1])
-    return f"{noun}{plural} {', '.join(words[:_MAX_LISTED] + ['...'] * (len(words) > _MAX_LISTED))}"
+    if len(words) > _MAX_LISTED:
+        words[_MAX_LISTED:] = ["..."]
+    plural = "s" if len(runs) > 1 or runs[0][0] != runs[0][1] else ""
+    return f"{noun}{plural} {', '.join(words)}"
 
 
 def describe_cores(cores: Sequence[Core]) -> str:
-    ranks = f" of {listed('rank', (core.rank for core in cores))}" * (cores[0].machine.ranks > 1)
+    ranks = f" of {listed('rank', (core.rank for core in cores))}" if cores[0].machine.ranks > 1 else ""
     return listed("block", (core.block for core in cores)) + ranks

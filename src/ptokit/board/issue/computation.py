@@ -1,4 +1,4 @@
-"""Runs an op that has a NumPy meaning: finds the windows that its steps declare, and issues the work."""
+"""Runs an op that has a NumPy meaning: finds the windows that its steps declare, and hands each to its pipe."""
 
 from __future__ import annotations
 
@@ -65,9 +65,9 @@ class Computation:
 
     def run(self, core: Core, key: tuple[Any, ...], /, **scalars: Any) -> Any:
         """An op of one step."""
-        for pipe, work in self._works(core, key):
-            pipe.submit(self.op, partial(work.run, scalars))
-            return work.result
+        for pipe, bound in self._bound_steps(core, key):
+            pipe.submit(self.op, partial(bound.run, scalars))
+            return bound.result
         return 0
 
     def run_steps(self, core: Core, key: tuple[Any, ...], /, **scalars: Any) -> Waiting:
@@ -76,18 +76,18 @@ class Computation:
             yield from core.drain(self.op, awaited)
         yield from core.unblocked(self.op, [step.pipe for step in self.steps])
         previous, result = None, 0
-        for pipe, work in self._works(core, key):
+        for pipe, bound in self._bound_steps(core, key):
             if previous:
                 pipe.learn(previous.token())
             if self.phase:
-                UnitFlags.of(core).wait(pipe, work)
-            pipe.submit(self.op, partial(work.run, scalars))
+                UnitFlags.of(core).wait(pipe, bound)
+            pipe.submit(self.op, partial(bound.run, scalars))
             if self.phase == "final":
-                UnitFlags.of(core).change(pipe, work)
-            previous, result = pipe, work.result if work.action else result
+                UnitFlags.of(core).change(pipe, bound)
+            previous, result = pipe, bound.result if bound.action else result
         return result
 
-    def _works(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, BoundStep]]:
+    def _bound_steps(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, BoundStep]]:
         outline = key
         if self.views:
             parts = [*key]
@@ -95,64 +95,71 @@ class Computation:
                 parts[i] = key[i][1:]  # all but the address
             outline = tuple(parts)
         try:
-            plan: Binding | None = core.prepared.get((self, outline))
-            if plan:
-                return plan.works if key == plan.key else plan.moved(core, key)
+            binding: Binding | None = core.prepared.get((self, outline))
+            if binding:
+                return binding.bound_steps if key == binding.key else binding.moved(core, key)
             if len(core.prepared) > _MAX_PREPARED:
                 core.prepared.clear()
             is_kept = not self.asks_contract or keeps_contract(core, self.op, self.keyed_roles, key)
-            plan = Binding(self, core, key)
+            binding = Binding(self, core, key)
             if is_kept:  # else it is asked again, so that the finding counts its repeats
-                core.prepared[self, outline] = plan
+                core.prepared[self, outline] = binding
             else:
-                for _, work in plan.works:
-                    work.action = work.action and partial(_if_shapes_fit, work.action)
+                for _, bound in binding.bound_steps:
+                    bound.action = bound.action and partial(_if_shapes_fit, bound.action)
         except Fault as fault:
             report_fault(core, self.op, fault, self.steps[0].pipe)
             return self._within_bounds(core, key) if isinstance(fault, OutOfBounds) else []
-        return plan.works
+        return binding.bound_steps
 
     def _within_bounds(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, BoundStep]]:
-        """The work of an op whose only fault is to read outside a buffer; else none."""
+        """The steps of an op whose only fault is to read outside a buffer; else none."""
         try:
-            return Binding(self, core, key, core.gm.part_in_bounds).works
+            return Binding(self, core, key, core.gm.part_in_bounds).bound_steps
         except Fault:
             return []
 
 
 class Binding:
-    """A site's work for one key. `in_views` gives, for each window of global memory, its view's place in the key."""
+    """A computation's steps for one key, bound to their windows.
 
-    def __init__(self, site: Computation, core: Core, key: tuple[Any, ...], to_read: Finder | None = None) -> None:
-        self.key, self.copies = key, site.copies
+    `in_views` gives, for each window of global memory, its view's place in the key.
+    """
+
+    def __init__(
+        self, computation: Computation, core: Core, key: tuple[Any, ...], to_read: Finder | None = None
+    ) -> None:
+        self.key, self.copies = key, computation.copies
         self.in_views: dict[Window, int] = {}
         self.places: dict[str, list[int]] = {}
-        for i, role in enumerate(site.keyed_roles):
+        for i, role in enumerate(computation.keyed_roles):
             self.places.setdefault(role, []).append(i)
         firsts = {role: key[places[0]] for role, places in self.places.items()}
         self.shapes = {role: first.valid for role, first in firsts.items() if isinstance(first, Placement | View)}
-        touches = [(self._touches(core, step.reads, to_read), self._touches(core, step.writes)) for step in site.steps]
+        touches = [
+            (self._touches(core, step.reads, to_read), self._touches(core, step.writes)) for step in computation.steps
+        ]
         reads, writes = ([touch for pair in touches for touch in pair[side]] for side in (0, 1))
-        self.call = ArrayArguments(site, reads, writes)
-        if site.takes_shapes:
-            self.call.fixed = site.fixed | {"shapes": self.shapes}
+        self.arrays = ArrayArguments(computation, reads, writes)
+        if computation.takes_shapes:
+            self.arrays.fixed = computation.fixed | {"shapes": self.shapes}
         results = [window for use, window in writes if use.mode != "scratch"]
-        action = self.call.on({}) if not results or any(window.bytes for window in results) else None
+        action = self.arrays.on({}) if not results or any(window.bytes for window in results) else None
         acting = max((i for i, (_, written) in enumerate(touches) if written), default=0)
         self.declared = [
-            (core.pipes[step.pipe], BoundStep(site.op, step.pipe, *touches[i], action if i == acting else None))
-            for i, step in enumerate(site.steps)
+            (core.pipes[step.pipe], BoundStep(computation.op, step.pipe, *touches[i], action if i == acting else None))
+            for i, step in enumerate(computation.steps)
         ]
-        self.works = _without_idle_writes(self.declared) if self.copies else self.declared
+        self.bound_steps = _without_idle_writes(self.declared) if self.copies else self.declared
 
     def moved(self, core: Core, key: tuple[Any, ...]) -> list[tuple[Pipe, BoundStep]]:
         """For a key that differs only in the addresses of its views."""
-        windows, works = {}, []
+        windows, bound_steps = {}, []
         for window, i in self.in_views.items():  # as in `BoundStep.moved`, comprehensions would cost a call each
             windows[window] = core.gm.place(window.frame, key[i].address)
-        for pipe, work in self.declared:
-            works.append((pipe, work.moved(windows, work.action and self.call.on(windows))))
-        return _without_idle_writes(works) if self.copies else works
+        for pipe, bound in self.declared:
+            bound_steps.append((pipe, bound.moved(windows, bound.action and self.arrays.on(windows))))
+        return _without_idle_writes(bound_steps) if self.copies else bound_steps
 
     def _touches(self, core: Core, uses: Sequence[Use], find: Finder | None = None) -> list[UsedWindow]:
         touches = [(use, window) for use in uses for window in self._windows(core, use, find or core.gm.window)]
@@ -181,28 +188,28 @@ class Binding:
                 yield operand.window(rows, cols, *origin)
 
 
-def _without_idle_writes(works: list[tuple[Pipe, BoundStep]]) -> list[tuple[Pipe, BoundStep]]:
+def _without_idle_writes(bound_steps: list[tuple[Pipe, BoundStep]]) -> list[tuple[Pipe, BoundStep]]:
     """A copy of bytes onto themselves changes none. It counts as a read, since another's write would still be lost."""
-    sources = [window for _, work in works for use, window in work.reads if use.mode == "plain"]
+    sources = [window for _, bound in bound_steps for use, window in bound.reads if use.mode == "plain"]
     result = []
-    for pipe, work in works:
-        if idle := [touch for touch in work.writes if touch[0].mode == "plain" and any(map(touch[1].is_at, sources))]:
-            work = work.moved({}, work.action)
-            work.reads, work.writes = work.reads + idle, [touch for touch in work.writes if touch not in idle]
-        result.append((pipe, work))
+    for pipe, bound in bound_steps:
+        if idle := [touch for touch in bound.writes if touch[0].mode == "plain" and any(map(touch[1].is_at, sources))]:
+            bound = bound.moved({}, bound.action)
+            bound.reads, bound.writes = bound.reads + idle, [touch for touch in bound.writes if touch not in idle]
+        result.append((pipe, bound))
     return result
 
 
 class ArrayArguments:
     """Gives a meaning its windows as arrays: live views where it can, else copies that are stored afterwards."""
 
-    def __init__(self, site: Computation, reads: Sequence[UsedWindow], writes: Sequence[UsedWindow]) -> None:
-        self.function, self.fixed = site.function, site.fixed
-        self.lists = {role for role in site.arrays if site.op.decl.operands[role].variadic}
+    def __init__(self, computation: Computation, reads: Sequence[UsedWindow], writes: Sequence[UsedWindow]) -> None:
+        self.function, self.fixed = computation.function, computation.fixed
+        self.lists = {role for role in computation.arrays if computation.op.decl.operands[role].variadic}
         read, written = ([(use.role, window) for use, window in touches] for touches in (reads, writes))
         overwritten = {(use.role, window) for use, window in writes if use.mode == "plain"}.difference(read)
         self.operands: list[tuple[str, Window, bool, bool]] = []  # and whether it starts blank, and is stored
-        for role in site.arrays:
+        for role in computation.arrays:
             found = [pair for pair in written if pair[0] == role] or [pair for pair in read if pair[0] == role]
             for pair in found if role in self.lists else found[:1]:
                 is_stored = pair in written and pair[1].array is None

@@ -33,6 +33,8 @@ A = TypeVar("A", bound="Callable[[Op, Target], Function | Computation]")
 
 
 class Meaning(NamedTuple):
+    """What an op does on the board: a function registered with `computes`, or else with `acts`."""
+
     function: Function
     computes: bool
 

@@ -46,16 +46,16 @@ class BoundStep:
         self.result: Any = 0
 
     def moved(self, windows: Mapping[Window, Window], action: Callable[..., Any] | None) -> BoundStep:
-        """The same work on other windows of the same shapes."""
-        work = BoundStep.__new__(BoundStep)
-        work.op, work.action, work.spoiled, work.result = self.op, action, self.spoiled, 0
-        work.busy, work.drain, work.rounds_silently = self.busy, self.drain, self.rounds_silently
-        work.reads, work.writes = [], []
+        """The same step on other windows of the same shapes."""
+        step = BoundStep.__new__(BoundStep)
+        step.op, step.action, step.spoiled, step.result = self.op, action, self.spoiled, 0
+        step.busy, step.drain, step.rounds_silently = self.busy, self.drain, self.rounds_silently
+        step.reads, step.writes = [], []
         for use, window in self.reads:
-            work.reads.append((use, windows.get(window, window)))
+            step.reads.append((use, windows.get(window, window)))
         for use, window in self.writes:
-            work.writes.append((use, windows.get(window, window)))
-        return work
+            step.writes.append((use, windows.get(window, window)))
+        return step
 
     def __call__(self, pipe: Pipe, **scalars: Any) -> None:
         self.run(scalars, pipe)

@@ -28,7 +28,10 @@ def phase_of(op: Op) -> str:
 
 
 class UnitFlags:
-    """Those of one core. `raised` has the product that raised each, and `changes` the proof of its last change."""
+    """The flags of one core's accumulator tiles.
+
+    `raised` has the product that raised each, and `changes` the proof of its last change.
+    """
 
     def __init__(self, core: Core) -> None:
         self.core = core
@@ -41,26 +44,26 @@ class UnitFlags:
         flags: UnitFlags = core.state.get(UnitFlags) or core.state.setdefault(UnitFlags, UnitFlags(core))
         return flags
 
-    def wait(self, pipe: Pipe, work: BoundStep) -> None:
-        if not (window := _accumulator(work)):
+    def wait(self, pipe: Pipe, step: BoundStep) -> None:
+        if not (window := _accumulator(step)):
             return
         raisers = [op for other, op in self.raised.items() if other.region.overlaps(window.region)]
         if pipe.name == "M" and raisers:
             problem = f"has a phase, but no final store has taken the result of line {raisers[0].location.line}"
-            self._hang(work.op, problem, "store that result with stPhase = final first")
+            self._hang(step.op, problem, "store that result with stPhase = final first")
         elif pipe.name != "M" and not raisers:
             problem = "has a phase, but no final product has written its tile"
-            self._hang(work.op, problem, "give the last product accPhase = final, or drop stPhase")
+            self._hang(step.op, problem, "give the last product accPhase = final, or drop stPhase")
         for other, token in self.changes.items():
             if other.region.overlaps(window.region):
                 pipe.learn(token)
 
-    def change(self, pipe: Pipe, work: BoundStep) -> None:
-        if not (window := _accumulator(work)):
+    def change(self, pipe: Pipe, step: BoundStep) -> None:
+        if not (window := _accumulator(step)):
             return
         self.raised = {other: op for other, op in self.raised.items() if not other.region.overlaps(window.region)}
         if pipe.name == "M":
-            self.raised[window] = work.op
+            self.raised[window] = step.op
         self.changes[window] = pipe.token()
 
     def _hang(self, op: Op, problem: str, fix: str) -> None:
@@ -77,5 +80,5 @@ class UnitFlags:
             )
 
 
-def _accumulator(work: BoundStep) -> Window | None:
-    return next((window for _, window in (*work.writes, *work.reads) if window.memory.space == "acc"), None)
+def _accumulator(step: BoundStep) -> Window | None:
+    return next((window for _, window in (*step.writes, *step.reads) if window.memory.space == "acc"), None)

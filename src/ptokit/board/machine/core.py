@@ -48,6 +48,8 @@ Job = Callable[["Pipe"], Channel | None]  # returns the channel that blocks it, 
 
 
 class QueuedJob(NamedTuple):
+    """A job for a blocked pipe, with what the scalar pipe knew when it issued it."""
+
     job: Job
     op: Op
     clock: Clock
@@ -56,7 +58,10 @@ class QueuedJob(NamedTuple):
 
 
 class Pipe:
-    """`free` is when its next op can start, and `done` when all that it has started will have finished."""
+    """One of a core's hardware queues, as one task has it.
+
+    `free` is when its next op can start, and `done` when all that it has started will have finished.
+    """
 
     def __init__(self, core: Core, physical: PhysicalPipe) -> None:
         self.core, self.physical, self.name, self.lane = core, physical, physical.name, physical.lane
@@ -70,7 +75,7 @@ class Pipe:
         self.queue: deque[QueuedJob] = deque()
         self.blocker: Channel | None = None
         self.emptied = Channel(f"pipe {self.name} to finish")
-        self.cells: dict[RegionLog, None] = {}  # where in global memory its accesses are remembered
+        self.logs: dict[RegionLog, None] = {}  # where in global memory its accesses are remembered
         self.lines: dict[tuple[ScalarHistory, int], None] = {}
 
     def close(self) -> None:
@@ -78,11 +83,11 @@ class Pipe:
         del self.queue, self.blocker, self.emptied, self.observers, self.woken
 
     def forget_accesses(self) -> None:
-        for cell in self.cells:
-            cell.forget(self)
-        for marks, line in self.lines:
-            marks.forget(line, self)
-        self.cells, self.lines = {}, {}
+        for log in self.logs:
+            log.forget(self)
+        for history, line in self.lines:
+            history.forget(line, self)
+        self.logs, self.lines = {}, {}
 
     def party(self, op: Op, does: str = "") -> CoreParty:
         return CoreParty(op, self.core, self.name, self.trips, does)

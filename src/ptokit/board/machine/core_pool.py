@@ -27,6 +27,8 @@ class PhysicalCore:
 
 
 class PhysicalPipe:
+    """A pipe of a physical core, which outlasts the tasks that use it."""
+
     __slots__ = ("core", "name", "lane")
 
     def __init__(self, core: PhysicalCore, name: str, lane: int) -> None:
@@ -34,6 +36,8 @@ class PhysicalPipe:
 
 
 class _Request(NamedTuple):
+    """A launch whose blocks wait for cores."""
+
     ready_at: int
     number: int
     launch: Launch

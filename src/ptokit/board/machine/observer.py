@@ -36,10 +36,10 @@ class Observer:
     The events of one pipe come in its own order, and a writer's before its readers'.
     """
 
-    def working(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
+    def working(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
         """One step of an op is about to be done."""
 
-    def worked(self, pipe: Pipe, work: RunningStep, scalars: Mapping[str, Any]) -> None:
+    def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
         """One step of an op is done, and its windows hold the results. `pipe.cause` is its span."""
 
     def waiting(self, pipe: Pipe, op: Op | None, token: Token) -> None:

@@ -35,11 +35,11 @@ class ScalarCache:
         self.finished = False
         core.at_exit.append(self._check_with_twin)
 
-    def fill(self, memory: Memory, mark: ScalarAccess) -> ScalarAccess:
+    def fill(self, memory: Memory, access: ScalarAccess) -> ScalarAccess:
         """The access that brought this one's line in, which may be this one."""
         lines = self.fills.get(memory) or self.fills.setdefault(memory, {})
-        fill = lines.setdefault(mark.line, mark)
-        if fill is mark:
+        fill = lines.setdefault(access.line, access)
+        if fill is access:
             self.core.scalar.free += CACHE_MISS_CYCLES
         return fill
 

@@ -52,7 +52,10 @@ class MemoryAgent(Core):
 
 
 class Machine:
-    """`seed` shuffles the order in which cores get to run, which must not change a clean kernel's values."""
+    """All devices during one run, and the scheduler of their threads.
+
+    `seed` shuffles the order in which cores get to run, which must not change a clean kernel's values.
+    """
 
     def __init__(self, ranks: int, gm: GlobalMemory, signals: Signals, max_steps: int, seed: int | None) -> None:
         self.ranks, self.gm, self.signals, self.max_steps = ranks, gm, signals, max_steps

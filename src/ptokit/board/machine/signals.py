@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
 
 MAX_SIGNALS_IN_ONE_WAIT = 1 << 16
-_MAX_NOTES = 128  # older ones are taken to be known to every waiter
+_MAX_WRITES = 128  # older ones are taken to be known to every waiter
 _SYMBOLS = {"eq": "==", "ne": "!=", "gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
@@ -72,15 +72,17 @@ class PassedWait(NamedTuple):
 
 
 class Signal:
+    """One 32-bit word that notifies write and waits watch, with its recent writes."""
+
     def __init__(self, memory: Memory, offset: int) -> None:
         self.memory, self.offset = memory, offset
         self.word = memory.data[offset : offset + I32.bytes].view(np.int32)
-        self.notes = [SignalWrite(0, 0, self.value)]
-        self.used = 0  # the serial of the last note that some wait needed
+        self.writes = [SignalWrite(0, 0, self.value)]
+        self.used = 0  # the serial of the last write that some wait needed
         self.passes: dict[tuple[Op, int], PassedWait] = {}  # the latest, for each op and rank
         self.senders: Counter[tuple[Launch, int]] = Counter()  # notifies in this era, by launch and block
         self.wiped: tuple[SignalWrite, SignalWrite] | None = (
-            None  # a note that no wait had used, and the set that replaced it
+            None  # a write that no wait had used, and the set that replaced it
         )
 
     @property
@@ -90,33 +92,35 @@ class Signal:
     @property
     def spare(self) -> SignalWrite | None:
         """The last notify, if no wait has needed it."""
-        last = self.notes[-1]
+        last = self.writes[-1]
         is_notify = last.party and last.party.core.kind != HOST
         return last if is_notify and last.serial > self.used and last.value and (last.added or 0) >= 0 else None
 
     def catch_up(self) -> None:
         """Take in what a plain store, or the host between two runs, has written."""
-        last = self.notes[-1]
+        last = self.writes[-1]
         if self.value != last.value:
-            self.notes = [SignalWrite(last.serial + 1, last.era + 1, self.value)]
+            self.writes = [SignalWrite(last.serial + 1, last.era + 1, self.value)]
             self.senders.clear()
 
     def record(self, party: CoreParty, token: Token, lane: int, added: int | None) -> None:
         """A write has just been made."""
-        last, core = self.notes[-1], party.core
+        last, core = self.writes[-1], party.core
         done = core.number, lane, token.clock.local[lane]
         if added is not None and last.token:
             token = Token(token.clock.join(last.token.clock), max(token.time, last.token.time))
         rewound = core.kind == HOST or (self.value != last.value if added is None else added < 0)
-        note = SignalWrite(last.serial + 1, last.era + rewound, self.value, added, party, token, done)
+        write = SignalWrite(
+            last.serial + 1, last.era + 1 if rewound else last.era, self.value, added, party, token, done
+        )
         if rewound:
-            self.wiped = (self.spare, note) if added is None and self.spare else None
+            self.wiped = (self.spare, write) if added is None and self.spare else None
             self.senders.clear()
         elif added:
             self.senders[core.launch, core.block] += 1
-        self.notes.append(note)
-        if len(self.notes) > _MAX_NOTES:
-            self.notes[:2] = [self.notes[1]._replace(added=None, done=None)]
+        self.writes.append(write)
+        if len(self.writes) > _MAX_WRITES:
+            self.writes[:2] = [self.writes[1]._replace(added=None, done=None)]
 
     def satisfy(self, op: Op, core: Core, condition: Condition) -> tuple[Token | None, PassedWait | None]:
         """The condition holds. Returns what the waiter learns, and the earlier pass whose value would have done."""
@@ -128,31 +132,31 @@ class Signal:
             untouched = not earlier.value and not earlier.notify
             stale = earlier if condition.holds(earlier.value) and condition.holds(certain) and not untouched else None
         value, needed = certain, None
-        for note in unknown:
+        for write in unknown:
             if condition.holds(value):
                 break
-            value, needed = note.value if note.added is None else wrap(value + note.added, I32), note
+            value, needed = write.value if write.added is None else wrap(value + write.added, I32), write
         if not condition.holds(value):
-            value, needed = self.value, self.notes[-1]
+            value, needed = self.value, self.writes[-1]
         source = needed or latest
         self.used, self.wiped = max(self.used, source.serial, latest.serial), None
         self.passes[op, core.rank] = stale or PassedWait(core.launch, value, max(latest.era, source.era), source.party)
-        return (needed or self.notes[0]).token, stale
+        return (needed or self.writes[0]).token, stale
 
     def _as_known(self, core: Core) -> tuple[int, SignalWrite, list[SignalWrite]]:
         """The value that the writes known to a core give, the last of them, and the others since the last such set."""
-        clock, settled = core.scalar.clock, core.state.get(self, -1)  # the serial up to which it knows every note
+        clock, settled = core.scalar.clock, core.state.get(self, -1)  # the serial up to which it knows every write
         added, latest, unknown = 0, None, []
-        for note in reversed(self.notes):
-            if note.done and not clock.knows(*note.done):
-                unknown.append(note)
+        for write in reversed(self.writes):
+            if write.done and not clock.knows(*write.done):
+                unknown.append(write)
                 continue
-            latest = latest or note
-            if note.added is None or note.serial <= settled:
+            latest = latest or write
+            if write.added is None or write.serial <= settled:
                 break
-            added += note.added
-        core.state[self] = unknown[-1].serial - 1 if unknown else self.notes[-1].serial
-        return wrap(note.value + added, I32), latest or note, unknown[::-1]
+            added += write.added
+        core.state[self] = unknown[-1].serial - 1 if unknown else self.writes[-1].serial
+        return wrap(write.value + added, I32), latest or write, unknown[::-1]
 
     def __str__(self) -> str:
         return f"the signal at byte {self.offset} of {self.memory.name}"
@@ -199,7 +203,7 @@ class Signals:
 
     def pass_barrier(self) -> None:
         for signal in self.every():
-            signal.notes = [signal.notes[-1]._replace(added=None, token=None, done=None)]
+            signal.writes = [signal.writes[-1]._replace(added=None, token=None, done=None)]
         self.polls.clear()
         self.visits.clear()
         self.sent.clear()

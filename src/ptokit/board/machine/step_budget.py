@@ -19,7 +19,7 @@ _STEPS_OF_OP = 30
 
 
 class StepMeter:
-    """The steps that one core has `spent`, and the `loop` to blame for them, if it is in one.
+    """Counts the steps that one core has `spent`, and keeps the `loop` to blame for them, if it is in one.
 
     Each stay in an open-ended loop has a budget of its own. All other steps of a launch share one.
     """

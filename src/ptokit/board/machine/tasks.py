@@ -45,7 +45,9 @@ class Task:
 
 
 class TaskGraph:
-    """Each task has clocks of its own, so it inherits no order from the last tenant of its cores.
+    """The tasks between two barriers, and the order among them.
+
+    Each task has clocks of its own, so it inherits no order from the last tenant of its cores.
 
     A clock knows a finished task as one bit. Once every task that runs knows it, its accesses are dropped.
     """
@@ -124,7 +126,7 @@ class TaskGraph:
         settled = [core for core in task.cores if core.task_bit == task.number or core.is_known_to(clock)]
         task.token = Token(clock.with_tasks({task.number, *(c.task_bit for c in settled)}), max(t.time for t in tokens))
         for core in settled:
-            pipes = [pipe for pipe in core.pipes.values() if pipe.cells or pipe.lines]
+            pipes = [pipe for pipe in core.pipes.values() if pipe.logs or pipe.lines]
             self._remembered.setdefault(core.task_bit, []).extend(pipes)
         for core in task.cores:
             machine.time = max(machine.time, core.time)

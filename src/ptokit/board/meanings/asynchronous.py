@@ -43,7 +43,10 @@ _DESTROYS_A_TILE = Breach(
 
 
 class AsyncSession:
-    """`problem` says why it is not valid, and how to mend that. A prefetch context is a session with no scratch."""
+    """A kernel's connection to the DMA engine.
+
+    `problem` says why it is not valid, and how to mend that. A prefetch context is a session with no scratch.
+    """
 
     def __init__(self, core: Core, op: Op, workspace: int, scratch: Window | None) -> None:
         self.built = core.scalar.party(op, "builds the session")
@@ -97,7 +100,10 @@ def _destroy(core: Core, op: Op, word: Window) -> None:
 
 
 class AsyncEvent(NamedTuple):
-    """`token` proves this transfer and the earlier ones of its session. With no `issued`, the handle is 0."""
+    """What a kernel waits on for a transfer to finish.
+
+    `token` proves this transfer and the earlier ones of its session. With no `issued`, the handle is 0.
+    """
 
     token: Token | None = None
     session: AsyncSession | None = None

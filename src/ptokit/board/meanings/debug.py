@@ -66,7 +66,9 @@ def print_tile(op: Op, target: Target) -> Function:
 
 @acts("pto.trap")
 def trap(op: Op, target: Target) -> Function:
-    what = "the kernel stops itself" + f": {op.attr('pto.reason')}" * ("pto.reason" in op.attrs)
+    what = "the kernel stops itself"
+    if "pto.reason" in op.attrs:
+        what += f": {op.attr('pto.reason')}"
 
     def run(core: Core) -> Waiting:
         core.journal.add("trap", [core.scalar.party(op)], what, "see what led it to this line")

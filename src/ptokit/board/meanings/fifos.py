@@ -1,4 +1,4 @@
-"""Cube/vector pipes. Real bytes pass through the ring, so a slot that is reused too early is a race."""
+"""Cube-vector FIFOs. Real bytes pass through the ring, so a slot that is reused too early is a race."""
 
 from __future__ import annotations
 
@@ -63,8 +63,10 @@ def _point(variable: ViewVariable | View, end: FifoEnd, entry: int, split: int) 
 
 def _band(split: int, lane: int, rows: int, cols: int) -> tuple[int, int]:
     """The first element and the row stride of a vector core's part of a slot, from the size of that part alone."""
-    if split in (BY_ROWS, BY_ODD_ROWS):
-        return lane * (rows + (split == BY_ODD_ROWS)) * cols, cols
+    if split == BY_ROWS:
+        return lane * rows * cols, cols
+    if split == BY_ODD_ROWS:
+        return lane * (rows + 1) * cols, cols
     if split == BY_COLUMNS:
         return lane * cols, 2 * cols
     return (lane * (cols + 1), 2 * (cols + lane) - 1) if split == BY_ODD_COLUMNS else (0, cols)
@@ -99,7 +101,7 @@ def initialize(op: Op, target: Target) -> Function:
     def run(core: Core, *operands: Any) -> Waiting:
         given = dict(zip(op.decl.operands, operands))
         ring = given.get("gm_addr", 0)
-        if earlier := core.state.get(key):  # the same flags again, so the earlier pipe has gone out of scope
+        if earlier := core.state.get(key):  # the same flags again, so the earlier FIFO has gone out of scope
             yield from earlier.close()
         else:
             core.at_exit.append(lambda: core.state[key].close())
@@ -221,7 +223,7 @@ def _drain(end: FifoEnd, epilogue: Epilogue, values: Array) -> Array:
 
 @acts("pto.set_quant_scalar")
 def set_quant_scalar(op: Op, target: Target) -> Function:
-    signed = _SIGNED_RESULT * (op.attr(ENTRY_ELEMENT).kind == "signed")
+    signed = _SIGNED_RESULT if op.attr(ENTRY_ELEMENT).kind == "signed" else 0
 
     def run(core: Core, scale: float) -> None:
         word = int(np.float32(scale).view(np.uint32)) | signed

@@ -21,7 +21,10 @@ _MAX_EXTRA_SETS = 1 << 10  # each keeps a token, so that the misuse is not follo
 
 
 class Flag:
-    """`balance` is sets less waits, in program order. A new flag enters itself in `core.state`."""
+    """One event id between two pipes of a core.
+
+    `balance` is sets less waits, in program order. A new flag enters itself in `core.state`.
+    """
 
     def __init__(self, core: Core, source: str, destination: str, event: int) -> None:
         if not 0 <= event < EVENT_IDS:

@@ -55,7 +55,7 @@ def integer_magnitude(op: Op, target: Target) -> Function:
 @acts("arith.cmpf")
 def compare(op: Op, target: Target) -> Function:
     predicate = {"false": "ono", "true": "urd"}.get(op.attr("predicate"), op.attr("predicate"))
-    holds = _HOLDS[predicate[1:]] + "?" * (predicate[0] == "u")
+    holds = _HOLDS[predicate[1:]] + ("?" if predicate[0] == "u" else "")
     return lambda core, a, b: int(("<" if a < b else ">" if a > b else "=" if a == b else "?") in holds)
 
 

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class MemoryAccess:
-    """It is complete once its core's `lane` has reached `count`, and was issued before `ISSUED` reached `epoch`."""
+    """One read or write by one pipe.
+
+    It is complete once its core's `lane` has reached `count`, and was issued before `ISSUED` reached `epoch`.
+    """
 
     __slots__ = ("pipe", "core", "lane", "count", "epoch", "op", "trips", "use", "writes")
 

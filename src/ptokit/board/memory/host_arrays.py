@@ -50,6 +50,8 @@ def _base(rank: int) -> int:
 
 
 class HostArrays:
+    """The arrays that the host has given to one board, each as a buffer in global memory."""
+
     def __init__(self, ranks: int) -> None:
         self.ranks = ranks
         self.gm = GlobalMemory()
@@ -127,9 +129,10 @@ class HostArrays:
             number, rank = self.windows[memory]
             memory.name = f"window {number} of rank {rank}" + (f" ({aliases[rank]})" if rank in aliases else "")
             return
-        first, *others = (name + f" of rank {rank}" * (self.ranks > 1) for rank, name in aliases.items())
-        more = ["..."] * (len(others) > _MAX_ALIASES)
-        memory.name = first + f" (also {', '.join(others[:_MAX_ALIASES] + more)})" * bool(others)
+        first, *others = (f"{name} of rank {rank}" if self.ranks > 1 else name for rank, name in aliases.items())
+        if len(others) > _MAX_ALIASES:
+            others[_MAX_ALIASES:] = ["..."]
+        memory.name = f"{first} (also {', '.join(others)})" if others else first
 
     def _check_room(self, wanted: int) -> None:
         if len(self.columns) + wanted >= MAX_ARRAYS:

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 class ScalarAccess(MemoryAccess):
-    """`mask` has a bit for each byte of the line, and `known` is what the scalar pipe knew at the time."""
+    """An access by the scalar pipe to one element, or to several in one cache line.
+
+    `mask` has a bit for each byte of the line, and `known` is what the scalar pipe knew at the time.
+    """
 
     __slots__ = ("line", "mask", "known")
 
@@ -37,63 +40,67 @@ class ScalarAccess(MemoryAccess):
 
 
 class ScalarHistory:
-    """By line, and then by pipe."""
+    """The scalar reads or the scalar writes of one memory, by line and then by pipe."""
 
     def __init__(self, is_shared: bool) -> None:
         self.lines: dict[int, dict[object, list[ScalarAccess]]] = {}
         self.is_shared = is_shared
 
     def on(self, line: int) -> list[ScalarAccess]:
-        return [mark for marks in self.lines[line].values() for mark in marks] if line in self.lines else []
+        return [access for accesses in self.lines[line].values() for access in accesses] if line in self.lines else []
 
-    def add(self, mark: ScalarAccess) -> None:
-        """It replaces its pipe's earlier marks on its bytes, and joins one that no other pipe can tell from it."""
-        pipe, by_pipe = mark.pipe, self.lines.setdefault(mark.line, {})
-        own, kept, joined = by_pipe.get(pipe.physical, ()), [], mark
+    def add(self, access: ScalarAccess) -> None:
+        """It replaces its pipe's earlier accesses to its bytes, and joins one that no other pipe can tell from it."""
+        pipe, by_pipe = access.pipe, self.lines.setdefault(access.line, {})
+        own, kept, joined = by_pipe.get(pipe.physical, ()), [], access
         for other in own:
-            if other.pipe is not pipe and not mark.known.knows(other.core, other.lane, other.count):
+            if other.pipe is not pipe and not access.known.knows(other.core, other.lane, other.count):
                 by_pipe.setdefault(other.pipe, []).append(other)
                 continue
-            if other.pipe is pipe and other.op is mark.op and (other.epoch, other.count) == (mark.epoch, mark.count):
-                joined, other.mask = other, other.mask | mark.mask
-                if other.trips is not mark.trips:
+            if (
+                other.pipe is pipe
+                and other.op is access.op
+                and (other.epoch, other.count) == (access.epoch, access.count)
+            ):
+                joined, other.mask = other, other.mask | access.mask
+                if other.trips is not access.trips:
                     other.trips = None
             else:
-                other.mask &= ~mark.mask
+                other.mask &= ~access.mask
             if other.mask:
                 kept.append(other)
-        by_pipe[pipe.physical] = [*kept, mark] if joined is mark else kept
+        by_pipe[pipe.physical] = [*kept, access] if joined is access else kept
         if self.is_shared:
-            pipe.lines[self, mark.line] = None
+            pipe.lines[self, access.line] = None
 
-    def erase(self, marks: Iterable[ScalarAccess], mask: int) -> None:
-        for mark in marks:
-            mark.mask &= ~mask
-            if not mark.mask:
-                self._remove(mark)
+    def erase(self, accesses: Iterable[ScalarAccess], mask: int) -> None:
+        for access in accesses:
+            access.mask &= ~mask
+            if not access.mask:
+                self._remove(access)
 
     def forget(self, line: int, pipe: Pipe) -> None:
         """A store that was never written back stays a hazard."""
         by_pipe = self.lines.get(line, {})
-        for mark in [*by_pipe.get(pipe.physical, ()), *by_pipe.get(pipe, ())]:
-            if mark.pipe is pipe and mark.count != NEVER:
-                self._remove(mark)
+        for access in [*by_pipe.get(pipe.physical, ()), *by_pipe.get(pipe, ())]:
+            if access.pipe is pipe and access.count != NEVER:
+                self._remove(access)
 
-    def _remove(self, mark: ScalarAccess) -> None:
-        by_pipe = self.lines[mark.line]
-        key = mark.pipe if mark in by_pipe.get(mark.pipe, ()) else mark.pipe.physical
-        by_pipe[key].remove(mark)
+    def _remove(self, access: ScalarAccess) -> None:
+        by_pipe = self.lines[access.line]
+        key = access.pipe if access in by_pipe.get(access.pipe, ()) else access.pipe.physical
+        by_pipe[key].remove(access)
         if not by_pipe[key]:
             del by_pipe[key]
         if not by_pipe:
-            del self.lines[mark.line]
+            del self.lines[access.line]
 
     def of_core(self, line: int, core: int) -> int:
-        """The bytes of a line that one core has marked."""
-        return sum(mark.mask for mark in self.on(line) if mark.core == core)
+        """The bytes of a line that one core has accessed."""
+        return sum(access.mask for access in self.on(line) if access.core == core)
 
     def under(self, region: Region) -> dict[int, int]:
-        """The marked lines that a region touches, each with the mask of the region's bytes there."""
+        """The lines with accesses that a region touches, each with the mask of the region's bytes there."""
         span = lines_of(region.low, region.high)
         masks: dict[int, int] = {}
         if len(self.lines) < len(span) and not any(line in span for line in self.lines):

@@ -160,7 +160,7 @@ class OverrunWindow(Window):
     def __init__(self, memory: Memory, frame: WindowFrame, offset: int) -> None:
         self.memory, self.frame, self.shape, self.bytes = memory, frame, frame.shape, frame.bytes
         self.offset, self.region = offset + frame.start, frame.region.shifted(offset)
-        self.defined, self.array, self.cell = True, None, memory.history.cell(self.region)
+        self.defined, self.array, self.log = True, None, memory.history.log(self.region)
 
     def load(self) -> Array:
         frame, data = self.frame, self.memory.data

@@ -24,7 +24,7 @@ UsedWindow = tuple["Use", "Window"]  # a window, and how a step uses it
 
 
 class WindowFrame:
-    """`shape` elements from `origin` of a strided matrix, wherever that lies. It covers whole boxes."""
+    """A window's layout, wherever it lies: `shape` elements from `origin` of a strided matrix, in whole boxes."""
 
     tile: TileType  # on the chip, the type that gives the axes
 
@@ -39,7 +39,7 @@ class WindowFrame:
         across, col_axes, first_col = cut(axes[1], origin[1], shape[1])
         self.start, self.axes, self.skipped = down + across, (row_axes, col_axes), (first_row, first_col)
         self.region = Region(self.start, element.bytes, row_axes + col_axes)
-        self.counts, self.strides = zip(*[(count, stride * (count > 1)) for count, stride in row_axes + col_axes])
+        self.counts, self.strides = zip(*[(count, stride if count > 1 else 0) for count, stride in row_axes + col_axes])
         self.boxed_shape = prod(self.counts[: len(row_axes)]), prod(self.counts[len(row_axes) :])
         self.inner = slice(first_row, first_row + shape[0]), slice(first_col, first_col + shape[1])
 
@@ -50,7 +50,7 @@ class Window:
     `defined` says that every byte is known to have been written.
     """
 
-    __slots__ = ("memory", "frame", "shape", "bytes", "offset", "defined", "region", "cell", "boxes", "array")
+    __slots__ = ("memory", "frame", "shape", "bytes", "offset", "defined", "region", "log", "boxes", "array")
 
     def __init__(self, memory: Memory, frame: WindowFrame, offset: int) -> None:
         self.memory, self.frame = memory, frame
@@ -67,7 +67,7 @@ class Window:
         if frame.bytes > size and frame.bytes > _MAX_REPEATED_BYTES:
             rows, cols = frame.shape
             raise Fault("invalid-shape", f"a view of {rows}x{cols} elements repeats the bytes of {memory.name}")
-        self.cell = memory.history.cell(region)
+        self.log = memory.history.log(region)
         self.boxes: Array = np.ndarray(frame.counts, frame.dtype, memory.data, self.offset, frame.strides)
         self.array = self.boxes if len(frame.counts) == 2 and memory.unboxed is None else None
 
@@ -139,7 +139,7 @@ def _copy(source: Array, destination: Array) -> None:
 
 
 class OutOfBounds(Fault):
-    """`what` ends with its verb."""
+    """The fault of an access that reaches outside its memory. `what` ends with its verb."""
 
     def __init__(self, memory: Memory, region: Region, what: str, fix: str = "") -> None:
         self.memory, size = memory, memory.data.size

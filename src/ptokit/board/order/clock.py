@@ -65,7 +65,10 @@ def _union(a: OtherCores, b: OtherCores) -> OtherCores:
 
 
 class Clock:
-    """Immutable. `core` is the number of the core that `local` counts for; the host's is `NO_CORE`."""
+    """What one pipe knows to be complete, on its own core and on others.
+
+    It is immutable. `core` is the number of the core that `local` counts for; the host's is `NO_CORE`.
+    """
 
     __slots__ = ("core", "local", "foreign")
 
