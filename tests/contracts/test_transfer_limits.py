@@ -250,6 +250,8 @@ def test_a5_moves_a_single_line_whose_elements_lie_apart():
     assert y.T.tolist() == [x[::4].tolist(), [0] * 8]
     assert "STRIDED<false>(v" in program.cpp
     assert "STRIDED<true>(v" in program.cpp
+    on_cpu, on_device = program.cpp.split("#if defined(__CPU_SIM)")[1].split("#else", 1)
+    assert ("align_v2" in on_cpu, "align_v2" in on_device) == (False, True)
 
 
 @pytest.mark.parametrize("per_byte", [2, 1], ids=["numbers", "pairs, as the tile"])

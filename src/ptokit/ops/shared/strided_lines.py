@@ -1,7 +1,9 @@
 """A5's load and store of a single row or column whose elements lie apart in global memory.
 
 TLOAD refuses the pair of layouts and TSTORE ignores the stride. The instruction under both packs its bursts on the
-chip when their stride there equals their length, so each element goes as a burst of its own.
+chip when their stride there equals their length, so each element goes as a burst of its own. CANN's `DataCopyPad`
+makes the same call in its `Compact` mode, in both directions. pto-isa's CPU back end lacks the instruction, but its
+TLOAD and TSTORE follow the strides.
 """
 
 from __future__ import annotations
@@ -15,6 +17,16 @@ if TYPE_CHECKING:
 
 _NAME = "PTOAS__MOVE_STRIDED"
 _HELPER = """\
+#if defined(__CPU_SIM)
+template <bool IsStore, typename TileData, typename View>
+static AICORE inline void PTOAS__MOVE_STRIDED(TileData &tile, View &view) {
+  if constexpr (IsStore) {
+    TSTORE(view, tile);
+  } else {
+    TLOAD(tile, view);
+  }
+}
+#else
 template <bool IsStore, typename TileData, typename Element>
 static __tf__ AICORE inline void PTOAS__STRIDED_BURSTS(
     typename TileData::TileDType tile, Element *global, uint32_t count, uint64_t stride) {
@@ -34,7 +46,8 @@ static AICORE inline void PTOAS__MOVE_STRIDED(TileData &tile, View &view) {
   if (const uint32_t count = valid < size ? valid : size) {
     PTOAS__STRIDED_BURSTS<IsStore, TileData>(tile.data(), view.data(), count, view.GetStride(axis));
   }
-}"""
+}
+#endif"""
 
 
 def is_strided(tile: Value, view: Value) -> bool:
