@@ -29,7 +29,6 @@ class Program:
     def __init__(self, source: str | bytes, name: str, options: Options) -> None:
         self._options = options
         self._compiled = compile_module(*parse_source(source, name, options), options)
-        self._kernels: dict[object, IRKernel] = {}
 
     @cached_property
     def cpp(self) -> str:
@@ -80,6 +79,10 @@ class Program:
         if key not in self._kernels:
             self._kernels[key] = IRKernel(self._translation, key)
         return self._kernels[key]
+
+    @cached_property
+    def _kernels(self) -> dict[object, IRKernel]:
+        return {}
 
     @cached_property
     def _translation(self) -> Translation:
