@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 if TYPE_CHECKING:
     from ptokit.findings.finding import Finding
 
-OK, FAIL, SKIP = "OK", "FAIL", "SKIP"
-KERNEL, HARNESS, INFRASTRUCTURE = "kernel", "harness", "infrastructure"
+Status = Literal["OK", "FAIL", "SKIP"]
+Blame = Literal["", "kernel", "harness", "infrastructure"]
+Stage = Literal[
+    "select", "gen", "load", "compile", "check", "build", "run", "compare", "not-run", "size", "type", "status"
+]
+
+OK: Final = "OK"
+FAIL: Final = "FAIL"
+SKIP: Final = "SKIP"
+KERNEL: Final = "kernel"
+HARNESS: Final = "harness"
+INFRASTRUCTURE: Final = "infrastructure"
 
 # What a pass rests on, strongest first.
 INDEPENDENT, AGREES, EXPECTED, CLEAN, BUILT = (
@@ -19,7 +29,7 @@ INDEPENDENT, AGREES, EXPECTED, CLEAN, BUILT = (
     "ran-clean",
     "only-built",
 )
-NOT_RUN = "not-run"  # the stage of a case that was meant to run and did not
+NOT_RUN: Final = "not-run"  # the stage of a case that was meant to run and did not
 
 
 @dataclass
@@ -28,7 +38,8 @@ class Result:
 
     `info` is one line, and `diagnosis` the whole account.
 
-    stage       how far it got: select, load, compile, check, build, run or compare; or NOT_RUN
+    stage       how far it got: select, load, compile, check, build, run or compare; or NOT_RUN.
+                Upstream's logs also have gen, and the BLAS's rows size, type and status
     vacuous     it passed, but no wrong value could have failed it
     flaky       it both failed and passed
     baseline    new, known or fixed, when there is a baseline
@@ -40,10 +51,10 @@ class Result:
     """
 
     name: str
-    status: str
-    stage: str
+    status: Status
+    stage: Stage
     info: str = ""
-    blame: str = ""
+    blame: Blame = ""
     evidence: str = ""
     vacuous: bool = False
     flaky: bool = False
@@ -73,7 +84,7 @@ def novelty(status: str, earlier: str | None) -> Literal["new", "known", "fixed"
     return "fixed" if status == OK and earlier == FAIL else ""
 
 
-def not_run(name: str, why: str, blame: str = "") -> Result:
+def not_run(name: str, why: str, blame: Blame = "") -> Result:
     return Result(name, SKIP, NOT_RUN, f"not run: {why}", blame)
 
 

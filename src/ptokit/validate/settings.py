@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ptokit.validate.load.kernels import CompileChoices
 
@@ -25,13 +26,13 @@ class Settings:
     pages       for which results to make `Result.html`: none, failures or all
     """
 
-    backend: str = "virtual"
+    backend: Literal["virtual", "npu", "command"] = "virtual"
     choices: CompileChoices = field(default_factory=CompileChoices)
     ptoas: str | None = None
     runner: str | None = None
     health: str | None = None
     devices: tuple[str, ...] = ("0",)
-    stage: str = "run"
+    stage: Literal["build", "run"] = "run"
     reruns: int = 1
     keep: str | None = None
     timeout: float = 300
@@ -39,4 +40,4 @@ class Settings:
     max_steps: int | None = None
     jobs: int = 0
     cluster: str | None = None
-    pages: str = "none"
+    pages: Literal["none", "failures", "all"] = "none"

@@ -18,6 +18,7 @@ from ptokit.findings.finding import Finding
 from ptokit.ir.types import SCALARS
 from ptokit.numbers.dtypes import Array
 from ptokit.numbers.formats import decode, encode
+from ptokit.validate import result
 
 Driver = Callable[["Bench"], None]
 DRIVERS: dict[str, Driver] = {}
@@ -38,7 +39,7 @@ def driver(*targets: str) -> Callable[[Driver], Driver]:
 class RowVerdict(Exception):
     """How a row ended. A driver raises one to end its row early; one that returns has passed."""
 
-    def __init__(self, status: str, stage: str, info: str, cause: str = "") -> None:
+    def __init__(self, status: result.Status, stage: result.Stage, info: str, cause: str = "") -> None:
         self.status, self.stage, self.info, self.cause = status, stage, info, cause
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ptokit.validate.result import HARNESS, INFRASTRUCTURE, KERNEL
+from ptokit.validate.result import HARNESS, INFRASTRUCTURE, KERNEL, Blame, Stage
 
 
 class FailureKind(NamedTuple):
@@ -17,19 +17,19 @@ class FailureKind(NamedTuple):
     """
 
     meaning: str
-    blame: str
+    blame: Blame
     pattern: str = ""
     statuses: tuple[int, ...] = ()
     code: int | None = None
     spoils_device: bool = False
-    stage: str = "run"
+    stage: Stage = "run"
 
 
-def _of_build(meaning: str, blame: str, pattern: str) -> FailureKind:
+def _of_build(meaning: str, blame: Blame, pattern: str) -> FailureKind:
     return FailureKind(meaning, blame, pattern, stage="build")
 
 
-def _coded(code: int, meaning: str, blame: str, spoils_device: bool = False) -> FailureKind:
+def _coded(code: int, meaning: str, blame: Blame, spoils_device: bool = False) -> FailureKind:
     return FailureKind(
         meaning, blame, rf"(?<![\w.=-]){code}\b|(?:code|ret|result|error)=\s*{code}\b", (), code, spoils_device
     )

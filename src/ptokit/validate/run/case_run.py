@@ -28,7 +28,7 @@ from ptokit.validate.infer.user_values import Unlaunchable
 from ptokit.validate.load.kernels import LaunchRequest, load_kernel
 from ptokit.validate.load.loaded_case import LoadedCase, compile_kernels, with_arrays
 from ptokit.validate.on_board import Outcome, execute, vacuity
-from ptokit.validate.result import BUILT, FAIL, HARNESS, INFRASTRUCTURE, KERNEL, OK, SKIP, Result
+from ptokit.validate.result import BUILT, FAIL, HARNESS, INFRASTRUCTURE, KERNEL, OK, SKIP, Result, Stage
 from ptokit.validate.run import verdicts
 from ptokit.validate.run.attempts import SLACK_SECONDS, DeviceAttempts
 from ptokit.validate.run.workers import announce, set_fallback
@@ -58,7 +58,7 @@ class CaseRun:
 
     def __init__(self, job: Job, settings: Settings, state: str, files: Files) -> None:
         self.job, self.settings, self.state, self.files = job, settings, state, files
-        self.stage = "load"
+        self.stage: Stage = "load"
         self.attempts: DeviceAttempts | None = None
 
     @cached_property
@@ -69,7 +69,7 @@ class CaseRun:
     def incidents(self) -> dict[str, str]:
         return self.attempts.pool.incidents if self.attempts else {}
 
-    def enter(self, stage: str, seconds: float | None = None) -> None:
+    def enter(self, stage: Stage, seconds: float | None = None) -> None:
         self.stage = stage
         announce(stage, seconds)
 

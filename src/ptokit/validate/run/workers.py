@@ -22,6 +22,7 @@ from time import monotonic, sleep
 from typing import Any, TypeVar
 
 from ptokit.validate.backends.processes import shell_status
+from ptokit.validate.result import Stage
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,12 +39,12 @@ class CallLost(Exception):
     `fallback` is what it last gave to `set_fallback`.
     """
 
-    def __init__(self, stage: str, status: int | None, fallback: Any = None) -> None:
+    def __init__(self, stage: Stage, status: int | None, fallback: Any = None) -> None:
         super().__init__("it ran out of time" if status is None else f"its worker process died (exit={status})")
         self.stage, self.status, self.fallback = stage, status, fallback
 
 
-def announce(stage: str, seconds: float | None = None) -> None:
+def announce(stage: Stage, seconds: float | None = None) -> None:
     """From within a call: say what it is doing now and, if the limit is to change, how long it has from here."""
     if _to_parent:
         _to_parent.send(("stage", (stage, seconds)))
@@ -74,7 +75,8 @@ class _WorkerProcess:
             )
 
     def call(self, request: tuple[Any, ...], timeout: float) -> tuple[str, Any]:
-        stage, deadline = "load", monotonic() + max(timeout, 60)  # until it has started, and imported the function
+        stage: Stage = "load"
+        deadline = monotonic() + max(timeout, 60)  # until it has started, and imported the function
         fallback = None
         try:
             self.connection.send(request)
