@@ -93,7 +93,7 @@ def fixed_shape(view: Value) -> list[int | None]:
     assert isinstance(view.type, ViewType)
     said = list(view.type.shape)
     shape = [size.const for size in view.owner.all("sizes") or view.owner.all("shape")] or said
-    if shape != said and view in passed_views(enclosing_function(view.owner)):
+    if shape != said and view.owner.parent and view in passed_views(enclosing_function(view.owner)):
         shape = said
     return [*[1] * (MAX_RANK - len(shape)), *shape]
 
