@@ -21,6 +21,8 @@ _PAIR_UP = "follow each get_buf with one rls_buf, on the same pipe and id, befor
 
 
 class BufferId:
+    """One buffer id of one core, and the op that holds it."""
+
     def __init__(self, core: Core, number: int) -> None:
         if not 0 <= number < BUFFER_IDS:
             raise Fault("flag-misuse", f"the buffer id {number} is not between 0 and {BUFFER_IDS - 1}")

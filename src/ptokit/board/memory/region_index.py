@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class HasRegion(Protocol):
+    """An item that a `RegionIndex` can hold."""
+
     region: Region
 
 
