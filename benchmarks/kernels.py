@@ -66,3 +66,44 @@ def resized(shrinks):
   return
 }}
 """
+
+
+def chained(branches):
+    """That many `scf.if`s, each of which yields a new tile or the one that the branch before it gave."""
+    tile, part = "!pto.tile_buf<vec, 1x8xf32>", "!pto.partition_tensor_view<1x8xf32>"
+    links = [
+        f"""  %bound{i} = arith.constant {i} : index
+  %taken{i} = arith.cmpi sgt, %n, %bound{i} : index
+  %t{i + 1} = scf.if %taken{i} -> ({tile}) {{
+    %new = pto.alloc_tile : {tile}
+    pto.tadd ins(%t{i}, %t{i} : {tile}, {tile}) outs(%new : {tile})
+    scf.yield %new : {tile}
+  }} else {{
+    scf.yield %t{i} : {tile}
+  }}
+"""
+        for i in range(branches)
+    ]
+    return f"""{HEAD}
+  %p = pto.partition_view %xv, offsets = [%c0, %c0], sizes = [%c1, %c8] : !v -> {part}
+  %t0 = pto.alloc_tile : {tile}
+  pto.tload ins(%p : {part}) outs(%t0 : {tile})
+{"".join(links)}
+  pto.tstore ins(%t{branches} : {tile}) outs(%p : {part})
+  return
+}}
+"""
+
+
+def puts(count):
+    """That many puts in one block, through a staging tile whose valid shape is set at run time."""
+    tile = "!pto.tile_buf<vec, 8x64xf32, valid=?x?>"
+    put = f"  pto.comm.tput(%to, %from, buf(%t) : !p, !p, {tile})\n"
+    return f"""{HEAD}
+  %from = pto.partition_view %xv, offsets = [%c0, %c0], sizes = [%c8, %c64] : !v -> !p
+  %to = pto.partition_view %yv, offsets = [%c0, %c0], sizes = [%c8, %c64] : !v -> !p
+  %t = pto.alloc_tile valid_row = %c8 valid_col = %c64 : {tile}
+{put * count}
+  return
+}}
+"""

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import all_reduce
 import numpy as np
-from kernels import looped, resized, unrolled
+from kernels import chained, looped, puts, resized, unrolled
 
 import ptokit
 from ptokit.passes.options import Options
@@ -202,7 +202,16 @@ def windows():
         growth(f"trips over a window that {what}", partial(program.run, x, None), 1000)
 
 
+def long_blocks():
+    def build(kernel, size):
+        program = ptokit.compile(kernel(size), insert_sync=True)
+        assert program.cpp and program.check().ok
+
+    growth("chained branches, compiled and checked", partial(build, chained), 150)
+    growth("puts in one block, compiled and checked", partial(build, puts), 400)
+
+
 if __name__ == "__main__":
-    for part in start_up, compiler, board, tasks, windows:
+    for part in start_up, compiler, board, long_blocks, tasks, windows:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

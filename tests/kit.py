@@ -1,6 +1,7 @@
 """Writes small kernels for the tests, so that each test shows only the op or the fault that it is about."""
 
 import re
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -148,3 +149,14 @@ def assert_outside_contract(body, said, arch="a3", **tiles):
 def assert_inside_contract(body, arch="a3", **tiles):
     assert compile(op_kernel(body, **tiles), arch).cpp
     assert not with_run_time_sizes(body, arch, **tiles)
+
+
+def calls_made(function, *arguments):
+    """A measure of time that a busy machine cannot disturb."""
+    calls = []
+    sys.setprofile(lambda *_: calls.append(None))
+    try:
+        function(*arguments)
+    finally:
+        sys.setprofile(None)
+    return len(calls)

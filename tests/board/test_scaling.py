@@ -1,12 +1,12 @@
 """The board's answer does not depend on the schedule, and its cost grows only with the work."""
 
-import sys
 import tracemalloc
 from random import Random
 
 import kit
 import numpy as np
 import pytest
+from kit import calls_made
 from multicore import DCCI_ALL, DRAIN, load, only, read, run, store, syncall, vector, write
 
 import ptokit
@@ -70,17 +70,6 @@ def looping(name):
     x = np.zeros(64000, np.float32)
     assert not program.run(x, 1, 1).findings
     return lambda passes, trips: program.run(x, passes, trips)
-
-
-def calls_made(function, *arguments):
-    """A measure of time that a busy machine cannot disturb."""
-    calls = []
-    sys.setprofile(lambda *_: calls.append(None))
-    try:
-        function(*arguments)
-    finally:
-        sys.setprofile(None)
-    return len(calls)
 
 
 def peak_bytes(function, *arguments):

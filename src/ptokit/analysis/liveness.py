@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
     from ptokit.target import Target
 
+    Graph = dict[Value, list[Value]]
+
 
 class Buffer:
     """A tile, a multi-buffer or a reserved buffer. `first` and `last` index `Liveness.ops`."""
@@ -22,7 +24,8 @@ class Buffer:
         else:
             self.space, self.size = op.attr("location"), op.attr("size")
         self.first = self.last = self.defined = position
-        self.uses: list[int] = []
+        self.first_use: int | None = None
+        self.last_use = 0
 
     @property
     def name(self) -> str:
@@ -48,40 +51,74 @@ class Liveness:
         self.hidden: list[int] = []
         self.floor = 0  # the library overwrites this many bytes at the start of the unified buffer
         self.resized = {op.operands[0] for op in self.ops if op.decl.place == "resize"}
-        self.roots: dict[Value, tuple[list[Buffer], list[Op]]] = {}
-        carried: list[tuple[Buffer, Op]] = []
+        self._roots: dict[Value, list[Buffer]] = {}
+        self._sources: Graph = {}  # for each value, those whose bytes it may name
+        self._heirs: Graph = {}  # the other way round
+        uses: list[tuple[int, Value]] = []
         for position, op in enumerate(self.ops):
-            if not (op.decl.has_steps or op.decl.flow == "call" or op.decl.place == "address"):
-                continue
-            uses = [use for step in op.decl.steps(op, target) for use in (*step.reads, *step.writes)]
-            self.floor = max([self.floor, *(use.at.stop for use in uses if use.at and not use.at.start)])
-            if any(use.at and use.at.start for use in uses):
-                self.hidden.append(position)
-            for value in [value for use in uses for value in op.all(use.role)] if uses else op.operands:
-                buffers, loops = self.roots_of(value)
-                carried += [(buffer, loop) for buffer in buffers for loop in loops]
-                for buffer in buffers:
-                    buffer.uses.append(position)
-        for buffer in self.buffers.values():
+            if op.blocks or op.decl.place in ALIASES or op.decl.algebra == "select":
+                self._link(op)
+            if op.decl.has_steps or op.decl.flow == "call" or op.decl.place == "address":
+                uses += [(position, value) for value in self._used(op, position)]
+        self._carried_from, self._carried_to = self._carrying_loops([value for _, value in uses])
+        first_uses, last_uses = _spread(uses, self._sources), _spread(uses[::-1], self._sources)
+        pointed_at = _spread([(0, op["src"]) for op in self.ops if op.decl.place == "address"], self._sources)
+        for value, buffer in self.buffers.items():
+            buffer.first_use, buffer.last_use = first_uses.get(value), last_uses.get(value, 0)
             self._measure(buffer)
-        for op in self.ops:
-            for buffer in self.roots_of(op["src"])[0] if op.decl.place == "address" else ():
-                buffer.first, buffer.last = 0, len(self.ops) - 1  # the pointer may go anywhere
-        for buffer, loop in carried:
-            self._cover(buffer, loop)
+            if value in pointed_at:  # the pointer may go anywhere
+                buffer.first, buffer.last = 0, len(self.ops) - 1
 
-    def roots_of(self, value: Value) -> tuple[list[Buffer], list[Op]]:
-        """The buffers that a value may be a view of, and the loops that pass it from trip to trip."""
-        if value not in self.roots:
+    def roots_of(self, value: Value) -> list[Buffer]:
+        """The buffers that a value may be a view of."""
+        if value not in self._roots:
             seen, pending = {value: None}, [value]
-            while pending and value.const is None:
+            while pending:
                 top = pending.pop()
-                sources = top.owner.operands[:1] if top.owner.decl.place in ALIASES else incoming(top)
+                known = self._roots.get(top)
+                sources = self._sources.get(top, ()) if known is None else [buffer.op.result for buffer in known]
                 pending += [source for source in sources if source not in seen]
                 seen.update(dict.fromkeys(sources))
-            buffers = [self.buffers[root] for root in seen if root in self.buffers]
-            self.roots[value] = buffers, [root.owner for root in seen if root.owner.decl.flow in LOOPS]
-        return self.roots[value]
+            self._roots[value] = [self.buffers[root] for root in seen if root in self.buffers]
+        return self._roots[value]
+
+    def roles_of(self, buffer: Buffer, op: Op) -> list[str]:
+        """The operands of an op that may be views of the buffer."""
+        value = buffer.op.result
+        end = max(self.positions[op], self._carried_to.get(value, 0))  # nothing after this leads back to the op
+        names, pending = {value}, [value]
+        while pending:
+            heirs = {heir for heir in self._heirs.get(pending.pop(), ()) if self.positions[heir.owner] <= end} - names
+            names |= heirs
+            pending += heirs
+        return [role for role, operand in zip(op.roles, op.operands) if operand in names]
+
+    def _link(self, op: Op) -> None:
+        for value in *op.results, *(argument for block in op.blocks for argument in block.arguments):
+            self._sources[value] = op.operands[:1] if op.decl.place in ALIASES else incoming(value)
+            for source in self._sources[value]:
+                self._heirs.setdefault(source, []).append(value)
+
+    def _used(self, op: Op, position: int) -> list[Value]:
+        """The operands whose bytes the op touches. Also notes the scratch that the library takes for it."""
+        uses = [use for step in op.decl.steps(op, self.target) for use in (*step.reads, *step.writes)]
+        for taken in [use.at for use in uses if use.at]:
+            if taken.start:
+                self.hidden.append(position)
+            else:
+                self.floor = max(self.floor, taken.stop)
+        return [value for use in uses for value in op.all(use.role)] if uses else op.operands
+
+    def _carrying_loops(self, used: list[Value]) -> tuple[dict[Value, int], dict[Value, int]]:
+        """For each value, where the loops start and where they end that pass on anything which may be a view of it."""
+        carried = [value for value in self._sources if value.owner.decl.flow in LOOPS]
+        bounds = []
+        for position_of, descending in (self.positions.__getitem__, False), (self._end, True):
+            loops = sorted([(position_of(value.owner), value) for value in carried], key=_label, reverse=descending)
+            reached = _spread(loops, self._heirs)
+            labelled = [(reached[value], value) for value in used if value in reached]
+            bounds.append(_spread(sorted(labelled, key=_label, reverse=descending), self._sources))
+        return bounds[0], bounds[1]
 
     def _end(self, op: Op) -> int:
         while op.blocks:
@@ -91,36 +128,37 @@ class Liveness:
             op = inner
         return self.positions[op]
 
-    def _cover(self, buffer: Buffer, loop: Op) -> None:
-        buffer.first, buffer.last = min(buffer.first, self.positions[loop]), max(buffer.last, self._end(loop))
-
     def _measure(self, buffer: Buffer) -> None:
         if buffer.op.decl.place == "reserve":  # the other core may write it at any time
             buffer.first, buffer.last = 0, len(self.ops) - 1
             return
-        if not buffer.uses:  # such as a tmp that this target's library never touches
+        if buffer.first_use is None:  # such as a tmp that this target's library never touches
             buffer.size = 0
             return
-        buffer.first, buffer.last = buffer.uses[0], buffer.uses[-1]
+        value, uses = buffer.op.result, (buffer.first_use, buffer.last_use)
+        buffer.first = min(buffer.first_use, self._carried_from.get(value, buffer.first_use))
+        buffer.last = max(buffer.last_use, self._carried_to.get(value, 0))
         # Only a loop around the first or the last use can reach outside the span between them.
-        for loop in {outer: None for i in (buffer.first, buffer.last) for outer in self.ops[i].ancestors()}:
-            if loop.decl.flow in LOOPS and self.positions[loop] > buffer.defined and self._is_carried(buffer, loop):
-                self._cover(buffer, loop)
+        for loop in {outer: None for i in uses for outer in self.ops[i].ancestors() if outer.decl.flow in LOOPS}:
+            start, end = self.positions[loop], self._end(loop)
+            reaches_out = start < buffer.first or end > buffer.last
+            if reaches_out and start > buffer.defined and self._is_carried(buffer, self.ops[buffer.first_use], loop):
+                buffer.first, buffer.last = min(buffer.first, start), max(buffer.last, end)
 
-    def _is_carried(self, buffer: Buffer, loop: Op) -> bool:
+    def _is_carried(self, buffer: Buffer, first_user: Op, loop: Op) -> bool:
         """Unless every trip starts by overwriting the buffer, one trip's contents may reach the next."""
-        op = self.ops[buffer.uses[0]]
-        if buffer.uses[0] < self.positions[loop] or not self.overwrites(op, buffer) or op.parent is None:
+        owner = first_user.parent
+        if self.positions[first_user] < self.positions[loop] or not self.overwrites(first_user, buffer) or not owner:
             return True
-        if op.parent is loop and loop.decl.flow == "for":
+        if owner is loop and loop.decl.flow == "for":
             return False
-        block = next(block for block in op.parent.blocks if op in block.ops)
-        return buffer.uses[-1] > self._end(block.ops[-1])
+        block = next(block for block in owner.blocks if first_user in block.ops)
+        return buffer.last_use > self._end(block.ops[-1])
 
     def overwrites(self, op: Op, buffer: Buffer) -> bool:
         """Whether the op writes all that any later op can rightly read of the buffer, and reads none of it."""
         value = buffer.op.result
-        roles = [role for role, operand in zip(op.roles, op.operands) if buffer in self.roots_of(operand)[0]]
+        roles = self.roles_of(buffer, op)
         if len(roles) != 1 or op[roles[0]] is not value or value in self.resized:
             return False
         steps = op.decl.steps(op, self.target)
@@ -128,3 +166,19 @@ class Liveness:
             return False
         writes = [use for step in steps for use in step.writes if use.role == roles[0]]
         return any(use.mode in ("plain", "scratch") and not use.origin for use in writes)
+
+
+def _label(pair: tuple[int, Value]) -> int:
+    return pair[0]
+
+
+def _spread(labelled: list[tuple[int, Value]], graph: Graph) -> dict[Value, int]:
+    """Gives each value the label of the first one in the list that leads to it, and so visits each only once."""
+    labels: dict[Value, int] = {}
+    for label, start in labelled:
+        pending = [start]
+        while pending:
+            if (value := pending.pop()) not in labels:
+                labels[value] = label
+                pending += graph.get(value, ())
+    return labels

@@ -42,6 +42,8 @@ class Places:
         self.target, self.is_called = target, is_called or function.attr("sym_visibility") == "private"
         self.values = Values()
         self.starts: dict[Value, Start] = {}
+        # The tiles that each chosen one may be. One that may be many stands for them, by their two outermost starts.
+        self.choices: dict[Value, dict[Value, Start]] = {}
         self.valids: dict[Value, tuple[int, int]] = {}
         self.on_chip: dict[object, OnChip] = {}
         self.globals: dict[object, Global] = {}
@@ -204,18 +206,28 @@ class Places:
 
     def _chosen(self, value: Value, sources: list[Value]) -> Start:
         """A tile that a select, a branch or a loop passes on."""
-        leaves, seen, pending = [], {value}, sources[::-1]
+        leaves: dict[Value, Start] = {}
+        seen, pending, is_many = {value}, sources[::-1], False
         while pending:
-            if (source := pending.pop()) not in seen:
-                seen.add(source)
-                pending += incoming(source)[::-1] if source not in self.changes else []
-                leaves += [self.start(source)] if source in self.changes or not incoming(source) else []
-        addresses = tuple(address for leaf in leaves for address in leaf.addresses)
-        slack, condition = max(leaf.slack for leaf in leaves), value.owner.get("condition")
+            if (source := pending.pop()) in seen:
+                continue
+            seen.add(source)
+            if source in self.choices:
+                leaves |= self.choices[source]
+                is_many |= source in self.choices[source]
+            elif source not in self.changes and (further := incoming(source)):
+                pending += further[::-1]
+            else:
+                leaves[source] = self.start(source)
+        addresses = tuple(address for leaf in leaves.values() for address in leaf.addresses)
+        slack, condition = max(leaf.slack for leaf in leaves.values()), value.owner.get("condition")
+        if is_many or len(addresses) > _MAX_SLOTS:
+            low, high = min(addresses), max(addresses)
+            self.choices[value] = {value: Start((low, high), None, slack)}
+            return Start((low,), None, slack + high - low)
+        self.choices[value] = leaves
         if condition and len(addresses) == 2 and not any(map(incoming, sources)):
             return Start(addresses[::-1], Slot(2, self.values.of(condition)), slack)
-        if len(addresses) > _MAX_SLOTS:
-            return Start((min(addresses),), None, slack + max(addresses) - min(addresses))
         return Start(tuple(dict.fromkeys(addresses)), None, slack)
 
     def _scales(self, value: Value, moves: list[Op]) -> Start:

@@ -159,7 +159,7 @@ class Extractor(Scalars):
             parts = []
             for x, y in zip(a.parts, b.parts):
                 if x == y or not any(bodies):
-                    parts.append(self.integers.select(condition, x, y))
+                    parts.append(self._manageable(str(result), self.integers.select(condition, x, y)))
                 else:
                     variable = self._variable_for(result)
                     assigned[0][variable], assigned[1][variable] = x, y

@@ -7,17 +7,19 @@ from ptokit.ir.types import TileType, Type, ViewType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-    from typing import Any
+    from collections.abc import Callable, Iterator, Sequence
+    from typing import Any, TypeVar
 
     from ptokit.ir.attributes import Attr
     from ptokit.ops.declaration import Decl
+
+    T = TypeVar("T")
 
 
 class Value:
     """`owner` is the op that defines it, as a result or as an argument of one of its blocks."""
 
-    __slots__ = ("type", "name", "owner", "is_argument", "const")
+    __slots__ = ("type", "name", "owner", "is_argument", "const", "first_source")
 
     def __init__(self, type_: Type, name: str, owner: Op, is_argument: bool = False) -> None:
         self.type = type_
@@ -25,6 +27,7 @@ class Value:
         self.owner = owner
         self.is_argument = is_argument
         self.const: Any = None  # the number, if a constant defines it
+        self.first_source: Value | None = None  # remembered by `ops.layouts.first_source`
 
     def __repr__(self) -> str:
         return f"%{self.name}"
@@ -139,12 +142,13 @@ def _collect(parent: Op, found: list[Op]) -> None:
 
 
 class Block:
-    __slots__ = ("owner", "arguments", "ops")
+    __slots__ = ("owner", "arguments", "ops", "_derived")
 
     def __init__(self, owner: Op) -> None:
         self.owner = owner
         self.arguments: list[Value] = []
         self.ops: list[Op] = []
+        self._derived: dict[object, tuple[list[Op], int, Any]] = {}
         owner.blocks = (*owner.blocks, self)
 
     def add_argument(self, type_: Type, name: str = "") -> Value:
@@ -154,6 +158,15 @@ class Block:
     def append(self, op: Op) -> None:
         op.parent = self.owner
         self.ops.append(op)
+
+    def derived(self, compute: Callable[[list[Op]], T]) -> T:
+        """`compute(ops)`, which is remembered until the list is replaced or changes its length."""
+        ops, length, found = self._derived.get(compute, (None, 0, None))
+        if ops is not self.ops or length != len(self.ops):
+            found = compute(self.ops)
+            self._derived[compute] = self.ops, len(self.ops), found
+        result: T = found
+        return result
 
     def set_ops(self, ops: list[Op]) -> None:
         for op in ops:

@@ -20,9 +20,14 @@ LAYOUT_CASES = "nd=ND dn=DN nz=NZ mx_a_zz=MX_A_ZZ mx_b_nn=MX_B_NN"
 
 def first_source(value: Value) -> Value:
     """The value that first flows into `value`: the one whose C++ type it has."""
-    while sources := incoming(value):
+    passed = []
+    while not value.first_source and (sources := incoming(value)):
+        passed.append(value)
         value = sources[0]
-    return value
+    first = value.first_source or value
+    for each in passed:  # a chain of branches can be thousands long
+        each.first_source = first
+    return first
 
 
 def storage(value: Value) -> TileType:

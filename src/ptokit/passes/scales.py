@@ -13,11 +13,12 @@ if TYPE_CHECKING:
 def bind_scales_first(module: Op) -> None:
     for binding in [op for op in module.walk() if op.decl.place == "scales"]:
         assert binding.parent
-        ops = next(block.ops for block in binding.parent.blocks if binding in block.ops)
+        block = next(block for block in binding.parent.blocks if binding in block.ops)
+        ops = block.ops
         here, scales = ops.index(binding), binding["dst"]
         last_use = next((i for i in reversed(range(here)) if scales in ops[i].operands), None)
         if last_use is None or not ops[last_use].decl.copies or ops[last_use]["dst"] is not scales:
             continue
         if binding["src"].owner in ops[last_use:here]:
             raise binding.error(f"must run before the tmov into {scales}, so define {binding['src']} ahead of that")
-        ops.insert(last_use, ops.pop(here))
+        block.set_ops([*ops[:last_use], binding, *ops[last_use:here], *ops[here + 1 :]])

@@ -43,6 +43,9 @@ class Simplifier:
             decl = op.decl
             if op.operands:
                 op.operands = [replaced.get(value, value) for value in op.operands]
+            if op.blocks or decl.algebra == "select":  # what flows into these may be about to change
+                for value in *op.results, *(argument for block in op.blocks for argument in block.arguments):
+                    value.first_source = None
             if decl.pure and len(op.results) == 1:
                 if better := self._equivalent(op):
                     replaced[op.result] = better
@@ -59,7 +62,7 @@ class Simplifier:
     def _resolve(self, op: Op, kept: list[Op]) -> bool:
         """Replace a branch or loop whose path is known by the ops on that path."""
         if op.decl.flow == "scope" or (op.decl.flow == "if" and op["condition"].const is not None):
-            ops = op.blocks[op.decl.flow == "if" and not op["condition"].const].ops
+            ops = op.blocks[0 if op.decl.flow == "scope" or op["condition"].const else 1].ops
             self._visit(ops[:-1], kept)
             outputs = [self.replaced.get(value, value) for value in ops[-1].operands] if ops else []
         elif op.decl.flow == "for" and _never_runs(op):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from math import inf, prod
 
 from ptokit.ir.attributes import Enum
@@ -77,14 +78,18 @@ def staging_tiles(op: Op, writer: Writer, roles: str, view: str) -> list[str]:
     return names
 
 
+def _runs_without_resize(ops: list[Op]) -> dict[Op, int]:
+    """Numbers the ops so that two have one number if nothing between them can change a tile's valid shape."""
+    return dict(zip(ops, accumulate(int(bool(op.blocks) or op.decl.place == "resize") for op in ops)))
+
+
 def _fits_at_once(op: Op) -> bool:
     """Whether the source is known to fit the valid region of the ping tile, so that the copy is not cut up."""
     ping, shape = op["ping"], op.view("src").shape
     alloc, valid = ping.owner, op.tile("ping").valid
     if alloc.decl.place == "alloc" and "valid_row" in alloc.roles and "valid_col" in alloc.roles and op.parent:
-        ops = next(block.ops for block in op.parent.blocks if op in block.ops)
-        between = ops[ops.index(alloc) : ops.index(op)] if alloc in ops else []
-        if between and not any(each.blocks or each.decl.place == "resize" for each in between):
+        numbered = (block.derived(_runs_without_resize) for block in op.parent.blocks)
+        if any(op in runs and runs.get(alloc) == runs[op] for runs in numbered):
             valid = constant(alloc["valid_row"]), constant(alloc["valid_col"])
     sizes = [size or inf for size in shape]
     return prod(sizes[:-1]) <= (valid[0] or 0) and sizes[-1] <= (valid[1] or 0)

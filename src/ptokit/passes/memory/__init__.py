@@ -12,7 +12,7 @@ from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.types import I64
 from ptokit.ops.builder import Builder
 from ptokit.passes.addresses import PREFERRED_ALIGNMENT, is_pinned
-from ptokit.passes.memory.packing import LAYOUTS, Item, Room, share_in_place
+from ptokit.passes.memory.packing import COMPACT_LAYOUTS, LAYOUTS, Item, Room, may_fit, peak, share_in_place
 from ptokit.target import HIDDEN_SCRATCH, TILE_ALIGNMENT
 
 TYPE_CHECKING = False
@@ -73,7 +73,7 @@ def _lay_out(
     tops = dict.fromkeys(buffers, limit)
     for op in live.ops:
         if op.decl.overhangs and op.decl.overhangs(op, live.target):
-            tops |= dict.fromkeys(live.roots[op["dst"]][0], limit - TILE_ALIGNMENT)
+            tops |= dict.fromkeys(live.roots_of(op["dst"]), limit - TILE_ALIGNMENT)
     items = [Item(buffer, HIDDEN_SCRATCH.start if hidden else tops[buffer]) for buffer in buffers]
     for tight in False, True:
         if tight:
@@ -81,9 +81,9 @@ def _lay_out(
                 item.limit = item.limit if any(item.first <= i <= item.last for i in hidden) else tops[item.buffers[0]]
             items = share_in_place(items, live)
         alignment = _BOX_ALIGNMENT.get(space, TILE_ALIGNMENT if tight else PREFERRED_ALIGNMENT)
-        for layout in LAYOUTS[2 * compact :]:
-            if layout(items, Room(base, alignment, pinned)):
-                return {buffer: item.address for item in items for buffer in item.buffers}
+        room = Room(base, alignment, pinned)
+        if may_fit(items, room) and any(layout(items, room) for layout in (COMPACT_LAYOUTS if compact else LAYOUTS)):
+            return {buffer: item.address for item in items for buffer in item.buffers}
     diagnostic = _overflow(buffers, live, base, min(item.limit for item in items))
     for low, high in pinned[:_MAX_LISTED]:
         diagnostic.note(None, f"pinned buffers may take bytes {low} to {min(high, limit) - 1}")
@@ -92,17 +92,15 @@ def _lay_out(
 
 def _overflow(buffers: list[Buffer], live: Liveness, base: int, limit: int) -> Diagnostic:
     """Names the buffers that are live at the peak."""
-    total = peak = at = 0
-    for position, change in sorted([(b.first, b.size) for b in buffers] + [(b.last + 1, -b.size) for b in buffers]):
-        total += change
-        peak, at = max((peak, at), (total, position))
+    most, at = peak([(buffer.first, buffer.last, buffer.size) for buffer in buffers])
     alive = sorted((buffer for buffer in buffers if buffer.first <= at <= buffer.last), key=lambda b: -b.size)
-    if base + peak > limit:
-        problem = f"{peak} bytes are live here"
+    if base + most > limit:
+        problem = f"{most} bytes are live here"
     else:
-        problem = f"{peak} bytes are live here, but the gaps between them cannot be closed"
-    others = f", after {base} for the functions that this one calls" * bool(base)
-    others += ", below the scratch that a row-expand op without a tmp overwrites" * (limit == HIDDEN_SCRATCH.start)
+        problem = f"{most} bytes are live here, but the gaps between them cannot be closed"
+    others = f", after {base} for the functions that this one calls" if base else ""
+    if limit == HIDDEN_SCRATCH.start:
+        others += ", below the scratch that a row-expand op without a tmp overwrites"
     diagnostic = Diagnostic(
         live.ops[at].location, f"{buffers[0].space} memory overflows: {problem}; {live.target} has {limit}{others}"
     )

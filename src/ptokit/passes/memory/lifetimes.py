@@ -9,7 +9,7 @@ from __future__ import annotations
 from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import MultiTileType, TileType
 from ptokit.ops.layouts import storage
-from ptokit.ops.structure import ALIASES, incoming
+from ptokit.ops.structure import ALIASES, LOOPS, incoming
 from ptokit.passes.memory.packing import same_bytes
 
 TYPE_CHECKING = False
@@ -32,13 +32,14 @@ def check_lifetimes(functions: list[Op], target: Target) -> None:
         name, ops = function.attr("sym_name"), function.walk()
         spaces[name] = {_space(op.result) for op in ops if _is_planned(op)}
         spaces[name].update(*[spaces.get(op.attr("callee"), ()) for op in ops if op.decl.flow == "call"])
-        if _Walk(target, _passed_on(ops), spaces, returning).run(function.blocks[0], [], {}):
+        if _LifetimeWalk(target, ops, spaces, returning).run(function.blocks[0], [], {}):
             returning.add(name)
 
 
 def _passed_on(ops: list[Op]) -> set[Op]:
-    """The planned allocations whose tiles may leave their block. No other can outlive its trip."""
-    pending = [value for op in ops if op.decl.flow == "exit" for value in op.operands if _space(value)]
+    """The planned allocations whose tiles may leave a loop's body or the function. No other can outlive its trip."""
+    exits = [op for op in ops if op.decl.flow == "exit" and op.parent and op.parent.decl.flow in ("function", *LOOPS)]
+    pending = [value for op in exits for value in op.operands if _space(value)]
     seen = set(pending)
     while pending:
         value = pending.pop()
@@ -46,6 +47,16 @@ def _passed_on(ops: list[Op]) -> set[Op]:
         seen |= sources
         pending += sources
     return {value.owner for value in seen if _is_planned(value.owner)}
+
+
+def _last_uses(ops: list[Op]) -> dict[Op, list[Value]]:
+    """For each op, the tiles made in its block that it, or an op inside it, is the last to use."""
+    users = {value: op for op in ops for value in op.operands if _space(value) and not value.is_argument}
+    found: dict[Op, list[Value]] = {}
+    for value, user in users.items():
+        sibling = next(op for op in (user, *user.ancestors()) if op.parent is value.owner.parent)
+        found.setdefault(sibling, []).append(value)
+    return found
 
 
 def _is_planned(op: Op) -> bool:
@@ -60,11 +71,12 @@ def _joined(one: State, other: State) -> State:
     return one | {value: instances | one.get(value, instances) for value, instances in other.items()}
 
 
-class _Walk:
+class _LifetimeWalk:
     """`spaces` holds the memories that each function plans, and `returning` those that return a tile planned so."""
 
-    def __init__(self, target: Target, followed: set[Op], spaces: dict[str, set[str]], returning: set[str]) -> None:
-        self.target, self.followed, self.spaces, self.returning = target, followed, spaces, returning
+    def __init__(self, target: Target, ops: list[Op], spaces: dict[str, set[str]], returning: set[str]) -> None:
+        self.target, self.spaces, self.returning = target, spaces, returning
+        self.followed, self.last_used = _passed_on(ops), _last_uses(ops)
         self.heads: dict[Op, State] = {}  # kept from pass to pass, so that nested loops settle in linear time
 
     def run(self, block: Block, outputs: Sequence[Value], state: State) -> bool:
@@ -74,6 +86,7 @@ class _Walk:
                 passed = op.all("values") or op.operands
                 found = [state.get(value, frozenset()) for value in passed]
                 state.update(zip(outputs, found))
+                self._drop(op, state)
                 return any(found)
             if op.decl.flow in ("for", "while"):
                 self._loop(op, state)
@@ -81,15 +94,22 @@ class _Walk:
                 then, otherwise = dict(state), dict(state)
                 self.run(op.blocks[0], op.results, then)
                 self.run(op.blocks[1], op.results, otherwise)
-                state.update(_joined(then, otherwise))
+                joined = _joined(then, otherwise)
+                state.update({value: instances for value, instances in joined.items() if instances or value in state})
             elif op.blocks:
                 self.run(op.blocks[0], op.results, state)
             else:
                 self._leaf(op, state)
+            self._drop(op, state)
         return False
 
+    def _drop(self, op: Op, state: State) -> None:
+        """Forgets the tiles that nothing after this op uses, so that the state does not grow with the kernel."""
+        for value in self.last_used.get(op, ()):
+            state.pop(value, None)
+
     def _loop(self, op: Op, state: State) -> None:
-        carried = op.blocks[0].arguments[op.decl.flow == "for" :]
+        carried = op.blocks[0].arguments[1:] if op.decl.flow == "for" else op.blocks[0].arguments
         first = {argument: state.get(value, frozenset()) for argument, value in zip(carried, op.all("inits"))}
         head = _joined(self.heads.get(op, {}), state | first)
         while True:

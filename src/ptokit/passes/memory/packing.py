@@ -37,6 +37,22 @@ class Room:
         return address if address + item.size <= item.limit else None
 
 
+def peak(spans: list[tuple[int, int, int]]) -> tuple[int, int]:
+    """The most bytes that are live at once, and the last position where they are, for each (first, last, size)."""
+    total = most = at = 0
+    changes = [(first, size) for first, _, size in spans] + [(last + 1, -size) for _, last, size in spans]
+    for position, change in sorted(changes):
+        total += change
+        most, at = max((most, at), (total, position))
+    return most, at
+
+
+def may_fit(items: list[Item], room: Room) -> bool:
+    """A quick test, which spares the layouts that compare pairs a search that must fail. The top item is not padded."""
+    most, _ = peak([(item.first, item.last, item.size + -item.size % room.alignment) for item in items])
+    return room.base + most - room.alignment < max(item.limit for item in items)
+
+
 def side_by_side(items: list[Item], room: Room) -> bool:
     start = room.base
     for item in items:
@@ -48,12 +64,15 @@ def side_by_side(items: list[Item], room: Room) -> bool:
 
 def _in_order_of_use(items: list[Item], room: Room, rotate: bool) -> bool:
     alive: list[Item] = []
-    start = room.base
+    start = top = room.base
     for item in sorted(items, key=lambda item: (item.first, -item.last)):
-        alive = [other for other in alive if other.last >= item.first]
-        address = room.gap(item, alive, start)
+        address = room.gap(item, [], start) if start >= top else None  # above them all, none is in the way
+        if address is None:
+            alive = [other for other in alive if other.last >= item.first]
+            address = room.gap(item, alive, start)
         if address is None and (address := room.gap(item, alive, room.base)) is None:
             return False
+        top = max(top, address + item.size)
         item.address = address
         alive.append(item)
         start = address + item.size if rotate else room.base
@@ -80,7 +99,8 @@ def largest_first(items: list[Item], room: Room) -> bool:
     return True
 
 
-LAYOUTS = side_by_side, round_robin, lowest_first, largest_first
+COMPACT_LAYOUTS = lowest_first, largest_first  # which leave the most room above
+LAYOUTS = side_by_side, round_robin, *COMPACT_LAYOUTS
 
 
 def share_in_place(items: list[Item], live: Liveness) -> list[Item]:
@@ -99,7 +119,7 @@ def share_in_place(items: list[Item], live: Liveness) -> list[Item]:
                 or not same_bytes(op[role].type, op["dst"].type)
             ):
                 continue
-            readers = [r for r, value in zip(op.roles, op.operands) if source.buffers[-1] in live.roots[value][0]]
+            readers = live.roles_of(source.buffers[-1], op)
             if all(reader in op.decl.in_place and op[reader] is op[role] for reader in readers):
                 source.buffers += result.buffers
                 source.last, source.limit = result.last, min(source.limit, result.limit)

@@ -56,7 +56,7 @@ class Ties:
             follower.op.add("addr", builder.constant(address, I64))
 
     def _buffers(self, value: Value) -> list[Buffer]:
-        return self.live.roots_of(value)[0] if isinstance(value.type, TileType) else []
+        return self.live.roots_of(value) if isinstance(value.type, TileType) else []
 
     def _used(self, op: Op) -> tuple[list[Value], list[Value]]:
         """The operands that it reads, and those that it may write."""
