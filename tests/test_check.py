@@ -85,6 +85,14 @@ TWINS = {
         set V MTE2 %s; %other = arith.xori %s, %c1 : index; scf.yield %other : index }
         wait V MTE2 0; wait V MTE2 1""",
     ),
+    "second of long trips": (
+        "race",
+        f"""%k64 = arith.index_cast %at : i64 to index; scf.for %i = %c0 to %n step %c48 {{
+        %left = arith.subi %k64, %i : index; %rows = arith.minsi %left, %c8 : index
+        %t = pto.alloc_tile addr = %c0_i64 valid_row = %rows : {tile(8, 64, valid="?x64")}
+        pto.texpands ins(%c1_f32) outs(%t); pass V MTE3; pto.tstore ins(%a) outs(%out)
+        <<pto.barrier <PIPE_MTE3> |pto.barrier <PIPE_ALL> >>; }}""",
+    ),
     "guarded prefetch": ("deadlock", prefetching("%n")),
     "guarded prefetch, fixed trips": ("deadlock", prefetching("%c40")),
     "drain after the last trip": (

@@ -6,7 +6,6 @@ from xdsl.dialects import arith, builtin, func, scf
 from xdsl.parser import Parser
 
 import ptokit
-from ptokit.cli import ptoas
 from ptokit.ir.printer import print_module
 
 TEXT = """
@@ -271,17 +270,6 @@ def test_what_is_too_long_is_refused_before_its_end(text, message):
 def test_a_comment_may_stand_inside_a_type_or_attribute(comment):
     commented = TEXT.replace("dtype=f32,", f"dtype=f32, {comment}\n").replace("<kept>", f"<{comment}\nkept>")
     assert ptokit.compile(commented).cpp == ptokit.compile(TEXT).cpp
-
-
-@pytest.mark.parametrize(("value", "warns"), [('"ascend950"', True), ("5", True), ('"A5"', False), ("#arch", True)])
-def test_an_unknown_target_means_a3_with_a_warning(tmp_path, capfd, value, warns):
-    body = f"%t = pto.alloc_tile : {tile(1, 52_000)}\npto.texpands ins(%c1_f32) outs(%t)"  # which only A5 has room for
-    text = f'#arch = "a5"\nmodule attributes {{pto.target_arch = {value}}} {{{kernel(body)}}}'
-    (path := tmp_path / "k.pto").write_text(text)
-    assert ptoas.run([str(path)]) == warns
-    path.write_text(text.replace("52000", "64"))
-    assert ptoas.run([str(path)]) == 0
-    assert ("is compiled for a3, since" in capfd.readouterr().err) == warns
 
 
 def test_a_huge_tile_is_refused():

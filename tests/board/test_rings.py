@@ -204,15 +204,19 @@ def test_a_pipe_that_is_made_again_starts_afresh(arch):
         ("a5", loop(consumed(1).replace("%top,", "%c0,"), 13), {}, "deadlock", "waits for a push from the cube core"),
         ("a3", loop(consumed(1), 11), {}, "deadlock", "waits for a free slot"),
         ("a5", loop(consumed(1, free_first=True)), {}, "race", "pto.tpush"),
-        ("a3", loop(consumed(1)), {"ring": "slot_size = 1024"}, "race", "pto.tpush"),
         ("a3", loop(consumed(1)), {"ring_floats": 2048}, "out-of-bounds", "%ring"),
     ],
-    ids=["extra pop", "extra pop on a5", "unpopped", "freed early", "small slots", "small ring"],
+    ids=["extra pop", "extra pop on a5", "unpopped", "freed early", "small ring"],
 )
 def test_faults(arch, vector, options, kind, detail):
     report, _, _ = run(producer(pushed(1)), vector, arch, **options)
     assert kit.kinds(report) == [kind]
     assert detail in str(report.findings[0])
+
+
+def test_a_tile_larger_than_its_slot_runs_into_the_next():
+    report, _, _ = run(producer(pushed(1)), loop(consumed(1)), "a3", ring="slot_size = 1024")
+    assert kit.kinds(report) == ["library-limit", "race"]
 
 
 def test_an_a5_pipe_that_is_never_freed_is_overwritten_and_hangs():

@@ -188,3 +188,61 @@ def test_a_disputed_rule_is_reported_only_under_strict(arch, disputed, cautious,
     assert not found([disputed[0], cautious, disputed[1]] if isinstance(cautious, str) else cautious, strict=True)
     (finding,) = found(disputed, strict=True)
     assert finding.kind == "disputed" and words in finding.message
+
+
+WIDE, COLUMN = kit.tile(8, 64), kit.tile(8, 1, blayout="col_major")
+SCRATCH_USERS = {
+    "hidden": (188_416, "pto.trowexpandsub ins(%b, %column) outs(%b)"),
+    "tmp": (8192, "pto.trowprod ins(%b, %tmp) outs(%column)"),
+    "staging": (
+        8192,
+        "pto.comm.tput(%far, %in, buf(%tmp) : PART, PART, TILE) {atomicType = #pto<atomic_type atomic_none>}",
+    ),
+}
+
+
+@pytest.mark.parametrize("user", SCRATCH_USERS)
+@pytest.mark.parametrize(
+    ("distance", "reloads", "is_lost"), [(0, False, True), (0, True, False), (-2048, False, False)]
+)
+def test_a_tile_under_an_ops_scratch_loses_its_values(user, distance, reloads, is_lost):
+    address, op = SCRATCH_USERS[user]
+    op = op.replace("PART", "!pto.partition_tensor_view<8x64xf32>").replace("TILE", WIDE)
+    text = kit.kernel(
+        f"""%a = pto.alloc_tile addr = %c{address + distance}_i64 : {WIDE}
+        %b = pto.alloc_tile addr = %c0_i64 : {WIDE}
+        %column = pto.alloc_tile addr = %c2048_i64 : {COLUMN}
+        %tmp = pto.alloc_tile addr = %c8192_i64 : {WIDE}
+        %in = view %x[%c0, %c0] 8x64 of 8x64
+        %out = view %y[%c0, %c0] 8x64 of 16x64
+        %far = view %y[%c8, %c0] 8x64 of 16x64
+        pto.tload ins(%in) outs(%a)
+        pto.tload ins(%in) outs(%b)
+        pto.trowmax ins(%b, %b) outs(%column)
+        {op}
+        {"pto.tload ins(%in) outs(%a)" if reloads else ""}
+        pto.tstore ins(%a) outs(%out)""",
+        "%x: !pto.ptr<f32>, %y: !pto.ptr<f32>",
+    )
+    x, y = np.ones((8, 64), np.float32), np.zeros((16, 64), np.float32)
+    findings = kit.compile(text, level="level3").run(x, y).findings
+    assert (y[:8] == x).all() != is_lost
+    assert [finding.kind for finding in findings] == (["library-limit"] if is_lost else [])
+    if is_lost:
+        assert [at.line for at in findings[0].locations] == [kit.line_of(text, "tstore"), kit.line_of(text, op[:12])]
+
+
+@pytest.mark.parametrize(
+    ("handle", "inside", "outside"),
+    [
+        (f"pto.multi_tile_get %ring[%n] : !pto.multi_tile_buf<{WIDE}, count=2> -> {WIDE}", 1, 2),
+        (f"pto.subview %tall[%n, %c0] sizes [8, 64] : {kit.tile(16, 64)} -> {WIDE}", 8, 9),
+    ],
+)
+def test_a_slot_or_a_subview_stays_inside_its_buffer(handle, inside, outside):
+    body = f"""%ring = pto.alloc_multi_tile : !pto.multi_tile_buf<{WIDE}, count=2>
+    %tall = pto.alloc_tile : {kit.tile(16, 64)}
+    %t = {handle}
+    pto.texpands ins(%c1_f32) outs(%t)"""
+    program = kit.compile(kit.kernel(body, "%n: index"))
+    assert [kit.kinds(program.run(n)) for n in (inside, outside)] == [[], ["out-of-bounds"]]

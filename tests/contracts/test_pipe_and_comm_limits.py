@@ -90,3 +90,19 @@ def test_an_a5_split_of_rows_that_are_odd_at_run_time(rows, is_reported):
     cube = push(1, acc("16x32xf32, valid=?x?")).replace("alloc_tile", "alloc_tile valid_row = %n valid_col = %c32")
     program = kit.compile(pair(cube, pop(1, kit.tile(8, 32)), parameters="%n: index"), "a5")
     assert ("library-limit" in kit.kinds(program.run(np.zeros(8, np.float32), rows))) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("arch", "outside", "inside", "size"),
+    [
+        ("a3", pair(push(), "", ring="slot_size = 1024"), pair(push(), ""), 2048),
+        ("a5", pair(push(), "", ring="slot_size = 1024"), pair(push(1), "", ring="slot_size = 1024"), 2048),
+        ("a3", to_cube(kit.tile(16, 32), 1), to_cube(kit.tile(8, 32), 1), 4096),
+        ("a3", pair("", pop(0, kit.tile(16, 64, valid="16x32"))), pair("", pop()), 3968),
+    ],
+    ids=["push", "on the chip", "two halves", "wide rows"],
+)
+def test_a_tile_fits_its_slot(arch, outside, inside, size):
+    [warning] = kit.compile(outside, arch)._compiled.warnings
+    assert f"needs {size} bytes of a slot" in warning.message
+    assert not kit.compile(inside, arch)._compiled.warnings

@@ -6,7 +6,7 @@ from collections import deque
 from itertools import combinations, islice, product
 
 from ptokit.check.concrete_run import Replay, Values
-from ptokit.check.skeleton import Branch, Synchronise, Touch, walk
+from ptokit.check.skeleton import Branch, Loop, Synchronise, Touch, walk
 from ptokit.check.terms import Function, Variable
 
 TYPE_CHECKING = False
@@ -92,6 +92,8 @@ def _search(
             if (goal := (instruction, context, not outcome)) not in seen:
                 condition, known = replay.decisions[instruction, context, outcome]
                 turns = [(goal, other) for other in _turning(condition, known, not outcome, choice, skeleton.unsigned)]
+                if isinstance(instruction, Loop):  # the sizes in its later trips may shrink with other inputs
+                    turns += [(None, Choice(max(other.special.values()), {})) for _, other in turns]
                 # An arm that was passed by and holds a doubted op is the best place to look.
                 skipped = walk(instruction.bodies[outcome]) if isinstance(instruction, Branch) else ()
                 promising = any(isinstance(each, Touch | Synchronise) and each.op in doubted for each in skipped)

@@ -78,7 +78,7 @@ class Breach:
     header    the file and line under pto-isa's `include/pto` that say so, if not the contract's own file
     outcome   whether a device gives wrong values in silence, takes an exception or hangs
     mended    what later versions of pto-isa do instead, worded to follow "later pto-isa"
-    is_certain  false where kernels that are run on devices contradict the header: the compiler then only warns
+    is_certain  false where some such kernels are right on a device: the compiler then only warns
     """
 
     def __init__(

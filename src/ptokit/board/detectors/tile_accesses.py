@@ -9,6 +9,7 @@ from ptokit.board.detectors import pitches
 from ptokit.board.detectors.losses import reports_loss
 from ptokit.board.detectors.races import are_twins, classify, party_of
 from ptokit.board.detectors.scalar_accesses import check_against_scalars
+from ptokit.board.detectors.scratch import check_against_scratch, record_scratch
 from ptokit.board.memory.history import TileAccess
 from ptokit.board.memory.wording import describe_elements
 from ptokit.board.order.clock import ISSUED, SCALAR
@@ -42,6 +43,8 @@ def check_read(pipe: Pipe, op: Op, use: Use, window: Window) -> None:
     if pipe.core.strict:
         _check_disputed(now, memory)
     log.record_read(now)
+    if memory.under_scratch:
+        check_against_scratch(now, memory)
     if memory.last_writers and window not in memory.last_writers:
         pitches.check_read(window, op, use.role, pipe)
     if not window.defined and use.mode == "plain":
@@ -62,6 +65,8 @@ def check_write(pipe: Pipe, op: Op, use: Use, window: Window, twin_conflicts: li
         check_against_scalars(now, memory)
     if pipe.core.strict:
         _check_disputed(now, memory)
+    if use.mode == "scratch" and memory.space == "vec":
+        record_scratch(now, memory)
     log.record_write(now, alone and use.mode in ("plain", "scratch"))
     if memory.last_writers is not None and use.mode != "scratch":
         pitches.record_write(window, op, use.role)

@@ -147,7 +147,10 @@ class Binding:
         action = self.arrays.on({}) if not results or any(window.bytes for window in results) else None
         acting = max((i for i, (_, written) in enumerate(touches) if written), default=0)
         self.declared = [
-            (core.pipes[step.pipe], BoundStep(computation.op, step.pipe, *touches[i], action if i == acting else None))
+            (
+                core.pipes[step.pipe],
+                BoundStep(computation.op, step.pipe, *touches[i], action if i == acting else None, writes),
+            )
             for i, step in enumerate(computation.steps)
         ]
         self.bound_steps = _without_idle_writes(self.declared) if self.copies else self.declared

@@ -36,13 +36,15 @@ class BoundStep:
         reads: Sequence[UsedWindow],
         writes: Sequence[UsedWindow],
         action: Callable[..., Any] | None,
+        op_writes: Sequence[UsedWindow] = (),
     ) -> None:
+        """`op_writes` are those of all the op's steps. The scratch among them is spoiled after the action."""
         self.op, self.action = op, action
         self.reads = [touch for touch in reads if touch[1].bytes]
         self.writes = [touch for touch in writes if touch[1].bytes]
         self.busy, self.drain = _cycles(op, pipe, self.reads, self.writes)
         self.rounds_silently = rounds_silently(self, pipe)
-        self.spoiled = _spoiled(self.writes) if action and pipe == "V" else ()
+        self.spoiled = _spoiled([touch for touch in op_writes if touch[1].bytes]) if action else ()
         self.result: Any = 0
 
     def moved(self, windows: Mapping[Window, Window], action: Callable[..., Any] | None) -> BoundStep:

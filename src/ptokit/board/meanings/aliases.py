@@ -21,6 +21,9 @@ def slot(op: Op, target: Target) -> Function:
 
     def run(core: Core, source: TileVariable, slot: int) -> TileVariable:
         at = source.at
+        if not 0 <= slot < ring.count:
+            message = f"{op.name} asks for slot {slot} of a buffer with {ring.count}"
+            report_fault(core, op, Fault("out-of-bounds", message, f"take the slot modulo {ring.count}"))
         return TileVariable(at.memory.place(at.type, at.address + slot * ring.stride, at.rows, at.cols))
 
     return run
@@ -28,15 +31,16 @@ def slot(op: Op, target: Target) -> Function:
 
 @acts("pto.subview")
 def subview(op: Op, target: Target) -> Function:
-    tile = storage(op.result)
+    tile, (height, width) = storage(op.result), op.tile("source").shape
 
     def run(
         core: Core, source: TileVariable, offsets: tuple[int, int], rows: int | None, cols: int | None
     ) -> TileVariable:
-        at = source.at
-        return TileVariable(
-            at.memory.place(tile, at.address + tile_offset(at.type, *offsets), *valid_shape(tile, rows, cols))
-        )
+        at, (row, col), (rows, cols) = source.at, offsets, valid_shape(tile, rows, cols)
+        if rows > 0 and cols > 0 and not (0 <= row <= height - rows and 0 <= col <= width - cols):
+            message = f"a subview of {rows}x{cols} at {list(offsets)} leaves its tile of {height}x{width}"
+            report_fault(core, op, Fault("out-of-bounds", message, "keep each offset plus the valid size within it"))
+        return TileVariable(at.memory.place(tile, at.address + tile_offset(at.type, row, col), rows, cols))
 
     steps = [stride // box * tile.element.bytes for stride, box in zip(tile_strides(tile), tile.box)]
 

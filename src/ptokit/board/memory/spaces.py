@@ -21,7 +21,8 @@ from ptokit.target import TILE_ALIGNMENT
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ptokit.ir.nodes import Op
+    from ptokit.board.memory.history import TileAccess
+    from ptokit.ir.nodes import Op, Value
     from ptokit.ir.types import ScalarType, TileType
 
 POISON = 0xFF  # NaN as any float, so that fresh bytes spoil a result visibly
@@ -43,6 +44,7 @@ class Memory:
         self.watchers = Channel(f"a write to {name}")
         self.written: Array | None = None if space == "gm" else np.zeros(data.size, bool)
         self.losses: dict[Window, Callable[[], None]] = {}  # see `detectors.losses`
+        self.under_scratch: dict[Value, tuple[TileAccess, TileAccess]] = {}  # see `detectors.scratch`
         self.unboxed = UnboxedTiles() if space in SPACES else None
         # The windows that still hold what was written to them, each with the op and the role that wrote it.
         self.last_writers: dict[Window, tuple[Op, str]] | None = {} if space in _PRODUCT_SPACES else None

@@ -7,7 +7,7 @@ from ptokit.ir.types import TileType, ViewType
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.layouts import MAX_RANK
-from ptokit.ops.limits.fifos import loads_whole_blocks, moves_on_chip, split_view_has_a_shape, tile_can_pass
+from ptokit.ops.limits.fifos import fits_slot, loads_whole_blocks, moves_on_chip, split_view_has_a_shape, tile_can_pass
 from ptokit.ops.shared import fifo_rules
 from ptokit.ops.shared.epilogue import ENTRY_ELEMENT, EPILOGUE, EpilogueSpec, epilogue_of
 from ptokit.ops.shared.fifo_rings import (
@@ -241,7 +241,7 @@ Decl(
         fifo_rules.epilogue_takes_the_tile,
         tile_can_pass,
     ],
-    contract=Contract("TPush.hpp", a5=[moves_on_chip]),
+    contract=Contract("TPush.hpp", fits_slot, a5=[moves_on_chip]),
     cpp=_transfer,
     steps=_push_steps,
     fifo="push",
@@ -253,7 +253,7 @@ Decl(
     attrs=SPLIT,
     syntax=_TILE_SYNTAX,
     rules=[*_CONSUMER, in_space("tile", "vec mat"), tile_can_pass, split_view_has_a_shape],
-    contract=Contract("TPop.hpp", a3=[loads_whole_blocks]),
+    contract=Contract("TPop.hpp", fits_slot, a3=[loads_whole_blocks]),
     cpp=_transfer,
     steps=_pop_steps,
     fifo="pop",

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES, TileType
 from ptokit.ops.contract import Breach
-from ptokit.ops.shared.epilogue import epilogue_of
+from ptokit.ops.layouts import tile_offset
+from ptokit.ops.shared.epilogue import ENTRY_ELEMENT, epilogue_of
 from ptokit.ops.shared.fifo_rings import BY_COLUMNS, BY_ROWS, UNSPLIT, is_direct
 from ptokit.ops.shared.rules import is_one_of
 from ptokit.ops.structure import kernel_kind
@@ -98,4 +99,28 @@ def loads_whole_blocks(call: Call) -> Breach | None:
                 "round the rows up to whole blocks, or pop a boxed tile",
                 "npu/a2a3/TLoad.hpp:113",
             )
+    return None
+
+
+def fits_slot(call: Call) -> Breach | None:
+    op, init = call.op, call.op["pipe_handle"].owner
+    if not isinstance(op["tile"].type, TileType) or init.decl.place != "fifo":
+        return None
+    tile, is_pop, is_split = call.tile("tile"), op.decl.place == "pop", op.attr("split") in (BY_ROWS, BY_COLUMNS)
+    (rows, cols), direct = tile.valid, is_direct(op["pipe_handle"], call.target)
+    element = init.attr(ENTRY_ELEMENT) if epilogue_of(init) and not is_pop else tile.type.element
+    size = rows * cols * element.bytes
+    if is_split and tile.type.space == "vec" and not (direct and is_pop):
+        size *= 2  # the halves of both vector cores share the slot
+    elif is_split and tile.type.space == "acc" and direct:
+        size //= 2
+    if is_pop and (direct or call.target.is_a3) and rows > 0 and cols > 0:
+        size = max(size, tile_offset(tile.type, rows - 1, cols - 1) + element.bytes)
+    if size > init.attr("slot_size"):
+        return Breach(
+            f"needs {size} bytes of a slot that has {init.attr('slot_size')}",
+            "steps from slot to slot by slot_size, so the tile runs into the next one or past the last",
+            f"raise slot_size to {size} at both ends, and the buffers with it",
+            is_certain=False,  # the next slot may be free
+        )
     return None
