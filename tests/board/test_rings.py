@@ -237,6 +237,15 @@ def test_a5s_extra_credits_are_found_unless_the_compiler_counts_the_slots(split,
     assert not run(*few, "a5", ring=ring)[0].findings
 
 
+def test_the_signals_that_count_slots_are_left_out_on_the_cpu_back_end():
+    vector, parameters = LANE + loop(consumed(1)), PARAMETERS.format("f32") + ", %subblock_idx: i32"
+    text = pair(producer(pushed(1)), vector, parameters=parameters, ring="slot_size = 2048, slot_num = 2")
+    cpp = kit.compile(text, "a5").cpp
+    assert cpp.count("PTOAS__ON_DEVICE(__builtin_cce_") == cpp.count("_intra_block(") > 0
+    own = kit.kernel("pto.set_intra_block <PIPE_MTE3>, 3")
+    assert "PTOAS__ON_DEVICE" not in kit.compile(own, "a5").cpp
+
+
 def test_slots_are_counted_by_the_first_vector_core_alone_on_an_unsplit_pipe():
     first = "%id = pto.get_subblock_idx\n%first = arith.cmpi eq, %id, %c0_i64 : i64\n"
     vector = f"{first}scf.if %first {{\n{loop(consumed(0))}\n}}".replace("eq, %id, %c0", "ne, %id, %c1")

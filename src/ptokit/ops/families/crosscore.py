@@ -11,6 +11,7 @@ from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.flags import PIPE, pipe_of
 from ptokit.ops.families.scalar import InFull, in_global_memory
 from ptokit.ops.layouts import constant
+from ptokit.ops.shared.fifo_rings import COUNTED_SLOTS
 from ptokit.ops.shared.rules import elements, on_a3, on_a5, require
 from ptokit.ops.steps import Step
 from ptokit.ops.structure import enclosing_function
@@ -94,10 +95,27 @@ def _event(op: Op, writer: Writer) -> str:
     return writer.temporary("int32_t", f"(int32_t) {writer.name(op['event_id_dyn'])}")
 
 
+_ON_DEVICE = """\
+#if defined(__CPU_SIM)
+#define PTOAS__ON_DEVICE(call)
+#else
+#define PTOAS__ON_DEVICE(call) call
+#endif"""
+
+
+def _one_to_one(op: Op, writer: Writer, action: str, event: str) -> None:
+    """pto-isa's CPU back end lacks the instruction, and its FIFOs count their free slots themselves."""
+    call = f"__builtin_cce_{action}_intra_block({op.attr('pipe')}, {event})"
+    if COUNTED_SLOTS in op.attrs:
+        writer.helpers["PTOAS__ON_DEVICE"] = _ON_DEVICE
+        call = f"PTOAS__ON_DEVICE({call})"
+    writer.line(f"{call};")
+
+
 def _set(op: Op, writer: Writer) -> None:
     mode, event = mode_of(op, writer.target), _event(op, writer)
     if mode == ONE_TO_ONE:
-        writer.call("__builtin_cce_set_intra_block", [op.attr("pipe"), event])
+        _one_to_one(op, writer, "set", event)
         return
     spelled = "FFTS_MODE_VAL" if mode == CUBE_AND_VECTORS and writer.target.is_a3 else mode  # only A3 has the macro
     message = writer.temporary("uint16_t", f"getFFTSMsg({spelled}, {event})")
@@ -106,7 +124,7 @@ def _set(op: Op, writer: Writer) -> None:
 
 def _wait(op: Op, writer: Writer) -> None:
     if mode_of(op, writer.target) == ONE_TO_ONE:
-        writer.call("__builtin_cce_wait_intra_block", [op.attr("pipe"), _event(op, writer)])
+        _one_to_one(op, writer, "wait", _event(op, writer))
     else:
         writer.call("__builtin_cce_wait_flag_dev", [_event(op, writer)])
 

@@ -20,6 +20,8 @@ PRODUCING_PIPE = {"cube": "FIX", "vector": "MTE3"}
 FRONTEND_ID = "__pto.frontend_id"
 ENTRY_STRIDES = "__pto.globaltensor_strides"
 
+COUNTED_SLOTS = "pto.counted_slots"  # on the ends of a FIFO whose free slots we count, and on the signals that do so
+
 
 def through_gm(fifo: Value) -> bool:
     return "gm_addr" in fifo.owner.roles

@@ -14,7 +14,7 @@ from ptokit.ir.attributes import Bool
 from ptokit.ir.nodes import Block
 from ptokit.ir.types import I1, I64, TileType
 from ptokit.ops.builder import Builder
-from ptokit.ops.shared.fifo_rings import PRODUCING_PIPE, is_direct
+from ptokit.ops.shared.fifo_rings import COUNTED_SLOTS, PRODUCING_PIPE, is_direct
 from ptokit.ops.structure import LOOPS, is_for_first_vector_core, kernel_kind
 from ptokit.passes.fifos.first_core import block_of, is_on_first_core
 from ptokit.target import CROSS_CORE_IDS, MAX_CROSS_CORE_COUNT
@@ -26,13 +26,14 @@ if TYPE_CHECKING:
     from ptokit.passes.fifos.peers import Fifo
     from ptokit.target import Target
 
-_COUNTED = "pto.counted_slots"  # on both ends, so that compiling the result again adds nothing
-
 
 def add_credits(fifo: Fifo, ids: FlagIds, target: Target) -> None:
-    """A direction for which no id is left, or whose entries are not all freed, is left to the board to judge."""
+    """A direction for which no id is left, or whose entries are not all freed, is left to the board to judge.
+
+    The ends are marked, so that compiling the result again adds nothing.
+    """
     ends = {kernel_kind(end): end for end in fifo.ends}
-    if len(fifo.ends) != 2 or set(ends) != set(PRODUCING_PIPE) or _COUNTED in fifo.ends[0].attrs:
+    if len(fifo.ends) != 2 or set(ends) != set(PRODUCING_PIPE) or COUNTED_SLOTS in fifo.ends[0].attrs:
         return
     slots = min(fifo.ends[0].attr("slot_num"), MAX_CROSS_CORE_COUNT)
     for producer, consumer in ("cube", "vector"), ("vector", "cube"):
@@ -42,7 +43,7 @@ def add_credits(fifo: Fifo, ids: FlagIds, target: Target) -> None:
         if not (wraps and frees) or (flag := ids.take(fifo, 1)) is None:
             continue
         for each in fifo.ends:
-            each.attrs[_COUNTED] = Bool().make(True)
+            each.attrs[COUNTED_SLOTS] = Bool().make(True)
         filling, freeing = PRODUCING_PIPE[producer], frees[0].decl.steps(frees[0], target)[0].pipe
         for op in fills:
             _insert(op, 0, _signals("wait", filling, flag, ends[producer], op))
@@ -73,7 +74,8 @@ def _signals(action: str, pipe: str, flag: int, end: Op, at: Op, times: int = 1)
     builder = Builder(at.location)
     both = kernel_kind(end) == "cube" and not end.attr("nosplit")
     for id_ in ([flag, flag + CROSS_CORE_IDS] if both else [flag]) * times:
-        builder.op(f"pto.{action}_intra_block", pipe=f"PIPE_{pipe}", event_id=id_)
+        signal = builder.op(f"pto.{action}_intra_block", pipe=f"PIPE_{pipe}", event_id=id_)
+        signal.attrs[COUNTED_SLOTS] = Bool().make(True)
     return builder.ops
 
 
