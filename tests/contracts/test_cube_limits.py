@@ -94,6 +94,16 @@ def test_a_product_fills_a_window_of_columns_but_not_of_rows(arch, window, found
     assert kinds(run(body, arch)[0]) == found
 
 
+@pytest.mark.parametrize(("rows", "found"), [(16, ["library-limit"]), (64, [])])
+def test_a_subview_may_look_for_columns_past_all_that_a_product_wrote(rows, found):
+    whole = acc(valid=f"{rows}x64")
+    body = f"""{factors(rows, left=1)}%c = pto.alloc_tile : {whole}
+        {MULTIPLY}
+        %last = pto.subview %c[%c0, %c48] sizes [16, 16] : {whole} -> {acc(16, 16)}
+        {store("%last", 16, 16)}"""
+    assert kinds(run(body)[0]) == found
+
+
 @pytest.mark.parametrize(("rows", "found"), [(16, ["library-limit"]), (49, [])])
 def test_a_move_into_mat_memory_goes_by_the_tile_even_if_it_is_compact(rows, found):
     body = f"""{factors(rows)}%c = pto.alloc_tile : {acc(valid=f"{rows}x64", compact=1)}
@@ -196,6 +206,15 @@ def test_each_factor_has_its_scales_beside_it(bind, address):
     scales = [np.full(64, scale, ml_dtypes.float8_e8m0fnu) for scale in (2, 8)]
     assert not program.run(ones, ones.copy(), *scales, y).findings
     assert (y[:32, :32] == 64 * 2 * 8).all()
+
+
+@pytest.mark.parametrize(("k", "count"), [(32, 1), (33, 0), (64, 0)])
+def test_scales_come_in_pairs(k, count):
+    tiles = {"a": tile(32, 64, "f8E5M2", "left", valid=f"32x{k}", **NZ), "c": acc(32, 32)}
+    tiles["b"] = tile(64, 32, "f8E5M2", "right", valid=f"{k}x32", **ZN)
+    tiles |= {name: tile(r, c, "!pto.f8E8M0", "scaling", **o, fractal=32) for name, (r, c, o) in SCALES.items()}
+    findings = with_run_time_sizes("pto.tmatmul.mx ins(%a, %sa, %b, %sb) outs(%c)", "a5", **tiles)
+    assert ["an odd number of scales" in finding.message for finding in findings] == [True] * count
 
 
 def test_scales_away_from_their_factor_are_refused():

@@ -482,3 +482,12 @@ def test_mx_keeps_bf16_in_its_working_tiles_for_an_f16_source():
 )
 def test_what_would_not_build_is_refused(arch, body, tiles, said):
     assert said in error_of(op_kernel(f"pto.{body}", **tiles), arch)
+
+
+@pytest.mark.parametrize("arch", ["a3", "a5"])
+def test_a_select_is_given_one_type_for_its_sources_and_result(arch):
+    body, tall = "pto.tsel ins(%m, %a, %f) outs(%f)", tile(16, 32, valid="8x32")
+    cpp = compile(op_kernel(body, m=MASK, a=tall, f=F), arch).cpp
+    dst, _, *sources, _ = re.search(r"TSEL\((.*)\)", cpp)[1].split(", ")
+    assert len({re.search(rf"(Tile<.*?>) {name}\b", cpp)[1] for name in (dst, *sources)}) == 1
+    assert_outside_contract(body, "takes one type", arch, m=MASK, a=tile(8, 64, valid="8x32"), f=F)

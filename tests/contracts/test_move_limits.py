@@ -141,6 +141,7 @@ def test_a_copy_may_overwrite_only_what_it_has_read(arch, src, dst, is_refused):
         ("a3", MOVE, tile(1, 32, "bf16", "mat"), tile(1, 32, space="bias"), "cannot turn bf16 into f32"),
         ("a5", MOVE, tile(1, 32, space="mat"), tile(1, 32, space="scaling"), "one of i64"),
         ("a5", MOVE, tile(8, 32), half(8, 32), "element size"),
+        ("a5", MOVE, half(34, 16, valid="32x16"), half(34, 16, valid="32x16", **ZN), "the 16x16 boxes of dst"),
         ("a3", extract(), tile(8, 64, "i8"), tile(4, 32, "i8", valid="4x5"), "pairs of bytes"),
         ("a3", insert(), half(8, 32, **NZ), half(32, 32, **NZ), "whole boxes of rows"),
         ("a5", MOVE, tile(8, 32, "i64"), tile(8, 32, "i64"), "at most 32 bits"),
@@ -259,3 +260,13 @@ def test_a_transposing_move_pads_a_compact_factor_only_to_whole_squares(arch, ad
     program = compile(kernel(body), arch, "level3", sync=False)
     assert kinds(program.check()) == found
     assert [kind for kind in kinds(program.run()) if kind != "uninitialized"] == found
+
+
+def test_a_row_plus_one_tile_has_the_pitch_of_its_type():
+    padded, x = tile(8, 8, compact=2), np.arange(64).reshape(8, 8)
+    body = f"""%flat = pto.treshape %a : {padded} -> {tile(1, 64)}
+    pto.tmov ins(%flat) outs(%all)
+    %lower = pto.subview %a[%c4, %c0] sizes [4, 8] : {padded} -> {tile(4, 8, compact=2)}
+    pto.tadd ins(%lower, %lower) outs(%twice)"""
+    found = run_op(body, a=(padded, x), all=tile(1, 64), twice=tile(4, 8))
+    assert (found["all"] == x.ravel()).all() and (found["twice"] == 2 * x[4:]).all()

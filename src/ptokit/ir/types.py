@@ -130,10 +130,9 @@ class TileType(Type):
         self.box = self._box()
         self.holds_scales = space == "scaling" and element.name == "f8E8M0" and self.layout in _SCALE_MEMORIES
         self.memory = _SCALE_MEMORIES[self.layout] if self.holds_scales else space
-        extra = compact == 2  # row_plus_one pads each run of the contiguous side by one element or row
-        self.stored_rows = rows + (extra and not self.row_major)
-        self.stored_cols = cols + (extra and self.row_major)
-        self.bytes = self.stored_rows * self.stored_cols * element.bytes
+        # A row_plus_one tile takes one more element for each line, though the library's pitch is still the type's.
+        padding = 0 if compact != 2 else rows if self.row_major else cols
+        self.bytes = (rows * cols + padding) * element.bytes
         options = [
             f", valid={dims(self.valid)}" * (self.valid != self.shape),
             f", blayout={blayout}" * (not self.row_major),

@@ -58,7 +58,7 @@ def packed(tile: TileType, shape: Sequence[int]) -> TileType:
 
 def tile_strides(tile: TileType) -> tuple[int, int, int, int]:
     """In elements: from box to box down and across, then from element to element down and across a box."""
-    (box_rows, box_cols), rows, cols = tile.box, tile.stored_rows, tile.stored_cols
+    (box_rows, box_cols), rows, cols = tile.box, tile.rows, tile.cols
     box_rows, box_cols = min(box_rows, rows), min(box_cols, cols)  # a tile thinner than a box has no gaps
     inner = (1, box_rows) if tile.slayout == "col_major" else (box_cols, 1)
     if tile.row_major:

@@ -32,8 +32,21 @@ def record_write(window: Window, op: Op, role: str) -> None:
 def check_read(window: Window, op: Op, role: str, pipe: Pipe) -> None:
     assert window.memory.last_writers
     for written, (writer, its_role) in window.memory.last_writers.items():
-        if written.region.overlaps(window.region) and _misreads(window, op[role], written, writer[its_role]):
+        is_near = written.region.overlaps(window.region) or _is_sought_past(
+            window, op[role], written, writer[its_role], pipe
+        )
+        if is_near and _misreads(window, op[role], written, writer[its_role]):
             _report(pipe, op, role, window, writer, written)
+
+
+def _is_sought_past(read: Window, source: Value, written: Window, result: Value, pipe: Pipe) -> bool:
+    """Whether a read starts after the written bytes, where the pitch of their tile's type would have put some."""
+    low, high = written.region.low, written.region.high
+    if read.region.low < high or not written.frame.tile.boxed:
+        return False
+    lines = -(-(high - low) // _line_bytes(written.frame.tile))
+    buffer_of = pipe.core.launch.kernel.buffer_of
+    return read.region.low < low + lines * _line_bytes(storage(result)) and buffer_of(source) is buffer_of(result)
 
 
 def _pitch(tile: TileType) -> int:

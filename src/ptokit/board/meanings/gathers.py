@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def _lines(op: Op, role: str, window: Array) -> tuple[Array, int]:
     """The window with its contiguous side last, and the elements from one line to the next."""
     tile = storage(op[role])
-    return (window, tile.stored_cols) if tile.row_major else (window.T, tile.stored_rows)
+    return (window, tile.cols) if tile.row_major else (window.T, tile.rows)
 
 
 def _locate(positions: Array, lines: Array, pitch: int, what: str) -> tuple[Array, Array]:

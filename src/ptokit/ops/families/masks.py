@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, I32, vec_tile
-from ptokit.ops.contract import Contract
+from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, ins_outs
 from ptokit.ops.families._pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call, mask_name
 from ptokit.ops.limits import masks as limits
@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ops.contract import Limit
+    from ptokit.ops.contract import Call, Limit
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Shapes
     from ptokit.target import Target
@@ -113,8 +113,28 @@ def _select_steps(op: Op, target: Target) -> list[Step]:
 
 
 def _select_cpp(op: Op, writer: Writer) -> None:
-    dst, *others = (writer.name(op.get(role) or op["dst"]) for role in ("dst", "src0", "src1", "tmp"))
-    writer.call("TSEL", [dst, mask_name(op, writer, "mask"), *others])
+    """`TSEL` takes one C++ type for its sources and dst, so a source of another type is passed under that of dst."""
+    dst, sources = op["dst"], []
+    for source in op["src0"], op["src1"]:
+        if writer.type(source) == writer.type(dst):
+            sources.append(writer.name(source))
+        else:
+            sources.append(writer.temporary(writer.type(dst), writer.name(dst)))
+            writer.call("TASSIGN", [sources[-1], writer.tiles.address(source)])
+    writer.call("TSEL", [writer.name(dst), mask_name(op, writer, "mask"), *sources, writer.name(op.get("tmp") or dst)])
+
+
+def _one_pitch(call: Call) -> Breach | None:
+    dst = call.tile("dst")
+    for role in "src0", "src1":
+        if call.tile(role).type.cols != dst.type.cols and dst.valid[0] > 1 and dst.valid[1]:
+            return Breach(
+                f"has rows of {call.tile(role).type.cols} elements in {role}, and of {dst.type.cols} in dst",
+                "takes one type for the sources and dst",
+                "copy the source into a tile with the columns of dst",
+                "common/pto_instr.hpp:1714",
+            )
+    return None
 
 
 def _select_limits(sources: str) -> list[Limit]:
@@ -141,6 +161,7 @@ Decl(
     contract=Contract(
         "TSel.hpp",
         *_select_limits("src0 src1"),
+        _one_pitch,
         a3=[scratch(lambda call: _REGISTER_BYTES, "mask src0 src1 dst", "npu/a2a3/TSel.hpp:51")],
         a5=[limits.one_repeat_of_bytes],
     ),

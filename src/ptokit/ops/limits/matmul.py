@@ -70,7 +70,17 @@ def product_limits(product: Product) -> list[Limit]:
             )
         return None
 
-    return [adds_to_dst, twelve_bits, some_depth, room, rows_in_boxes]
+    def paired_scales(call: Call) -> Breach | None:
+        if product.is_mx and -(-(k := sizes(call)[1]) // GROUP) % 2:
+            return Breach(
+                f"has K = {k}, which takes an odd number of scales",
+                f"is built for steps of {2 * GROUP}, and its own tests pad K to those with zeros",
+                f"pad both factors with zeros, and make K a multiple of {2 * GROUP}",
+                is_certain=False,
+            )
+        return None
+
+    return [adds_to_dst, twelve_bits, some_depth, room, rows_in_boxes, paired_scales]
 
 
 def _numbers(element: str) -> int:

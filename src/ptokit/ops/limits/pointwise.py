@@ -76,17 +76,17 @@ def walks_rows(roles: str, layouts: str = "ND", runs: bool = False) -> Limit:
         types = {role: call.tile(role).type for role in names if role in call}
         first = next(iter(types.values()))
         for role, tile in types.items():
-            if tile.layout == first.layout and tile.layout in allowed and tile.compact != 2:
+            if tile.layout == first.layout and tile.layout in allowed:
                 continue
             alike = all(
                 (other.layout, other.shape, other.box) == (tile.layout, tile.shape, tile.box)
                 for other in types.values()
             )
-            if runs and alike and tile.compact != 2 and all(map(is_one_run, types.values())):
+            if runs and alike and all(map(is_one_run, types.values())):
                 return None
             rows, cols = call.tile(next(iter(types))).valid
             if rows * cols > 1:
-                role = role if tile.layout != "ND" or tile.compact == 2 else next(iter(types))
+                role = role if tile.layout != "ND" else next(iter(types))
                 return Breach(
                     f"has {role} laid out as in {types[role]}",
                     "steps through it as if it were plain row-major",

@@ -23,7 +23,7 @@ def _strip_rows(size: int) -> int:
 
 def transposes_by_strips(dst: TileType) -> bool:
     """A3 goes through tmp if a row of dst holds whole strips, and else copies each element on the scalar pipe."""
-    return dst.row_major and dst.stored_cols % _strip_rows(dst.element.bytes) == 0
+    return dst.row_major and dst.cols % _strip_rows(dst.element.bytes) == 0
 
 
 def strips_shape(rows: int, cols: int, size: int) -> tuple[int, int]:

@@ -77,7 +77,7 @@ class Lines:
         type_, (rows, cols) = tile.type, shape
         self.start, size = tile.address, type_.element.bytes
         self.count, self.width = (rows, cols * size) if type_.row_major else (cols, rows * size)
-        self.pitch = (type_.stored_cols if type_.row_major else type_.stored_rows) * size
+        self.pitch = (type_.cols if type_.row_major else type_.rows) * size
         self.end = self.start + (self.count - 1) * self.pitch + self.width
 
     def meets(self, other: Lines) -> bool:

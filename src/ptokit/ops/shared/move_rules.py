@@ -110,6 +110,13 @@ def _factor_has_whole_boxes(op: Op, target: Target) -> str | None:
     return None
 
 
+def _src_has_whole_boxes(op: Op, target: Target) -> str | None:
+    src, box = storage(op["src"]), op.tile("dst").box
+    if src.rows % box[0] or src.cols % box[1]:
+        return f"on {target} expects src to divide into the {dims(box)} boxes of dst, but it is {dims(src.shape)}"
+    return None
+
+
 def _table(unit: int, measured_on_a3: str) -> Rule:
     """A bias or the fix pipe's scales: one row of whole units of bytes."""
 
@@ -210,6 +217,7 @@ _MOVE_RULES = [
     when(
         lambda op, target: target.is_a5 and route(op) == "vec->vec" and op.tile("src").layout == "ND",
         when(lambda op, target: op.tile("dst").layout in ("NZ", "ZN"), elements("dst", f"{_A5_NUMBERS} si32 ui8")),
+        when(lambda op, target: op.tile("dst").layout == "ZN", _src_has_whole_boxes),
     ),
     when(lambda op, target: moves_as_rows(op, target), full_precision("src dst")),
 ]
