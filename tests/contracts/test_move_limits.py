@@ -13,6 +13,7 @@ from kit import (
     op_kernel,
     run_op,
     tile,
+    with_run_time_sizes,
 )
 
 NZ = {"blayout": "col_major", "slayout": "row_major"}
@@ -270,3 +271,19 @@ def test_a_row_plus_one_tile_has_the_pitch_of_its_type():
     pto.tadd ins(%lower, %lower) outs(%twice)"""
     found = run_op(body, a=(padded, x), all=tile(1, 64), twice=tile(4, 8))
     assert (found["all"] == x.ravel()).all() and (found["twice"] == 2 * x[4:]).all()
+
+
+@both_targets
+@pytest.mark.parametrize(
+    ("element", "shape", "valid", "needed"),
+    [
+        ("f32", (24, 32), "17x32", 4096),
+        ("f32", (24, 32), "16x32", 0),
+        ("i8", (32, 16), "32x16", 1024),
+        ("i8", (64, 48), "32x48", 0),
+    ],
+)
+def test_the_squares_of_a_transposing_move_stay_inside_dst(arch, element, shape, valid, needed):
+    a, b = tile(64, 64, element, "mat", **NZ), tile(*shape, element, "right", valid=valid, compact=1, **ZN)
+    findings = with_run_time_sizes(extract(), arch, a=a, b=b)
+    assert [f"needs {needed} bytes of dst" in finding.message for finding in findings] == ([True] if needed else [])

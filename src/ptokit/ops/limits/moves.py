@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Breach, Contract
-from ptokit.ops.shared.move_steps import ORIGIN, is_one_element, is_row, route, sizer, splits, transposes, windowed
+from ptokit.ops.shared.move_steps import (
+    ORIGIN,
+    is_one_element,
+    is_row,
+    packs_factor,
+    route,
+    sizer,
+    splits,
+    transposes,
+    windowed,
+)
 from ptokit.ops.shared.movement import regroups
 
 TYPE_CHECKING = False
@@ -109,6 +119,28 @@ def _source_ahead(call: Call) -> Breach | None:
 
 
 # Into left and right memory
+
+
+def _squares_fit(call: Call) -> Breach | None:
+    """A move that turns boxes over and goes by the valid sizes rounds those up to squares."""
+    op, dst = call.op, call.tile("dst")
+    size = dst.type.element.bytes
+    if not (transposes(op) and packs_factor(op, call.target)) or dst.type.element.name.startswith("f4"):
+        return None
+    depth, width = dst.valid if dst.type.space == "right" else dst.valid[::-1]
+    side = max(_BOX, BLOCK_BYTES // size)
+    padded = width + -width % _BOX
+    # The next square overwrites the empty half of a square of bytes, so only the last one's sticks out.
+    needed = (depth + -depth % side) * padded * size + -padded % side * BLOCK_BYTES
+    if depth and needed > dst.type.bytes:
+        return Breach(
+            f"needs {needed} bytes of dst, which has {dst.type.bytes}",
+            f"turns boxes over in squares of {side}x{side}, and overwrites what lies after dst",
+            f"make the rows and columns of dst multiples of {side}",
+            _A3_FACTORS if call.target.is_a3 else "npu/a5/TExtract.hpp",
+            is_certain=False,  # those bytes may be free
+        )
+    return None
 
 
 def _in_boxes(call: Call) -> Breach | None:
@@ -278,11 +310,13 @@ def _some_columns(call: Call) -> Breach | None:
 _FROM_ACC = _on("acc", _room_for_result), _on("acc", _aligned_words)
 _A5 = _on("mat->scaling", _paired_scales), _on("acc->vec", _even_split)
 _A5_WINDOW = *_A5, _on("vec->mat", _raw_copy), _on("vec->mat", _dense_into_mat), _on("vec->vec", _some_columns)
-_WINDOW = _aligned_indices, *_FROM_ACC, _on("vec->vec", _source_ahead)
+_SQUARES = _on("mat->left mat->right", _squares_fit)
+_WINDOW = _aligned_indices, _SQUARES, *_FROM_ACC, _on("vec->vec", _source_ahead)
 
 MOVE = Contract(
     "TMov.hpp",
     _on("mat->left mat->right", _in_boxes),
+    _SQUARES,
     *_FROM_ACC,
     _on("vec", _raw_copy),
     _on("vec->vec", _source_ahead),
