@@ -14,6 +14,7 @@ import numpy as np
 from ptokit.board.arguments import bind, check_array, checked_integer
 from ptokit.board.hangs.report import report_hang
 from ptokit.board.host_fill import HostFill
+from ptokit.board.machine.journal import TaskWording
 from ptokit.board.machine.kernel import Kernel
 from ptokit.board.machine.launch import MAX_BLOCKS, Launch
 from ptokit.board.machine.scheduler import Machine
@@ -56,6 +57,7 @@ class Board:
         self._graphs = deque([TaskGraph(self._identity)])  # with a barrier between each and the next
         self._machine: Machine | None = None
         self._launched = 0
+        self._wording = TaskWording()
         self._caller: Task | None = None
         self._host_errors: dict[str, Any] = {}  # how NumPy treats an overflow outside the run
 
@@ -81,10 +83,7 @@ class Board:
         rank, earlier = checked_integer("rank", rank, 0, self.ranks - 1), self._checked(after, name)
         kernel = _kernel_of(program, entry)
         launch = Launch(kernel, rank, checked_integer("blocks", blocks, 1, MAX_BLOCKS))
-        command = partial(launch.run, bind(kernel, arguments, self._buffers, rank))
-        self._graph.launches[launch] = None
-        self._launched += 1
-        return self._add(command, rank, earlier, name, str(launch))
+        return self._add_launch(launch, arguments, earlier, name)
 
     def fill(
         self, array: Array, value: float, rank: int = 0, *, after: Iterable[Task] | None = None, name: str | None = None
@@ -115,6 +114,7 @@ class Board:
         """
         self._check_idle("run")
         machine = self._machine = Machine(self.ranks, self._buffers.gm, self._signals, self._max_steps, self._seed)
+        machine.wording = self._wording
         if progress:
             machine.progress = lambda: progress(self._launched - self._launches_left(), self._launched, machine.trips)
         self._host_errors = {**np.geterr(), "call": np.geterrcall()}
@@ -158,6 +158,12 @@ class Board:
         if self._machine and any(not (task.done or task.graph is self._graph) for task in tasks):
             raise ValueError("after names a task that lies beyond the next barrier, or that never ran")
         return tasks
+
+    def _add_launch(self, launch: Launch, arguments: Sequence[Any], after: list[Task] | None, name: str | None) -> Task:
+        command = partial(launch.run, bind(launch.kernel, arguments, self._buffers, launch.rank))
+        self._graph.launches[launch] = None
+        self._launched += 1
+        return self._add(command, launch.rank, after, name, str(launch))
 
     def _add(self, command: Command, rank: int, after: list[Task] | None, name: str | None, what: str) -> Task:
         graph = self._graph

@@ -55,9 +55,15 @@ class Finding:
         self.locations = locations
         self.code = code
         self.count = 1
+        self.origin: str | None = None  # a line of the code that generated the kernel, if that is to be shown first
+
+    @property
+    def place(self) -> str:
+        """The one position that stands for it, if it has any."""
+        return self.origin or (str(self.locations[0]) if self.locations else "")
 
     def __str__(self) -> str:
-        where = f"{self.locations[0]}: " if self.locations else ""
+        where = f"{self.place}: " if self.place else ""
         repeats = f" ({self.count} times)" if self.count > 1 else ""
         return f"{where}{self.severity}: {self.kind}{repeats}: {self.message}"
 

@@ -25,9 +25,16 @@ class Party:
     def whereabouts(self) -> str:
         return f"pipe {self.pipe}, {self.moment}" if self.moment else f"pipe {self.pipe}"
 
+    @property
+    def leads_with_origin(self) -> bool:
+        """Whether its reader wrote the code that generated the op, and so wants that line first."""
+        return False
+
     def __str__(self) -> str:
         location = self.op.location
         deed = f"{self.op.name} {self.does}".rstrip()
+        if self.leads_with_origin and location.origin:
+            return f"{location.origin}: {deed} ({self.whereabouts})\n  compiled to {location}"
         lines = [f"{location}: {deed} ({self.whereabouts})", indent(location.excerpt(), "  ")]
         if location.origin:
             lines.append(f"  generated from {location.origin}")
@@ -40,4 +47,7 @@ def compose(
     """Each note that has a text becomes a line after the parties, with its key as the label."""
     details = [*map(str, parties), *(f"{label}: {text}" for label, text in notes.items() if text)]
     message = "\n".join([headline, *(indent(detail, "  ") for detail in details)])
-    return Finding(kind, message, [party.op.location for party in parties], code)
+    finding = Finding(kind, message, [party.op.location for party in parties], code)
+    origins = (party.op.location.origin for party in parties if party.leads_with_origin)
+    finding.origin = next(filter(None, origins), None)
+    return finding

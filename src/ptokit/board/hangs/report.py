@@ -59,7 +59,7 @@ def _starved(chain: _Chain, machine: Machine) -> StallCause | None:
     return StallCause(
         f"the chip has no core left for {len(launch.unstarted)} of the {launch.block_count} blocks of "
         f"{launch.task.label or launch}, and those that run never finish",
-        "blocks that wait for each other must fit on the chip at once: launch fewer, or order their tasks with after",
+        machine.wording.starvation_fix,
     )
 
 

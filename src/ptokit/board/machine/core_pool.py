@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from heapq import heappop, heappush
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptokit.target import PIPES, VECTORS_PER_CUBE
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable
+    from collections.abc import Hashable, Iterator
 
     from ptokit.board.machine.launch import Launch
 
@@ -76,7 +77,7 @@ class CorePool:
         """Start the next blocks, if cores are free. A block's time is known only once it has run, so call this late."""
         for heap in sorted(filter(None, self._requests.values())):
             ready_at, _, launch = heap[0]
-            if found := self._soonest(launch, ready_at):
+            if found := self._all_at_once(launch) if launch.starts_together else self._soonest(launch, ready_at):
                 for cores in found:
                     for core in cores:
                         core.is_taken = True
@@ -92,14 +93,31 @@ class CorePool:
         for core in cores:
             core.is_taken = False
 
-    def _soonest(self, launch: Launch, ready_at: int) -> list[list[PhysicalCore]]:
-        """The cores for as many of its blocks as can start at the soonest time."""
-        kind, soonest = launch.kinds[0], None
-        found: list[list[PhysicalCore]] = []
+    def _places(self, launch: Launch) -> Iterator[list[PhysicalCore]]:
+        """Each set of cores that could hold one of its blocks."""
+        kind = launch.kinds[0]
         for index in range(launch.target.cube_cores if kind == "cube" else launch.target.vector_cores):
             cores = [self.core(kind, index)]
             if launch.mixed:
                 cores += [self.core("vector", VECTORS_PER_CUBE * index + lane) for lane in range(VECTORS_PER_CUBE)]
+            yield cores
+
+    def _all_at_once(self, launch: Launch) -> list[list[PhysicalCore]]:
+        """The cores for all of its blocks, which stay idle until the last of them is free; or none."""
+        free = [cores for cores in self._places(launch) if not any(core.is_taken for core in cores)]
+        if len(free) < len(launch.unstarted):
+            return []
+        found = sorted(free, key=lambda cores: max(core.free_at for core in cores))[: len(launch.unstarted)]
+        start = max(core.free_at for core in found[-1])
+        for core in chain.from_iterable(found):
+            core.free_at = start
+        return found
+
+    def _soonest(self, launch: Launch, ready_at: int) -> list[list[PhysicalCore]]:
+        """The cores for as many of its blocks as can start at the soonest time."""
+        soonest = None
+        found: list[list[PhysicalCore]] = []
+        for cores in self._places(launch):
             start = ready_at
             for core in cores:
                 if core.is_taken:

@@ -42,13 +42,28 @@ class CoreParty(Party):
             parts.append(f"in {', '.join(loop_indices(self.trips))}")
         return ", ".join(parts)
 
+    @property
+    def leads_with_origin(self) -> bool:
+        return self.core.machine.wording.leads_with_origins
+
+
+class TaskWording:
+    """The words of findings about tasks, for users of `Board`. A front end with other terms has a subclass."""
+
+    leads_with_origins = False  # the line that generated an op comes before the op's own
+    starvation_fix = (
+        "blocks that wait for each other must fit on the chip at once: launch fewer, or order their tasks with after"
+    )
+
+    def ordering_fix(self, first: Core, then: Core) -> str:
+        return f"put {first.task.label} in the after=[...] of {then.task.label}, or give each task bytes of its own"
+
 
 def fix_between_tasks(one: Core, other: Core) -> str:
     """Empty unless the two are in tasks of one rank that nothing orders."""
     if one.task is other.task or one.rank != other.rank or not one.task.graph.is_explicit:
         return ""
-    first, then = sorted((one.task, other.task), key=lambda task: task.position)
-    return f"put {first.label} in the after=[...] of {then.label}, or give each task bytes of its own"
+    return one.machine.wording.ordering_fix(*sorted((one, other), key=lambda core: core.task.position))
 
 
 class Journal:

@@ -31,6 +31,8 @@ class Launch:
         self.kernel, self.target, self.kinds = kernel, kernel.target, kernel.kinds
         self.rank, self.block_count = rank, block_count
         self.mixed = len(kernel.kinds) == 2
+        self.starts_together = False  # no block starts until there are cores for all
+        self.is_wanted: Callable[[], bool] = lambda: True  # asked when its turn has come
         self.cores: list[Core] = []
         self.unstarted: deque[list[Core]] | tuple[()] = ()  # the blocks that wait for the chip's cores
         self.running: set[Core] = set()
@@ -40,9 +42,10 @@ class Launch:
     def run(self, arguments: Callable[[Core], list[Any]], machine: Machine, task: Task) -> Waiting:
         self.machine, self.task, self.start, self.arguments = machine, task, task.token, arguments
         self.finished = Channel("a launch to finish")
-        self.unstarted = deque([self._cluster(block) for block in range(self.block_count)])
-        self.running.update(self.cores)
-        machine.pools[self.rank].request(self)
+        if self.is_wanted():
+            self.unstarted = deque([self._cluster(block) for block in range(self.block_count)])
+            self.running.update(self.cores)
+            machine.pools[self.rank].request(self)
         while self.running:
             yield Wait(self.finished, self.kernel.first_op(self.kinds[0]))
         while self.at_end:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ptokit.board.machine.core import Core, Pipe, Wait, Waiting
 from ptokit.board.machine.core_pool import CorePool, PhysicalCore
-from ptokit.board.machine.journal import Journal
+from ptokit.board.machine.journal import Journal, TaskWording
 from ptokit.board.machine.observer import OBSERVERS
 from ptokit.board.machine.step_budget import StepMeter
 from ptokit.target import find_target
@@ -60,7 +60,7 @@ class Machine:
     def __init__(self, ranks: int, gm: GlobalMemory, signals: Signals, max_steps: int, seed: int | None) -> None:
         self.ranks, self.gm, self.signals, self.max_steps = ranks, gm, signals, max_steps
         self.random = None if seed is None else Random(seed)
-        self.journal = Journal()
+        self.journal, self.wording = Journal(), TaskWording()
         self.observers = OBSERVERS.get()
         self.pools = [CorePool(rank, ranks > 1) for rank in range(ranks)]
         self.time = 0  # when the tasks that have finished did so

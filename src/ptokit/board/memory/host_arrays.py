@@ -61,7 +61,7 @@ class HostArrays:
         self.uses: Counter[tuple[int, str]] = Counter()  # how many arrays each rank has had for each parameter
         self.aliases: dict[Memory, dict[int, str]] = {}  # the first parameter that each rank took it for
         self.windows: dict[Memory, tuple[int, int]] = {}  # number and rank
-        self.contexts: dict[int, Memory] = {}
+        self.contexts: dict[tuple[int, Sequence[int]], Memory] = {}
 
     def window(self, arrays: Sequence[Array]) -> None:
         """Place one array for each rank."""
@@ -72,15 +72,17 @@ class HostArrays:
             self.windows[memory] = number, rank
             self._name(memory)
 
-    def context(self, rank: int) -> int:
-        if rank not in self.contexts:
+    def context(self, rank: int, group: tuple[int, ...] = ()) -> int:
+        """The address of a rank's table. That of a `group` lists only those ranks, and numbers them from 0."""
+        members = group or range(self.ranks)
+        if (rank, members) not in self.contexts:
             table = np.zeros(1, _CONTEXT)
-            table["rank"], table["ranks"] = rank, self.ranks
-            bases = [_base(peer) * self.gm.SPACING for peer in range(self.ranks)]
-            table["windows_in"][0, : self.ranks] = table["windows_out"][0, : self.ranks] = bases
-            self.contexts[rank] = self._add(table, rank, "context")
-            self.contexts[rank].name = f"COMM_CONTEXT of rank {rank}"
-        return self.contexts[rank].address
+            table["rank"], table["ranks"] = members.index(rank), len(members)
+            bases = [_base(peer) * self.gm.SPACING for peer in members]
+            table["windows_in"][0, : len(members)] = table["windows_out"][0, : len(members)] = bases
+            memory = self.contexts[rank, members] = self._add(table, rank, ("context", members))
+            memory.name = f"COMM_CONTEXT of rank {rank}"
+        return self.contexts[rank, members].address
 
     def place(self, arrays: Sequence[tuple[str, Array]], rank: int, *, are_parameters: bool = True) -> list[int]:
         """The addresses of named arrays. If one is refused, none has been placed. Findings use parameters' names."""

@@ -65,7 +65,7 @@ def add_second_opinion(result: Result, loaded: LoadedCase, max_steps: int | None
 
 
 def _headline(finding: Finding) -> str:
-    where = f" ({finding.locations[0]})" if finding.locations else ""
+    where = f" ({finding.place})" if finding.place else ""
     return f"{finding.kind}: {finding.message.splitlines()[0]}{where}"
 
 
