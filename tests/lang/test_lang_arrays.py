@@ -363,3 +363,14 @@ def test_rows_that_overlap(arch):
     x, out = numbers(20), np.zeros((5, 12), np.float32)
     run(evaluate, x, 0, out, function=lambda m, x, n: x.view((5, 12), (2, 1)), arch=arch)
     np.testing.assert_array_equal(out, np.lib.stride_tricks.sliding_window_view(x, 12)[::2])
+
+
+def test_a_stride_of_zero(arch):
+    @pl.kernel
+    def kernel(x, step, y, total):
+        y[...] = x.view(5, step) + x.view(5, 0, offset=1)
+        pl.atomic_add(total.view(5, step), y)
+
+    x, y, total = np.array([2, 3], np.float32), np.zeros(5, np.float32), np.zeros(1, np.float32)
+    run(kernel, x, 0, y, total, arch=arch)
+    assert [*y, *total] == [5] * 5 + [25]

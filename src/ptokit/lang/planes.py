@@ -38,6 +38,9 @@ class Plane:
             return self.resized(rows, cols, shape)
         return self._subview(row, col, rows, cols, shape)
 
+    def row(self, row: Size) -> Plane:
+        return self._subview(row, 0, 1, self.cols, (1, self.type.cols))
+
     def corner(self, rows: Size, cols: Size) -> Plane:
         return self.window(0, 0, rows, cols)
 

@@ -145,9 +145,19 @@ def _by_rows(region: Region, plane: Plane, move: Move, move_spaced: SpacedMove) 
     repeat(rows.size, 1, row_at)
 
 
+def _move_column(column: Region, staged: Plane, move: Move, adds: bool = False) -> None:
+    """A stride of 0 is beyond A3's transfers, and within one transfer nothing says that all are added."""
+
+    def move_one(row: Size) -> None:
+        move(Region(column.pointer, SINGLE, SINGLE), staged.row(row))
+
+    is_repeated = (adds or current().target.is_a3) and not is_one(staged.rows) and column.rows.stride == 0
+    when(is_repeated, lambda: repeat(staged.rows, 1, move_one), lambda: move(column, staged))
+
+
 def _load_spaced(column: Region, row: Plane, descends: bool) -> None:
     staged = planes.narrow(row.cols, row.element)
-    _load_runs(column, staged)
+    _move_column(column, staged, _load_runs)
     if descends:
         planes.copy(gathering.reverse(planes.transpose(staged)), row)
     else:
@@ -179,7 +189,7 @@ def store(plane: Plane, region: Region, add: bool = False) -> None:
     def store_spaced(column: Region, row: Plane, descends: bool) -> None:
         ascending = gathering.reverse(row) if descends else row
         pitch = BOX if current().target.is_a3 else 1  # into shorter rows, A3 transposes on the scalar pipe
-        store_runs(column, planes.transpose(ascending, planes.narrow(row.cols, row.element, pitch)))
+        _move_column(column, planes.transpose(ascending, planes.narrow(row.cols, row.element, pitch)), store_runs, add)
 
     if region.has_runs:
         store_runs(region, plane)
