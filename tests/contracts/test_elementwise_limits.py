@@ -189,7 +189,7 @@ def test_a3_skips_some_scalar_ops_whose_valid_shapes_differ(body, is_idle):
 @pytest.mark.parametrize("body", ["tadd ins(%d, %a)", "tsel ins(%m, %d, %a)", "tpow ins(%d, %a)"])
 def test_a_source_too_small_for_dst_is_one_finding(arch, body):
     [finding] = with_run_time_sizes(f"pto.{body} outs(%d)", arch, a=tile(4, 32), d=F, m=MASK)
-    assert "is a tile of 4x32" in finding.message
+    assert "which has 4x32" in finding.message
 
 
 def test_a5_unpacks_f4_in_runs_of_256():

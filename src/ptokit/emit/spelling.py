@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ptokit.caching import cache
 from ptokit.ir.types import EventArrayType, MultiTileType, PointerType, ScalarType, ShapedType, TileType, Type
+from ptokit.ops.layouts import counts_halves
 
 _FLOATS = {
     "f16": "half",
@@ -67,7 +68,7 @@ def scalar(type_: ScalarType, kind: str | None = None) -> str:
 
 def packing(tile: TileType) -> tuple[int, int]:
     """pto-isa's rows and columns for each of the IR's, which counts the f4 numbers of a vec tile in pairs."""
-    if tile.space != "vec" or not tile.element.name.startswith("f4"):
+    if tile.space != "vec" or not counts_halves(tile.element):
         return 1, 1
     return (1, 2) if tile.row_major else (2, 1)
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 Shape = tuple[int | None, ...]  # None is a size known only at run time
 
 BLOCK_BYTES = 32
+BOX_LINES = 16  # the rows of an NZ box, or the columns of a ZN one
 TILE_SPACES = ("vec", "mat", "left", "right", "acc", "bias", "scaling")
 
 _interned: dict[str, Any] = {}

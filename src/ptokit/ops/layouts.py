@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
+from ptokit.caching import cache
 from ptokit.ir.types import BLOCK_BYTES, TileType, ViewType
 from ptokit.ops.structure import calls, enclosing_function, incoming
 
@@ -45,6 +46,24 @@ def storage(value: Value) -> TileType:
         return type_
     pitched = type_.replace(cols=parent.cols) if type_.row_major else type_.replace(rows=parent.rows)
     return pitched if type_.boxed or pitched.shape == type_.shape else type_.replace(rows=parent.rows, cols=parent.cols)
+
+
+@cache
+def illegal_layout(tile: TileType) -> str | None:
+    """Which `static_assert` of pto-isa's `Tile` it fails, worded to follow the name of the op that makes it."""
+    if not tile.boxed:
+        side, size = ("row", tile.cols) if tile.row_major else ("column", tile.rows)
+        block = BLOCK_BYTES // 2 if counts_halves(tile.element) and tile.space == "vec" else BLOCK_BYTES
+        if (size := size * tile.element.bytes) % block:
+            return f"expects each {side} of the tile to be a multiple of {block} bytes, not {size}"
+    # Even an unboxed tile must divide into the boxes of a fractal size other than 512.
+    rows, cols = tile.box if tile.boxed or tile.fractal == 512 else tile.replace(slayout="col_major").box
+    kind = "a boxed tile" if tile.boxed else f"a tile with fractal={tile.fractal}"
+    if tile.cols % cols:
+        return f"expects the columns of {kind} to be a multiple of {cols}, not {tile.cols}"
+    if tile.rows % rows and not (tile.space == "vec" or tile.fractal == 32 or tile.rows == 1):
+        return f"expects the rows of {kind} to be a multiple of {rows}, not {tile.rows}"
+    return None
 
 
 def packed(tile: TileType, shape: Sequence[int]) -> TileType:

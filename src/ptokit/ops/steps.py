@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     Mode = Literal["plain", "scratch", "atomic", "signal", "sparse", "handover"]
 
 HUGE = 1 << 62
+# Where the library loops on the scalar pipe, it does so between these flags, so others see one vector op.
+SCALAR_LOOP = (("V", "S", 0), ("S", "V", 0))
 
 
 class Use:

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import TileType, ViewType, dims
 from ptokit.ops.contract import Call, Unknown
-from ptokit.ops.layouts import constant, folded_shape, storage, view_layout
-from ptokit.ops.limits.tile_types import illegal_layout
+from ptokit.ops.layouts import constant, folded_shape, illegal_layout, storage, view_layout
 from ptokit.ops.structure import incoming
 
 TYPE_CHECKING = False

@@ -13,6 +13,8 @@ VECTORS_PER_CUBE = 2
 TILE_ALIGNMENT = 32
 CACHE_LINE = 64
 REPEAT_BYTES = 256  # what the vector unit takes in one repeat
+MAX_REPEATS = 255  # of an instruction on A3, which also has 8 bits for the blocks from one repeat to the next
+SPLIT_COLUMNS = 32  # A5's fix pipe splits by columns only a multiple of this many
 HIDDEN_SCRATCH = range(184 * KIB, 192 * KIB)  # UB bytes that some A3 library ops overwrite unasked
 
 # Where the sources disagree about the hardware. By default these pass in silence; under `strict` the

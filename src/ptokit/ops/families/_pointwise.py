@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from ptokit.caching import cache
 from ptokit.ir.attributes import Enum
-from ptokit.ir.types import SCALARS, TileType, vec_tile
-from ptokit.ops.contract import Contract
+from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, dims, vec_tile
+from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch
 from ptokit.ops.layouts import storage
-from ptokit.ops.limits.pointwise import holds_region, is_one_run, reads_before_writing, walks_rows
+from ptokit.ops.limits.operands import has_room, is_one_run, pitch, reads_before_writing, valid_of, walks_rows
 from ptokit.ops.shared.rules import elements, in_space, row_major, same_element, same_valid
-from ptokit.ops.steps import TMP, Step, over
+from ptokit.ops.steps import SCALAR_LOOP, TMP, Step, over
+from ptokit.target import MAX_REPEATS, REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ops.contract import Limit
+    from ptokit.ops.contract import Call, Limit
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Use
     from ptokit.target import Target
@@ -32,9 +33,6 @@ NUMBERS = "i16 i32 f16 f32"
 BYTES_TOO = "i8 i16 i32 f16 f32"
 SIGNED = "si16 si32 f16 f32"  # A3 has no unsigned arithmetic
 EVERY_NUMBER = "i8 i16 i32 f16 bf16 f32"
-
-# Where the library loops on the scalar pipe, it does so between these flags, so others see one vector op.
-SCALAR_LOOP = (("V", "S", 0), ("S", "V", 0))
 
 
 def pointwise(
@@ -83,7 +81,64 @@ def _shared_by(operands: str, any_layout: bool) -> tuple[str, str, list[Rule], l
 
 def usual_limits(sources: str, any_layout: bool = False) -> list[Limit]:
     layouts = walks_rows(f"dst {sources}", "ND DN" if any_layout else "ND", runs=True)
-    return [holds_region(sources), layouts, reads_before_writing(sources)]
+    return [has_room(sources, valid_of("dst")), layouts, reads_before_writing(sources)]
+
+
+def same_valid_or_idle(role: str, header: str) -> Limit:
+    def limit(call: Call) -> Breach | None:
+        valid, given = call.tile("dst").valid, call.tile(role).valid
+        if all(valid) and (valid[0] != given[0] or valid[1] != given[1]):
+            return Breach(
+                f"has the valid shape {dims(given)} in {role}, and {dims(valid)} in dst",
+                "does nothing at all",
+                "give both tiles one valid shape, with set_validshape or a subview",
+                header,
+            )
+        return None
+
+    return limit
+
+
+def fits_repeat_fields(role: str, form: str) -> Limit:
+    """A3 picks a loop by the tiles' shapes, and two of its loops forget that counts and strides have 8 bits.
+
+    `form` is that of the op: "unary", "scalar" or "binary".
+    """
+    header = {"unary": "TUnaryOp", "scalar": "TBinSOp", "binary": "TBinOp"}[form]
+
+    def limit(call: Call) -> Breach | None:
+        dst, src = call.tile("dst").type, call.tile(role).type
+        order = 1 if dst.row_major else -1  # the library is given the columns of a column-major tile as rows
+        (dst_rows, dst_cols), (src_rows, _) = dst.shape[::order], src.shape[::order]
+        is_wide = max(pitch(dst), pitch(src)) > MAX_REPEATS * BLOCK_BYTES
+        if (
+            not (is_wide or src_rows > MAX_REPEATS)
+            or dst_rows == src_rows == 1
+            or (is_one_run(dst) and is_one_run(src))
+        ):
+            return None
+        (rows, cols), lanes = call.tile("dst").valid[::order], REPEAT_BYTES // dst.element.bytes
+        has_gaps = cols != dst_cols and rows > 1
+        if form == "binary" and not (dst.cols == src.cols == call.tile("src1").type.cols and has_gaps):
+            return None
+        if not rows or (form == "unary" and dst.shape == src.shape and not has_gaps):
+            return None
+        if max(dst_rows, src_rows if form == "scalar" else 0) <= dst_cols // lanes:  # an instruction for each row
+            effect, most = "keeps 8 bits of a row's count of repeats", cols if cols % lanes else MAX_REPEATS * lanes
+        elif dst_rows <= lanes and (is_wide or form == "unary"):  # one masked repeat for each row
+            effect, most = "leaves out the whole repeats of each row", lanes - 1 if form == "unary" else min(lanes, 127)
+        else:
+            return None
+        if cols <= most:
+            return None
+        return Breach(
+            f"works on lines of {cols} elements, from a tile of {dims(src.shape)} to one of {dims(dst.shape)}",
+            effect,
+            f"take {most} of each line at a time, or whole tiles of one shape",
+            f"npu/a2a3/{header}.hpp",
+        )
+
+    return limit
 
 
 def vector_step(

@@ -8,8 +8,7 @@ from ptokit.ir.syntax import Format
 from ptokit.ir.types import MultiTileType, TileType, dims
 from ptokit.ops.declaration import Decl
 from ptokit.ops.families.tiles import VALID, valid_sizes
-from ptokit.ops.layouts import constant, storage, tile_strides
-from ptokit.ops.limits.tile_types import illegal_layout
+from ptokit.ops.layouts import constant, illegal_layout, storage, tile_strides
 from ptokit.ops.shared.movement import full_precision
 from ptokit.ops.shared.rules import require, same, same_element, same_shape
 from ptokit.ops.structure import is_entry

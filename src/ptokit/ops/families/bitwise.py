@@ -11,10 +11,11 @@ from ptokit.ops.families._pointwise import (
     a3_scratch,
     call,
     filled_with_gaps,
+    fits_repeat_fields,
     pointwise,
     shaped_like,
 )
-from ptokit.ops.limits.pointwise import fits_repeat_fields, rereads, scratch, span
+from ptokit.ops.limits.operands import rereads, scratch, span
 from ptokit.ops.shared.rules import on_a3, require, row_major, same_element
 
 TYPE_CHECKING = False

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
-from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.families._pointwise import BYTES_TOO, EVERY_NUMBER, FLOATS, SCALAR_LOOP, is_precise, precision_type
+from ptokit.ops.families._pointwise import BYTES_TOO, EVERY_NUMBER, FLOATS, SIGNED, is_precise, precision_type
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits import broadcasts as limits
 from ptokit.ops.shared.extents import (
     COLS,
     ROWS,
-    SIGNED_NUMBERS,
     has_tmp,
     in_blocks,
     nonempty,
@@ -33,7 +31,7 @@ from ptokit.ops.shared.rules import (
     same_valid,
     when,
 )
-from ptokit.ops.steps import Step, Use, hidden, over
+from ptokit.ops.steps import SCALAR_LOOP, Step, Use, hidden, over
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -90,7 +88,7 @@ Decl(
         unless_idle(same_valid("src dst", (ROWS,)), nonempty("src dst")),
         on_a5(each("src", lambda tile: tile.valid_cols in (0, 1, None), "on A5 to have one valid column")),
     ],
-    contract=Contract("TRowExpand.hpp", *limits.ROW_COPY, a5=limits.ROW_COPY_A5),
+    contract=limits.ROW_COPY,
     cpp=isa("TROWEXPAND", "dst src"),
     steps=_row_expand_steps,
 )
@@ -98,7 +96,7 @@ Decl(
     "pto.tcolexpand",
     "src dst",
     rules=[*_COPY, layout("src", "ND"), same_valid("src dst", (COLS,))],
-    contract=Contract("TColExpand.hpp", *limits.COLUMN_COPY, a3=limits.COLUMN_COPY_A3),
+    contract=limits.COLUMN_COPY,
     cpp=isa("TCOLEXPAND", "dst src"),
     steps=_column_expand_steps,
 )
@@ -155,12 +153,7 @@ def arithmetic(name: str, a3: str, a5: str, cost: VectorCost, *row_rules: Rule) 
         "src0 src1 tmp? dst",
         attrs=attrs,
         rules=[*common, *_ROW_RULES, *row_rules],
-        contract=Contract(
-            f"TRowExpand{name.title()}.hpp",
-            *limits.ROW_ARITHMETIC,
-            a3=limits.ROW_ARITHMETIC_A3,
-            a5=limits.ROW_ARITHMETIC_A5,
-        ),
+        contract=limits.row_arithmetic(f"TRowExpand{name.title()}.hpp"),
         cpp=isa(f"TROWEXPAND{name.upper()}", "dst src0 src1 tmp", _precision),
         steps=_row_steps,
         cost=cost,
@@ -171,7 +164,7 @@ def arithmetic(name: str, a3: str, a5: str, cost: VectorCost, *row_rules: Rule) 
         "src0 src1 dst",
         attrs=attrs,
         rules=[*common, row_major("src0 src1"), same_valid("dst src1", (COLS,))],
-        contract=Contract("TColExpandBinOp.hpp", *limits.COLUMN_ARITHMETIC, a3=limits.COLUMN_ARITHMETIC_A3),
+        contract=limits.COLUMN_ARITHMETIC,
         cpp=isa(f"TCOLEXPAND{name.upper()}", "dst src0 src1", _precision),
         steps=[Step("V", [over("src0", "dst"), Use("src1", _first_row)], ["dst"])],
         cost=cost,
@@ -179,10 +172,10 @@ def arithmetic(name: str, a3: str, a5: str, cost: VectorCost, *row_rules: Rule) 
     )
 
 
-arithmetic("add", SIGNED_NUMBERS, EVERY_NUMBER, "add")
-arithmetic("sub", SIGNED_NUMBERS, EVERY_NUMBER, "add")
-arithmetic("mul", SIGNED_NUMBERS, EVERY_NUMBER, "mul")
+arithmetic("add", SIGNED, EVERY_NUMBER, "add")
+arithmetic("sub", SIGNED, EVERY_NUMBER, "add")
+arithmetic("mul", SIGNED, EVERY_NUMBER, "mul")
 arithmetic("div", FLOATS, BYTES_TOO, "div", _PRECISE_TMP)
-arithmetic("max", SIGNED_NUMBERS, EVERY_NUMBER, "add", _TMP_LIKE_DST)
-arithmetic("min", SIGNED_NUMBERS, EVERY_NUMBER, "add", _TMP_LIKE_DST)
+arithmetic("max", SIGNED, EVERY_NUMBER, "add", _TMP_LIKE_DST)
+arithmetic("min", SIGNED, EVERY_NUMBER, "add", _TMP_LIKE_DST)
 arithmetic("expdif", FLOATS, FLOATS, "log")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum, Int
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
-from ptokit.ops.families.comm import GLOBAL, same_layout, sized, staged, staging_tiles, unboxed
+from ptokit.ops.families.comm import GLOBAL, same_layout, sized, staged, stages_unboxed, staging_tiles
 from ptokit.ops.limits.staging import staging_limits
 from ptokit.ops.shared.rules import each, elements, in_space, same_element, same_type
 from ptokit.ops.steps import Step, Use, over
@@ -88,7 +88,7 @@ for _header, _local in ("TBroadCast", "src"), ("TGather", "dst"), ("TScatter", "
         rules=[
             sized(f"{_local} group"),
             in_space("ping"),
-            unboxed("ping"),
+            stages_unboxed("ping"),
             same_type("ping pong"),
             _group_is_sound,
             same_element(f"{_local} group ping"),

@@ -53,7 +53,7 @@ def same_layout(roles: str) -> Rule:
     return same(roles, "layout", view_layout)
 
 
-def unboxed(role: str) -> Rule:
+def stages_unboxed(role: str) -> Rule:
     return each(role, lambda tile: not tile.boxed, "to have no boxes, since it is filled a chunk at a time")
 
 
@@ -134,7 +134,7 @@ for _name in "tput", "tget":
         rules=[
             sized("dst src", dynamic_partitions=True),
             in_space("ping"),
-            unboxed("ping"),
+            stages_unboxed("ping"),
             when(_adds, elements("dst", "si8 si16 si32 f16 bf16 f32")),
             same_type("ping pong"),
             same_element("dst src ping"),

@@ -13,21 +13,16 @@ from ptokit.ops.families._pointwise import (
     SIGNED,
     WITH_SCALAR,
     a3_scratch,
+    fits_repeat_fields,
     is_precise,
     mask_name,
     pointwise,
+    same_valid_or_idle,
     shaped_like,
     usual_limits,
 )
 from ptokit.ops.limits.masks import mask_has_room
-from ptokit.ops.limits.pointwise import (
-    fits_repeat_fields,
-    holds_region,
-    rereads,
-    same_valid_or_idle,
-    scratch,
-    span,
-)
+from ptokit.ops.limits.operands import has_room, rereads, scratch, span, valid_of
 from ptokit.ops.shared.rules import (
     element,
     elements,
@@ -74,7 +69,7 @@ def _power(name: str, operands: str, sources: str, *rules: Rule) -> None:
     base = sources.split()[0]
     of_floats = [
         rereads(sources),
-        holds_region("tmp"),
+        has_room("tmp", valid_of("dst")),
         scratch(lambda call: span(call.tile("tmp"), *call.tile("dst").valid), f"{sources} dst"),
         *([_SCALAR_FIELDS] if sources == "src" else []),
     ]

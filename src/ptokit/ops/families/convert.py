@@ -6,8 +6,8 @@ from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, dims, vec_tile
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, ins_outs
-from ptokit.ops.layouts import storage
-from ptokit.ops.limits.pointwise import (
+from ptokit.ops.layouts import counts_halves, storage
+from ptokit.ops.limits.operands import (
     is_one_run,
     pitch,
     reads_before_writing,
@@ -19,7 +19,7 @@ from ptokit.ops.limits.pointwise import (
 )
 from ptokit.ops.shared.rules import element, in_space
 from ptokit.ops.steps import TMP, Step, Use
-from ptokit.target import REPEAT_BYTES
+from ptokit.target import MAX_REPEATS, REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,13 +57,12 @@ _CONVERSIONS = {
     "f4E2M1x2": ("", "", "bf16"),
 }
 _LANES = 64  # 32-bit elements in one repeat
-_MAX_REPEATS = 255
 _READS_FIRST = reads_before_writing("src")
 
 
 def is_packed(type_: ScalarType) -> bool:
     """Whether a byte holds two numbers, the first in its low half."""
-    return type_.bits == 4 or type_.name.startswith("f4")
+    return type_.bits == 4 or counts_halves(type_)
 
 
 def _kind(type_: ScalarType) -> str:
@@ -82,7 +81,7 @@ def _pair_exists(op: Op, target: Target) -> str | None:
 
 def _in_numbers(tile: TileType, shape: Shape) -> Shape:
     """An f4 tile's sizes count pairs along its contiguous side."""
-    if not tile.element.name.startswith("f4"):
+    if not counts_halves(tile.element):
         return shape
     rows, cols = shape
     return (rows, cols and 2 * cols) if tile.row_major else (rows and 2 * rows, cols)
@@ -119,8 +118,8 @@ def _scratch_bytes(src: TileType, dst: TileType, rows: int, cols: int) -> int:
         return max(4 * chunk, 2 * _LANES + 2 * chunk if dst.element.bits == 8 else 0)
     # Whole repeats a row at a time, then the tails of all rows at the pitch of src.
     repeats, tail = divmod(cols, _LANES)
-    tails = (min(rows, _MAX_REPEATS) - 1) * src.cols + tail if tail else 0
-    return 4 * max(_LANES * min(repeats, _MAX_REPEATS), tails)
+    tails = (min(rows, MAX_REPEATS) - 1) * src.cols + tail if tail else 0
+    return 4 * max(_LANES * min(repeats, MAX_REPEATS), tails)
 
 
 def _scratch(op: Op, target: Target) -> Scratch | None:

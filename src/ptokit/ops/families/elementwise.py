@@ -11,28 +11,29 @@ from ptokit.ops.families._pointwise import (
     EVERY_NUMBER,
     FLOATS,
     NUMBERS,
-    SCALAR_LOOP,
     SIGNED,
     UNARY,
     WITH_SCALAR,
     by_columns,
     call,
     filled_with_gaps,
+    fits_repeat_fields,
     hand_over,
     is_precise,
     pointwise,
     precision_type,
+    same_valid_or_idle,
     usual_limits,
 )
-from ptokit.ops.limits.pointwise import fits_repeat_fields, rereads, same_valid_or_idle, scratch, walks_rows
+from ptokit.ops.limits.operands import rereads, scratch, walks_rows, where
 from ptokit.ops.shared.rules import elements, in_space, require, row_major, same_element, same_valid, when
-from ptokit.ops.steps import Step, over, whole
+from ptokit.ops.steps import SCALAR_LOOP, Step, over, whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ops.contract import Breach, Call, Limit
+    from ptokit.ops.contract import Call, Limit
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
     from ptokit.target.costs import VectorCost
@@ -79,7 +80,7 @@ pointwise(
         require(lambda op: "tmp" not in op.roles or op.tile("tmp").bytes >= 32, "expects tmp to have 32 bytes or more"),
     ],
     headers="TUnaryOp.hpp TRsqrt.hpp",
-    a3_limits=[scratch(lambda call: BLOCK_BYTES, "src dst"), lambda call: None if "tmp" in call else _UNARY(call)],
+    a3_limits=[scratch(lambda call: BLOCK_BYTES, "src dst"), *where(lambda call: "tmp" not in call, _UNARY)],
     precision="Rsqrt",
     cpp=_rsqrt_cpp,
     cost="log",
@@ -135,14 +136,10 @@ def _divide_cpp(op: Op, writer: Writer) -> None:
 
 
 def _if_tile(role: str, limits: list[Limit], of_floats: bool = False) -> list[Limit]:
-    def asked(limit: Limit) -> Limit:
-        def ask(call: Call) -> Breach | None:
-            applies = _is_tile(call.op, role) and (call.op.tile("dst").element.is_float or not of_floats)
-            return limit(call) if applies else None
+    def applies(call: Call) -> bool:
+        return _is_tile(call.op, role) and (call.op.tile("dst").element.is_float or not of_floats)
 
-        return ask
-
-    return [asked(limit) for limit in limits]
+    return where(applies, *limits)
 
 
 _DIVIDE_CONTRACT = Contract(
@@ -187,9 +184,7 @@ Decl(
         when(lambda op, target: target.is_a3 and op.tile("dst").space == "vec", row_major("dst")),
         elements("dst", "i16 i32 f16 bf16 f32", EVERY_NUMBER),
     ],
-    contract=Contract(
-        "TExpandS.hpp", lambda call: _FILLS_LINES(call) if call.tile("dst").type.space == "vec" else None
-    ),
+    contract=Contract("TExpandS.hpp", *where(lambda call: call.tile("dst").type.space == "vec", _FILLS_LINES)),
     cpp=call("TEXPANDS", "dst scalar", aliased=filled_with_gaps),
     steps=lambda op, target: _FILL_MAT if op.tile("dst").space == "mat" else _FILL_VEC,
 )

@@ -5,9 +5,8 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum, Int, Str
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES
-from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
-from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
+from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS
 from ptokit.ops.layouts import first_source, storage
 from ptokit.ops.limits import gathers as limits
 from ptokit.ops.limits.gathers import PATTERNS, masked_axis
@@ -26,7 +25,7 @@ from ptokit.ops.shared.rules import (
     same_valid,
     when,
 )
-from ptokit.ops.steps import Step, Use, over, whole
+from ptokit.ops.steps import SCALAR_LOOP, Step, Use, over, whole
 from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False
@@ -153,7 +152,7 @@ Decl(
             kValue=[_no_overload],
         ),
     ],
-    contract=Contract("TGather.hpp", *limits.GATHER, a3=limits.GATHER_A3, a5=limits.GATHER_A5),
+    contract=limits.GATHER,
     cpp=_gather,
     steps=_gather_steps,
     cost="div",
@@ -182,7 +181,7 @@ Decl(
         elements("src dst", EVERY_NUMBER),
         elements("offsets", "i32"),
     ],
-    contract=Contract("TGatherB.hpp", *limits.BLOCKS, a3=limits.BLOCKS_A3, a5=limits.BLOCKS_A5),
+    contract=limits.BLOCKS,
     cpp=isa("TGATHERB", "dst src offsets"),
     steps=_block_steps,
 )
@@ -246,7 +245,7 @@ Decl(
         same_element("src dst"),
         elements("src", EVERY_NUMBER),
     ],
-    contract=Contract("TScatter.hpp", *limits.SCATTER, a3=limits.SCATTER_A3),
+    contract=limits.SCATTER,
     cpp=isa("TSCATTER", "dst src indexes", _scatter_template),
     steps=_scatter_steps,
     cost="div",

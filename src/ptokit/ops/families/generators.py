@@ -6,12 +6,12 @@ from ptokit.ir.attributes import Bool, Int
 from ptokit.ir.types import F32, vec_tile
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, ins_outs
-from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP, hand_over
+from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS, hand_over
 from ptokit.ops.layouts import constant
-from ptokit.ops.limits.pointwise import scratch, walks_rows
+from ptokit.ops.limits.operands import scratch, walks_rows
 from ptokit.ops.shared.extents import among
 from ptokit.ops.shared.rules import each, elements, in_space, only, row_major, same_element
-from ptokit.ops.steps import TMP, Step
+from ptokit.ops.steps import SCALAR_LOOP, TMP, Step
 from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False

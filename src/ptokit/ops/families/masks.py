@@ -8,7 +8,7 @@ from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, ins_outs
 from ptokit.ops.families._pointwise import BYTES_TOO, EVERY_NUMBER, NUMBERS, a3_scratch, call, mask_name
 from ptokit.ops.limits import masks as limits
-from ptokit.ops.limits.pointwise import holds_region, reads_before_writing, scratch, walks_rows
+from ptokit.ops.limits.operands import has_room, reads_before_writing, scratch, valid_of, walks_rows
 from ptokit.ops.shared.extents import tmp_holds
 from ptokit.ops.shared.rules import elements, in_space, on_a3, on_a5, row_major, same_element, same_valid
 from ptokit.ops.steps import HUGE, Step, Use, over
@@ -71,7 +71,7 @@ _comparison(
     Contract(
         "TCmp.hpp",
         limits.mask_has_room("dst", "src0"),
-        holds_region("src1", "src0"),
+        has_room("src1", valid_of("src0")),
         walks_rows("src0 src1 dst"),
         a3=[
             limits.orders_floats_only("src0", "npu/a2a3/TCmp.hpp:27"),
@@ -141,7 +141,7 @@ def _select_limits(sources: str) -> list[Limit]:
     return [
         limits.mask_has_room("mask", "dst"),
         walks_rows(f"dst mask {sources}"),
-        holds_region(sources),
+        has_room(sources, valid_of("dst")),
         reads_before_writing(sources),
     ]
 

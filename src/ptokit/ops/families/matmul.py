@@ -8,6 +8,7 @@ from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, isa
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits.matmul import product_limits, scales_beside
+from ptokit.ops.shared.movement import F8
 from ptokit.ops.shared.rules import (
     each,
     element,
@@ -34,11 +35,10 @@ if TYPE_CHECKING:
 
 PHASE = Enum("#pto<acc_phase {}>", "unspecified=Unspecified partial=Partial final=Final", "unspecified")
 BOX_ROWS = 16
-FP8 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ"
 
 # What the two factors may hold, and what their product then holds.
 _A3_TYPES = {"si8": "si32", "f16": "f32", "bf16": "f32", "f32": "f32"}
-_A5_TYPES = _A3_TYPES | {FP8: "f32", "hif8": "f32"}
+_A5_TYPES = _A3_TYPES | {F8: "f32", "hif8": "f32"}
 
 
 class Product:

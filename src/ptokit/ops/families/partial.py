@@ -6,7 +6,7 @@ from ptokit.ir.types import dims
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, isa
 from ptokit.ops.families._pointwise import BINARY, EVERY_NUMBER, FLOATS, SIGNED
-from ptokit.ops.limits.pointwise import holds_region, share_bytes, spills, walks_rows
+from ptokit.ops.limits.operands import has_room, share_bytes, spills, valid_of, walks_rows
 from ptokit.ops.shared.extents import reaches
 from ptokit.ops.shared.rules import element, elements, in_space, on_a3, row_major, same_element, same_valid, when
 from ptokit.ops.steps import Step, Use
@@ -140,7 +140,7 @@ for _name in "argmax", "argmin":
             "TPartArgOp.hpp TPartArgBinOps.hpp",
             _one_fills_dst,
             walks_rows(f"{_VALUES} {_INDICES}"),
-            *(holds_region(f"{role}Idx", role) for role in _VALUES.split()),
+            *(has_room(f"{role}Idx", valid_of(role)) for role in _VALUES.split()),
             a3=[_indices_match, _one_repeat_of_indices, _copies_harmlessly],
         ),
         cpp=isa(f"TPART{_name.upper()}", "dst src0 src1 dstIdx src0Idx src1Idx"),

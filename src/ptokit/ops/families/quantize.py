@@ -7,9 +7,9 @@ from ptokit.ir.types import F32, vec_tile
 from ptokit.ops.contract import Breach, Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.layouts import storage
-from ptokit.ops.limits.pointwise import holds_region, reads_before_writing, rereads, scratch, spills, walks_rows
+from ptokit.ops.limits.operands import has_room, reads_before_writing, rereads, scratch, spills, valid_of, walks_rows
 from ptokit.ops.shared.rules import each, elements, in_space, on_a3, require, row_major, same, same_valid, when
-from ptokit.ops.steps import TMP, Step, Use, over
+from ptokit.ops.steps import SCALAR_LOOP, TMP, Step, Use, over
 from ptokit.target import REPEAT_BYTES
 
 TYPE_CHECKING = False
@@ -115,7 +115,7 @@ Decl(
     ],
     contract=Contract(
         "TQuant.hpp",
-        holds_region("dst", "src"),
+        has_room("dst", valid_of("src")),
         _has_rows("fp offset", "src"),
         walks_rows("src dst"),
         a3=[
@@ -132,7 +132,7 @@ Decl(
 
 
 def _dequantize_steps(op: Op, target: Target) -> list[Step]:
-    events = [("V", "S", 0), ("S", "V", 0)] * target.is_a3  # A3 fetches each row's parameters as scalars
+    events = SCALAR_LOOP if target.is_a3 else ()  # A3 fetches each row's parameters as scalars
     return [Step("V", [over("src", "dst"), _per_row("scale", "dst"), _per_row("offset", "dst")], ["dst"], events)]
 
 
@@ -155,7 +155,7 @@ Decl(
     ],
     contract=Contract(
         "TDequant.hpp TDeQuant.hpp",
-        holds_region("src"),
+        has_room("src", valid_of("dst")),
         _has_rows("scale offset", "dst"),
         walks_rows("dst src"),
         a3=[rereads("src")],

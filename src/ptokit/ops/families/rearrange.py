@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from ptokit.ir.attributes import Enum
 from ptokit.ir.types import BLOCK_BYTES, vec_tile
-from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits import rearrange as limits
 from ptokit.ops.shared.extents import in_blocks, tmp_bytes, unboxed
-from ptokit.ops.shared.movement import PLAIN_ELEMENTS, V_AND_S
+from ptokit.ops.shared.movement import PLAIN_ELEMENTS
 from ptokit.ops.shared.rules import (
     each,
     element,
@@ -24,7 +23,7 @@ from ptokit.ops.shared.rules import (
     same_valid,
     when,
 )
-from ptokit.ops.steps import HUGE, Step, Use, whole
+from ptokit.ops.steps import HUGE, SCALAR_LOOP, Step, Use, whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ if TYPE_CHECKING:
 
 PAD_VALUE = Enum("#pto.pad_value<{}>", "null=Null zero=Zero max=Max min=Min")
 _INDEXED_ELEMENTS = 1 << 16  # that A5 can tell apart when it transposes elements of 1 or 2 bytes
-_SCALAR_LOOP = (*V_AND_S, ("MTE2", "S", 0))
+_CONCAT_LOOP = (*SCALAR_LOOP, ("MTE2", "S", 0))
 
 
 # Transposing
@@ -62,7 +61,7 @@ def _transposed(shapes: Shapes) -> tuple[int, int]:
 
 def _transpose_steps(op: Op, target: Target) -> list[Step]:
     if not _uses_tmp(op, target):
-        return [Step("V", ["src"], [Use("dst", _transposed)], V_AND_S if target.is_a3 else ())]
+        return [Step("V", ["src"], [Use("dst", _transposed)], SCALAR_LOOP if target.is_a3 else ())]
     size = op.tile("src").element.bytes
 
     def strips(shapes: Shapes) -> int:
@@ -98,7 +97,7 @@ Decl(
         unboxed("dst"),
         on_a5(_suits_a5),
     ],
-    contract=Contract("TTrans.hpp", *limits.TRANSPOSE, a3=limits.TRANSPOSE_A3, a5=limits.TRANSPOSE_A5),
+    contract=limits.TRANSPOSE,
     cpp=_transpose,
     steps=_transpose_steps,
     scratch=_transpose_scratch,
@@ -123,8 +122,8 @@ def _concat_steps(op: Op, target: Target) -> list[Step]:
         return [Step("V", [first, second], [Use("dst", _joined)])]
     dst = in_blocks(op, "dst", _joined)
     if (left.valid_cols or 0) * left.element.bytes % BLOCK_BYTES:
-        return [Step("V", [first], [dst]), Step("S", [second], [dst], _SCALAR_LOOP)]
-    return [Step("V", [first, second], [dst], _SCALAR_LOOP if left.valid_cols is None else ())]
+        return [Step("V", [first], [dst]), Step("S", [second], [dst], _CONCAT_LOOP)]
+    return [Step("V", [first, second], [dst], _CONCAT_LOOP if left.valid_cols is None else ())]
 
 
 def _concat(op: Op, writer: Writer) -> None:
@@ -142,7 +141,7 @@ def _indexed_concat_steps(op: Op, target: Target) -> list[Step]:
     counts, dst = [_rows_of("src0Idx", 1), _rows_of("src1Idx", 1)], Use("dst", mode="sparse")
     if target.is_a5:
         return [Step("V", sources + counts, [dst])]
-    return [Step("S", counts, awaits=["MTE2"]), Step("V", sources, [dst], (*_SCALAR_LOOP, ("S", "MTE3", 0)))]
+    return [Step("S", counts, awaits=["MTE2"]), Step("V", sources, [dst], (*_CONCAT_LOOP, ("S", "MTE3", 0)))]
 
 
 _CONCAT_RULES = [
@@ -158,7 +157,7 @@ Decl(
     "pto.tconcat",
     "src0 src1 dst",
     rules=_CONCAT_RULES,
-    contract=Contract("TConcat.hpp", *limits.CONCAT, a5=limits.CONCAT_A5),
+    contract=limits.CONCAT,
     cpp=_concat,
     steps=_concat_steps,
 )
@@ -171,7 +170,7 @@ Decl(
         elements("src0Idx", "i8 i16 i32"),
         each("src0Idx src1Idx", lambda tile: tile.valid_cols != 0, "to have a valid column"),
     ],
-    contract=Contract("TConcat.hpp", *limits.CONCAT_BY_COUNTS, a5=limits.CONCAT_BY_COUNTS_A5),
+    contract=limits.CONCAT_BY_COUNTS,
     cpp=isa("TCONCAT", "dst src0 src1 src0Idx src1Idx"),
     steps=_indexed_concat_steps,
 )
@@ -216,7 +215,7 @@ def _pad_steps(op: Op, target: Target) -> list[Step]:
     reads = [Use("src")]
     if target.is_a3 and op.tile("src").pad == op.tile("dst").pad:  # it relies on what follows the valid columns
         reads.insert(0, in_blocks(op, "src", lambda shapes: shapes["src"], "sparse"))
-    return [Step("V", reads, [Use("dst", padded)], V_AND_S[:1] if by_bytes else ())]
+    return [Step("V", reads, [Use("dst", padded)], SCALAR_LOOP[:1] if by_bytes else ())]
 
 
 _PAD_RULES = [
@@ -252,7 +251,7 @@ for _name in "pto.tfillpad", "pto.tfillpad_expand":
         "src dst",
         attrs={"padValue": PAD_VALUE},
         rules=_PAD_RULES,
-        contract=Contract("TFillPad.hpp", *limits.PAD, a3=limits.PAD_A3, a5=limits.PAD_A5),
+        contract=limits.PAD,
         cpp=isa("TFILLPAD", "dst src", _pad_template),
         steps=_pad_steps,
         overhangs=lambda op, target: target.is_a3 and op.tile("dst").space == "vec" and op.tile("dst").rows <= 2,

@@ -7,14 +7,13 @@ from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES, vec_tile
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
-from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS, SCALAR_LOOP
+from ptokit.ops.families._pointwise import EVERY_NUMBER, NUMBERS, SIGNED
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits import reductions as limits
-from ptokit.ops.limits.room import has_room
+from ptokit.ops.limits.operands import has_room
 from ptokit.ops.shared.extents import (
     COLS,
     ROWS,
-    SIGNED_NUMBERS,
     has_tmp,
     in_blocks,
     nonempty,
@@ -35,7 +34,7 @@ from ptokit.ops.shared.rules import (
     same_valid,
     when,
 )
-from ptokit.ops.steps import TMP, Step, Use
+from ptokit.ops.steps import SCALAR_LOOP, TMP, Step, Use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -133,19 +132,19 @@ def _row_fold(name: str, rules: list[Rule], headers: str, tmp_fits: Limit, of_fl
 
 
 def _row_value_rules(a5: str) -> list[Rule]:
-    return [same_element("src dst"), unless_idle(*_COLUMN_SIZES), elements("src", SIGNED_NUMBERS, a5)]
+    return [same_element("src dst"), unless_idle(*_COLUMN_SIZES), elements("src", SIGNED, a5)]
 
 
 for _name, _a5, _need in (
-    ("Sum", SIGNED_NUMBERS, limits.repeat_pairs),
-    ("Max", f"i8 {SIGNED_NUMBERS}", limits.running_repeat),
-    ("Min", f"i8 {SIGNED_NUMBERS}", limits.running_repeat),
+    ("Sum", SIGNED, limits.repeat_pairs),
+    ("Max", f"i8 {SIGNED}", limits.running_repeat),
+    ("Min", f"i8 {SIGNED}", limits.running_repeat),
 ):
     _headers = f"TRow{_name}.hpp TRowReduce.hpp"
     _row_fold(f"trow{_name.lower()}", _row_value_rules(_a5), _headers, limits.row_fold_tmp(_need), _need)
 _row_fold(
     "trowprod",
-    _row_value_rules(SIGNED_NUMBERS),
+    _row_value_rules(SIGNED),
     "TRowProd.hpp",
     limits.tmp_holds_rows(limits.one_block),
     limits.one_block,
@@ -159,7 +158,7 @@ def _column_search_steps(op: Op, target: Target) -> list[Step]:
 for _name in "argmax", "argmin":
     _row_fold(
         f"trow{_name}",
-        [*_COLUMN_SIZES, elements("src", SIGNED_NUMBERS, f"{NUMBERS} bf16"), elements("dst", "i32")],
+        [*_COLUMN_SIZES, elements("src", SIGNED, f"{NUMBERS} bf16"), elements("dst", "i32")],
         "TRowReduceIdxOps.hpp TRowReduceIdx.hpp",
         limits.tmp_holds_rows(limits.row_candidates, "npu/a2a3/TRowReduceIdxOps.hpp:147"),
         limits.row_candidates,
@@ -202,9 +201,9 @@ _COLUMN_VALUE = [*_INTO_ROW, same_element("src tmp dst")]
 _NONEMPTY_ON_A5 = on_a5(unless_idle(nonempty("src")))
 
 _COLUMN_FOLDS: list[tuple[str, VectorCost, list[Rule]]] = [
-    ("tcolmax", "add", [elements("src", SIGNED_NUMBERS, EVERY_NUMBER), _NONEMPTY_ON_A5]),
-    ("tcolmin", "add", [elements("src", SIGNED_NUMBERS, EVERY_NUMBER), _NONEMPTY_ON_A5]),
-    ("tcolprod", "mul", [elements("src", SIGNED_NUMBERS, f"{NUMBERS} bf16")]),
+    ("tcolmax", "add", [elements("src", SIGNED, EVERY_NUMBER), _NONEMPTY_ON_A5]),
+    ("tcolmin", "add", [elements("src", SIGNED, EVERY_NUMBER), _NONEMPTY_ON_A5]),
+    ("tcolprod", "mul", [elements("src", SIGNED, f"{NUMBERS} bf16")]),
 ]
 for _name, _cost, _rules in _COLUMN_FOLDS:
     Decl(
@@ -240,7 +239,7 @@ Decl(
     rules=[
         *_COLUMN_VALUE,
         layout("tmp", "ND"),
-        elements("src", SIGNED_NUMBERS, EVERY_NUMBER),
+        elements("src", SIGNED, EVERY_NUMBER),
         _NONEMPTY_ON_A5,
         when(has_tmp, require(lambda op: "isBinary" in op.attrs, "expects the attribute isBinary along with tmp")),
     ],

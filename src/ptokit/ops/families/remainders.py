@@ -14,7 +14,7 @@ from ptokit.ops.families._pointwise import (
     shaped_like,
 )
 from ptokit.ops.layouts import storage
-from ptokit.ops.limits.pointwise import (
+from ptokit.ops.limits.operands import (
     rereads,
     scratch,
     share_bytes,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ptokit.ir.attributes import Bool, Int
 from ptokit.ir.syntax import Format
 from ptokit.ir.types import BLOCK_BYTES, SCALARS, TileType, vec_tile
-from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl, Scratch, isa
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits import sorting as limits
@@ -83,7 +82,7 @@ Decl(
         elements("src", "f16 f32"),
         elements("idx", "ui32"),
     ],
-    contract=Contract("TSort32.hpp", *limits.SORT),
+    contract=limits.SORT,
     cpp=isa("TSORT32", "dst src idx tmp"),
     steps=_sort_steps,
     cost="reduce",
@@ -191,7 +190,7 @@ Decl(
         elements("dsts", "f16 f32"),
         _all_are_lists,
     ],
-    contract=Contract("TMrgSort.hpp", *limits.MERGE, numbers="blockLen"),
+    contract=limits.MERGE,
     cpp=_merge,
     steps=_merge_steps,
     cost="reduce",
@@ -262,7 +261,7 @@ Decl(
         ),
         each("dst", lambda tile: min(tile.cols, tile.valid[COLS] or BINS) >= BINS, f"to have {BINS} columns or more"),
     ],
-    contract=Contract("THistogram.hpp", *limits.HISTOGRAM),
+    contract=limits.HISTOGRAM,
     cpp=_histogram,
     steps=_histogram_steps,
     cost="reduce",

@@ -5,16 +5,15 @@ from __future__ import annotations
 from ptokit.ir.attributes import Enum
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, TileType
-from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
-from ptokit.ops.families._pointwise import EVERY_NUMBER, SCALAR_LOOP
+from ptokit.ops.families._pointwise import EVERY_NUMBER
 from ptokit.ops.layouts import storage, view_layout
 from ptokit.ops.limits import tables as limits
 from ptokit.ops.limits.tables import by_rows, data_role
 from ptokit.ops.shared.extents import compatible, in_blocks, unboxed
 from ptokit.ops.shared.movement import F8
 from ptokit.ops.shared.rules import each, elements, in_space, layout, on_a3, require, row_major, same_element, when
-from ptokit.ops.steps import Step, Use, over, whole
+from ptokit.ops.steps import SCALAR_LOOP, Step, Use, over, whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -206,7 +205,7 @@ Decl(
             "takes scratch when it gathers single elements into mat memory, and only then",
         ),
     ],
-    contract=Contract("MGather.hpp", *limits.TABLE, a5=limits.TABLE_A5),
+    contract=limits.table_contract("MGather.hpp"),
     cpp=_call("MGATHER", "dst mem idx scratch"),
     steps=_gather_steps,
     cost="div",
@@ -242,7 +241,7 @@ Decl(
         when(_combines("add"), elements("src", "si8 si16 si32 f16 bf16 f32", "i32 f16 bf16 f32")),
         when(_combines("max", "min"), elements("src", "i32 f32")),
     ],
-    contract=Contract("MScatter.hpp", *limits.TABLE, a5=limits.TABLE_A5),
+    contract=limits.table_contract("MScatter.hpp"),
     cpp=_call("MSCATTER", "mem src idx"),
     steps=_scatter_steps,
     cost="div",

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.types import MultiTileType, TileType
 from ptokit.ops.declaration import Decl
-from ptokit.ops.layouts import constant
-from ptokit.ops.limits.tile_types import illegal_layout
+from ptokit.ops.layouts import constant, illegal_layout
 from ptokit.ops.shared.movement import full_precision
 from ptokit.ops.shared.rules import require, same_type
 from ptokit.target import TILE_ALIGNMENT

@@ -15,6 +15,7 @@ from ptokit.ops.layouts import constant, counts_halves, fixed_shape, suit_view_t
 from ptokit.ops.limits.transfer import load_breach, prefetch_fits, store_breach
 from ptokit.ops.limits.transfer_types import is_boxed_row, load_pairing, store_pairing
 from ptokit.ops.shared.movement import (
+    E4M3,
     F8,
     FIX_PIPE_RULES,
     PLAIN_ELEMENTS,
@@ -262,7 +263,7 @@ Decl(
                 lambda op, target: len(op.operands) > 2,
                 converts(
                     {"f32": "i8", "i32": "i8 f16"},
-                    {"f32": "i8 f16 bf16 f32 hif8 f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ", "i32": "i8 f16 bf16"},
+                    {"f32": f"i8 f16 bf16 f32 hif8 {E4M3}", "i32": "i8 f16 bf16"},
                 ),
             ),
             when(lambda op, target: len(op.operands) == 2, converts(_UNQUANTISED, _UNQUANTISED)),

@@ -1,1 +1,1 @@
-"""The limits in ops' contracts, for the families that have many."""
+"""The limits in ops' contracts: in `operands` those that many families share, and a file for each that has many."""

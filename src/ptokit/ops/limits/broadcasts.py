@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
-from ptokit.ops.contract import Breach
-from ptokit.ops.limits.room import apart, has_room, short_tmp, valid_of, where
+from ptokit.ops.contract import Breach, Contract
+from ptokit.ops.limits.operands import apart, has_room, short_tmp, valid_of, where
 from ptokit.ops.shared.extents import ceil_div, compatible, round_up
-from ptokit.target import REPEAT_BYTES
+from ptokit.target import MAX_REPEATS, REPEAT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
-    from ptokit.ops.contract import Call, Limit
+    from ptokit.ops.contract import Call
 
-_MAX_FIELD = 255  # of an A3 instruction's repeats, and of the blocks from one repeat to the next
 _ROWS_AT_ONCE = 240  # that A3 spreads of a column with more than 255
 
 
@@ -25,13 +24,13 @@ def wide_and_narrow(op: Op) -> tuple[str, str]:
 
 
 def _spread_bytes(rows: int) -> int:
-    """A3 first spreads the column into a block for each row, eight rows a repeat; a tall one in several goes."""
-    return REPEAT_BYTES * ceil_div(rows if rows <= _MAX_FIELD else _ROWS_AT_ONCE, 8)
+    """A3 first spreads the column into a block for each row, eight rows a repeat; a tall one in several batches."""
+    return REPEAT_BYTES * ceil_div(rows if rows <= MAX_REPEATS else _ROWS_AT_ONCE, 8)
 
 
 def most_spread_bytes(rows: int) -> int:
     """For any number of rows up to this."""
-    return _spread_bytes(min(rows, _MAX_FIELD))
+    return _spread_bytes(min(rows, MAX_REPEATS))
 
 
 def _first_column(call: Call) -> tuple[int, int]:
@@ -119,12 +118,16 @@ def _row_sources_survive(call: Call) -> Breach | None:
     return apart("dst", narrow, or_exactly=call.tile(narrow).type.row_major)(call)
 
 
-def _last_go_fits(call: Call) -> Breach | None:
+def _spread_fits_tmp(call: Call) -> Breach | None:
+    return short_tmp(call, _spread_bytes(call.tile("dst").valid[0]), "npu/a2a3/TRowExpandBinOp.hpp:107")
+
+
+def _last_batch_fits(call: Call) -> Breach | None:
     dst = call.tile("dst")
     if call.tile(wide_and_narrow(call.op)[1]).type.row_major or not _has_rows(call):
         return None
     rows = round_up(dst.valid[0], 8)
-    if rows > _MAX_FIELD and rows % _ROWS_AT_ONCE == 0 and rows > dst.type.rows:
+    if rows > MAX_REPEATS and rows % _ROWS_AT_ONCE == 0 and rows > dst.type.rows:
         return Breach(
             f"has {dst.valid[0]} valid rows in a dst of {dst.type.rows}",
             f"writes {rows} rows",
@@ -160,7 +163,7 @@ def _rows_fit_one_instruction(call: Call) -> Breach | None:
     if dst.type.valid_cols != dst.type.cols or not _has_rows(call):
         return None
     pitch = max(dst.type.cols, call.tile("src0").type.cols) * dst.type.element.bytes
-    if pitch > _MAX_FIELD * BLOCK_BYTES or dst.valid[0] > _MAX_FIELD:
+    if pitch > MAX_REPEATS * BLOCK_BYTES or dst.valid[0] > MAX_REPEATS:
         return Breach(
             f"has {dst.valid[0]} valid rows, {pitch // BLOCK_BYTES} blocks of {BLOCK_BYTES} bytes apart",
             "keeps only 8 bits of each of those numbers",
@@ -176,24 +179,27 @@ def _has_a_source(call: Call) -> Breach | None:
     return None
 
 
-ROW_COPY: list[Limit] = [has_room("src", _first_column), apart("dst", "src", read=_first_column, or_exactly=True)]
-ROW_COPY_A5: list[Limit] = [lambda call: _column_is_dense(call, "src", "npu/a5/TRowExpand.hpp:198")]
-COLUMN_COPY: list[Limit] = [has_room("src", _first_row)]
-COLUMN_COPY_A3: list[Limit] = [_has_a_source]
-ROW_ARITHMETIC: list[Limit] = [_spreads_the_narrow_source, _narrow_source_fits, _row_sources_survive]
-ROW_ARITHMETIC_A3: list[Limit] = [
-    lambda call: short_tmp(call, _spread_bytes(call.tile("dst").valid[0]), "npu/a2a3/TRowExpandBinOp.hpp:107"),
-    _last_go_fits,
-]
-ROW_ARITHMETIC_A5: list[Limit] = [_short_rows_share_a_pitch]
-COLUMN_ARITHMETIC: list[Limit] = [
+ROW_COPY = Contract(
+    "TRowExpand.hpp",
+    has_room("src", _first_column),
+    apart("dst", "src", read=_first_column, or_exactly=True),
+    a5=[lambda call: _column_is_dense(call, "src", "npu/a5/TRowExpand.hpp:198")],
+)
+COLUMN_COPY = Contract("TColExpand.hpp", has_room("src", _first_row), a3=[_has_a_source])
+COLUMN_ARITHMETIC = Contract(
+    "TColExpandBinOp.hpp",
     _first_source_is_wide,
     has_room("src0", valid_of("dst")),
     has_room("src1", _first_row),
     apart("dst", "src0", or_exactly=True),
-    where(
+    *where(
         _has_rows,
         apart("dst", "src1", lambda call: (call.tile("dst").valid[0] - 1, call.tile("dst").valid[1]), _first_row),
     ),
-]
-COLUMN_ARITHMETIC_A3: list[Limit] = [_rows_fit_one_instruction]
+    a3=[_rows_fit_one_instruction],
+)
+
+
+def row_arithmetic(header: str) -> Contract:
+    shared = _spreads_the_narrow_source, _narrow_source_fits, _row_sources_survive
+    return Contract(header, *shared, a3=[_spread_fits_tmp, _last_batch_fits], a5=[_short_rows_share_a_pitch])

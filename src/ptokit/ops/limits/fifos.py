@@ -9,7 +9,7 @@ from ptokit.ops.shared.epilogue import ENTRY_ELEMENT, epilogue_of
 from ptokit.ops.shared.fifo_rings import BY_COLUMNS, BY_ROWS, UNSPLIT, is_direct
 from ptokit.ops.shared.rules import is_one_of
 from ptokit.ops.structure import kernel_kind
-from ptokit.target import core_of_space
+from ptokit.target import SPLIT_COLUMNS, core_of_space
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from ptokit.ops.contract import Call
     from ptokit.target import Target
 
-_SPLIT_COLUMNS = 32
 _MAX_A3_ROWS = 4095
 
 
@@ -49,8 +48,8 @@ def _accumulator_can_pass(op: Op, tile: TileType, target: Target) -> str | None:
         return f"expects an acc tile of f32 or i32, not {tile.element}"
     if epilogue and not direct and (target.is_a5 or epilogue.layout != "ND"):
         return "can have an epilogue on a pipe through global memory only on A3, and only with the layout nz2nd"
-    if direct and op.attr("split") == BY_COLUMNS and tile.cols % _SPLIT_COLUMNS:
-        return f"on A5 splits by columns only a tile with a multiple of {_SPLIT_COLUMNS} of them, not {tile.cols}"
+    if direct and op.attr("split") == BY_COLUMNS and tile.cols % SPLIT_COLUMNS:
+        return f"on A5 splits by columns only a tile with a multiple of {SPLIT_COLUMNS} of them, not {tile.cols}"
     return None
 
 
@@ -82,8 +81,8 @@ def moves_on_chip(call: Call) -> Breach | None:
             return Breach(f"pushes rows of {size} bytes", f"moves them in whole {BLOCK_BYTES}-byte blocks", fix)
     elif split == BY_ROWS and rows % 2:
         return Breach(f"splits {rows} valid rows", "needs an even number of them", "round the valid rows up")
-    elif split == BY_COLUMNS and cols % _SPLIT_COLUMNS:
-        effect = f"needs a multiple of {_SPLIT_COLUMNS} of them"
+    elif split == BY_COLUMNS and cols % SPLIT_COLUMNS:
+        effect = f"needs a multiple of {SPLIT_COLUMNS} of them"
         return Breach(f"splits {cols} valid columns", effect, "round the valid columns up, or split by rows")
     return None
 

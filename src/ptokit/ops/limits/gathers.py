@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
-from ptokit.ops.contract import Breach
-from ptokit.ops.limits.room import apart, has_room, short_tmp, valid_of, where
+from ptokit.ops.contract import Breach, Contract
+from ptokit.ops.limits.operands import apart, has_room, short_tmp, valid_of, where
 from ptokit.ops.shared.extents import COLS, ROWS, ceil_div, round_up
 from ptokit.target import REPEAT_BYTES
 
@@ -116,13 +116,14 @@ def _by_mask(call: Call) -> bool:
     return not _by_index(call)
 
 
-GATHER: list[Limit] = [
+GATHER = Contract(
+    "TGather.hpp",
     has_room("indices", valid_of("dst")),
-    where(_by_index, apart("dst", "src")),
-    *(where(_by_mask, limit) for limit in (_picks_fit, has_room("dst", _picked), _rows_start_early("src"))),
-]
-GATHER_A3: list[Limit] = [where(_by_index, _offsets_fit)]
-GATHER_A5: list[Limit] = [where(_by_index, _index_width_suits)]
+    *where(_by_index, apart("dst", "src")),
+    *where(_by_mask, _picks_fit, has_room("dst", _picked), _rows_start_early("src")),
+    a3=where(_by_index, _offsets_fit),
+    a5=where(_by_index, _index_width_suits),
+)
 
 
 def _offsets(call: Call) -> tuple[int, int]:
@@ -168,9 +169,9 @@ def _rows_have_blocks(call: Call) -> Breach | None:
     return None
 
 
-BLOCKS: list[Limit] = [has_room("offsets", _offsets), apart("dst", "src")]
-BLOCKS_A3: list[Limit] = [_last_repeat_fits]
-BLOCKS_A5: list[Limit] = [_rows_have_blocks]
+BLOCKS = Contract(
+    "TGatherB.hpp", has_room("offsets", _offsets), apart("dst", "src"), a3=[_last_repeat_fits], a5=[_rows_have_blocks]
+)
 
 
 def _zeroes(call: Call) -> bool:
@@ -204,12 +205,10 @@ def _copies_rows_of_words(call: Call) -> Breach | None:
     return None
 
 
-SCATTER: list[Limit] = [
-    where(_by_index, has_room("src", valid_of("indexes"))),
-    *(where(_by_mask, limit) for limit in (has_room("dst", _spread), _rows_start_early("dst"))),
-    *(
-        where(_zeroes, limit)
-        for limit in (_has_no_gaps, apart("dst", "src", _all_of_dst), apart("dst", "indexes", _all_of_dst))
-    ),
-]
-SCATTER_A3: list[Limit] = [where(_by_mask, _copies_rows_of_words)]
+SCATTER = Contract(
+    "TScatter.hpp",
+    *where(_by_index, has_room("src", valid_of("indexes"))),
+    *where(_by_mask, has_room("dst", _spread), _rows_start_early("dst")),
+    *where(_zeroes, _has_no_gaps, apart("dst", "src", _all_of_dst), apart("dst", "indexes", _all_of_dst)),
+    a3=where(_by_mask, _copies_rows_of_words),
+)

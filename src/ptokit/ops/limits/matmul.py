@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ptokit.ops.contract import Breach
+from ptokit.ops.layouts import counts_halves
 from ptokit.target import FACTOR_BYTES_PER_SCALE
 
 TYPE_CHECKING = False
@@ -46,7 +47,11 @@ def product_limits(product: Product) -> list[Limit]:
 
     def rows_in_boxes(call: Call) -> Breach | None:
         (_, k, n), left, dst = sizes(call), call.tile(product.left).type, call.tile("dst").type
-        if left.boxed and (left.rows == 1) != product.is_gemv and k > left.box[1] * _numbers(left.element.name):
+        if (
+            left.boxed
+            and (left.rows == 1) != product.is_gemv
+            and k > left.box[1] * (2 if counts_halves(left.element) else 1)
+        ):
             return Breach(
                 f"has a left tile of {left.rows}x{left.cols}",
                 "reads it as one plain row" if product.is_gemv else "reads it as boxes of 16 rows",
@@ -81,10 +86,6 @@ def product_limits(product: Product) -> list[Limit]:
         return None
 
     return [adds_to_dst, twelve_bits, some_depth, room, rows_in_boxes, paired_scales]
-
-
-def _numbers(element: str) -> int:
-    return 2 if element.startswith("f4") else 1
 
 
 def scales_beside(role: str, factor: str, layout: str) -> Limit:

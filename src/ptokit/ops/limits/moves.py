@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ptokit.ir.types import BLOCK_BYTES
+from ptokit.ir.types import BLOCK_BYTES, BOX_LINES
 from ptokit.ops.contract import Breach, Contract
+from ptokit.ops.layouts import counts_halves
 from ptokit.ops.shared.move_steps import (
     ORIGIN,
     is_one_element,
@@ -16,16 +17,15 @@ from ptokit.ops.shared.move_steps import (
     windowed,
 )
 from ptokit.ops.shared.movement import regroups
+from ptokit.target import SPLIT_COLUMNS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ops.contract import Call, Limit
 
-_BOX = 16
 _ROW_BYTES = 512  # the unit in which a single row moves to left memory
 _REGISTER_BYTES = 256
 _WORDS_ALIGNMENT = 128
-_SPLIT_COLUMNS = 32
 _A3_FACTORS = "common/arch/memory/textract_common.hpp"
 
 
@@ -44,15 +44,15 @@ def _moved(call: Call) -> tuple[int, int]:
 def _index_units(call: Call) -> tuple[int, int]:
     op, tile = call.op, call.tile(windowed(call.op)).type
     if tile.space == "mat" and windowed(op) == "src":
-        scale = 2 if tile.element.name.startswith("f4") else 1  # its sizes count numbers, and not pairs
+        scale = 2 if counts_halves(tile.element) else 1  # its sizes count numbers, and not pairs
         block = BLOCK_BYTES // tile.element.bytes * scale
         if op.tile("dst").holds_scales:
             return tile.box
         if is_row(tile):
             return 1, _ROW_BYTES // tile.element.bytes * scale
         if transposes(op) and call.target.is_a3:
-            return max(_BOX, block), max(_BOX, block)
-        return (_BOX, block) if tile.layout == "NZ" else (block, _BOX)
+            return max(BOX_LINES, block), max(BOX_LINES, block)
+        return (BOX_LINES, block) if tile.layout == "NZ" else (block, BOX_LINES)
     if is_one_element(op):
         return 1, 1
     if tile.boxed:
@@ -125,11 +125,11 @@ def _squares_fit(call: Call) -> Breach | None:
     """A move that turns boxes over and goes by the valid sizes rounds those up to squares."""
     op, dst = call.op, call.tile("dst")
     size = dst.type.element.bytes
-    if not (transposes(op) and packs_factor(op, call.target)) or dst.type.element.name.startswith("f4"):
+    if not (transposes(op) and packs_factor(op, call.target)) or counts_halves(dst.type.element):
         return None
     depth, width = dst.valid if dst.type.space == "right" else dst.valid[::-1]
-    side = max(_BOX, BLOCK_BYTES // size)
-    padded = width + -width % _BOX
+    side = max(BOX_LINES, BLOCK_BYTES // size)
+    padded = width + -width % BOX_LINES
     # The next square overwrites the empty half of a square of bytes, so only the last one's sticks out.
     needed = (depth + -depth % side) * padded * size + -padded % side * BLOCK_BYTES
     if depth and needed > dst.type.bytes:
@@ -199,7 +199,7 @@ def _even_split(call: Call) -> Breach | None:
     if not splits(call.op) or call.tile("dst").type.boxed:
         return None
     axis = int(call.op.attr("accToVecMode") == "dual_mode_split_n")
-    size, unit, side = call.tile("src").valid[axis], (2, _SPLIT_COLUMNS)[axis], ("rows", "columns")[axis]
+    size, unit, side = call.tile("src").valid[axis], (2, SPLIT_COLUMNS)[axis], ("rows", "columns")[axis]
     if size % unit:
         return Breach(
             f"splits {size} valid {side} between two cores",
@@ -263,7 +263,7 @@ def _boxed(call: Call) -> Breach | None:
         return None
     if cols and not src.valid[0]:
         return Breach("has a src with no valid row", "moves 65,536 rows", "skip the op then", outcome="exception")
-    pitch = rows + -rows % _BOX + (tile.compact == 2)
+    pitch = rows + -rows % BOX_LINES + (tile.compact == 2)
     if pitch != tile.rows and cols > tile.box[1]:
         return Breach(
             f"puts {rows} valid rows into an NZ tile of {tile.rows}",
@@ -282,7 +282,7 @@ def _dense_into_mat(call: Call) -> Breach | None:
             return None
         effect, fix = "drops the last, partial block of each row", f"move rows of a multiple of {BLOCK_BYTES} bytes"
     elif dst.boxed:
-        if not rows or cols <= dst.box[1] or rows + -rows % _BOX == dst.rows <= src.type.rows:
+        if not rows or cols <= dst.box[1] or rows + -rows % BOX_LINES == dst.rows <= src.type.rows:
             return None
         effect = "lays the columns of boxes out by the valid rows, while other ops go by the tile's"
         fix = "use pto.tinsert, or make all rows of dst valid"

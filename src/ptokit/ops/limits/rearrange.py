@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
-from ptokit.ops.contract import Breach
-from ptokit.ops.limits.room import apart, has_room, short_tmp, valid_of, where
+from ptokit.ops.contract import Breach, Contract
+from ptokit.ops.limits.operands import apart, has_room, short_tmp, valid_of, where
 from ptokit.ops.shared.extents import round_up
+from ptokit.target import MAX_REPEATS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.types import TileType
     from ptokit.ops.contract import Call, Limit
-    from ptokit.ops.limits.room import Size
-
-_MAX_REPEATS = 255
+    from ptokit.ops.limits.operands import Size
 
 
 def _strip_rows(size: int) -> int:
@@ -57,9 +56,9 @@ def _strips_fit(call: Call) -> Breach | None:
             "npu/a2a3/TTrans.hpp:272",
             "hang",
         )
-    if rows % _strip_rows(size) and cols * size > _MAX_REPEATS * BLOCK_BYTES:
+    if rows % _strip_rows(size) and cols * size > MAX_REPEATS * BLOCK_BYTES:
         return Breach(
-            f"has {rows} valid rows of more than {_MAX_REPEATS} blocks",
+            f"has {rows} valid rows of more than {MAX_REPEATS} blocks",
             "keeps only 8 bits of the number of blocks in the last rows",
             f"transpose a multiple of {_strip_rows(size)} rows, or fewer columns at a time",
             "npu/a2a3/TTrans.hpp:158",
@@ -83,13 +82,14 @@ def _lines_have_elements(call: Call) -> Breach | None:
     return None
 
 
-TRANSPOSE: list[Limit] = [
+TRANSPOSE = Contract(
+    "TTrans.hpp",
     _result_is_row_major,
     has_room("dst", _transposed),
-    where(lambda call: not _by_strips(call), apart("dst", "src", _transposed)),
-]
-TRANSPOSE_A3: list[Limit] = [where(_by_strips, _strips_fit)]
-TRANSPOSE_A5: list[Limit] = [_lines_have_elements]
+    *where(lambda call: not _by_strips(call), apart("dst", "src", _transposed)),
+    a3=where(_by_strips, _strips_fit),
+    a5=[_lines_have_elements],
+)
 
 
 def _part(role: str) -> Size:
@@ -117,19 +117,21 @@ def _places_fit_an_index(size: Size) -> Limit:
     return limit
 
 
-CONCAT: list[Limit] = [
+CONCAT = Contract(
+    "TConcat.hpp",
     has_room("dst", _joined),
     has_room("src0", _part("src0")),
     has_room("src1", _part("src1")),
     apart("dst", "src0", _joined, or_exactly=True),
     apart("dst", "src1", _part("src0")),
-]
-CONCAT_A5: list[Limit] = [_places_fit_an_index(_joined)]
-CONCAT_BY_COUNTS: list[Limit] = [
+    a5=[_places_fit_an_index(_joined)],
+)
+CONCAT_BY_COUNTS = Contract(
+    "TConcat.hpp",
     *(has_room(role, lambda call: (call.tile("dst").valid[0], 1)) for role in ("src0", "src1", "src0Idx", "src1Idx")),
     apart("dst", "src1"),
-]
-CONCAT_BY_COUNTS_A5: list[Limit] = [_places_fit_an_index(valid_of("dst"))]
+    a5=[_places_fit_an_index(valid_of("dst"))],
+)
 
 
 def _pads_vec(call: Call) -> bool:
@@ -163,10 +165,10 @@ def _pads_mat_in_place(call: Call) -> Breach | None:
 def _tails_fit_two_instructions(call: Call) -> Breach | None:
     src, dst = call.tile("src"), call.tile("dst").type
     (rows, cols), size = src.valid, dst.element.bytes
-    if size > 1 and src.type.pad != dst.pad and rows > 2 * _MAX_REPEATS and cols * size % BLOCK_BYTES:
+    if size > 1 and src.type.pad != dst.pad and rows > 2 * MAX_REPEATS and cols * size % BLOCK_BYTES:
         return Breach(
             f"has {rows} valid rows that end inside a block",
-            f"pads the rest of that block in at most {2 * _MAX_REPEATS} rows",
+            f"pads the rest of that block in at most {2 * MAX_REPEATS} rows",
             "pad fewer rows at a time",
             "npu/a2a3/TFillPad.hpp:97",
         )
@@ -202,10 +204,10 @@ def _keeps_its_rows(call: Call) -> Breach | None:
     return None
 
 
-PAD: list[Limit] = [
+PAD = Contract(
+    "TFillPad.hpp",
     _pads_mat_in_place,
-    where(_pads_vec, _pads_row_major),
-    where(_pads_vec, apart("dst", "src", or_exactly=True)),
-]
-PAD_A3: list[Limit] = [where(_pads_vec, _tails_fit_two_instructions), where(_pads_vec, _ends_below_the_top)]
-PAD_A5: list[Limit] = [where(_pads_vec, _keeps_its_rows)]
+    *where(_pads_vec, _pads_row_major, apart("dst", "src", or_exactly=True)),
+    a3=where(_pads_vec, _tails_fit_two_instructions, _ends_below_the_top),
+    a5=where(_pads_vec, _keeps_its_rows),
+)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Breach
-from ptokit.ops.limits.room import narrow_tmp, short_tmp
+from ptokit.ops.limits.operands import narrow_tmp, short_tmp
 from ptokit.ops.shared.extents import ceil_div, round_up
 from ptokit.target import REPEAT_BYTES
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from ptokit.ops.contract import Breach
-from ptokit.ops.limits.room import apart, has_room, short_tmp, valid_of, where
+from ptokit.ops.contract import Breach, Contract
+from ptokit.ops.limits.operands import apart, has_room, short_tmp, valid_of, where
 from ptokit.ops.shared.extents import ceil_div, round_up
+from ptokit.target import MAX_REPEATS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.ops.contract import Call, Limit
+    from ptokit.ops.contract import Call
     from ptokit.target import Target
 
 RECORD_BYTES = 8
@@ -16,12 +17,11 @@ RUN = 32  # the scores that tsort32 sorts together
 MERGE_UNIT = 64  # a block to merge is a multiple of this many elements
 MERGED_BLOCKS = 4  # into one, by the first form of tmrgsort
 BINS = 256
-_MAX_REPEATS = 255
 
 
 def longest_copied_row(target: Target, size: int) -> int:
     """A ragged row of up to this many scores is copied to tmp whole; of a longer one, only the last run."""
-    return RUN * _MAX_REPEATS // (size if target.is_a5 else 1)
+    return RUN * MAX_REPEATS // (size if target.is_a5 else 1)
 
 
 def _scores(call: Call) -> tuple[int, int]:
@@ -67,17 +67,18 @@ def _ragged_rows_have_tmp(call: Call) -> Breach | None:
 
 def _last_batch_has_runs(call: Call) -> Breach | None:
     rows, cols = _scores(call)
-    whole = longest_copied_row(call.target, call.tile("src").type.element.bytes) if cols % RUN else RUN * _MAX_REPEATS
-    if cols > whole and ceil_div(cols, RUN) % _MAX_REPEATS == 0 and rows:
+    whole = longest_copied_row(call.target, call.tile("src").type.element.bytes) if cols % RUN else RUN * MAX_REPEATS
+    if cols > whole and ceil_div(cols, RUN) % MAX_REPEATS == 0 and rows:
         return Breach(
             f"sorts {ceil_div(cols, RUN)} runs in a row",
-            f"takes them {_MAX_REPEATS} at a time, and miscounts a last batch that is full",
+            f"takes them {MAX_REPEATS} at a time, and miscounts a last batch that is full",
             "sort the row in two parts",
         )
     return None
 
 
-SORT: list[Limit] = [
+SORT = Contract(
+    "TSort32.hpp",
     _ragged_rows_have_tmp,
     has_room("src", _scores),
     has_room("idx", _indices),
@@ -86,7 +87,7 @@ SORT: list[Limit] = [
     _last_batch_has_runs,
     apart("dst", "src", _records, _scores),
     apart("dst", "idx", _records, _indices),
-]
+)
 
 
 def _makes_groups(call: Call) -> Breach | None:
@@ -106,14 +107,18 @@ def _tmp_holds_the_merge(call: Call) -> Breach | None:
     return short_tmp(call, cols * call.tile("dsts").type.element.bytes)
 
 
-MERGE: list[Limit] = [
-    *(
-        where(lambda call: "blockLen" in call, limit)
-        for limit in (_makes_groups, has_room("dsts", valid_of("srcs")), apart("dsts", "srcs", valid_of("srcs")))
+MERGE = Contract(
+    "TMrgSort.hpp",
+    *where(
+        lambda call: "blockLen" in call,
+        _makes_groups,
+        has_room("dsts", valid_of("srcs")),
+        apart("dsts", "srcs", valid_of("srcs")),
     ),
-    where(lambda call: "tmp" in call, _tmp_holds_the_merge),
+    *where(lambda call: "tmp" in call, _tmp_holds_the_merge),
     apart("tmp", "srcs"),
-]
+    numbers="blockLen",
+)
 
 
 def _bins_are_dense(call: Call) -> Breach | None:
@@ -125,4 +130,4 @@ def _bins_are_dense(call: Call) -> Breach | None:
     return None
 
 
-HISTOGRAM: list[Limit] = [_bins_are_dense]
+HISTOGRAM = Contract("THistogram.hpp", _bins_are_dense)

@@ -37,10 +37,10 @@ def staging_limits(source: str, destination: str, tiles: str) -> list[Limit]:
         found = load_pairing(tile, call.op.all(source)[0], call.target)
         return found or store_pairing(tile, call.op.all(destination)[0], call.target)
 
-    def has_room(call: Call) -> Breach | None:
+    def makes_progress(call: Call) -> Breach | None:
         valid = call.tile(roles[0]).valid
         if (valid[0] == 0 or valid[1] == 0) and all(size > 0 for size in sizes(call)):
-            problem = f"has a staging tile with {'x'.join(map(format, valid))} valid elements"
+            problem = f"has a staging tile with {dims(valid)} valid elements"
             return Breach(problem, "steps by that, and never ends", "give the tile rows and columns", outcome="hang")
         return None
 
@@ -79,4 +79,4 @@ def staging_limits(source: str, destination: str, tiles: str) -> list[Limit]:
         shape = call.view("group" if "group" in call else source).shape
         return [1] * (MAX_RANK - len(shape)) + list(shape)
 
-    return [layouts_pair_up, has_room, chunks_can_be_moved, tiles_are_apart]
+    return [layouts_pair_up, makes_progress, chunks_can_be_moved, tiles_are_apart]

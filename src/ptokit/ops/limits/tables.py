@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ptokit.ir.types import TileType
-from ptokit.ops.contract import Breach
-from ptokit.ops.limits.room import has_room, where
+from ptokit.ops.contract import Breach, Contract
+from ptokit.ops.limits.operands import has_room, where
 from ptokit.ops.shared.extents import compatible
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op
-    from ptokit.ops.contract import Call, Limit
+    from ptokit.ops.contract import Call
 
 
 def data_role(op: Op) -> str:
@@ -101,10 +101,11 @@ def _scratch_holds_the_tile(call: Call) -> Breach | None:
     return None
 
 
-TABLE: list[Limit] = [
-    where(_moves_rows, _row_indices_are_adjacent),
-    where(_moves_rows, _rows_are_adjacent_elements),
-    where(lambda call: isinstance(call.op["idx"].type, TileType), has_room("idx", _indices)),
-    _scratch_holds_the_tile,
-]
-TABLE_A5: list[Limit] = [where(_moves_rows, _table_is_a_dense_matrix)]
+def table_contract(header: str) -> Contract:
+    return Contract(
+        header,
+        *where(_moves_rows, _row_indices_are_adjacent, _rows_are_adjacent_elements),
+        *where(lambda call: isinstance(call.op["idx"].type, TileType), has_room("idx", _indices)),
+        _scratch_holds_the_tile,
+        a5=where(_moves_rows, _table_is_a_dense_matrix),
+    )

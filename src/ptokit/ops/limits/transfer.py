@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from math import prod
 
-from ptokit.ir.types import BLOCK_BYTES, dims
+from ptokit.ir.types import BLOCK_BYTES, BOX_LINES, dims
 from ptokit.ops.contract import Breach, Undecided
 from ptokit.ops.layouts import MAX_RANK, counts_halves, in_elements, paired_axis
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _MAX_LINES = 4095
-_NZ_ROWS = 16
 _ONE_BY_ONE = "move one {} at a time, or lay the tensor out with a smaller stride"
 
 # For each kind of copy and direction, the line of A3's header and of A5's.
@@ -89,7 +88,7 @@ class _Copy:
         return self.lines == 0 or (self.length if self.is_a3 and self.kind == "boxing" else self.valid_length) == 0
 
     def mismatch(self, effect: str) -> Breach:
-        sizes, valid = "x".join(map(format, self.view.shape)), "x".join(map(format, self.tile.valid))
+        sizes, valid = dims(self.view.shape), dims(self.tile.valid)
         fix = "give the partition the sizes of the tile's valid shape"
         if counts_halves(self.view.element):
             fix += ": an f4 view counts numbers, and a vec tile pairs"
@@ -138,8 +137,8 @@ def _lines_are_contiguous(copy: _Copy) -> Breach | None:
     if copy.kind == "boxing" and copy.view.layout == "dn" and line == "row":  # A5 transposes as it loads
         line, size, stride = "column", shape[3], strides[3]
     if copy.is_nz:
-        dense = _NZ_ROWS * shape[4], shape[4], 1
-        used = copy.valid_length > _NZ_ROWS and shape[2] > 1, copy.valid_length > 1, True
+        dense = BOX_LINES * shape[4], shape[4], 1
+        used = copy.valid_length > BOX_LINES and shape[2] > 1, copy.valid_length > 1, True
         if any(is_used and a != b for is_used, a, b in zip(used, strides[2:], dense)) and not copy.is_empty:
             problem = f"has an NZ view whose last strides are {strides[2:]}"
             return Breach(problem, f"takes them to be {list(dense)}", "keep the boxes of each strip end to end")
@@ -276,11 +275,11 @@ def store_breach(tile: TileOperand, view: ViewOperand, target: Target) -> Breach
 
 
 def _first_breach(copy: _Copy, headers: dict[str, tuple[str, str]]) -> Breach | None:
-    """`limits.pairings` refuses the kinds of copy that the library lacks."""
+    """`limits.transfer_types` refuses the kinds of copy that the library lacks."""
     for check in _CHECKS.get(copy.kind.partition(" ")[0], _USUAL) if copy.kind in headers else ():
         try:
             if breach := check(copy):
-                breach.header = headers[copy.kind][not copy.is_a3]
+                breach.header = headers[copy.kind][0 if copy.is_a3 else 1]
                 return breach
         except Undecided:
             continue
@@ -288,7 +287,7 @@ def _first_breach(copy: _Copy, headers: dict[str, tuple[str, str]]) -> Breach | 
 
 
 def prefetch_fits(call: Call) -> Breach | None:
-    """TPREFETCH packs the view's rows into the tile, in several goes if they are more bytes than it has."""
+    """TPREFETCH packs the view's rows into the tile, in several batches if they are more bytes than it has."""
     tile, view = call.tile("dst").type, call.view("src")
     (rows, cols), (down, across) = (1, *view.shape)[-2:], (0, *view.strides)[-2:]
     if tile.space != "vec":

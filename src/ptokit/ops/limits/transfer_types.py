@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from math import prod
 
-from ptokit.ir.types import BLOCK_BYTES, dims
+from ptokit.ir.types import BLOCK_BYTES, BOX_LINES, dims
 from ptokit.ops.contract import Breach
 from ptokit.ops.layouts import box_width, counts_halves, fixed_shape, view_layout
 from ptokit.ops.shared.rules import element
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 _SAME = {"ND": "nd", "DN": "dn", "NZ": "nz"}
 _A3_MAT = _SAME | {"NZ": "nd nz", "ZN": "dn"}
 _A5_MAT = _A3_MAT | {"NZ": "nd dn nz", "ZZ": "mx_a_zz", "NN": "mx_b_nn"}
-_NZ_ROWS = 16
 _MAX_MAT_LINES = 16384
 _MAX_VEC_ROWS = 4095
 
@@ -41,9 +40,9 @@ def _layouts(tile: TileType, layout: str, allowed: str, header: str) -> Breach |
 
 def _ends_with_box(view: Value, widths: tuple[int, ...], header: str) -> Breach | None:
     box = fixed_shape(view)[3:]
-    if box[0] == _NZ_ROWS and box[1] in widths:
+    if box[0] == BOX_LINES and box[1] in widths:
         return None
-    fix = f"end its sizes with the constants {_NZ_ROWS} and {widths[0]}"
+    fix = f"end its sizes with the constants {BOX_LINES} and {widths[0]}"
     return _refusal(f"has an NZ view whose last two sizes are {dims(box)}", fix, header)
 
 

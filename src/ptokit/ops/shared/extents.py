@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 ROWS, COLS = 0, 1
 AXIS_NAMES = ("rows", "columns")
-SIGNED_NUMBERS = "si16 si32 f16 f32"  # what A3 can do arithmetic on
 
 
 def ceil_div(size: int, unit: int) -> int:

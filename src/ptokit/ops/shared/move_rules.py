@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES, dims
-from ptokit.ops.layouts import constant, storage
+from ptokit.ops.layouts import constant, counts_halves, storage
 from ptokit.ops.shared.move_steps import (
     ORIGIN,
     has_one_pitch,
@@ -15,7 +15,16 @@ from ptokit.ops.shared.move_steps import (
     splits,
     transposes,
 )
-from ptokit.ops.shared.movement import F8, FIX_PIPE_RULES, converts, full_precision, has_relu, is_quantised, regroups
+from ptokit.ops.shared.movement import (
+    E4M3,
+    F8,
+    FIX_PIPE_RULES,
+    converts,
+    full_precision,
+    has_relu,
+    is_quantised,
+    regroups,
+)
 from ptokit.ops.shared.rules import (
     each,
     element,
@@ -42,7 +51,6 @@ _A5_NUMBERS = f"{_A3_FACTORS} {F8} hif8 f4E1M2x2 f4E2M1x2"
 _A5_FACTORS = f"{_A5_NUMBERS} f8E8M0"
 _A3_VECTORS = "i8 i16 i32 f16 bf16 f32"
 _A5_VECTORS = f"{_A5_FACTORS} si32"
-_E4M3 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ"
 _BOX_BYTES = 512
 _A5_TABLE_BYTES = 4096  # of the bias memory, and of the fix pipe's scales
 
@@ -95,7 +103,7 @@ def _whole_halfwords(op: Op, target: Target) -> str | None:
 def _factor_has_whole_boxes(op: Op, target: Target) -> str | None:
     src, dst = storage(op["src"]), storage(op["dst"])
     if dst.space == "left" and is_row(src):
-        unit = _BOX_BYTES * 8 // (4 if src.element.name.startswith("f4") else src.element.bits)
+        unit = _BOX_BYTES * 8 // (4 if counts_halves(src.element) else src.element.bits)
         if src.cols % unit or dst.cols % unit:
             return f"moves one row in runs of {unit} columns, so it cannot take {src.cols} and {dst.cols}"
         return None
@@ -157,7 +165,7 @@ def _from_acc(mat_layouts: str, vec_layouts: str) -> Rule:
         when(
             lambda op, target: is_quantised(op),
             converts(
-                {"f32": "si8", "i32": "i8 si16 f16"}, {"f32": f"i8 f16 bf16 f32 hif8 {_E4M3}", "i32": "i8 f16 bf16"}
+                {"f32": "si8", "i32": "i8 si16 f16"}, {"f32": f"i8 f16 bf16 f32 hif8 {E4M3}", "i32": "i8 f16 bf16"}
             ),
         ),
         when(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from ptokit.caching import cache
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.layouts import counts_halves, storage
-from ptokit.ops.shared.movement import V_AND_S, common, moves_by_valid_rows, regroups, scales
-from ptokit.ops.steps import Step, Use, valid_of, whole
+from ptokit.ops.shared.movement import common, moves_by_valid_rows, regroups, scales
+from ptokit.ops.steps import SCALAR_LOOP, Step, Use, valid_of, whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ def _from_vec(op: Op, target: Target, dst: TileType) -> Unit:
 @cache
 def _one_element(windowed: str) -> list[Step]:
     [step] = _copy("V", "dst" if windowed == "src" else "src", windowed, EXACT)
-    return [Step("V", step.reads, step.writes, V_AND_S)]
+    return [Step("V", step.reads, step.writes, SCALAR_LOOP)]
 
 
 @cache

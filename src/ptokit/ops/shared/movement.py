@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 PLAIN_ELEMENTS = "i8 i16 i32 f16 bf16 f32"
-F8 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ"
+E4M3 = "f8E4M3 f8E4M3FN f8E4M3FNUZ f8E4M3B11FNUZ"
+F8 = f"{E4M3} f8E5M2 f8E5M2FNUZ"
 RELU = Enum(
     "#pto<relu_pre_mode {}>",
     "no_relu=NoRelu normal_relu=NormalRelu scalar_relu=ScalarRelu vector_relu=VectorRelu pwl=Pwl",
     "no_relu",
 )
 _EXACT_TYPES = {"preQuantScalar": "(uint64_t) ", "indexRow": "(uint16_t) ", "indexCol": "(uint16_t) "}
-V_AND_S = (("V", "S", 0), ("S", "V", 0))  # what the library takes when it falls back on a scalar loop
 
 
 def is_low_precision(type_: ScalarType) -> bool:
