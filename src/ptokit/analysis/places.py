@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ptokit.analysis.footprints import Footprint, Global, OnChip, Slot
 from ptokit.analysis.values import ZERO, Linear, Values
+from ptokit.caching import cache
 from ptokit.ir.types import MultiTileType, PointerType, TileType, ViewType
 from ptokit.ops.layouts import counts_halves, packed, storage, tile_offset
 from ptokit.ops.regions import Region, tile_region
@@ -45,10 +46,12 @@ class Places:
         # The tiles that each chosen one may be. One that may be many stands for them, by their two outermost starts.
         self.choices: dict[Value, dict[Value, Start]] = {}
         self.valids: dict[Value, tuple[int, int]] = {}
+        self.shapes: dict[Op, _Shapes] = {}
         self.on_chip: dict[object, OnChip] = {}
         self.globals: dict[object, Global] = {}
         self.changes: dict[Value, list[Op]] = {}  # the ops that move or resize a tile variable
         self.runs: dict[Op, list[Op]] = {}  # each pop's run: the pops of its FIFO that follow in one block
+        self.overlaps_itself = cache(_overlaps_itself)
         self.depth = 0
         latest: dict[object, list[Op]] = {}
         for op in function.walk():
@@ -101,9 +104,11 @@ class Places:
 
     def _tile(self, op: Op, use: Use, value: Value) -> OnChip | None:
         tile, start = storage(value), self.start(value)
-        rows, cols = use.extent(_Shapes(self, op)) if use.extent else self.valid(value)
+        if op not in self.shapes:
+            self.shapes[op] = _Shapes(self, op)
+        rows, cols = use.extent(self.shapes[op]) if use.extent else self.valid(value)
         if use.packed:
-            tile = packed(tile, use.packed(_Shapes(self, op)))
+            tile = packed(tile, use.packed(self.shapes[op]))
         rows, cols = min(rows, tile.rows), min(cols, tile.cols)
         if rows <= 0 or cols <= 0:
             return None
@@ -165,9 +170,11 @@ class Places:
         op = value.owner
         if value in self.changes and (moves := [op for op in self.changes[value] if op.decl.place != "resize"]):
             return self._scales(value, moves) if moves[0].decl.place == "scales" else self._popped(value, moves)
-        if sources := incoming(value):
+        if not op.decl.place and (sources := incoming(value)):
             return self._chosen(value, sources)
-        match "" if value.is_argument else op.decl.place:
+        match op.decl.place:
+            case "alloc" if op["addr"].const is not None:
+                return Start((op["addr"].const,))
             case "alloc":
                 return self._offset(Start((0,)), self.values.of(op["addr"]), self.target.capacity[_space(value)])
             case "same":
@@ -282,7 +289,9 @@ class Places:
             return Global(self.values, self._root(view), None)
         root, offset = self._pointer(tensor["ptr"])
         starts = [self.values.of(start) for start in op.all("offsets")] or [ZERO] * len(tensor.all("shape"))
-        lengths = [self.values.bounds(self.values.of(length))[1] for length in op.all("sizes") or op.all("shape")]
+        lengths = [
+            each.const or self.values.bounds(self.values.of(each))[1] for each in op.all("sizes") or op.all("shape")
+        ]
         strides = [stride.const for stride in tensor.all("strides")]
         flat: Span | None = None
         if offset and not counts_halves(element(value)) and all(s is not None and s >= 0 for s in strides):
@@ -294,7 +303,8 @@ class Places:
             )
         if sizes:
             return Global(self.values, root, flat)
-        return Global(self.values, root, flat, None if _overlaps_itself(tensor) else tensor, list(zip(starts, lengths)))
+        axes = list(zip(starts, lengths))
+        return Global(self.values, root, flat, None if self.overlaps_itself(tensor) else tensor, axes)
 
     def _pointer(self, value: Value) -> tuple[object, Linear | None]:
         offset = ZERO
@@ -338,7 +348,8 @@ class _Shapes(dict[str, tuple[int, int]]):
 
     def __missing__(self, role: str) -> tuple[int, int]:
         value = self.op[role]
-        return self.places.valid(value) if isinstance(value.type, TileType) else (HUGE, HUGE)
+        self[role] = self.places.valid(value) if isinstance(value.type, TileType) else (HUGE, HUGE)
+        return self[role]
 
     def __contains__(self, role: object) -> bool:
         return role in self.op.roles

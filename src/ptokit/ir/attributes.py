@@ -166,6 +166,7 @@ class Enum(Spec):
         self.spelling = spelling
         self.cpp = {case.partition("=")[0]: case.rpartition("=")[2] for case in cases.split()}
         self.expected = f"{spelling.format('...')} with one of {', '.join(self.cpp)}"
+        self._made: dict[str, Attr] = {}
 
     def accepts(self, attr: Attr) -> bool:
         if not isinstance(attr.value, str) or attr.value not in self.cpp:
@@ -174,7 +175,9 @@ class Enum(Spec):
         return attr.text[5:].startswith(mnemonic) if attr.text.startswith("#") else attr.text[0] != '"'
 
     def make(self, value: str) -> Attr:
-        return Attr(self.spelling.format(value), value)
+        if value not in self._made:
+            self._made[value] = Attr(self.spelling.format(value), value)
+        return self._made[value]
 
     def short(self, attr: Attr) -> str:
         return f"<{attr.value}>" if self.spelling.startswith("#pto.") else str(attr.value)

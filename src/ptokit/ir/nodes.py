@@ -70,9 +70,10 @@ class Op:
         return None
 
     def all(self, role: str) -> list[Value]:
-        count = self.roles.count(role)
-        first = self.roles.index(role) if count else 0
-        return self.operands[first : first + count]
+        if role not in self.roles:
+            return []
+        first = self.roles.index(role)
+        return self.operands[first : first + self.roles.count(role)]
 
     def add(self, role: str, value: Value) -> None:
         self.operands.append(value)
@@ -92,7 +93,7 @@ class Op:
         self.roles = [name for name, size in zip(slots, sizes) for _ in range(size)]
 
     def tile(self, role: str) -> TileType:
-        type_ = self[role].type
+        type_ = (self.operands[self.roles.index(role)] if role in self.roles else self[role]).type
         assert isinstance(type_, TileType)
         return type_
 

@@ -31,6 +31,7 @@ KINDS: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "events": ("an eventid_array", lambda t: isinstance(t, types.EventArrayType)),
     "struct": ("a struct", lambda t: isinstance(t, types.StructType)),
 }
+_FORMATS: dict[tuple[str, str, str], Syntax] = {}  # ops that are written alike share one
 
 
 class Slot:
@@ -88,9 +89,15 @@ class Signature:
         self.required_operands = [name for name, slot in self.operands.items() if not (slot.optional or slot.variadic)]
         self.required_attrs = [name for name, spec in self.attrs.items() if spec.required]
         self.attr_spellings = {spec.spelled: name for name, spec in self.attrs.items() if spec.spelled}
-        syntax = self._syntax
-        self.syntax = Format(syntax) if isinstance(syntax, str) else syntax
-        self.syntax.bind(self)
+        if isinstance(self._syntax, str):
+            key = self._syntax, self._operands, self._results
+            if key not in _FORMATS:
+                _FORMATS[key] = Format(self._syntax)
+                _FORMATS[key].bind(self)
+            self.syntax = _FORMATS[key]
+        else:
+            self.syntax = self._syntax
+            self.syntax.bind(self)
 
     def implied_sizes(self, operands: Sequence[Value]) -> list[int]:
         """How many operands each slot has when nothing says: an optional one takes the next if its type fits."""
@@ -106,6 +113,7 @@ class Signature:
         return sizes
 
 
+@cache
 def _slots(text: str) -> dict[str, Slot]:
     return {slot.name: slot for slot in map(_slot, text.split())}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ptokit.caching import cache
 from ptokit.ir.signature import Signature
 from ptokit.ir.types import TileType
 from ptokit.ops.index import FAMILIES
@@ -176,7 +177,7 @@ class Decl(Signature):
         return FAMILY_OF[self.name]
 
     def prepare(self) -> None:
-        self._syntax = self._syntax or ins_outs(self._operands, self._outs)
+        self._syntax = self._syntax or _usual_syntax(self._operands, self._outs)
         super().prepare()
 
     def steps(self, op: Op, target: Target) -> Sequence[Step]:
@@ -218,6 +219,9 @@ def ins_outs(operands: str, outs: str = "dst", attrs_inside: bool = False) -> st
         f"{listed('$', True)} : {listed('^', True)}",
     )
     return f"ins( {inputs} ) outs( {outputs} ) {outer}"
+
+
+_usual_syntax = cache(ins_outs)
 
 
 def isa(

@@ -21,6 +21,8 @@ LAYOUT_CASES = "nd=ND dn=DN nz=NZ mx_a_zz=MX_A_ZZ mx_b_nn=MX_B_NN"
 
 def first_source(value: Value) -> Value:
     """The value that first flows into `value`: the one whose C++ type it has."""
+    if value.owner.decl.place:  # no op that says where its bytes are passes a value on
+        return value
     passed = []
     while not value.first_source and (sources := incoming(value)):
         passed.append(value)
@@ -37,8 +39,11 @@ def storage(value: Value) -> TileType:
     It keeps its own other side, by which pto-isa sizes copies and matches the operands of a call. Only an unboxed
     one with gaps between its lines takes that side too, as in upstream's C++.
     """
-    type_, root = value.type, first_source(value)
+    type_ = value.type
     assert isinstance(type_, TileType)
+    if value.owner.decl.place == "alloc":  # nearly always
+        return type_
+    root = first_source(value)
     while root.owner.decl.place == "subview":
         root = first_source(root.owner["source"])
     parent = root.type
@@ -72,6 +77,11 @@ def packed(tile: TileType, shape: Sequence[int]) -> TileType:
     size = shape[axis] + -shape[axis] % tile.box[axis]
     if not tile.boxed or not 0 < size < tile.shape[axis]:
         return tile
+    return _with_pitch(tile, size)
+
+
+@cache
+def _with_pitch(tile: TileType, size: int) -> TileType:
     return tile.replace(cols=size) if tile.row_major else tile.replace(rows=size)
 
 
@@ -109,7 +119,12 @@ def root_view(view: Value) -> Value:
 
 def passed_views(function: Op) -> set[Value]:
     """The values that meet others in a variable or a parameter, and so keep no more than their IR type says."""
-    return {used for op in function.walk() if op.decl.flow or op.decl.algebra == "select" for used in op.operands}
+    return function.blocks[0].derived(_passed_by)
+
+
+def _passed_by(ops: list[Op]) -> set[Value]:
+    ops = [*ops, *(inner for op in ops if op.blocks for inner in op.walk())]
+    return {used for op in ops if op.decl.flow or op.decl.algebra == "select" for used in op.operands}
 
 
 def fixed_shape(view: Value) -> list[int | None]:

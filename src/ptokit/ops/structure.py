@@ -70,11 +70,11 @@ def ends_on_stores(function: Op) -> bool | None:
 
 
 def stores_a_scalar(op: Op, target: Target) -> bool:
-    return op.decl.has_steps and any(
-        step.pipe == "S" and use.role in op.roles and isinstance(op[use.role].type, PointerType)
-        for step in op.decl.steps(op, target)
-        for use in step.writes
-    )
+    if not op.decl.has_steps:
+        return False
+    pointers = [role for role, value in zip(op.roles, op.operands) if isinstance(value.type, PointerType)]
+    steps = op.decl.steps(op, target) if pointers else ()
+    return any(step.pipe == "S" and use.role in pointers for step in steps for use in step.writes)
 
 
 def enclosing_function(op: Op) -> Op:

@@ -31,14 +31,16 @@ def check_contracts(functions: list[Op], target: Target) -> list[Diagnostic]:
         problems += _illegal_tiles(function, function.blocks[0].arguments)
         constants.changed.update(op["dst"] for op in ops if op.decl.place == "scales")
         for op in ops:
-            if op.results and not op.decl.flow:
+            if op.results and isinstance(op.result.type, TileType) and not op.decl.flow:
                 problems += _illegal_tiles(op, op.results)
             if (op.decl.flow or op.decl.algebra == "select") and (problem := _mixed_types(op, functions)):
                 problems.append(op.diagnostic(problem))
             contract = op.decl.contract
             if not (contract and contract.limits(target)):
                 continue
-            operands = {role: [constants[value] for value in op.all(role)] for role in op.roles}
+            operands: dict[str, list[object]] = {}
+            for role, value in zip(op.roles, op.operands):
+                operands.setdefault(role, []).append(constants[value])
             if breach := contract.breach(Call(op, target, operands)):
                 problems.append(op.diagnostic(breach.describe(target), "error" if breach.is_certain else "warning"))
                 problems[-1].note(None, f"fix: {breach.fix}")
@@ -49,8 +51,11 @@ def check_contracts(functions: list[Op], target: Target) -> list[Diagnostic]:
 
 def _illegal_tiles(op: Op, values: Sequence[Value]) -> list[Diagnostic]:
     """Only here, and not by a rule, since a tile that nothing uses is never written as C++."""
-    tiles = [storage(value) for value in values if isinstance(value.type, TileType)]
-    return [op.diagnostic(f"{problem}: it has {tile}") for tile in tiles if (problem := illegal_layout(tile))]
+    return [
+        op.diagnostic(f"{problem}: it has {storage(value)}")
+        for value in values
+        if isinstance(value.type, TileType) and (problem := illegal_layout(storage(value)))
+    ]
 
 
 def _mixed_types(op: Op, functions: list[Op]) -> str | None:
@@ -81,11 +86,11 @@ class _Tile:
         self.type = storage(value)
         maker = value.owner["source"].owner if value.owner.decl.place == "slot" else value.owner
         given = dict(zip(maker.roles, maker.operands)) if is_fixed and maker.decl.place in ("alloc", "subview") else {}
-        rows, cols = (
-            _number(given.get(role)) if size is None else size
-            for role, size in zip(("valid_row", "valid_col"), self.type.valid)
+        rows, cols = self.type.valid
+        self.valid = (
+            _number(given.get("valid_row")) if rows is None else rows,
+            _number(given.get("valid_col")) if cols is None else cols,
         )
-        self.valid = rows, cols
         self.address = _number(given.get("addr") if maker is value.owner else None)
 
 

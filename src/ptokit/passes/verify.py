@@ -69,7 +69,7 @@ def _malformed(op: Op, target: Target) -> str | None:
     if len(op.blocks) != decl.regions:
         return f"expects {decl.regions} regions, not {len(op.blocks)}"
     for block in op.blocks:
-        if any(inner.decl.flow == "exit" for inner in block.ops[: None if decl.flow == "section" else -1]):
+        if "exit" in [inner.decl.flow for inner in block.ops[: None if decl.flow == "section" else -1]]:
             return "has a terminator before the end of its region"
     if op.parent and (op.parent.decl.flow == "module") != (decl.flow in _TOP_LEVEL):
         return "must be inside a function" if op.parent.decl.flow == "module" else "must be directly in a module"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import operator
-
 from ptokit.ir.attributes import Attr, Spec, wrap
 from ptokit.ir.syntax import Syntax
 from ptokit.ir.types import I1, INDEX, ScalarType, ShapedType
@@ -170,14 +168,14 @@ _WRAPPING = "({T}) (({U}) {lhs} %s ({U}) {rhs})"
 _SIGNED = "({T}) (({S}) {lhs} %s ({S}) {rhs})"
 _ROUNDED = "{lhs} / {rhs} %s ({lhs} %% {rhs} != 0 && ({lhs} < 0) %s ({rhs} < 0))"
 _BINARY: list[tuple[str, Callable[[int, int], int], bool, str, Algebra]] = [
-    ("addi", operator.add, False, _WRAPPING % "+", "add"),
-    ("subi", operator.sub, False, _WRAPPING % "-", "sub"),
-    ("muli", operator.mul, False, _WRAPPING % "*", "mul"),
+    ("addi", lambda a, b: a + b, False, _WRAPPING % "+", "add"),
+    ("subi", lambda a, b: a - b, False, _WRAPPING % "-", "sub"),
+    ("muli", lambda a, b: a * b, False, _WRAPPING % "*", "mul"),
     ("divsi", _truncated, False, _SIGNED % "/", "div"),
-    ("divui", operator.floordiv, True, _WRAPPING % "/", "udiv"),
+    ("divui", lambda a, b: a // b, True, _WRAPPING % "/", "udiv"),
     ("remsi", lambda a, b: a - b * _truncated(a, b), False, _SIGNED % "%", "rem"),
-    ("remui", operator.mod, True, _WRAPPING % "%", "urem"),
-    ("floordivsi", operator.floordiv, False, _ROUNDED % ("-", "!="), ""),
+    ("remui", lambda a, b: a % b, True, _WRAPPING % "%", "urem"),
+    ("floordivsi", lambda a, b: a // b, False, _ROUNDED % ("-", "!="), ""),
     ("ceildivsi", lambda a, b: -(-a // b), False, _ROUNDED % ("+", "=="), ""),
     (
         "ceildivui",
@@ -190,12 +188,12 @@ _BINARY: list[tuple[str, Callable[[int, int], int], bool, str, Algebra]] = [
     ("maxsi", max, False, "{lhs} < {rhs} ? {rhs} : {lhs}", "max"),
     ("minui", min, True, "({U}) {lhs} < ({U}) {rhs} ? {lhs} : {rhs}", ""),
     ("maxui", max, True, "({U}) {lhs} < ({U}) {rhs} ? {rhs} : {lhs}", ""),
-    ("andi", operator.and_, False, "{lhs} & {rhs}", "and"),
-    ("ori", operator.or_, False, "{lhs} | {rhs}", "or"),
-    ("xori", operator.xor, False, "{lhs} ^ {rhs}", "xor"),
-    ("shli", operator.lshift, True, _WRAPPING % "<<", "shl"),
-    ("shrsi", operator.rshift, False, _SIGNED % ">>", ""),
-    ("shrui", operator.rshift, True, _WRAPPING % ">>", ""),
+    ("andi", lambda a, b: a & b, False, "{lhs} & {rhs}", "and"),
+    ("ori", lambda a, b: a | b, False, "{lhs} | {rhs}", "or"),
+    ("xori", lambda a, b: a ^ b, False, "{lhs} ^ {rhs}", "xor"),
+    ("shli", lambda a, b: a << b, True, _WRAPPING % "<<", "shl"),
+    ("shrsi", lambda a, b: a >> b, False, _SIGNED % ">>", ""),
+    ("shrui", lambda a, b: a >> b, True, _WRAPPING % ">>", ""),
 ]
 _GUARDS = dict.fromkeys(("shli", "shrsi", "shrui"), _shift_is_defined)
 _GUARDS |= dict.fromkeys(("divsi", "remsi", "floordivsi", "ceildivsi"), _quotient_is_defined)
@@ -221,18 +219,26 @@ for _name, _function, _unsigned, _cpp, _algebra in _BINARY:
         algebra=_algebra,
     )
 
+_TESTS: dict[str, Callable[[int, int], int]] = {
+    "eq": lambda a, b: a == b,
+    "ne": lambda a, b: a != b,
+    "lt": lambda a, b: a < b,
+    "le": lambda a, b: a <= b,
+    "gt": lambda a, b: a > b,
+    "ge": lambda a, b: a >= b,
+}
 _ORDERS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _COMPARISONS = {"eq": "==", "ne": "!="} | {sign + name: text for sign in "su" for name, text in _ORDERS.items()}
 
 
 def _compare(op: Op) -> Callable[..., int]:
     predicate = op.attr("predicate")
-    return _on_bits(getattr(operator, predicate[-2:]), predicate[0] == "u")(op)
+    return _on_bits(_TESTS[predicate[-2:]], predicate[0] == "u")(op)
 
 
 def _compare_cpp(op: Op, writer: Writer) -> None:
     predicate = op.attr("predicate")
-    cast = "({U}) " if predicate[0] == "u" else "-" * (predicate[0] == "s" and op["lhs"].type is I1)
+    cast = "({U}) " if predicate[0] == "u" else "-" if predicate[0] == "s" and op["lhs"].type is I1 else ""
     writer.template(op, f"{cast}{{lhs}} {_COMPARISONS[predicate]} {cast}{{rhs}}")
 
 

@@ -9,7 +9,7 @@ from ptokit.ops.builder import Builder
 from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import storage
 from ptokit.ops.limits.moves import EXTRACT, INSERT, MOVE
-from ptokit.ops.shared.move_rules import EXTRACT_RULES, INSERT_RULES, move_is_legal, moves_as_rows
+from ptokit.ops.shared.move_rules import extract_is_legal, insert_is_legal, move_is_legal, moves_as_rows
 from ptokit.ops.shared.move_steps import ORIGIN, has_one_pitch, move_steps
 from ptokit.ops.shared.movement import RELU, call_arguments, has_relu, is_quantised, regroups
 from ptokit.ops.structure import enclosing_function
@@ -141,7 +141,7 @@ Decl(
     syntax="ins( $src , $indexRow , $indexCol (? , $preQuantScalar ?) ~attrs : ^src , ^indexRow , ^indexCol "
     "(? , ^preQuantScalar ?) (? fp $fp : ^fp ?) ) outs( $dst : ^dst ) attrs",
     segmented=True,
-    rules=EXTRACT_RULES,
+    rules=[extract_is_legal],
     contract=EXTRACT,
     cpp=_call,
     steps=move_steps,
@@ -153,7 +153,7 @@ Decl(
     syntax="ins( $src , $indexRow , $indexCol ~attrs : ^src , ^indexRow , ^indexCol (? fp $fp : ^fp ?) "
     "(? pre_quant $preQuantScalar : ^preQuantScalar ?) ) outs( $dst : ^dst ) attrs",
     segmented=True,
-    rules=INSERT_RULES,
+    rules=[insert_is_legal],
     contract=INSERT,
     cpp=_call,
     steps=move_steps,

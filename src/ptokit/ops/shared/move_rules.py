@@ -1,7 +1,11 @@
-"""The types that `tmov`, `textract` and `tinsert` take, on each route between two memories."""
+"""The types that `tmov`, `textract` and `tinsert` take, on each route between two memories.
+
+Each op's list of rules is long, and so is made on its first use.
+"""
 
 from __future__ import annotations
 
+from ptokit.caching import cache
 from ptokit.ir.types import BLOCK_BYTES, dims
 from ptokit.ops.layouts import constant, counts_halves, storage
 from ptokit.ops.shared.move_steps import (
@@ -69,7 +73,7 @@ def _routes(both: str, only_a5: str) -> Rule:
 
 def _on(prefixes: str, *rules: Rule) -> Rule:
     starts = tuple(prefixes.split())
-    return when(lambda op, target: route(op).startswith(starts), *rules)
+    return lambda op, target: first_broken(rules, op, target) if route(op).startswith(starts) else None
 
 
 def _window_fits(outer: str, inner: str) -> Rule:
@@ -196,68 +200,85 @@ _INTO_FACTOR = _on(
     on_a5(_on("mat->left", layout("dst", "NZ")), _on("mat->right", layout("dst", "ZN"))),
     _factor_has_whole_boxes,
 )
-_MOVE_RULES = [
-    require(lambda op: "grpAxis" not in op.attrs, "takes grpAxis only with a vec tile as its second input"),
-    _routes("mat->left mat->right mat->bias mat->scaling vec->vec acc->mat", "vec->mat acc->vec"),
-    *_SHARED_RULES,
-    when(lambda op, target: target.is_a3 or op.tile("src").space == "mat", _one_pitch),
-    _on("mat", same_shape("src dst")),
-    when(lambda op, target: "fp" in op.roles or has_relu(op), layout("src", "NZ")),
-    _from_acc("ND DN NZ", "ND DN NZ"),
-    _INTO_FACTOR,
-    _on("mat->left mat->right", on_a5(layout("src", "ND NZ ZN ZZ"))),
-    _on(
-        "mat->bias",
-        converts(
-            {"f32": "f32", "f16": "f32", "si32": "si32"}, {"f32": "f32", "f16": "f32", "bf16": "f32", "si32": "si32"}
+
+
+@cache
+def _move_rules() -> list[Rule]:
+    return [
+        require(lambda op: "grpAxis" not in op.attrs, "takes grpAxis only with a vec tile as its second input"),
+        _routes("mat->left mat->right mat->bias mat->scaling vec->vec acc->mat", "vec->mat acc->vec"),
+        *_SHARED_RULES,
+        when(lambda op, target: target.is_a3 or op.tile("src").space == "mat", _one_pitch),
+        _on("mat", same_shape("src dst")),
+        when(lambda op, target: "fp" in op.roles or has_relu(op), layout("src", "NZ")),
+        _from_acc("ND DN NZ", "ND DN NZ"),
+        _INTO_FACTOR,
+        _on("mat->left mat->right", on_a5(layout("src", "ND NZ ZN ZZ"))),
+        _on(
+            "mat->bias",
+            converts(
+                {"f32": "f32", "f16": "f32", "si32": "si32"},
+                {"f32": "f32", "f16": "f32", "bf16": "f32", "si32": "si32"},
+            ),
+            _table(64, "src"),
         ),
-        _table(64, "src"),
-    ),
-    _on(
-        "mat->scaling",
-        when(_has_scales, same_element("src dst"), _SAME_LAYOUT),
-        when(lambda op, target: not _has_scales(op, target), elements("src dst", "i64"), _table(128, "src")),
-        on_a3(same_element("src dst")),
-    ),
-    _on("vec->vec", same("src dst", "element size in bytes", lambda value: element(value).bytes)),
-    _on("vec->vec", on_a5(each("dst", lambda tile: tile.element.bits < 64, "to hold elements of at most 32 bits"))),
-    _on("vec->mat", same_element("src dst"), elements("src", _A5_FACTORS), layout("src", "ND NZ")),
-    when(
-        lambda op, target: target.is_a5 and route(op) == "vec->vec" and op.tile("src").layout == "ND",
-        when(lambda op, target: op.tile("dst").layout in ("NZ", "ZN"), elements("dst", f"{_A5_NUMBERS} si32 ui8")),
-        when(lambda op, target: op.tile("dst").layout == "ZN", _src_has_whole_boxes),
-    ),
-    when(lambda op, target: moves_as_rows(op, target), full_precision("src dst")),
-]
-EXTRACT_RULES = [
-    _routes("mat->left mat->right vec->vec acc->mat", "mat->scaling vec->mat acc->vec"),
-    *_SHARED_RULES,
-    _window_fits("src", "dst"),
-    _on("mat vec", same_element("src dst")),
-    _on("vec->vec", elements("src", _A3_VECTORS, _A5_VECTORS), layout("src", "ND NZ"), _SAME_LAYOUT),
-    _on("vec->vec", _A3_WINDOWS),
-    _on("vec->mat", elements("src", _A5_FACTORS), layout("src", "ND NZ")),
-    _on("mat->left", when(lambda op, target: not is_row(op.tile("src")), layout("src", "NZ ZN"))),
-    _on("mat->left", on_a3(layout("dst", "ZZ"))),
-    _on("mat->right", layout("src", "NZ ZN"), layout("dst", "ZN")),
-    _INTO_FACTOR,
-    _on("mat->scaling", each("dst", lambda tile: tile.holds_scales, "to hold f8E8M0 scales as ZZ or NN"), _SAME_LAYOUT),
-    _from_acc("NZ", "ND"),
-    _on("acc", when(_is_plain, elements("dst", _A3_FACTORS, _A5_FACTORS))),
-]
-INSERT_RULES = [
-    _routes("vec->vec acc->mat", "vec->mat acc->vec"),
-    *_SHARED_RULES,
-    _window_fits("dst", "src"),
-    when(
-        lambda op, target: "tinsertMode" in op.attrs,
-        require(lambda op: route(op) == "vec->mat", "takes tinsertMode only for vec->mat"),
-        layout("src", "NZ"),
-    ),
-    _on("vec", same_element("src dst"), elements("src", _A3_VECTORS, _A5_VECTORS), layout("src", "ND NZ")),
-    _on("vec->vec", _SAME_LAYOUT, _A3_WINDOWS),
-    _from_acc("NZ", "ND DN NZ"),
-]
+        _on(
+            "mat->scaling",
+            when(_has_scales, same_element("src dst"), _SAME_LAYOUT),
+            when(lambda op, target: not _has_scales(op, target), elements("src dst", "i64"), _table(128, "src")),
+            on_a3(same_element("src dst")),
+        ),
+        _on("vec->vec", same("src dst", "element size in bytes", lambda value: element(value).bytes)),
+        _on("vec->vec", on_a5(each("dst", lambda tile: tile.element.bits < 64, "to hold elements of at most 32 bits"))),
+        _on("vec->mat", same_element("src dst"), elements("src", _A5_FACTORS), layout("src", "ND NZ")),
+        when(
+            lambda op, target: target.is_a5 and route(op) == "vec->vec" and op.tile("src").layout == "ND",
+            when(lambda op, target: op.tile("dst").layout in ("NZ", "ZN"), elements("dst", f"{_A5_NUMBERS} si32 ui8")),
+            when(lambda op, target: op.tile("dst").layout == "ZN", _src_has_whole_boxes),
+        ),
+        when(lambda op, target: moves_as_rows(op, target), full_precision("src dst")),
+    ]
+
+
+@cache
+def _extract_rules() -> list[Rule]:
+    return [
+        _routes("mat->left mat->right vec->vec acc->mat", "mat->scaling vec->mat acc->vec"),
+        *_SHARED_RULES,
+        _window_fits("src", "dst"),
+        _on("mat vec", same_element("src dst")),
+        _on("vec->vec", elements("src", _A3_VECTORS, _A5_VECTORS), layout("src", "ND NZ"), _SAME_LAYOUT),
+        _on("vec->vec", _A3_WINDOWS),
+        _on("vec->mat", elements("src", _A5_FACTORS), layout("src", "ND NZ")),
+        _on("mat->left", when(lambda op, target: not is_row(op.tile("src")), layout("src", "NZ ZN"))),
+        _on("mat->left", on_a3(layout("dst", "ZZ"))),
+        _on("mat->right", layout("src", "NZ ZN"), layout("dst", "ZN")),
+        _INTO_FACTOR,
+        _on(
+            "mat->scaling",
+            each("dst", lambda tile: tile.holds_scales, "to hold f8E8M0 scales as ZZ or NN"),
+            _SAME_LAYOUT,
+        ),
+        _from_acc("NZ", "ND"),
+        _on("acc", when(_is_plain, elements("dst", _A3_FACTORS, _A5_FACTORS))),
+    ]
+
+
+@cache
+def _insert_rules() -> list[Rule]:
+    return [
+        _routes("vec->vec acc->mat", "vec->mat acc->vec"),
+        *_SHARED_RULES,
+        _window_fits("dst", "src"),
+        when(
+            lambda op, target: "tinsertMode" in op.attrs,
+            require(lambda op: route(op) == "vec->mat", "takes tinsertMode only for vec->mat"),
+            layout("src", "NZ"),
+        ),
+        _on("vec", same_element("src dst"), elements("src", _A3_VECTORS, _A5_VECTORS), layout("src", "ND NZ")),
+        _on("vec->vec", _SAME_LAYOUT, _A3_WINDOWS),
+        _from_acc("NZ", "ND DN NZ"),
+    ]
 
 
 def move_is_legal(op: Op, target: Target) -> str | None:
@@ -265,7 +286,15 @@ def move_is_legal(op: Op, target: Target) -> str | None:
         from ptokit.ops.shared.regrouping import REGROUPING_RULES
 
         return first_broken(REGROUPING_RULES, op, target)
-    return first_broken(_MOVE_RULES, op, target)
+    return first_broken(_move_rules(), op, target)
+
+
+def extract_is_legal(op: Op, target: Target) -> str | None:
+    return first_broken(_extract_rules(), op, target)
+
+
+def insert_is_legal(op: Op, target: Target) -> str | None:
+    return first_broken(_insert_rules(), op, target)
 
 
 def moves_as_rows(op: Op, target: Target) -> bool:

@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 def element(value: Value) -> ScalarType:
     """The element type of a tile, view or pointer; a scalar's own type."""
     type_ = value.type
+    if isinstance(type_, TileType):
+        return type_.element
     if isinstance(type_, ScalarType):
         return type_
     if isinstance(type_, MultiTileType):
         return type_.tile.element
-    assert isinstance(type_, (TileType, ShapedType, PointerType))
+    assert isinstance(type_, (ShapedType, PointerType))
     return type_.element
 
 

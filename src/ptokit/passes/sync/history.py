@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from operator import attrgetter
 
 from ptokit.analysis.footprints import OnChip
 from ptokit.passes.sync.graph import LANE, SCALAR
@@ -22,7 +21,10 @@ if TYPE_CHECKING:
 # the time linear, and a wait for something so old is over before it starts.
 _MAX_COMPARED = 96
 _MAX_SCANNED = 512
-_TICK = attrgetter("tick")
+
+
+def _count_before(accesses: list[Access], tick: int) -> int:
+    return len(accesses) if accesses[-1].tick < tick else bisect_left(accesses, tick, key=lambda access: access.tick)
 
 
 class History:
@@ -67,7 +69,7 @@ class History:
     def has_unordered(self, access: Access, known: Row, end: int) -> bool:
         """Whether any rival before the tick `end` is not known to be complete, whatever its bytes."""
         return any(
-            (count := bisect_left(accesses, end, key=_TICK)) and accesses[count - 1].tick > known[pipe]
+            (count := _count_before(accesses, end)) and accesses[count - 1].tick > known[pipe]
             for pipe, accesses in self._rivals(access)
         )
 
@@ -84,7 +86,7 @@ class History:
             floor = max(known[pipe], ticks.start - 1, found[pipe].tick if pipe in found else 0)
             if accesses[-1].tick <= floor or accesses[0].tick >= ticks.stop:
                 continue
-            last = bisect_left(accesses, ticks.stop, key=_TICK) - 1
+            last = _count_before(accesses, ticks.stop) - 1
             compared = 0
             for i in range(last, -1, -1):
                 earlier = accesses[i]
