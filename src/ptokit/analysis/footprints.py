@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     Span = tuple[Linear, float]  # a start, and the most that the length can be
 
 
-class Slot:
+class SlotChoice:
     """Which of `count` buffers is meant: `form`, modulo `count`.
 
     The slots that pops rotate through have no value in the kernel. Their form counts from the first of a
@@ -34,7 +34,7 @@ class Slot:
         self.key = self.family, form.const
 
 
-class Loop:
+class LoopTrips:
     """What a comparison across trips needs to know of a loop."""
 
     def __init__(self, op: Op, defines: Callable[[Value], bool]) -> None:
@@ -47,7 +47,7 @@ class Loop:
     def pops(self) -> list[Op]:
         return [op for op in self.op.walk() if op.decl.place == "pop"]
 
-    def advance(self, slot: Slot) -> int | None:
+    def advance(self, slot: SlotChoice) -> int | None:
         """How far the slot moves on with each trip, if that is a constant."""
         if slot.run:
             pops = [op for op in self.pops if op["pipe_handle"] is slot.run[0]["pipe_handle"]]
@@ -61,12 +61,15 @@ class Loop:
 
 
 class Footprint:
-    """`memory` is the name of an on-chip memory, a pointer argument, or "gm" for a pointer of unknown origin."""
+    """The bytes that an access may touch.
+
+    `memory` is the name of an on-chip memory, a pointer argument, or "gm" for a pointer of unknown origin.
+    """
 
     memory: object
     low: float = -inf
     high: float = inf
-    slot: Slot | None = None
+    slot: SlotChoice | None = None
     fixed = False  # the same bytes on every trip, as far as is known
     exact = False  # all of its `size` bytes are touched, and its type says so
     size = 0
@@ -75,7 +78,7 @@ class Footprint:
         """Whether both can touch one byte in the same trip of every loop around them both."""
         raise NotImplementedError
 
-    def distance(self, later: Footprint, loop: Loop) -> int | None:
+    def distance(self, later: Footprint, loop: LoopTrips) -> int | None:
         """The fewest trips, from one up, after which `later` can touch a byte of this; None if it never can."""
         raise NotImplementedError
 
@@ -85,9 +88,9 @@ class Footprint:
 
 
 class OnChip(Footprint):
-    """One of `regions`: the one that `slot` says, or with no slot, any."""
+    """A footprint in one of the chip's memories. One of `regions`: the one that `slot` says, or with no slot, any."""
 
-    def __init__(self, memory: str, regions: tuple[Region, ...], slot: Slot | None, exact: bool) -> None:
+    def __init__(self, memory: str, regions: tuple[Region, ...], slot: SlotChoice | None, exact: bool) -> None:
         self.memory, self.regions, self.slot, self.exact = memory, regions, slot, exact
         self.low, self.high = min([r.low for r in regions]), max([r.high for r in regions])
         self.fixed, self.size = slot is None, regions[0].size
@@ -117,7 +120,7 @@ class OnChip(Footprint):
         gaps = self._gaps(other)
         return bool(self.pairs(other)) if gaps is None else 0 in gaps
 
-    def distance(self, later: Footprint, loop: Loop) -> int | None:
+    def distance(self, later: Footprint, loop: LoopTrips) -> int | None:
         gaps = self._gaps(later)
         if not (gaps and self.slot):
             return 1 if self.meets(later) else None
@@ -138,7 +141,10 @@ class OnChip(Footprint):
 
 
 class Global(Footprint):
-    """`flat` spans bytes from the pointer; `axes` span indices of the view `tensor`. Either may be unknown."""
+    """A footprint in global memory.
+
+    `flat` spans bytes from the pointer; `axes` span indices of the view `tensor`. Either may be unknown.
+    """
 
     def __init__(
         self, values: Values, memory: object, flat: Span | None, tensor: Op | None = None, axes: Sequence[Span] = ()
@@ -163,7 +169,7 @@ class Global(Footprint):
                 return False
         return True
 
-    def distance(self, later: Footprint, loop: Loop) -> int | None:
+    def distance(self, later: Footprint, loop: LoopTrips) -> int | None:
         if self._unrelated(later):
             return None
         spans = self._spans(later)
@@ -171,7 +177,7 @@ class Global(Footprint):
             spans = spans[-1:] if self.flat and isinstance(later, Global) and later.flat else []
         return None if any(self._apart(span, other, loop) for span, other in spans) else 1
 
-    def _apart(self, span: Span, later: Span, loop: Loop) -> bool:
+    def _apart(self, span: Span, later: Span, loop: LoopTrips) -> bool:
         """Whether `later` misses `span` one or more trips on."""
         (start, length), (later_start, later_length) = span, later
         factor = start.terms.get(loop.index, 0) if loop.index else 0

@@ -39,7 +39,10 @@ class Buffer:
 
 
 class Liveness:
-    """`hidden` holds the positions of the ops that overwrite A3's hidden scratch."""
+    """The buffers of one function, with their lifetimes.
+
+    `hidden` holds the positions of the ops that overwrite A3's hidden scratch.
+    """
 
     def __init__(self, function: Op, target: Target) -> None:
         self.target = target

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptokit.analysis.footprints import Footprint, Global, OnChip, Slot
+from ptokit.analysis.footprints import Footprint, Global, OnChip, SlotChoice
 from ptokit.analysis.values import ZERO, Linear, Values
 from ptokit.caching import cache
 from ptokit.ir.types import MultiTileType, PointerType, TileType, ViewType
@@ -29,7 +29,7 @@ class Start:
 
     __slots__ = ("addresses", "slot", "slack")
 
-    def __init__(self, addresses: tuple[int, ...], slot: Slot | None = None, slack: int = 0) -> None:
+    def __init__(self, addresses: tuple[int, ...], slot: SlotChoice | None = None, slack: int = 0) -> None:
         self.addresses, self.slot, self.slack = addresses, slot, slack
 
 
@@ -37,7 +37,10 @@ _ANYWHERE = Start((0,), slack=HUGE)
 
 
 class Places:
-    """The pointers that a function takes may overlap if it `is_called`, since a caller may pass one twice."""
+    """Gives the accesses of one function their footprints.
+
+    The pointers that a function takes may overlap if it `is_called`, since a caller may pass one twice.
+    """
 
     def __init__(self, function: Op, target: Target, is_called: bool) -> None:
         self.target, self.is_called = target, is_called or function.attr("sym_visibility") == "private"
@@ -186,7 +189,7 @@ class Places:
                 base, count = self.start(op["source"]), self.values.most(op["slot"], ring.count - 1) + 1
                 if index.terms and len(base.addresses) == 1 and count > 1:
                     addresses = tuple(base.addresses[0] + i * ring.stride for i in range(count))
-                    return Start(addresses, Slot(count, self.values.modulo(index, count)), base.slack)
+                    return Start(addresses, SlotChoice(count, self.values.modulo(index, count)), base.slack)
                 return self._offset(base, ZERO.plus(index, ring.stride), ring.bytes - ring.stride)
             case "subview":
                 parent, offset = storage(op["source"]), ZERO
@@ -207,7 +210,7 @@ class Places:
             if low == 0 < high < _MAX_SLOTS and (atom.is_argument or atom.owner.decl.algebra):
                 count = int(high) + 1
                 addresses = tuple(base.addresses[0] + offset.const + i * stride for i in range(count))
-                return Start(addresses, Slot(count, self.values.modulo(Linear(0, {atom: 1}), count)), base.slack)
+                return Start(addresses, SlotChoice(count, self.values.modulo(Linear(0, {atom: 1}), count)), base.slack)
         low, high = (int(min(max(end, 0), limit)) for end in self.values.bounds(offset))
         return Start(tuple(address + low for address in base.addresses), base.slot, base.slack + high - low)
 
@@ -234,7 +237,7 @@ class Places:
             return Start((low,), None, slack + high - low)
         self.choices[value] = leaves
         if condition and len(addresses) == 2 and not any(map(incoming, sources)):
-            return Start(addresses[::-1], Slot(2, self.values.of(condition)), slack)
+            return Start(addresses[::-1], SlotChoice(2, self.values.of(condition)), slack)
         return Start(tuple(dict.fromkeys(addresses)), None, slack)
 
     def _scales(self, value: Value, moves: list[Op]) -> Start:
@@ -259,7 +262,9 @@ class Places:
             return Start((base.const,), None, size * (count - 1))
         run = self.runs[pop]
         slot = (
-            Slot(count, Linear(run.index(pop) % count), run) if count > 1 and _in_one_block(value.owner, pop) else None
+            SlotChoice(count, Linear(run.index(pop) % count), run)
+            if count > 1 and _in_one_block(value.owner, pop)
+            else None
         )
         return Start(tuple(base.const + i * size for i in range(count)), slot)
 

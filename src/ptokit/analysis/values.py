@@ -23,7 +23,7 @@ _WIDE = 32  # bits
 
 
 class Linear:
-    """`const` plus each term's value times its factor."""
+    """A linear form: `const` plus each term's value times its factor."""
 
     __slots__ = ("const", "terms")
 
@@ -43,7 +43,7 @@ ZERO = Linear(0)
 
 
 class Values:
-    """Works a value out when it is first asked for."""
+    """The linear form and the range of each integer value, worked out when it is first asked for."""
 
     def __init__(self) -> None:
         self.forms: dict[Value, Linear] = {}

@@ -16,17 +16,22 @@ if TYPE_CHECKING:
 ITEM_COST, OP_COST = 64, 256
 
 
-class Bytes(Source):
+class ByteSource(Source):
+    """A file of bytecode."""
+
     def __init__(self, data: bytes, name: str) -> None:
         super().__init__("", name)
         self.data = data
 
 
-class Offset(Location):
-    """`token` is a byte offset. It also serves as the line, so that each op has a line of its own."""
+class ByteLocation(Location):
+    """A place in bytecode.
+
+    `token` is a byte offset. It also serves as the line, so that each op has a line of its own.
+    """
 
     __slots__ = ()
-    source: Bytes
+    source: ByteSource
 
     @property
     def line(self) -> int:
@@ -45,17 +50,20 @@ class Offset(Location):
 
 
 class Cursor:
-    """Reads stop at `end`. `last` is where the latest one began, which is where an error points by default."""
+    """A position in bytecode.
+
+    Reads stop at `end`. `last` is where the latest one began, which is where an error points by default.
+    """
 
     def __init__(self, data: bytes, name: str) -> None:
-        self.source = Bytes(data, name)
+        self.source = ByteSource(data, name)
         self.data = data
         self.at = self.last = 0
         self.end = len(data)
         self.budget = MAX_SOURCE_CHARACTERS
 
     def error(self, message: str, at: int | None = None) -> CompileError:
-        return error(Offset(self.source, self.last if at is None else at), message)
+        return error(ByteLocation(self.source, self.last if at is None else at), message)
 
     def spend(self, characters: int) -> None:
         """A few bytes can name a long text many times, so bytecode is held to the size limit of its text."""

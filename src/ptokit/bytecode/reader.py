@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ptokit.bytecode import format as bc
-from ptokit.bytecode.cursor import OP_COST, Cursor, Offset
+from ptokit.bytecode.cursor import OP_COST, ByteLocation, Cursor
 from ptokit.ir.attributes import Attr, Enum, quote, wrap
 from ptokit.ir.diagnostics import CompileError, Source
 from ptokit.ir.lexer import tokenize
@@ -33,6 +33,8 @@ def read_module(data: bytes, name: str, options: Options) -> tuple[Op, Target]:
 
 
 class BytecodeReader(Cursor):
+    """Reads one module from bytecode."""
+
     target: Target
 
     def __init__(self, data: bytes, name: str) -> None:
@@ -223,7 +225,7 @@ class BytecodeReader(Cursor):
 
     def _new_op(self, name: str, at: int, dictionary: str) -> Op:
         try:
-            op = Op(lookup(name), Offset(self.source, at))
+            op = Op(lookup(name), ByteLocation(self.source, at))
         except LookupError as problem:
             raise self.error(str(problem), at) from None
         if (dictionary, op.decl) not in self.parsed_attributes:

@@ -27,7 +27,7 @@ _FLOAT_CODES = {"f16": "<e", "bf16": "<f", "f32": "<f", "f64": "<d"}
 
 def write_module(module: Op, debug_info: bool = False) -> bytes:
     """`debug_info` adds the values' names and the ops' places in their source."""
-    return _Writer(debug_info).file(module if _is_flat(module) else _carried(module))
+    return _BytecodeWriter(debug_info).file(module if _is_flat(module) else _carried(module))
 
 
 def _is_flat(module: Op) -> bool:
@@ -86,7 +86,9 @@ def _float_bits(attr: Attr, type_: ScalarType) -> bytes | None:
     return (wide + 0x7FFF + (wide >> 16 & 1) >> 16).to_bytes(2, "little")  # to nearest, ties to even
 
 
-class _Writer:
+class _BytecodeWriter:
+    """Writes one module as bytecode."""
+
     def __init__(self, debug_info: bool) -> None:
         self.debug_info = debug_info
         self.records: dict[str, list[bc.Record]] = {}

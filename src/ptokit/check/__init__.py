@@ -1,8 +1,8 @@
 """The static check of sync within a core: for every trip count and branch, and with no inputs.
 
-It shares the ops' declarations with the sync inserter, and none of its reasoning. Each kernel is cut down to a
-skeleton (`extract`), on which a proof is tried (`prove`). What the proof doubts becomes an error only if a run of
-the skeleton on numbers shows it (`search`).
+It shares the ops' declarations and the geometry of regions with the sync inserter, and none of its reasoning. Each
+kernel is cut down to a skeleton (`extract`), on which a proof is tried (`prove`). What the proof doubts becomes an
+error only if a run of the skeleton on numbers (`concrete_run`) shows it, and `search` looks for such a run.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from ptokit.ops.structure import callees_first, calls, functions, has_body, is_e
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.check.faults import Fault
+    from ptokit.check.faults import StaticFault
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
@@ -50,8 +50,8 @@ class Checker:
     def __init__(self, module: Op, target: Target) -> None:
         self.by_name, self.target = functions(module), target
         self.report = CheckReport()
-        self.shown: dict[object, Fault] = {}
-        self.doubts: dict[object, Fault] = {}
+        self.shown: dict[object, StaticFault] = {}
+        self.doubts: dict[object, StaticFault] = {}
         self.unchecked: dict[Op, None] = {}
         self.unfinished: list[Op] = []
         called = {call.attr("callee") for call in calls(module)}

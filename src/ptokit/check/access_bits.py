@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from ptokit.check.handles import ANY_BUFFER
 from ptokit.check.terms import Term, variables_of
-from ptokit.check.windows import Surveyor
+from ptokit.check.windows import WindowFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from ptokit.check.skeleton import Loop, Touch
     from ptokit.check.terms import Range, Variable
-    from ptokit.check.windows import Window
+    from ptokit.check.windows import SymbolicWindow
     from ptokit.ops.steps import Use
 
 
@@ -29,12 +29,17 @@ def without(bits: int, others: int) -> int:
     return bits ^ (bits & others) if others else bits
 
 
-class Access:
-    """`address` is that of its tile. `carried` is the outermost loop that has gone on to another trip since."""
+class NumberedAccess:
+    """A window that one step of an op reads or writes.
+
+    `address` is that of its tile. `carried` is the outermost loop that has gone on to another trip since.
+    """
 
     __slots__ = ("touch", "pipe", "use", "writes", "window", "address", "carried", "number", "harmless", "moment")
 
-    def __init__(self, touch: Touch, pipe: str, use: Use, writes: bool, window: Window, carried: Loop | None) -> None:
+    def __init__(
+        self, touch: Touch, pipe: str, use: Use, writes: bool, window: SymbolicWindow, carried: Loop | None
+    ) -> None:
         self.touch, self.pipe, self.use, self.writes = touch, pipe, use, writes
         self.window, self.carried = window, carried
         self.address: Term | None = None
@@ -48,44 +53,46 @@ class Access:
         return 1 << self.number
 
 
-class Ledger:
-    """Keeps the accesses of each pipe, memory, cell and variable as sets."""
+class AccessBits:
+    """All accesses so far, with the set of those of each pipe, memory, cell and variable."""
 
     def __init__(self) -> None:
-        self.accesses: list[Access] = []
-        self.known: dict[object, Access] = {}
-        self.surveyed: dict[object, list[list[Access]]] = {}
+        self.accesses: list[NumberedAccess] = []
+        self.known: dict[object, NumberedAccess] = {}
+        self.found_steps: dict[object, list[list[NumberedAccess]]] = {}
         self.writes = self.global_ = 0
         self.of_pipe: dict[str, int] = defaultdict(int)
         self.of_memory: dict[str | int, int] = defaultdict(int)
         self._cells: dict[object, tuple[int, int]] = {}  # packed
         self.of_variable: dict[Variable, int] = defaultdict(int)
 
-    def steps(self, touch: Touch, places: Sequence[Term], sizes: Sequence[Range]) -> list[list[Access]]:
+    def steps(self, touch: Touch, places: Sequence[Term], sizes: Sequence[Range]) -> list[list[NumberedAccess]]:
         """The accesses of each step, where the op's places and sizes are as given."""
         key = touch, *places, *sizes
-        if key not in self.surveyed:
-            surveyor = Surveyor(touch, dict(zip(touch.places, places)), dict(zip(touch.sizes, sizes)))
-            steps: list[list[Access]] = []
-            self.surveyed[key] = steps
+        if key not in self.found_steps:
+            finder = WindowFinder(touch, dict(zip(touch.places, places)), dict(zip(touch.sizes, sizes)))
+            steps: list[list[NumberedAccess]] = []
+            self.found_steps[key] = steps
             sources: set[object] = set()  # of a copy, which writes nothing where it copies bytes onto themselves
             copies = touch.op.decl.copies and touch.op.decl.copies(touch.op)
             for step in touch.steps:
                 steps.append([])
                 for writes, uses in (False, step.reads), (True, step.writes):
                     for use in uses:
-                        for window, address in surveyor.windows(use):
+                        for window, address in finder.windows(use):
                             if copies and not writes and use.mode == "plain" and window.memory != ANY_BUFFER:
                                 sources.add(window.key)
                             changes = writes and not (use.mode == "plain" and window.key in sources)
-                            steps[-1].append(self._entered(Access(touch, step.pipe, use, changes, window, None)))
+                            steps[-1].append(
+                                self._entered(NumberedAccess(touch, step.pipe, use, changes, window, None))
+                            )
                             steps[-1][-1].address = address
-        return self.surveyed[key]
+        return self.found_steps[key]
 
-    def altered(self, access: Access, window: Window, carried: Loop | None) -> Access:
-        return self._entered(Access(access.touch, access.pipe, access.use, access.writes, window, carried))
+    def altered(self, access: NumberedAccess, window: SymbolicWindow, carried: Loop | None) -> NumberedAccess:
+        return self._entered(NumberedAccess(access.touch, access.pipe, access.use, access.writes, window, carried))
 
-    def of_cell(self, access: Access) -> int:
+    def of_cell(self, access: NumberedAccess) -> int:
         """The accesses of the same pipe to the same window."""
         first, bits = self._cells[access.pipe, access.window.key]
         return bits << first
@@ -96,7 +103,7 @@ class Ledger:
             return self.of_memory[memory]
         return self.global_ if memory == ANY_BUFFER else self.of_memory[memory] | self.of_memory[ANY_BUFFER]
 
-    def among(self, bits: int) -> Iterator[Access]:
+    def among(self, bits: int) -> Iterator[NumberedAccess]:
         """The newest first."""
         low, bits = packed(bits)
         while bits:
@@ -104,7 +111,7 @@ class Ledger:
             bits ^= 1 << newest
             yield self.accesses[low + newest]
 
-    def _entered(self, access: Access) -> Access:
+    def _entered(self, access: NumberedAccess) -> NumberedAccess:
         window = access.window
         key = access.touch, access.pipe, access.use, access.writes, window.key, access.carried
         if key in self.known:

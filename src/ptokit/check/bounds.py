@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptokit.check.faults import Fault
+from ptokit.check.faults import StaticFault
 from ptokit.check.hazards import party
 from ptokit.target import DISPUTED, TILE_ALIGNMENT
 
@@ -10,25 +10,25 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ptokit.check.access_bits import Access
+    from ptokit.check.access_bits import NumberedAccess
     from ptokit.check.relevance import Relevance
     from ptokit.check.skeleton import Touch
     from ptokit.check.terms import Term
     from ptokit.target import Target
 
 
-def is_outside(access: Access, target: Target) -> bool:
+def is_outside(access: NumberedAccess, target: Target) -> bool:
     space, (low, high) = access.window.memory, access.window.span
     return isinstance(space, str) and (low < 0 or high > target.capacity[space])
 
 
-def is_askew(access: Access) -> bool:
+def is_askew(access: NumberedAccess) -> bool:
     return bool(access.address and (access.address.const | access.address.stride) % TILE_ALIGNMENT)
 
 
 def misplaced(
-    touch: Touch, steps: list[list[Access]], relevance: Relevance, target: Target, moment: object
-) -> Iterator[Fault]:
+    touch: Touch, steps: list[list[NumberedAccess]], relevance: Relevance, target: Target, moment: object
+) -> Iterator[StaticFault]:
     """Where an address is not yet a number, these are the faults that some value of it may have."""
     for access in (access for step in steps for access in step):
         space, region = access.window.memory, access.window.region
@@ -46,12 +46,14 @@ def misplaced(
         overruns = sized and least + region.high - region.low > size
         if outside and ((placed and sized) or start_outside or overruns):
             headline = f"a tile lies outside the {size} bytes of {space} memory"
-            yield Fault("out-of-bounds", headline, parties, "move or shrink the tile")
+            yield StaticFault("out-of-bounds", headline, parties, "move or shrink the tile")
         elif askew and (placed or address.const % _alignment_kept(address)):
             headline = f"a tile does not start on a {TILE_ALIGNMENT}-byte boundary of {space} memory"
-            yield Fault("misaligned", headline, parties, f"place it at a multiple of {TILE_ALIGNMENT}")
+            yield StaticFault("misaligned", headline, parties, f"place it at a multiple of {TILE_ALIGNMENT}")
         elif placed and not outside and not askew:
-            yield Fault("disputed", DISPUTED["past-hardware"], parties, f"keep it within the first {certain} bytes")
+            yield StaticFault(
+                "disputed", DISPUTED["past-hardware"], parties, f"keep it within the first {certain} bytes"
+            )
 
 
 def _alignment_kept(address: Term) -> int:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict, deque
 
 from ptokit.check.bounds import is_askew, is_outside, misplaced
-from ptokit.check.faults import Fault, flag_name
-from ptokit.check.order import Order
-from ptokit.check.rules import Machine, OverBudget
+from ptokit.check.faults import StaticFault, flag_name
+from ptokit.check.order import PipeOrder
+from ptokit.check.rules import CoreRules, OverBudget
 from ptokit.check.skeleton import Assign, Branch, Loop, Read, Synchronise, Touch, Write
-from ptokit.check.terms import OVERFLOWED, Function, Term, Variable
-from ptokit.check.windows import Window
+from ptokit.check.terms import OVERFLOWED, Nonlinear, Term, Variable
+from ptokit.check.windows import SymbolicWindow
 from ptokit.findings.layout import Party
 from ptokit.target import PIPES
 
@@ -20,21 +20,21 @@ if TYPE_CHECKING:
 
     from ptokit.check.order import Flag
     from ptokit.check.relevance import Relevance
-    from ptokit.check.skeleton import Instruction, Skeleton
+    from ptokit.check.skeleton import Skeleton, Statement
     from ptokit.check.terms import Atom
     from ptokit.ir.nodes import Op
     from ptokit.target import Target
 
 _TRIPS_TOLD_APART = 4
-_TOUCH_COST = 4  # in instructions
+_TOUCH_COST = 4  # in statements
 
 
-class Stop(Exception):
+class RunStopped(Exception):
     """The run cannot go on: it has hung, or needs a value that the check does not follow."""
 
 
-class Values:
-    """Works out terms. `choose` gives an input its value when it is first needed."""
+class Evaluator:
+    """Works out terms as numbers. `choose` gives an input its value when it is first needed."""
 
     def __init__(self, known: dict[Variable, int], choose: Callable[[Variable], int]) -> None:
         self.known, self.choose = known, choose
@@ -47,20 +47,20 @@ class Values:
                 self.computed[atom] = self._compute(atom)
             total += factor * self.computed[atom]
         if abs(total) >= OVERFLOWED:
-            raise Stop
+            raise RunStopped
         return total
 
     def _compute(self, atom: Atom) -> int:
-        if isinstance(atom, Function):
+        if isinstance(atom, Nonlinear):
             if atom.kind == "select":
                 return self.of(atom.operands[1 if self.of(atom.operands[0]) else 2])
             try:
                 return atom.compute(*map(self.of, atom.operands))
             except ArithmeticError:
-                raise Stop from None
+                raise RunStopped from None
         assert isinstance(atom, Variable)
         if atom not in self.known and not atom.input:
-            raise Stop
+            raise RunStopped
         return self.known[atom] if atom in self.known else self.choose(atom)
 
     def assign(self, values: dict[Variable, int | None]) -> None:
@@ -74,7 +74,7 @@ class Values:
     def if_known(self, x: Term) -> int | None:
         try:
             return self.of(x)
-        except Stop:
+        except RunStopped:
             return None
 
 
@@ -90,7 +90,7 @@ class Trip:
         return f"{f'{self.outer},' if self.outer else 'in'} {name} = {self.index}"
 
 
-class Replay(Machine):
+class ConcreteRun(CoreRules):
     """One run. Without `accesses` it follows only the flags, which is much faster.
 
     `decisions` keeps the first time that each branch or loop went each way in each context: which way the branch
@@ -109,10 +109,10 @@ class Replay(Machine):
         super().__init__(skeleton, target, budget)
         self.relevance, self.choose, self.accesses = relevance, choose, accesses
         self.inputs: dict[Variable, int] = {}
-        self.values = Values({}, self._input)
+        self.values = Evaluator({}, self._input)
         self.cells: dict[tuple[int | None, ...], int | None] = {}
-        self.order = Order()
-        self.decisions: dict[tuple[Instruction, int, bool], tuple[Term, dict[Variable, int]]] = {}
+        self.order = PipeOrder()
+        self.decisions: dict[tuple[Statement, int, bool], tuple[Term, dict[Variable, int]]] = {}
         self.stalled: dict[str, deque[tuple[Flag, Party | None]]] = defaultdict(deque)  # waits, and sets behind them
         self.sent: dict[Flag, int] = defaultdict(int)  # sets that have been done, less waits that have passed
         self.awaited: dict[Flag, int] = defaultdict(int)  # waits that have come before their sets
@@ -122,10 +122,10 @@ class Replay(Machine):
             self._run(self.skeleton.body)
             self._require_idle(PIPES)
             self.finish(self.order)
-        except (Stop, OverBudget):
+        except (RunStopped, OverBudget):
             pass
 
-    def report(self, fault: Fault) -> None:
+    def report(self, fault: StaticFault) -> None:
         if fault.key not in self.faults:
             given = [f"{variable.name} = {value}" for variable, value in self.inputs.items()]
             fault.witness = ", ".join(given) or "every run"
@@ -141,31 +141,31 @@ class Replay(Machine):
             self.inputs[variable] = self.choose(variable)
         return self.inputs[variable]
 
-    def _run(self, body: list[Instruction]) -> None:
+    def _run(self, body: list[Statement]) -> None:
         self.spend(len(body))
         values, taken = self.values, False
-        for instruction in body:
-            if isinstance(instruction, Synchronise):
-                self._synchronise(instruction, values.of(instruction.event))
-            elif isinstance(instruction, Touch):
-                self.take_silently(self.order, instruction)
+        for statement in body:
+            if isinstance(statement, Synchronise):
+                self._synchronise(statement, values.of(statement.event))
+            elif isinstance(statement, Touch):
+                self.take_silently(self.order, statement)
                 if self.accesses:
-                    self._touch(instruction)
-            elif isinstance(instruction, Branch):
-                taken = self._decide(instruction, taken, instruction.condition)
-                self._run(instruction.bodies[not taken])
-            elif isinstance(instruction, Loop):
-                self._loop(instruction)
-            elif isinstance(instruction, Assign):
-                values.assign({variable: values.if_known(x) for variable, x in instruction.values.items()})
-            elif isinstance(instruction, Read):
-                self._read(instruction)
-            elif isinstance(instruction, Write):
-                self.cells[tuple(map(values.if_known, instruction.cell))] = values.if_known(instruction.value)
+                    self._touch(statement)
+            elif isinstance(statement, Branch):
+                taken = self._decide(statement, taken, statement.condition)
+                self._run(statement.bodies[0 if taken else 1])
+            elif isinstance(statement, Loop):
+                self._loop(statement)
+            elif isinstance(statement, Assign):
+                values.assign({variable: values.if_known(x) for variable, x in statement.values.items()})
+            elif isinstance(statement, Read):
+                self._read(statement)
+            elif isinstance(statement, Write):
+                self.cells[tuple(map(values.if_known, statement.cell))] = values.if_known(statement.value)
 
-    def _decide(self, instruction: Instruction, context: int, condition: Term) -> bool:
+    def _decide(self, statement: Statement, context: int, condition: Term) -> bool:
         outcome = bool(self.values.of(condition))
-        if (key := (instruction, context, outcome)) not in self.decisions:
+        if (key := (statement, context, outcome)) not in self.decisions:
             known = self.values.known
             self.decisions[key] = condition, {v: known[v] for v in condition.variables if v in known}
         return outcome
@@ -193,7 +193,7 @@ class Replay(Machine):
                 self.cells[cell] = self._input(read.variable)
             value = self.cells[cell]
             if value is None:
-                raise Stop
+                raise RunStopped
         self.values.assign({read.variable: value})
 
     def _touch(self, touch: Touch) -> None:
@@ -201,15 +201,15 @@ class Replay(Machine):
         self.spend(_TOUCH_COST)
         try:
             places, sizes = ([self.values.of(x) for x in terms] for terms in (touch.places, touch.sizes))
-        except Stop:
+        except RunStopped:
             steps = []
         else:
-            steps = self.ledger.steps(touch, [Term(x) for x in places], [(x, x) for x in sizes])
+            steps = self.access_bits.steps(touch, [Term(x) for x in places], [(x, x) for x in sizes])
         for fault in misplaced(touch, steps, self.relevance, self.target, self.moment):
             self.report(fault)
         if not steps or any(is_outside(each, self.target) or is_askew(each) for step in steps for each in step):
             steps = [[] for _ in touch.steps]
-        self.access(self.order, touch, steps, Window.is_comparable)
+        self.access(self.order, touch, steps, SymbolicWindow.is_comparable)
 
     # Who is blocked
 
@@ -253,5 +253,5 @@ class Replay(Machine):
             fix = "set it before the wait on every path, or prime it before the loop"
         else:
             headline, fix = "these pipes wait for each other for ever", "put each set before the wait on its pipe"
-        self.report(Fault("deadlock", headline, waiters, fix))
-        raise Stop
+        self.report(StaticFault("deadlock", headline, waiters, fix))
+        raise RunStopped

@@ -4,9 +4,9 @@
 
 from __future__ import annotations
 
-from ptokit.check.handles import Handle, changed_by, is_integer
+from ptokit.check.handles import TermHandle, changed_by, is_integer
 from ptokit.check.integers import range_of_type
-from ptokit.check.scalars import Scalars
+from ptokit.check.scalars import ScalarTracker
 from ptokit.check.skeleton import Assign, Branch, Congruent, Loop, Skeleton, Synchronise, Touch
 from ptokit.check.terms import ANYTHING, ONE, ZERO, Term, floor_div, term
 from ptokit.ir.types import FIFO, PointerType, TileType
@@ -16,24 +16,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ptokit.check.skeleton import Instruction
+    from ptokit.check.skeleton import Statement
     from ptokit.check.terms import Variable
     from ptokit.ir.nodes import Block, Op, Value
     from ptokit.ops.steps import Step
     from ptokit.target import Target
 
-    _Region = tuple[list[Instruction], list[Handle]]
+    _Region = tuple[list[Statement], list[TermHandle]]
 
 MAX_OPS = 500_000
 _NEVER_STALLS = 1  # the mode in which a pipe takes a buffer id without waiting for it
 
 
 class TooLarge(Exception):
-    pass
+    """A kernel has too many ops once its calls are inlined."""
 
 
-class Extractor(Scalars):
-    """`unchecked` collects the ops whose effect on order comes from outside the core."""
+class Extractor(ScalarTracker):
+    """Makes the skeleton of one kernel.
+
+    `unchecked` collects the ops whose effect on order comes from outside the core.
+    """
 
     def __init__(self, functions: dict[str, Op], kind: str, target: Target) -> None:
         super().__init__(target)
@@ -47,7 +50,7 @@ class Extractor(Scalars):
         self._run(block, [self.argument(value) for value in block.arguments])
         return Skeleton(self.body, self.buffers, self.integers.unsigned)
 
-    def _run(self, block: Block, arguments: Sequence[Handle] = ()) -> list[Handle]:
+    def _run(self, block: Block, arguments: Sequence[TermHandle] = ()) -> list[TermHandle]:
         """Returns what the block passes on."""
         self.of.update(zip(block.arguments, arguments))
         self.ops_seen += len(block.ops)
@@ -75,8 +78,8 @@ class Extractor(Scalars):
                     raise AssertionError(f"{op} is inside a function")
         return []
 
-    def _nested(self, block: Block, arguments: Sequence[Handle], changed: Sequence[Value]) -> _Region:
-        """Returns its instructions, and what it passes on followed by the new handles of `changed`."""
+    def _nested(self, block: Block, arguments: Sequence[TermHandle], changed: Sequence[Value]) -> _Region:
+        """Returns its statements, and what it passes on followed by the new handles of `changed`."""
         outer, self.body = self.body, []
         passed = self._run(block, arguments)
         inner, self.body = self.body, outer
@@ -106,13 +109,13 @@ class Extractor(Scalars):
             if sync.kind == "acquire" and op.attr("mode") != _NEVER_STALLS:
                 self.body.append(Synchronise(op, "follow", sync.pipes, event))
 
-    def _operands(self, op: Op, steps: Sequence[Step]) -> dict[str, list[Handle]]:
+    def _operands(self, op: Op, steps: Sequence[Step]) -> dict[str, list[TermHandle]]:
         """The handles that decide which bytes the steps touch."""
         uses = [use for step in steps for use in (*step.reads, *step.writes)]
         origins = {role for use in uses for role in use.origin or ()}
-        found: dict[str, list[Handle]] = {}
+        found: dict[str, list[TermHandle]] = {}
         for role, value in zip(op.roles, op.operands):
-            handle: Handle | None = self.of[value]
+            handle: TermHandle | None = self.of[value]
             if value.type is FIFO:
                 handle = self.freed_slot(op) if any(use.role == role for use in uses) else None
             elif "offset" in op.roles and steps[0].pipe == "S" and isinstance(value.type, PointerType | TileType):
@@ -174,7 +177,7 @@ class Extractor(Scalars):
     def _variable_for(self, value: Value) -> Variable:
         return self.variable(str(value), range_of_type(value.type) if is_integer(value.type) else ANYTHING)
 
-    def _carry(self, values: Sequence[Value], first: Sequence[Handle]) -> list[Variable]:
+    def _carry(self, values: Sequence[Value], first: Sequence[TermHandle]) -> list[Variable]:
         """Keep each part of the values that a loop carries in a variable."""
         variables = []
         for value, handle in zip(values, first):
@@ -194,15 +197,16 @@ class Extractor(Scalars):
         index = lower + integers.times(step, term(trip))
 
         self.depth += 1
-        body, last = self._nested(block, [Handle(block.arguments[0].type, [index])], changed)
+        body, last = self._nested(block, [TermHandle(block.arguments[0].type, [index])], changed)
         self.depth -= 1
 
         latch = _advance({trip: term(trip) + 1} | _pairs(variables, last))
         loop = Loop(op, integers.less(index, upper), body, integers.less(index + step, upper), [latch], index)
         trips = integers.quotient(integers.extreme(max, upper, lower) - lower + step - 1, step)
-        runs: list[Instruction] = [Assign({trip: ZERO} | _pairs(variables, first)), loop]
-        runs += [Congruent(term(trip) + 1, count) for count in [trips, *[upper - lower] * (step == ONE)] if count.form]
-        skipped: list[Instruction] = [Congruent(ZERO, trips)] if trips.form else []
+        runs: list[Statement] = [Assign({trip: ZERO} | _pairs(variables, first)), loop]
+        counts = [trips, upper - lower] if step == ONE else [trips]
+        runs += [Congruent(term(trip) + 1, count) for count in counts if count.form]
+        skipped: list[Statement] = [Congruent(ZERO, trips)] if trips.form else []
         self._branch(integers.less(lower, upper), (runs, last), (skipped, first), [*op.results, *changed])
 
     def _while(self, op: Op) -> None:
@@ -220,7 +224,7 @@ class Extractor(Scalars):
         self.of.update(zip([*op.results, *changed], passed))
 
 
-def _pairs(variables: Sequence[Variable], handles: Sequence[Handle]) -> dict[Variable, Term]:
+def _pairs(variables: Sequence[Variable], handles: Sequence[TermHandle]) -> dict[Variable, Term]:
     return dict(zip(variables, [part for handle in handles for part in handle.parts]))
 
 

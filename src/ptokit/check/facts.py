@@ -9,7 +9,7 @@ from ptokit.check.terms import (
     ANYTHING,
     ONE,
     ZERO,
-    Function,
+    Nonlinear,
     Term,
     Variable,
     floor_div,
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ptokit.check.terms import Atom, Form, Range
 
 
-class Undecided(Exception):
+class PathsDiffer(Exception):
     """An answer differs between the paths. Together the `cases` cover them, and each knows more."""
 
     def __init__(self, cases: Sequence[Facts | None]) -> None:
@@ -38,7 +38,10 @@ class Undecided(Exception):
 
 
 class Facts:
-    """Never changed once made. Each remainder is by its form's modulus in `relevance`."""
+    """What is known of the integers on some paths.
+
+    Never changed once made. Each remainder is by its form's modulus in `relevance`.
+    """
 
     __slots__ = ("relevance", "ranges", "remainders")
 
@@ -89,7 +92,7 @@ class Facts:
     # Remainders
 
     def remainder(self, x: Term, by: int, split: bool = False) -> int | None:
-        """If it is not known but could be, `split` raises `Undecided`."""
+        """If it is not known but could be, `split` raises `PathsDiffer`."""
         moduli = self.relevance.moduli
         if x.form in self.remainders and not moduli[x.form] % by:
             return (self.remainders[x.form] + x.const) % by
@@ -111,13 +114,13 @@ class Facts:
             return None
         if form in self.remainders:
             return self.remainders[form]
-        if isinstance(atom, Function) and atom.kind == "div":
+        if isinstance(atom, Nonlinear) and atom.kind == "div":
             whole = self.remainder(atom.operands[0], by * atom.operands[1].const, split)
             if whole is not None:
                 return whole // atom.operands[1].const
         if split:
             values = range(int(low), int(high) + 1) if high - low < modulus else range(modulus)
-            raise Undecided([self.knowing(term(atom), value) for value in values])
+            raise PathsDiffer([self.knowing(term(atom), value) for value in values])
         return None
 
     def knowing(self, x: Term, value: int) -> Facts | None:
@@ -127,7 +130,7 @@ class Facts:
             return None
         return Facts(self.relevance, self.ranges, self.remainders | {x.form: remainder})
 
-    # Values
+    # Evaluator
 
     def resolve(self, x: Term) -> Term:
         """`x`, with as many atoms as possible worked out. Counters stay, since trips are told apart by them."""
@@ -142,17 +145,17 @@ class Facts:
         x = self.resolve(x)
         low, high = self.range(x)
         if 0 < high - low < MAX_DIVISOR:
-            raise Undecided([self.assuming(x, value, value) for value in range(int(low), int(high) + 1)])
+            raise PathsDiffer([self.assuming(x, value, value) for value in range(int(low), int(high) + 1)])
         return int(low) if low == high else None
 
     def _at_least_zero(self, x: Term) -> bool:
         low, high = self.range(x)
         if low < 0 <= high:
-            raise Undecided([self.assuming(x, 0, inf), self.assuming(x, -inf, -1)])
+            raise PathsDiffer([self.assuming(x, 0, inf), self.assuming(x, -inf, -1)])
         return low >= 0
 
     def _resolve_atom(self, atom: Atom) -> Term | None:
-        if not isinstance(atom, Function):
+        if not isinstance(atom, Nonlinear):
             return None if isinstance(atom, Variable) and atom.counter else self._only_value(atom)
         if known := self._only_value(atom):
             return known
@@ -174,14 +177,14 @@ class Facts:
         except ArithmeticError:
             return None
 
-    def _is_zero(self, test: Function, x: Term) -> Term:
+    def _is_zero(self, test: Nonlinear, x: Term) -> Term:
         low, high = self.range(x)
         if low == high or low > 0 or high < 0:
             return ONE if low == high == 0 else ZERO
         unequal = self.assuming(x, 1 if low == 0 else -inf, -1 if high == 0 else inf)
-        raise Undecided([self.assuming(x, 0, 0), unequal and unequal.assuming(term(test), 0, 0)])
+        raise PathsDiffer([self.assuming(x, 0, 0), unequal and unequal.assuming(term(test), 0, 0)])
 
-    def _modulo(self, atom: Function, x: Term, split: bool) -> Term | None:
+    def _modulo(self, atom: Nonlinear, x: Term, split: bool) -> Term | None:
         by, (low, high) = atom.operands[1].const, self.range(x)
         if low == high:
             return Term(atom.compute(int(low), by))
@@ -214,7 +217,7 @@ class Facts:
         return Facts(self.relevance, ranges, remainders)
 
     def pruned(self, position: int) -> Facts:
-        """Without what nothing after this instruction asks for."""
+        """Without what nothing after this statement asks for."""
         last_use, last_remainder = self.relevance.last_use, self.relevance.last_remainder
         ranges = {
             form: range_

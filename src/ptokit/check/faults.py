@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from ptokit.check.order import Flag
 
 
-class Fault:
-    """Faults of one kind between the same ops have the same `key`."""
+class StaticFault:
+    """A fault that the check suspects or has shown. Faults of one kind between the same ops have the same `key`."""
 
     def __init__(self, kind: str, headline: str, parties: list[Party], fix: str) -> None:
         self.kind, self.headline, self.parties, self.fix = kind, headline, parties, fix

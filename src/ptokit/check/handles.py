@@ -36,8 +36,8 @@ NOWHERE = -(1 << 20)  # the address of a tile that has been given none
 _MAX_ARRAY = 16
 
 
-class Handle:
-    """The meaning of `parts` goes by the type:
+class TermHandle:
+    """A value of the kernel, as a few terms. The meaning of `parts` goes by the type:
 
     integer     its value
     tile        address, valid rows, valid columns
@@ -52,8 +52,8 @@ class Handle:
     def __init__(self, type_: Type, parts: Sequence[Term] = (), layout: str = "nd") -> None:
         self.type, self.parts, self.layout = type_, tuple(parts), layout
 
-    def holding(self, parts: Sequence[Term]) -> Handle:
-        return Handle(self.type, parts, self.layout)
+    def holding(self, parts: Sequence[Term]) -> TermHandle:
+        return TermHandle(self.type, parts, self.layout)
 
     @property
     def dimensions(self) -> tuple[Sequence[Term], Sequence[Term], Sequence[Term]]:
@@ -112,12 +112,12 @@ def changed_by(op: Op) -> list[Value]:
     return []
 
 
-class Placer:
+class HandleTracker:
     """Applies the `place` of declarations to the handles in `of`."""
 
     def __init__(self, integers: Integers, target: Target) -> None:
         self.integers, self.target = integers, target
-        self.of: dict[Value, Handle] = {}
+        self.of: dict[Value, TermHandle] = {}
 
     def term(self, value: Value) -> Term:
         return self.of[value].parts[0]
@@ -157,7 +157,7 @@ class Placer:
             case "" | "reserve" | "frontend":  # the last two are gone from checked IR
                 pass
 
-    def freed_slot(self, op: Op) -> Handle | None:
+    def freed_slot(self, op: Op) -> TermHandle | None:
         """What a free gives back: the tile that it names, or else the slot of the last pop."""
         if "entry" in op.roles:
             return self.of[op["entry"]]
@@ -168,12 +168,12 @@ class Placer:
         base, size, count = local_ring(fifo, space)
         slot = self.integers.modulo(self.of[fifo].parts[3] + (count - 1), count)
         type_ = TileType(space, 1, size, SCALARS["i8"], 1, size)
-        return Handle(type_, [self.term(base) + slot * size, Term(1), Term(size)])
+        return TermHandle(type_, [self.term(base) + slot * size, Term(1), Term(size)])
 
     def _terms(self, op: Op, role: str) -> list[Term]:
         return [self.term(value) for value in op.all(role)]
 
-    def _tile(self, op: Op, tile: TileType, address: Term, inherited: Sequence[Term] = ()) -> Handle:
+    def _tile(self, op: Op, tile: TileType, address: Term, inherited: Sequence[Term] = ()) -> TermHandle:
         """The valid sizes are the type's own, else the op's, else those inherited, else the whole tile."""
         given = [self._terms(op, role) for role in ("valid_row", "valid_col")]
         defaults = inherited or [Term(size) for size in tile.shape]
@@ -181,26 +181,26 @@ class Placer:
             Term(own) if own is not None else (terms or [default])[0]
             for own, terms, default in zip(tile.valid, given, defaults)
         ]
-        return Handle(tile, [address, *valid])
+        return TermHandle(tile, [address, *valid])
 
-    def _alloc(self, op: Op) -> Handle:
+    def _alloc(self, op: Op) -> TermHandle:
         type_ = op.result.type
         tile = type_.tile if isinstance(type_, MultiTileType) else op.tile("result")
         return self._tile(op, tile, self.term(op["addr"]) if "addr" in op.roles else Term(NOWHERE))
 
-    def _slot(self, op: Op) -> Handle:
+    def _slot(self, op: Op) -> TermHandle:
         ring, source = op["source"].type, self.of[op["source"]]
         assert isinstance(ring, MultiTileType)
-        return Handle(ring.tile, [source.parts[0] + self.term(op["slot"]) * ring.stride, *source.parts[1:]])
+        return TermHandle(ring.tile, [source.parts[0] + self.term(op["slot"]) * ring.stride, *source.parts[1:]])
 
-    def _subview(self, op: Op) -> Handle:
+    def _subview(self, op: Op) -> TermHandle:
         tile = storage(op.result)
         address = self.term(op["source"])
         for offset, stride, box in zip(self._terms(op, "offsets"), tile_strides(tile), tile.box):
             address += offset * (stride // box * tile.element.bytes)
         return self._tile(op, tile, address)
 
-    def _same(self, op: Op) -> Handle:
+    def _same(self, op: Op) -> TermHandle:
         source, tile = self.of[op.operands[0]], op.result.type
         if not isinstance(tile, TileType):
             return source
@@ -208,7 +208,7 @@ class Placer:
         is_bitcast = tile.element is not source.type.element and tile.shape == op.tile("src").shape
         return self._tile(op, tile, source.parts[0], source.sizes if is_bitcast else ())
 
-    def _assign(self, op: Op) -> Handle:
+    def _assign(self, op: Op) -> TermHandle:
         tile = self.of[op["tile"]]
         self.of[op["tile"]] = tile.holding([self.term(op["addr"]), *tile.sizes])
         return self.of[op["tile"]]
@@ -221,36 +221,36 @@ class Placer:
         tile = self.of[op["source"]]
         self.of[op["source"]] = tile.holding([tile.parts[0], self.term(op["valid_row"]), self.term(op["valid_col"])])
 
-    def _offset(self, op: Op) -> Handle:
+    def _offset(self, op: Op) -> TermHandle:
         return self.moved(op["ptr"], self.term(op["offset"]))
 
-    def moved(self, value: Value, elements: Term) -> Handle:
+    def moved(self, value: Value, elements: Term) -> TermHandle:
         """A pointer to an element of a tile, or to one past another pointer."""
         handle = self.of[value]
         type_ = handle.type
         assert isinstance(type_, PointerType | TileType)
         buffer, offset = handle.parts if isinstance(type_, PointerType) else (Term(ANY_BUFFER), handle.parts[0])
-        return Handle(PointerType(type_.element, type_.space), [buffer, offset + elements * type_.element.bytes])
+        return TermHandle(PointerType(type_.element, type_.space), [buffer, offset + elements * type_.element.bytes])
 
-    def _tensor(self, op: Op) -> Handle:
+    def _tensor(self, op: Op) -> TermHandle:
         sizes, strides = self._terms(op, "shape"), self._terms(op, "strides")
         parts = [*self.of[op["ptr"]].parts, *[ZERO] * len(sizes), *sizes, *strides]
-        return Handle(op.result.type, parts, view_layout(op.result))
+        return TermHandle(op.result.type, parts, view_layout(op.result))
 
-    def _partition(self, op: Op) -> Handle:
+    def _partition(self, op: Op) -> TermHandle:
         source = self.of[op["source"]]
         offsets, _, strides = source.dimensions
         moved = map(total, zip(offsets, self._terms(op, "offsets")))
         return source.holding([*source.parts[:2], *moved, *self._terms(op, "sizes"), *strides])
 
-    def _entry(self, op: Op) -> Handle:
+    def _entry(self, op: Op) -> TermHandle:
         view = op.view("entry")
         numbers = [ANY_BUFFER, 0, *[0] * len(view.shape), *[size or 1 for size in view.shape], *entry_strides(op)]
-        return Handle(view, [Term(number) for number in numbers])
+        return TermHandle(view, [Term(number) for number in numbers])
 
-    def _fifo(self, op: Op) -> Handle:
+    def _fifo(self, op: Op) -> TermHandle:
         ring = self.of[op["gm_addr"]].parts[:2] if "gm_addr" in op.roles else ()
-        return Handle(FIFO, [*(ring if len(ring) == 2 else (Term(ANY_BUFFER), ZERO)), ZERO, ZERO])
+        return TermHandle(FIFO, [*(ring if len(ring) == 2 else (Term(ANY_BUFFER), ZERO)), ZERO, ZERO])
 
     def _advance(self, op: Op, value: Value, counter: int) -> None:
         """Point a tile or a view at the FIFO's next slot."""
@@ -266,4 +266,4 @@ class Placer:
             place = [parts[0], parts[1] + slot * fifo.owner.attr("slot_size")]
         self.of[value] = entry.holding([*place, *entry.parts[len(place) :]])
         parts[counter] += 1
-        self.of[fifo] = Handle(FIFO, parts)
+        self.of[fifo] = TermHandle(FIFO, parts)

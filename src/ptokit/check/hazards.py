@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptokit.check.faults import Fault
+from ptokit.check.faults import StaticFault
 from ptokit.findings.hazards import (
     are_like_updates,
     describe_access,
@@ -19,11 +19,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from ptokit.check.access_bits import Access
+    from ptokit.check.access_bits import NumberedAccess
     from ptokit.target import Target
 
 
-def verdict(earlier: Access, now: Access, step: Sequence[Access], target: Target) -> str | None:
+def verdict(earlier: NumberedAccess, now: NumberedAccess, step: Sequence[NumberedAccess], target: Target) -> str | None:
     """One of "race", a disputed rule that counts, and None. `step` is all that `now`'s step touches."""
     modes = earlier.use.mode, now.use.mode
     if earlier.pipe == now.pipe and "handover" in modes:
@@ -33,11 +33,11 @@ def verdict(earlier: Access, now: Access, step: Sequence[Access], target: Target
     return None if are_like_updates(earlier, now) else "race"
 
 
-def is_long_vector(access: Access) -> bool:
+def is_long_vector(access: NumberedAccess) -> bool:
     return access.writes and is_long_vector_write(access.pipe, access.window.region.size)
 
 
-def _disputed(earlier: Access, now: Access, step: Sequence[Access]) -> str | None:
+def _disputed(earlier: NumberedAccess, now: NumberedAccess, step: Sequence[NumberedAccess]) -> str | None:
     window, pipe, carried, chained_bytes = now.window, None, earlier.carried, 0
     if earlier.pipe == now.pipe:
         pipe = now.pipe
@@ -47,20 +47,22 @@ def _disputed(earlier: Access, now: Access, step: Sequence[Access]) -> str | Non
     return disputed_rule(earlier, now, pipe, chained_bytes, lambda: carried and carried.holds(now.touch))
 
 
-def conflict(found: str, earlier: Access, now: Access, moment: object, buffers: Mapping[int, str]) -> Fault:
+def conflict(
+    found: str, earlier: NumberedAccess, now: NumberedAccess, moment: object, buffers: Mapping[int, str]
+) -> StaticFault:
     """The fault for a verdict."""
     parties = [party(now, moment), party(earlier, earlier.moment)]
     fix = fix_within_core(earlier=parties[1], now=parties[0])
     if found != "race":
-        return Fault("disputed", DISPUTED[found], parties, fix)
+        return StaticFault("disputed", DISPUTED[found], parties, fix)
     a, b = earlier.window, now.window
     name = f"{b.memory} memory" if isinstance(b.memory, str) else buffers.get(b.memory, "global memory")
     is_concrete = a.is_comparable(b) and not (a.form or b.form or a.frame)
     where = describe_place(a.region.first_shared(b.region) if is_concrete else None, name)
-    return Fault("race", f"{race_headline(earlier, now)}, {where}", parties, fix)
+    return StaticFault("race", f"{race_headline(earlier, now)}, {where}", parties, fix)
 
 
-def party(access: Access, moment: object) -> Party:
+def party(access: NumberedAccess, moment: object) -> Party:
     op, window = access.touch.op, access.window
     bytes_ = "" if window.form or window.frame else f", {window.region}"
     return Party(op, access.pipe, f"{describe_access(op, access)}{bytes_}", moment)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from math import inf
 
-from ptokit.check.terms import ANYTHING, ONE, OVERFLOWED, ZERO, Function, Term, floor_div, hull, term
+from ptokit.check.terms import ANYTHING, ONE, OVERFLOWED, ZERO, Nonlinear, Term, floor_div, hull, term
 from ptokit.ir.types import I1, ScalarType
 from ptokit.ops.shared.rules import element
 
@@ -46,10 +46,13 @@ def _divide(a: int, b: int) -> int:
 
 
 class Integers:
-    """`unsigned` collects the variables that a simplification has taken not to be negative."""
+    """Makes the terms of integer ops, and shares equal ones.
+
+    `unsigned` collects the variables that a simplification has taken not to be negative.
+    """
 
     def __init__(self) -> None:
-        self.functions: dict[tuple[object, ...], Function] = {}
+        self.functions: dict[tuple[object, ...], Nonlinear] = {}
         self.unsigned: set[Variable] = set()
 
     def of(self, op: Op, operands: Sequence[Term]) -> Term:
@@ -104,7 +107,7 @@ class Integers:
             low, high = (floor_div(max(0, end), by.const) for end in x.range())
             return x.divided(by.const) or self._function("div", [x, by], _divide, (low, high))
         product = x.form[0][0] if x.form and x == term(x.form[0][0]) else None
-        if isinstance(product, Function) and product.kind == "mul" and product.operands[0] == by:
+        if isinstance(product, Nonlinear) and product.kind == "mul" and product.operands[0] == by:
             return product.operands[1]
         return self._function("quotient", [x, by], _divide, ANYTHING, natural=True)
 
@@ -135,7 +138,7 @@ class Integers:
                 pass
         key = kind, identity, *operands
         if key not in self.functions:
-            self.functions[key] = Function(kind, tuple(operands), compute, range_, natural)
+            self.functions[key] = Nonlinear(kind, tuple(operands), compute, range_, natural)
         return term(self.functions[key])
 
     def _taken_as_unsigned(self, *terms: Term) -> bool:

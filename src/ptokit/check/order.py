@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     Release = tuple[int, str]  # a buffer id, and the pipe that gave it back
 
 
-class Order:
-    """`behind` holds, for each pipe, raised flag and released buffer id, the accesses that it does not follow.
+class PipeOrder:
+    """What each pipe of a core has waited for.
+
+    `behind` holds, for each pipe, raised flag and released buffer id, the accesses that it does not follow.
 
     Whatever the scalar pipe follows is finished for all, so a set counts only as far as it lies within that of "S".
     `owners` holds the op that raised each flag, and that took each buffer id that is held.
@@ -26,8 +28,8 @@ class Order:
         self.behind: dict[str | Flag | Release, int] = dict.fromkeys(PIPES, 0)
         self.owners: dict[Flag | int, Party] = {}
 
-    def copy(self) -> Order:
-        other = Order.__new__(Order)
+    def copy(self) -> PipeOrder:
+        other = PipeOrder.__new__(PipeOrder)
         other.behind, other.owners = self.behind.copy(), self.owners.copy()
         return other
 
@@ -56,7 +58,7 @@ class Order:
                     if bits & before:
                         self.behind[who] |= after
 
-    def join(self, other: Order) -> bool:
+    def join(self, other: PipeOrder) -> bool:
         """Keep only what both know, where both have the same flags raised. True if something was lost."""
         ours, theirs = self._exact(), other.behind
         # An id that was never released follows nothing, so it is behind all that is outstanding.

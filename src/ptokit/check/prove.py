@@ -11,13 +11,13 @@ from functools import partial
 from math import inf
 
 from ptokit.check.bounds import misplaced
-from ptokit.check.facts import Facts, Undecided
-from ptokit.check.faults import Fault, flag_name
-from ptokit.check.order import Order
-from ptokit.check.rules import Machine
+from ptokit.check.facts import Facts, PathsDiffer
+from ptokit.check.faults import StaticFault, flag_name
+from ptokit.check.order import PipeOrder
+from ptokit.check.rules import CoreRules
 from ptokit.check.skeleton import Assign, Branch, Congruent, Loop, Read, Synchronise, Touch
 from ptokit.check.terms import Term, Variable, term
-from ptokit.check.windows import Window
+from ptokit.check.windows import SymbolicWindow
 from ptokit.findings.layout import Party
 
 TYPE_CHECKING = False
@@ -27,19 +27,21 @@ if TYPE_CHECKING:
 
     from ptokit.check.order import Flag
     from ptokit.check.relevance import Relevance
-    from ptokit.check.skeleton import Instruction, Skeleton
+    from ptokit.check.skeleton import Skeleton, Statement
     from ptokit.check.terms import Atom
     from ptokit.target import Target
 
     T = TypeVar("T")
-    State = tuple[Facts, Order]  # no two states share an order, which ops change in place
+    State = tuple[Facts, PipeOrder]  # no two states share an order, which ops change in place
 
-BASE_BUDGET, BUDGET_PER_INSTRUCTION = 60_000, 100  # in instructions run on one state
+BASE_BUDGET, BUDGET_PER_STATEMENT = 60_000, 100  # in statements run on one state
 
 
-class Prover(Machine):
+class Prover(CoreRules):
+    """Runs a skeleton on all its paths at once."""
+
     def __init__(self, skeleton: Skeleton, relevance: Relevance, target: Target) -> None:
-        super().__init__(skeleton, target, BASE_BUDGET + BUDGET_PER_INSTRUCTION * len(skeleton.instructions))
+        super().__init__(skeleton, target, BASE_BUDGET + BUDGET_PER_STATEMENT * len(skeleton.statements))
         self.relevance = relevance
         self.heads: dict[Loop, dict[object, State]] = defaultdict(dict)
         self.told_apart: dict[Variable, set[float]] = defaultdict(set)
@@ -47,46 +49,47 @@ class Prover(Machine):
         self.ghosts: dict[Atom, Variable] = {}  # some value that an atom has had
 
     def prove(self) -> None:
-        for _, order in self._run(self.skeleton.body, [(Facts(self.relevance, {}, {}), Order())]):
+        for _, order in self._run(self.skeleton.body, [(Facts(self.relevance, {}, {}), PipeOrder())]):
             self.finish(order)
 
     def waits_early(self, waiter: Party, flag: Flag) -> None:
-        self.report(Fault("deadlock", f"{flag_name(flag)} may not have been set", [waiter], ""))
+        self.report(StaticFault("deadlock", f"{flag_name(flag)} may not have been set", [waiter], ""))
 
-    def _run(self, body: list[Instruction], states: list[State]) -> list[State]:
-        for instruction in body:
+    def _run(self, body: list[Statement], states: list[State]) -> list[State]:
+        for statement in body:
             if not states:
                 break
             self.spend(len(states))
-            if rule := _RULES.get(type(instruction)):
-                states = rule(self, instruction, states)
-            if len(states) > 1 and (instruction.bodies or instruction.end in self.relevance.expiries):
-                states = self._merged(states, instruction.end)
+            if rule := _RULES.get(type(statement)):
+                states = rule(self, statement, states)
+            if len(states) > 1 and (statement.bodies or statement.end in self.relevance.expiries):
+                states = self._merged(states, statement.end)
         return states
 
-    def _cases(self, states: list[State], question: Callable[[Facts], T]) -> Iterator[tuple[Facts, Order, T]]:
+    def _cases(self, states: list[State], question: Callable[[Facts], T]) -> Iterator[tuple[Facts, PipeOrder, T]]:
         """Splits each state until the question has one answer in every part."""
         states = states[::-1]
         while states:
             facts, order = states.pop()
             try:
                 answer = question(facts)
-            except Undecided as undecided:
-                self.spend(len(undecided.cases))
-                states += [(case, order.copy()) for case in undecided.cases]
+            except PathsDiffer as split:
+                self.spend(len(split.cases))
+                states += [(case, order.copy()) for case in split.cases]
             else:
                 yield facts, order, answer
 
     def _sorted(self, states: list[State], condition: Term) -> tuple[list[State], list[State]]:
         """Those in which a condition holds, and the others."""
-        found: tuple[list[State], list[State]] = [], []
+        holding: list[State] = []
+        others: list[State] = []
         for facts, order, holds in self._cases(states, lambda facts: facts.holds(condition)):
-            found[not holds].append((facts, order))
-        return found
+            (holding if holds else others).append((facts, order))
+        return holding, others
 
     # Joining
 
-    def _key(self, facts: Facts, order: Order) -> object:
+    def _key(self, facts: Facts, order: PipeOrder) -> object:
         values = []
         for form, (low, high) in facts.ranges.items():
             variable = form[0][0]
@@ -118,7 +121,7 @@ class Prover(Machine):
         self._absorb(table, states, position, widen=False)
         return list(table.values())
 
-    # Instructions
+    # Statements
 
     def _branch(self, branch: Branch, states: list[State]) -> list[State]:
         arms = zip(branch.bodies, self._sorted(states, branch.condition))
@@ -142,11 +145,11 @@ class Prover(Machine):
 
         after = []
         for facts, order, (places, sizes) in self._cases(states, survey):
-            steps = self.ledger.steps(touch, places, sizes)
+            steps = self.access_bits.steps(touch, places, sizes)
             for fault in misplaced(touch, steps, self.relevance, self.target, None):
                 self.report(fault)
             self.take_silently(order, touch)
-            self.access(order, touch, steps, partial(Window.may_meet, range_of=facts.range_of))
+            self.access(order, touch, steps, partial(SymbolicWindow.may_meet, range_of=facts.range_of))
             after.append((facts, order))
         return after
 
@@ -158,7 +161,7 @@ class Prover(Machine):
         after = []
         for facts, order, event in self._cases(states, lambda facts: facts.number(sync.event)):
             if event is None:
-                self.report(Fault("flag-misuse", "its id is not known", [Party(sync.op, sync.pipes[0], "")], ""))
+                self.report(StaticFault("flag-misuse", "its id is not known", [Party(sync.op, sync.pipes[0], "")], ""))
             else:
                 self.synchronise(order, sync, event)
             after.append((facts, order))
@@ -174,16 +177,16 @@ class Prover(Machine):
                 after.append((known, order))
         return after
 
-    def _assign(self, instruction: Assign | Read, states: list[State]) -> list[State]:
+    def _assign(self, statement: Assign | Read, states: list[State]) -> list[State]:
         values: Mapping[Variable, Term | None]
-        values = instruction.values if isinstance(instruction, Assign) else {instruction.variable: None}
+        values = statement.values if isinstance(statement, Assign) else {statement.variable: None}
         after = []
         for _, order, facts in self._cases(states, lambda facts: facts.assigned(values)):
             self._age(order, values)
             after.append((facts, order))
         return after
 
-    def _age(self, order: Order, values: Mapping[Variable, Term | None]) -> None:
+    def _age(self, order: PipeOrder, values: Mapping[Variable, Term | None]) -> None:
         """Say where the unfinished accesses were, in terms of the variables' new values."""
         moved = {variable: x for variable, x in values.items() if x != term(variable)}
         steps = {v: x.const for v, x in moved.items() if x and x.form == term(v).form}
@@ -205,12 +208,14 @@ class Prover(Machine):
 
             return x.replaced(older)
 
-        ledger, stale = self.ledger, 0
+        access_bits, stale = self.access_bits, 0
         for variable in moved:
-            stale |= ledger.of_variable.get(variable, 0)
-        accesses = list(ledger.among(stale & order.behind["S"]))
+            stale |= access_bits.of_variable.get(variable, 0)
+        accesses = list(access_bits.among(stale & order.behind["S"]))
         self.spend(len(accesses))
-        order.rename({old.bit: ledger.altered(old, old.window.rewritten(rewrite), old.carried).bit for old in accesses})
+        order.rename(
+            {old.bit: access_bits.altered(old, old.window.rewritten(rewrite), old.carried).bit for old in accesses}
+        )
 
 
 _RULES: dict[type, Callable[..., list[State]]] = {

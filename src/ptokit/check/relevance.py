@@ -6,11 +6,11 @@ from collections import defaultdict
 from math import lcm
 
 from ptokit.check.skeleton import Assign, Branch, Congruent, Loop, Read, Synchronise, Touch
-from ptokit.check.terms import Function, Term, Variable, primitive, term
+from ptokit.check.terms import Nonlinear, Term, Variable, primitive, term
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ptokit.check.skeleton import Instruction, Skeleton
+    from ptokit.check.skeleton import Skeleton, Statement
     from ptokit.check.terms import Form
 
 MAX_DIVISOR = 16  # of a remainder that is followed case by case
@@ -19,10 +19,11 @@ _PLACE_CASES, _CONDITION_CASES = 32, 4
 
 
 class Relevance:
-    """
+    """What the proof must keep of each integer.
+
     cases       for a variable, how many of its values are worth a state of their own
     moduli      for a form, the number by which its remainder is followed
-    last_use    for a variable, the last instruction that can ask for it; `last_remainder` likewise for a form
+    last_use    for a variable, the last statement that can ask for it; `last_remainder` likewise for a form
     thresholds  for a form, the bounds that guards on flags compare it with
     dependent   the variables whose values an input has a say in
     """
@@ -49,58 +50,58 @@ class Relevance:
     def depends_on_inputs(self, x: Term) -> bool:
         return any(variable.input or variable in self.dependent for variable in x.variables)
 
-    def _spread(self, body: list[Instruction], steered: bool) -> None:
+    def _spread(self, body: list[Statement], steered: bool) -> None:
         """Forwards, from the inputs to what they decide. `steered` says that one decides whether `body` runs."""
-        for instruction in body:
-            if isinstance(instruction, Loop):
-                for inner in instruction.bodies:
-                    self._spread(inner, self.depends_on_inputs(instruction.again))
-            elif isinstance(instruction, Branch):
-                for inner in instruction.bodies:
-                    self._spread(inner, steered or self.depends_on_inputs(instruction.condition))
-            elif isinstance(instruction, Read):
-                self.dependent.add(instruction.variable)
-            elif isinstance(instruction, Assign):
-                for variable, value in instruction.values.items():
+        for statement in body:
+            if isinstance(statement, Loop):
+                for inner in statement.bodies:
+                    self._spread(inner, self.depends_on_inputs(statement.again))
+            elif isinstance(statement, Branch):
+                for inner in statement.bodies:
+                    self._spread(inner, steered or self.depends_on_inputs(statement.condition))
+            elif isinstance(statement, Read):
+                self.dependent.add(statement.variable)
+            elif isinstance(statement, Assign):
+                for variable, value in statement.values.items():
                     if self.depends_on_inputs(value) or (steered and (value.form or not variable.counter)):
                         self.dependent.add(variable)
 
-    def _visit(self, body: list[Instruction]) -> None:
+    def _visit(self, body: list[Statement]) -> None:
         """Backwards, so that most needs are known before the assignments that serve them."""
-        for instruction in reversed(body):
-            if isinstance(instruction, Loop):
-                self._loops.append(instruction)
-                for inner in instruction.bodies[::-1]:
+        for statement in reversed(body):
+            if isinstance(statement, Loop):
+                self._loops.append(statement)
+                for inner in statement.bodies[::-1]:
                     self._visit(inner)
-                self._at = instruction.end + 1
-                self._need(instruction.again, 0)
-                self._need(instruction.invariant, 0)
+                self._at = statement.end + 1
+                self._need(statement.again, 0)
+                self._need(statement.invariant, 0)
                 self._loops.pop()
-            elif isinstance(instruction, Branch):
-                for inner in instruction.bodies[::-1]:
+            elif isinstance(statement, Branch):
+                for inner in statement.bodies[::-1]:
                     self._visit(inner)
-                self._at = instruction.start
-                inside = self.skeleton.inside(instruction)
+                self._at = statement.start
+                inside = self.skeleton.inside(statement)
                 guards = any(isinstance(each, Synchronise) and each.kind != "barrier" for each in inside)
-                enters_loop = any(isinstance(each, Congruent) for each in instruction.bodies[1])
-                self._need(instruction.condition, 0 if enters_loop else _CONDITION_CASES, guards and not enters_loop)
+                enters_loop = any(isinstance(each, Congruent) for each in statement.bodies[1])
+                self._need(statement.condition, 0 if enters_loop else _CONDITION_CASES, guards and not enters_loop)
             else:
-                self._at = instruction.start
-                self._visit_leaf(instruction)
+                self._at = statement.start
+                self._visit_leaf(statement)
 
-    def _visit_leaf(self, instruction: Instruction) -> None:
-        if isinstance(instruction, Touch):
-            for x in instruction.places:
-                self._need(x, _PLACE_CASES if x in instruction.choices else 0)
-            for x in instruction.sizes:
+    def _visit_leaf(self, statement: Statement) -> None:
+        if isinstance(statement, Touch):
+            for x in statement.places:
+                self._need(x, _PLACE_CASES if x in statement.choices else 0)
+            for x in statement.sizes:
                 self._need(x, _CONDITION_CASES)
-        elif isinstance(instruction, Synchronise):
-            self._need(instruction.event, _PLACE_CASES)
-        elif isinstance(instruction, Congruent) and instruction.other.form in self.moduli:
-            if self.last_remainder[instruction.other.form] > self._at:
-                self._need_remainder(instruction.known, self.moduli[instruction.other.form])
-        elif isinstance(instruction, Assign):
-            for variable, value in instruction.values.items():
+        elif isinstance(statement, Synchronise):
+            self._need(statement.event, _PLACE_CASES)
+        elif isinstance(statement, Congruent) and statement.other.form in self.moduli:
+            if self.last_remainder[statement.other.form] > self._at:
+                self._need_remainder(statement.known, self.moduli[statement.other.form])
+        elif isinstance(statement, Assign):
+            for variable, value in statement.values.items():
                 if variable in self.last_use:
                     self._need(value, self.cases[variable])
                 if modulus := self.moduli.get(term(variable).form):
@@ -118,9 +119,9 @@ class Relevance:
                     # Of a counter only the first value is told apart, and only for conditions and sizes.
                     wanted = int(0 < cases <= _CONDITION_CASES) if atom.counter else cases
                     self.cases[atom] = max(self.cases[atom], wanted)
-            elif isinstance(atom, Function) and atom.kind == "mod" and atom.operands[1].const <= MAX_DIVISOR:
+            elif isinstance(atom, Nonlinear) and atom.kind == "mod" and atom.operands[1].const <= MAX_DIVISOR:
                 self._need_remainder(atom.operands[0], atom.operands[1].const)
-            elif isinstance(atom, Function):
+            elif isinstance(atom, Nonlinear):
                 if guards and atom.kind in ("ge", "eq"):
                     self._add_thresholds(atom.operands[0])
                 for operand in atom.operands:
@@ -136,7 +137,7 @@ class Relevance:
                 self.last_remainder[form] = max(self.last_remainder.get(form, 0), self._horizon(depth))
         for atom, _ in x.form:
             counts = any(variable.counter for variable in atom.variables)
-            if counts and isinstance(atom, Function) and atom.kind == "div" and atom.operands[1].const <= MAX_DIVISOR:
+            if counts and isinstance(atom, Nonlinear) and atom.kind == "div" and atom.operands[1].const <= MAX_DIVISOR:
                 self._need_remainder(atom.operands[0], by * atom.operands[1].const)
 
     def _add_thresholds(self, x: Term) -> None:

@@ -24,7 +24,9 @@ class Claim:
 
 
 class CheckReport(Report):
-    """Every finding has a witness. The three lists of claims hold no errors, and do not affect `ok`.
+    """The result of the static check.
+
+    Every finding has a witness. The three lists of claims hold no errors, and do not affect `ok`.
 
     proved        each kernel, on each kind of core, whose own sync is right on every path
     not_proved    each fault that could be neither ruled out nor shown
@@ -46,7 +48,7 @@ class CheckReport(Report):
     def summary(self) -> str:
         errors = sum(finding.severity == "error" for finding in self.findings)
         return (
-            f"{errors} error{'s' * (errors != 1)}, {len(self.proved)} proved, "
+            f"{errors} {'error' if errors == 1 else 'errors'}, {len(self.proved)} proved, "
             f"{len(self.not_proved)} not proved, {len(self.not_checked)} not checked"
         )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
-from ptokit.check.handles import ANY_BUFFER, Handle, Placer, array_shape, is_integer, part_count
+from ptokit.check.handles import ANY_BUFFER, HandleTracker, TermHandle, array_shape, is_integer, part_count
 from ptokit.check.integers import Integers, range_of_type
 from ptokit.check.skeleton import Assign, Read, Write
 from ptokit.check.terms import ANYTHING, ZERO, Term, Variable, term
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ptokit.check.skeleton import Instruction
+    from ptokit.check.skeleton import Statement
     from ptokit.check.terms import Atom, Range
     from ptokit.ir.nodes import Op, Value
     from ptokit.target import Target
@@ -30,22 +30,22 @@ _CORE_NUMBERS: dict[str, Range] = {
 }
 
 
-class Scalars(Placer):
-    """Gives each value its handle. `body` takes the instructions, and lies inside `depth` loops."""
+class ScalarTracker(HandleTracker):
+    """Gives each value its handle. `body` takes the statements, and lies inside `depth` loops."""
 
     def __init__(self, target: Target) -> None:
         super().__init__(Integers(), target)
-        self.body: list[Instruction] = []
+        self.body: list[Statement] = []
         self.depth = 0
         self.buffers: dict[int, str] = {}
         self.bases: dict[Atom, int] = {}  # the address of each buffer, for kernels that compute with it
         self.core_numbers = {name: Variable(name, range_, input=True) for name, range_ in _CORE_NUMBERS.items()}
 
-    def argument(self, value: Value) -> Handle:
+    def argument(self, value: Value) -> TermHandle:
         """One that the host passes."""
         type_ = value.type
         if is_integer(type_):
-            return Handle(type_, [term(Variable(str(value), range_of_type(type_), input=True))])
+            return TermHandle(type_, [term(Variable(str(value), range_of_type(type_), input=True))])
         if isinstance(type_, ViewType) or (isinstance(type_, PointerType) and type_.space == "gm"):
             buffer = len(self.buffers) + 1
             self.buffers[buffer] = str(value)
@@ -72,9 +72,9 @@ class Scalars(Placer):
     def variable(self, name: str, range_: Range = ANYTHING) -> Variable:
         return Variable(name, range_, self.depth)
 
-    def _result(self, op: Op, result: Value, parts: Sequence[Term]) -> Handle:
+    def _result(self, op: Op, result: Value, parts: Sequence[Term]) -> TermHandle:
         kept = [self._manageable(str(result), x) for x in parts]
-        return self.of[op.operands[1]].holding(kept) if op.decl.algebra == "select" else Handle(result.type, kept)
+        return self.of[op.operands[1]].holding(kept) if op.decl.algebra == "select" else TermHandle(result.type, kept)
 
     def _manageable(self, name: str, x: Term) -> Term:
         if x.overflows:
@@ -90,7 +90,7 @@ class Scalars(Placer):
         self.body.append(Read(variable, cell))
         return term(variable)
 
-    def _unknown(self, value: Value, known: Sequence[Term] = ()) -> Handle:
+    def _unknown(self, value: Value, known: Sequence[Term] = ()) -> TermHandle:
         """A value that the check cannot follow. No witness can rest on it."""
         type_, parts = value.type, list(known)
         if isinstance(type_, PointerType | ViewType) and not known:
@@ -102,8 +102,8 @@ class Scalars(Placer):
             rank = len(type_.shape)
             sizes = [x if size is None else Term(size) for x, size in zip(parts[2 + rank :], type_.shape)]
             parts[2 : 2 + 2 * rank] = [ZERO] * rank + sizes
-            return Handle(type_, parts, view_layout(value))
-        return Handle(type_, parts)
+            return TermHandle(type_, parts, view_layout(value))
+        return TermHandle(type_, parts)
 
     def _computed(self, op: Op, number: int) -> Sequence[Term] | None:
         """The parts of one result, or None if they are not known."""
@@ -129,7 +129,7 @@ class Scalars(Placer):
             return [self._read(Variable(str(result), range_of_type(result.type), self.depth, input=True), loaded)]
         return self._asked(op, number, operands) if operands else None
 
-    def _asked(self, op: Op, number: int, operands: list[Handle]) -> Sequence[Term] | None:
+    def _asked(self, op: Op, number: int, operands: list[TermHandle]) -> Sequence[Term] | None:
         """Questions about a handle, and casts between pointers and integers."""
         source, type_ = operands[0], op.results[number].type
         match op.decl.query:

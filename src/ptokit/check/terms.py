@@ -18,7 +18,10 @@ _numbers = count()
 
 
 class Atom:
-    """`natural` says that it cannot be negative unless an input is. `height` and `size` measure it as a tree."""
+    """A part of a term: a variable, or a function that is not linear.
+
+    `natural` says that it cannot be negative unless an input is. `height` and `size` measure it as a tree.
+    """
 
     def __init__(self, range_: Range, natural: bool) -> None:
         self.number = next(_numbers)
@@ -29,7 +32,9 @@ class Atom:
 
 
 class Variable(Atom):
-    """An `input` may hold any value of its range: it is an argument, or was read from memory.
+    """An integer that the skeleton reads or assigns.
+
+    An `input` may hold any value of its range: it is an argument, or was read from memory.
 
     `depth` counts the loops that give it a new life in each trip. A `counter` goes up or down by steps.
     """
@@ -41,8 +46,11 @@ class Variable(Atom):
         self.variables = frozenset([self])
 
 
-class Function(Atom):
-    """`kind` is ge and eq (against zero), select, mod and div (by a positive constant), or any other name."""
+class Nonlinear(Atom):
+    """A function of terms that is not linear.
+
+    `kind` is ge and eq (against zero), select, mod and div (by a positive constant), or any other name.
+    """
 
     def __init__(
         self, kind: str, operands: tuple[Term, ...], compute: Callable[..., int], range_: Range, natural: bool
@@ -55,7 +63,7 @@ class Function(Atom):
 
 
 class Term:
-    """`const` plus the sum that `form` stands for."""
+    """A linear form over atoms: `const` plus the sum that `form` stands for."""
 
     __slots__ = ("const", "form")
 

@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
 
-    from ptokit.check.handles import Handle
+    from ptokit.check.handles import TermHandle
     from ptokit.check.skeleton import Touch
     from ptokit.check.terms import Atom, Form, Range
     from ptokit.ir.types import ScalarType
@@ -25,8 +25,10 @@ _AXIS_BITS = 96  # how far apart the dimensions with run-time strides are laid
 _MAX_TRIED = 4
 
 
-class Window:
-    """`region`, moved by the sum `form`, of an on-chip memory (by name) or of a buffer (by number).
+class SymbolicWindow:
+    """The bytes that a use covers, at an address that may be a term.
+
+    `region`, moved by the sum `form`, of an on-chip memory (by name) or of a buffer (by number).
 
     A view with run-time strides is taken not to overlap itself. Its region is laid out with huge strides in place
     of those, and compares only with others of the same `frame`. An `exact` region is not just an upper bound.
@@ -49,14 +51,14 @@ class Window:
         self.span = span or (region.low + low, region.high + high)
         self.key = memory, frame, form, region.key, exact, self.span
 
-    def rewritten(self, rewrite: Callable[[Term], Term]) -> Window:
+    def rewritten(self, rewrite: Callable[[Term], Term]) -> SymbolicWindow:
         offset, frame = rewrite(Term(0, self.form)), tuple(map(rewrite, self.frame))
-        return Window(self.memory, frame, offset.form, self.region.shifted(offset.const), self.exact, self.span)
+        return SymbolicWindow(self.memory, frame, offset.form, self.region.shifted(offset.const), self.exact, self.span)
 
-    def is_comparable(self, other: Window) -> bool:
+    def is_comparable(self, other: SymbolicWindow) -> bool:
         return self.memory == other.memory != ANY_BUFFER and self.frame == other.frame
 
-    def may_meet(self, other: Window, range_of: Callable[[Atom], Range] = lambda atom: atom.range) -> bool:
+    def may_meet(self, other: SymbolicWindow, range_of: Callable[[Atom], Range] = lambda atom: atom.range) -> bool:
         """For two windows that may be of the same memory."""
         if not self.is_comparable(other):
             return True
@@ -92,7 +94,7 @@ def _may_sum_to(spans: list[tuple[int, int, int]], low: int, high: int) -> bool:
     return _may_sum_to(sorted(rest), low, high)
 
 
-class Surveyor:
+class WindowFinder:
     """Finds the windows of an op, given what its `places` come to and the ranges of its `sizes`."""
 
     def __init__(self, touch: Touch, places: Mapping[Term, Term], sizes: Mapping[Term, Range]) -> None:
@@ -103,11 +105,11 @@ class Surveyor:
     def place(self, x: Term) -> Term:
         return self.places.get(x, x)
 
-    def windows(self, use: Use) -> list[tuple[Window, Term | None]]:
+    def windows(self, use: Use) -> list[tuple[SymbolicWindow, Term | None]]:
         """One for each operand in the use's role, with its address if it is a tile."""
         if use.at:
-            return [(Window("vec", (), (), Region(use.at.start, len(use.at)), True), None)]
-        found: list[tuple[Window, Term | None]] = []
+            return [(SymbolicWindow("vec", (), (), Region(use.at.start, len(use.at)), True), None)]
+        found: list[tuple[SymbolicWindow, Term | None]] = []
         for handle in self.operands.get(use.role, ()):
             if isinstance(handle.type, PointerType):
                 found.append((self._element(handle, handle.type), None))
@@ -121,7 +123,9 @@ class Surveyor:
                 tile = packed(handle.type, use.packed(self.shapes)) if use.packed else handle.type
                 if use.packed and not self.exact:  # a smaller pitch may reach any byte before the last
                     reach = tile.bytes if use.origin else tile_region(tile, 0, *map(min, (rows, cols), tile.shape)).high
-                    found.append((Window(tile.memory, (), address.form, Region(address.const, reach), False), address))
+                    found.append(
+                        (SymbolicWindow(tile.memory, (), address.form, Region(address.const, reach), False), address)
+                    )
                 else:
                     found.append((self._of_tile(tile, address, (rows, cols), origin), address))
             elif isinstance(handle.type, ViewType) and use.sizes:
@@ -131,26 +135,26 @@ class Surveyor:
                 found.append((self._of_view(handle, handle.type.element, (rows, cols), origin), None))
         return found
 
-    def _most(self, handle: Handle) -> list[int]:
+    def _most(self, handle: TermHandle) -> list[int]:
         return [max(0, _finite(self.sizes[x][1]) if x.form else x.const) for x in handle.sizes]
 
-    def _shape(self, handle: Handle) -> tuple[int, int]:
+    def _shape(self, handle: TermHandle) -> tuple[int, int]:
         most = self._most(handle)
         if isinstance(handle.type, TileType):
             return min(most[0], handle.type.rows), min(most[1], handle.type.cols)
         assert isinstance(handle.type, ViewType)
         return folded_shape(handle.layout, in_elements(handle.type.element, handle.layout, most, ())[0])
 
-    def _buffer(self, handle: Handle) -> int:
+    def _buffer(self, handle: TermHandle) -> int:
         buffer = self.place(handle.parts[0])
         return ANY_BUFFER if buffer.form else buffer.const
 
-    def _element(self, handle: Handle, pointer: PointerType) -> Window:
+    def _element(self, handle: TermHandle, pointer: PointerType) -> SymbolicWindow:
         offset = self.place(handle.parts[1])
         memory = self._buffer(handle) if pointer.space == "gm" else pointer.space
-        return Window(memory, (), offset.form, Region(offset.const, pointer.element.bytes), True)
+        return SymbolicWindow(memory, (), offset.form, Region(offset.const, pointer.element.bytes), True)
 
-    def _of_tile(self, tile: TileType, address: Term, shape: Sequence[int], origin: Sequence[Term]) -> Window:
+    def _of_tile(self, tile: TileType, address: Term, shape: Sequence[int], origin: Sequence[Term]) -> SymbolicWindow:
         sizes, starts, exact = list(map(min, shape, tile.shape)), [0, 0], self.exact
         for axis, (start, box, stride) in enumerate(zip(origin, tile.box, tile_strides(tile))):
             if not start.form:
@@ -159,11 +163,16 @@ class Surveyor:
                 address += boxes * (stride * tile.element.bytes)
             else:
                 sizes[axis], exact = tile.shape[axis], False
-        return Window(tile.memory, (), address.form, tile_region(tile, address.const, *sizes, *starts), exact)
+        return SymbolicWindow(tile.memory, (), address.form, tile_region(tile, address.const, *sizes, *starts), exact)
 
     def _of_view(
-        self, view: Handle, element: ScalarType, shape: Sequence[int], origin: Sequence[Term], sizes: Sequence[int] = ()
-    ) -> Window:
+        self,
+        view: TermHandle,
+        element: ScalarType,
+        shape: Sequence[int],
+        origin: Sequence[Term],
+        sizes: Sequence[int] = (),
+    ) -> SymbolicWindow:
         (offsets, _, strides), size = view.dimensions, element.bytes
         steps: Sequence[int] = [
             1 << _AXIS_BITS * (len(strides) - i) if x.form else x.const * size for i, x in enumerate(strides)
@@ -172,7 +181,7 @@ class Surveyor:
         most, steps = in_elements(element, view.layout, sizes or self._most(view), steps)
         if counts_halves(element):
             if (half := address.divided(2)) is None:
-                return Window(self._buffer(view), (), (), Region(-_MAX_SIZE, 2 * _MAX_SIZE), False)
+                return SymbolicWindow(self._buffer(view), (), (), Region(-_MAX_SIZE, 2 * _MAX_SIZE), False)
             address = half
         frame: tuple[Term, ...] = ()
         if any(stride.form for stride in strides):
@@ -186,4 +195,4 @@ class Surveyor:
                 skipped, axes, _ = cut(axes, start.const, min(length, prod(count for count, _ in axes)))
                 address += skipped
             kept += axes
-        return Window(self._buffer(view), frame, address.form, Region(address.const, size, kept), self.exact)
+        return SymbolicWindow(self._buffer(view), frame, address.form, Region(address.const, size, kept), self.exact)

@@ -23,6 +23,8 @@ static AICORE inline auto PTOAS__GLOBAL_TENSOR_DATA(View &view) -> decltype(view
 
 
 class Tiles:
+    """Writes the C++ that makes, places and resizes tiles."""
+
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
         self.addresses: dict[Value, str] = {}
@@ -42,7 +44,7 @@ class Tiles:
     def valid(self, value: Value) -> list[str]:
         """Expressions for the valid rows and columns, as the IR counts them."""
         return [
-            f"{self.writer.name(value)}.GetValid{side}()" + f" / {factor}" * (factor > 1)
+            f"{self.writer.name(value)}.GetValid{side}()" + (f" / {factor}" if factor > 1 else "")
             for side, factor in zip(("Row", "Col"), spelling.packing(storage(value)))
         ]
 
@@ -82,7 +84,10 @@ class Tiles:
 
 
 class Tensors:
-    """A GlobalTensor always has five dimensions; a smaller view gets leading ones of size 1."""
+    """Writes the C++ that makes views.
+
+    A GlobalTensor always has five dimensions; a smaller view gets leading ones of size 1.
+    """
 
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
@@ -108,7 +113,7 @@ class Tensors:
             pointer, name = self.data(source), self.writer.name(source)
             strides = [f"{name}.GetStride({axis})" for axis in range(MAX_RANK - len(sizes), MAX_RANK)]
         terms = [
-            self.writer.name(offset) + f" * {stride}" * (stride != "1")
+            self.writer.name(offset) if stride == "1" else f"{self.writer.name(offset)} * {stride}"
             for offset, stride in zip(offsets, strides)
             if offset.const != 0
         ]

@@ -63,7 +63,7 @@ def scalar(type_: ScalarType, kind: str | None = None) -> str:
         return _FLOATS.get(type_.name) or _FLOATS[type_.name[:6]]
     if type_.bits < 8:
         return "bool" if type_.bits == 1 else "int4b_t"
-    return f"{'u' * ((kind or type_.kind) == 'unsigned')}int{type_.bits}_t"
+    return f"uint{type_.bits}_t" if (kind or type_.kind) == "unsigned" else f"int{type_.bits}_t"
 
 
 def packing(tile: TileType) -> tuple[int, int]:
@@ -90,12 +90,14 @@ def literal(number: float, type_: ScalarType) -> str:
     if type_.bits == 1:
         return "true" if number else "false"
     if type_.is_integer:
-        return "(-9223372036854775807 - 1)" if number == -(1 << 63) else f"{number}{'u' * (number >= 1 << 63)}"
+        if number == -(1 << 63):
+            return "(-9223372036854775807 - 1)"
+        return f"{number}u" if number >= 1 << 63 else f"{number}"
     suffix = "" if type_.bits == 64 else "f"
     if number != number:
         return f'__builtin_nan{suffix}("")'
     if abs(number) > (1.7976931348623157e308 if type_.bits == 64 else 3.4028235677973366e38):
-        return f"{'-' * (number < 0)}__builtin_inf{suffix}()"
+        return f"{'-' if number < 0 else ''}__builtin_inf{suffix}()"
     return f"{float(number)!r}{suffix}"
 
 

@@ -20,7 +20,10 @@ CORE_MACROS = {"cube": "__DAV_CUBE__", "vector": "__DAV_VEC__"}
 
 
 class Writer:
-    """`helpers` collects the file-scope definitions that the module needs, by name."""
+    """Collects the C++ of one function.
+
+    `helpers` collects the file-scope definitions that the module needs, by name.
+    """
 
     def __init__(self, target: Target, helpers: dict[str, str], functions: set[str], readable_names: bool) -> None:
         self.target = target
@@ -84,7 +87,8 @@ class Writer:
         self.line(f"{function}{parameters}({', '.join(arguments)});")
 
     def define(self, value: Value, expression: str, const: bool = False) -> None:
-        self.lines.append(f"{self.indent}{'const ' * const}{self.type(value)} {self.name(value)} = {expression};")
+        qualifier = "const " if const else ""
+        self.lines.append(f"{self.indent}{qualifier}{self.type(value)} {self.name(value)} = {expression};")
 
     def declare(self, value: Value) -> None:
         """A variable that a region will assign."""
@@ -125,8 +129,8 @@ class Writer:
             else:
                 cpp(op, self)
 
-    def scope(self, head: str) -> Nested:
-        return Nested(self, head)
+    def scope(self, head: str) -> _Braces:
+        return _Braces(self, head)
 
     def guarded(self, owner: Op, ops: Sequence[Op]) -> None:
         """The `ops` of a function or section, which only one kind of core compiles."""
@@ -138,14 +142,16 @@ class Writer:
             self.call("set_vector_mask", ["-1", "-1"])
         alone = is_for_first_vector_core(owner, self.target)
         if alone or owner.decl.flow == "section":
-            with self.scope("if (get_subblockid() == 0)" * alone):
+            with self.scope("if (get_subblockid() == 0)" if alone else ""):
                 self.ops(ops)
         else:
             self.ops(ops)
         self.line(f"#endif // {CORE_MACROS[kind]}")
 
 
-class Nested:
+class _Braces:
+    """A context within which lines are indented and in braces."""
+
     def __init__(self, writer: Writer, head: str) -> None:
         self.writer, self.head = writer, head
 

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 
 class Attr:
-    """`text` is the MLIR spelling; `value` is plain Python (an enum is its keyword, a symbol its name)."""
+    """An attribute of an op.
+
+    `text` is the MLIR spelling; `value` is plain Python (an enum is its keyword, a symbol its name).
+    """
 
     __slots__ = ("text", "value", "type")
 
@@ -89,6 +92,8 @@ class Spec:
 
 
 class Int(Spec):
+    """An integer of a given width."""
+
     def __init__(self, type_: str = "i32", default: int | None = None, **options: Any) -> None:
         super().__init__(default, **options)
         self.type = type_
@@ -106,6 +111,8 @@ class Int(Spec):
 
 
 class Bool(Spec):
+    """True or false."""
+
     expected = "true or false"
 
     def accepts(self, attr: Attr) -> bool:
@@ -116,6 +123,8 @@ class Bool(Spec):
 
 
 class Str(Spec):
+    """A string."""
+
     expected = "a string"
 
     def accepts(self, attr: Attr) -> bool:
@@ -126,6 +135,8 @@ class Str(Spec):
 
 
 class Symbol(Spec):
+    """The name of a function, as in `@kernel`."""
+
     expected = "a symbol such as @name"
 
     def accepts(self, attr: Attr) -> bool:
@@ -149,7 +160,8 @@ class Ints(Spec):
 
     def make(self, value: list[int]) -> Attr:
         items = ", ".join(map(str, value))
-        return Attr(f"array<i64{': ' * bool(value)}{items}>" if self.dense else f"[{items}]", list(value))
+        dense = f"array<i64: {items}>" if value else "array<i64>"
+        return Attr(dense if self.dense else f"[{items}]", list(value))
 
     def short(self, attr: Attr) -> str:
         return str(attr.value)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Value:
-    """`owner` is the op that defines it, as a result or as an argument of one of its blocks."""
+    """An SSA value. `owner` is the op that defines it, as a result or as an argument of one of its blocks."""
 
     __slots__ = ("type", "name", "owner", "is_argument", "const", "first_source")
 
@@ -34,7 +34,10 @@ class Value:
 
 
 class Op:
-    """`roles[i]` is the declared name of `operands[i]`; the items of a list share one, and are adjacent."""
+    """One op of a kernel.
+
+    `roles[i]` is the declared name of `operands[i]`; the items of a list share one, and are adjacent.
+    """
 
     __slots__ = ("decl", "operands", "roles", "results", "attrs", "blocks", "location", "parent")
 
@@ -143,6 +146,8 @@ def _collect(parent: Op, found: list[Op]) -> None:
 
 
 class Block:
+    """A list of ops with its arguments: the body of a region."""
+
     __slots__ = ("owner", "arguments", "ops", "_derived")
 
     def __init__(self, owner: Op) -> None:
@@ -162,12 +167,11 @@ class Block:
 
     def derived(self, compute: Callable[[list[Op]], T]) -> T:
         """`compute(ops)`, which is remembered until the list is replaced or changes its length."""
-        ops, length, found = self._derived.get(compute, (None, 0, None))
-        if ops is not self.ops or length != len(self.ops):
-            found = compute(self.ops)
-            self._derived[compute] = self.ops, len(self.ops), found
-        result: T = found
-        return result
+        known = self._derived.get(compute)
+        if not (known and known[0] is self.ops and known[1] == len(self.ops)):
+            known = self._derived[compute] = self.ops, len(self.ops), compute(self.ops)
+        found: T = known[2]
+        return found
 
     def set_ops(self, ops: list[Op]) -> None:
         for op in ops:

@@ -20,7 +20,10 @@ MAX_LOCATION_TEXT = 4096
 
 
 class Parser(Reader):
-    """`lookup` gives an op's declaration, or raises LookupError with the reason that there is none."""
+    """Reads a module from text.
+
+    `lookup` gives an op's declaration, or raises LookupError with the reason that there is none.
+    """
 
     def __init__(self, source: Source, lookup: Callable[[str], Decl], left_layout: str | None = None) -> None:
         super().__init__(source, left_layout)

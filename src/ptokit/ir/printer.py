@@ -21,7 +21,7 @@ def print_module(module: Op, generic: bool = False) -> str:
 
 
 class Printer:
-    """Values keep their source names where those are unique within the function."""
+    """Writes a module as text. Values keep their source names where those are unique within the function."""
 
     def __init__(self, generic: bool) -> None:
         self.generic = generic

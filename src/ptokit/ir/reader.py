@@ -19,6 +19,8 @@ _FLOAT_CODES = {"f16": ">e", "f32": ">f", "f64": ">d", "bf16": ">f"}
 
 
 class Reader:
+    """A position in the tokens, from which types and attributes are read."""
+
     def __init__(self, source: Source, left_layout: str | None) -> None:
         self.source = source
         try:
@@ -202,11 +204,11 @@ class Reader:
             numbers.append(self.attribute().value)
         self.expect(">")
         listed = ", ".join(map(str, numbers)).lower()
-        return Attr(f"array<{type_}{': ' * bool(numbers)}{listed}>", numbers)
+        return Attr(f"array<{type_}: {listed}>" if numbers else f"array<{type_}>", numbers)
 
     def _number(self) -> Attr:
         start = self.at
-        sign = "-" * self.accept("-")
+        sign = "-" if self.accept("-") else ""
         digits = self.tokens[self.at]
         if not (digits[:1].isdigit() and digits.isascii()) or len(digits) > 400:
             raise self.unexpected("a number")

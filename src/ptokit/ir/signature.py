@@ -62,7 +62,10 @@ class Slot:
 
 
 class Signature:
-    """Operands are listed in the order of the generic form. `prepare` comes before the first use."""
+    """The operands, results, attributes and syntax of an op.
+
+    Operands are listed in the order of the generic form. `prepare` comes before the first use.
+    """
 
     def __init__(
         self,

@@ -48,6 +48,8 @@ class Syntax:
 
 
 class Format(Syntax):
+    """A syntax that is given as format texts; see the top of this file."""
+
     def __init__(self, *texts: str) -> None:
         self.texts = texts
 

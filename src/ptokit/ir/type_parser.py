@@ -39,7 +39,10 @@ _TILE_OPTIONS = {
 
 
 class TypeParser:
-    """`left_layout` is the block layout that the target gives every left tile, whatever its text says."""
+    """Reads types from their text.
+
+    `left_layout` is the block layout that the target gives every left tile, whatever its text says.
+    """
 
     def __init__(self, left_layout: str | None = None) -> None:
         self.left_layout = left_layout

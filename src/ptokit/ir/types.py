@@ -34,7 +34,10 @@ def intern(type_: T) -> T:
 
 
 class ScalarType(Type):
-    """`kind` is signless, signed, unsigned, index or float. A packed pair counts as one element."""
+    """An integer, an index or a float.
+
+    `kind` is signless, signed, unsigned, index or float. A packed pair counts as one element.
+    """
 
     def __init__(self, text: str, kind: str, bits: int) -> None:
         super().__init__(text)
@@ -79,6 +82,8 @@ def dims(shape: Sequence[int | None]) -> str:
 
 
 class PointerType(Type):
+    """A pointer into global memory, or into one of the chip's memories."""
+
     def __init__(self, element: ScalarType, space: str = "gm") -> None:
         super().__init__(f"!pto.ptr<{element}>" if space == "gm" else f"!pto.ptr<{element}, {space}>")
         self.element = element
@@ -135,12 +140,12 @@ class TileType(Type):
         padding = 0 if compact != 2 else rows if self.row_major else cols
         self.bytes = (rows * cols + padding) * element.bytes
         options = [
-            f", valid={dims(self.valid)}" * (self.valid != self.shape),
-            f", blayout={blayout}" * (not self.row_major),
-            f", slayout={slayout}" * self.boxed,
-            f", fractal={fractal}" * (fractal != 512),
-            f", pad={pad}" * (pad != 0),
-            f", compact={compact}" * (compact != 0),
+            f", valid={dims(self.valid)}" if self.valid != self.shape else "",
+            f", blayout={blayout}" if not self.row_major else "",
+            f", slayout={slayout}" if self.boxed else "",
+            f", fractal={fractal}" if fractal != 512 else "",
+            f", pad={pad}" if pad != 0 else "",
+            f", compact={compact}" if compact != 0 else "",
         ]
         super().__init__(f"!pto.tile_buf<{space}, {rows}x{cols}x{element}{''.join(options)}>")
 
@@ -188,12 +193,16 @@ class MultiTileType(Type):
 
 
 class EventArrayType(Type):
+    """An array of event ids."""
+
     def __init__(self, size: int) -> None:
         super().__init__(f"!pto.eventid_array<{size}>")
         self.size = size
 
 
 class StructType(Type):
+    """A struct of scalars and other structs."""
+
     def __init__(self, fields: tuple[Type, ...]) -> None:
         super().__init__(f"!pto.struct<{', '.join(field.text for field in fields)}>")
         self.fields = fields

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
     class TileOperand(Protocol):
-        """`type` is the tile's as it lies in memory, so a subview has its parent's pitch."""
+        """A tile, as a limit sees it.
+
+        `type` is the tile's as it lies in memory, so a subview has its parent's pitch.
+        """
 
         type: TileType
         address: int
@@ -26,7 +29,10 @@ if TYPE_CHECKING:
         def valid(self) -> tuple[int, int]: ...
 
     class ViewOperand(Protocol):
-        """Strides count elements. `valid` is the rows and columns that the view's dimensions fold to."""
+        """A view of global memory, as a limit sees it.
+
+        Strides count elements. `valid` is the rows and columns that the view's dimensions fold to.
+        """
 
         @property
         def element(self) -> ScalarType: ...
@@ -100,7 +106,9 @@ class Breach:
 
 
 class Contract:
-    """`limits` hold on both targets. `numbers` names the integer operands that any limit reads.
+    """The limits of one op, and the header that they come from.
+
+    `limits` hold on both targets. `numbers` names the integer operands that any limit reads.
 
     `headers` is the op's file in each target's folder of pto-isa, or A3's and then A5's where they differ. A name with
     a slash is a path under `include/pto`.

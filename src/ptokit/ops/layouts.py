@@ -152,12 +152,12 @@ def fitting_layouts(maker: Op) -> list[str]:
     block, dense = box_width(maker.view("result").element), (down, across) == (cols, 1)
     nd = (cols == 1 or across == 1) and (rows == 1 or down == cols)
     dn = (rows == 1 or down == 1) and (cols == 1 or across == rows)
-    flat = ["nd"] * nd + ["dn"] * dn
+    flat = [name for name, fits in (("nd", nd), ("dn", dn)) if fits]
     if cols == 1 < rows:
         flat.reverse()
     if dense and (boxes, rows) == (16, block):
         return ["nz", *flat]
-    return flat + ["nz"] * (dense and cols == block and len(shape) > 3)
+    return [*flat, "nz"] if dense and cols == block and len(shape) > 3 else flat
 
 
 def view_layout(value: Value) -> str:

@@ -19,14 +19,18 @@ _MAX_RUNS = 1 << 16
 
 
 class Region:
-    """Runs of `width` bytes, starting at `low` and repeated along `axes`. `high` is one past the last byte."""
+    """A strided set of bytes.
+
+    Runs of `width` bytes, starting at `low` and repeated along `axes`. `high` is one past the last byte.
+    """
 
     __slots__ = ("low", "high", "width", "axes", "key")
 
     def __init__(self, start: int, width: int, axes: Iterable[tuple[int, int]] = ()) -> None:
         kept: Axes = []
         for stride, count, backwards in sorted([(abs(s), n, s < 0) for n, s in axes if n > 1 and s]):
-            start -= backwards * stride * (count - 1)
+            if backwards:
+                start -= stride * (count - 1)
             if not kept and stride <= width:
                 width += stride * (count - 1)
             elif kept and stride == kept[-1][0] * kept[-1][1]:

@@ -1,1 +1,1 @@
-"""A file a pass, each with its contract on top. `pipeline` puts them in order."""
+"""A file or a folder for each pass, which says on top what holds before and after it. `pipeline` orders them."""

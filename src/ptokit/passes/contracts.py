@@ -79,8 +79,11 @@ def _number(value: Value | None) -> Any:
     return Unknown() if known is None else known
 
 
-class _Tile:
-    """`is_fixed` says that it keeps the valid shape and the address that it was made with."""
+class _ConstantTile:
+    """What is constant about a tile.
+
+    `is_fixed` says that it keeps the valid shape and the address that it was made with.
+    """
 
     def __init__(self, value: Value, is_fixed: bool) -> None:
         self.type = storage(value)
@@ -94,7 +97,9 @@ class _Tile:
         self.address = _number(given.get("addr") if maker is value.owner else None)
 
 
-class _View:
+class _ConstantView:
+    """What is constant about a view."""
+
     def __init__(self, value: Value, type_: ViewType) -> None:
         self.element, self.layout = type_.element, view_layout(value)
         maker = value.owner
@@ -117,9 +122,9 @@ class _Constants(dict["Value", object]):
 
     def __missing__(self, value: Value) -> object:
         if isinstance(value.type, TileType):
-            self[value] = _Tile(value, value not in self.changed)
+            self[value] = _ConstantTile(value, value not in self.changed)
         elif isinstance(value.type, ViewType):
-            self[value] = _View(value, value.type)
+            self[value] = _ConstantView(value, value.type)
         else:
             self[value] = _number(value)
         return self[value]

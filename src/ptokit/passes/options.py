@@ -13,7 +13,9 @@ SYNC_MODES = ("none", "flags", "bufid", "barriers", "if-missing")
 
 
 class Options:
-    """`level` None takes it from whether the tiles have addresses; `arch` None takes it from the module.
+    """The choices for one compilation.
+
+    `level` None takes it from whether the tiles have addresses; `arch` None takes it from the module.
 
     `sync` "if-missing" is "none" for a module that has sync of its own, and otherwise "flags".
     `after_pass` is called with each pass's name and the module as that pass left it, and only looks.

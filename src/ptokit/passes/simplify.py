@@ -23,6 +23,8 @@ def simplify(function: Op) -> None:
 
 
 class Simplifier:
+    """Folds and merges the ops of one function, in one walk."""
+
     def __init__(self, function: Op) -> None:
         self.builder = Builder(function.location)  # holds the constants
         self.constants: dict[object, Value] = {}

@@ -34,7 +34,10 @@ LARGE_MATMUL_BOXES = 10
 
 
 class Target:
-    """`capacity` is what a program may address in each memory; `certain` is what every source grants."""
+    """One kind of chip, A3 or A5.
+
+    `capacity` is what a program may address in each memory; `certain` is what every source grants.
+    """
 
     def __init__(self, name: str, strict: bool) -> None:
         self.name = name
@@ -57,7 +60,7 @@ class Target:
         """The ids that automatic sync may take between two pipes."""
         if self.strict:
             return range(6)
-        return range(EVENT_IDS - ({source, destination} == {"V", "S"}))
+        return range(EVENT_IDS - 1 if {source, destination} == {"V", "S"} else EVENT_IDS)
 
     def __repr__(self) -> str:
         return self.name.upper()

@@ -74,7 +74,7 @@ def _shared_by(operands: str, any_layout: bool) -> tuple[str, str, list[Rule], l
     tiles = " ".join([*sources, "dst"])
     layout = [] if any_layout else [row_major(tiles)]
     rules = [in_space(f"{tiles} tmp"), *layout, same_element(tiles), same_valid(tiles)]
-    arguments = " ".join(["dst", *inputs, *["tmp"] * ("tmp?" in operands)])
+    arguments = " ".join(["dst", *inputs, "tmp"] if "tmp?" in operands else ["dst", *inputs])
     listed = " ".join(sources)
     return listed, arguments, rules, usual_limits(listed, any_layout), [over(role, "dst") for role in sources]
 

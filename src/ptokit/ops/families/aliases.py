@@ -81,7 +81,7 @@ def _configuration(value: Value) -> str:
 
 
 class SubviewSyntax(Format):
-    """The result's type may be left out, since the sizes give it."""
+    """The syntax of `subview`. The result's type may be left out, since the sizes give it."""
 
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         results, source, sizes = super().parse(parser, op), op["source"].type, op.attr("sizes")

@@ -56,7 +56,7 @@ class Predicate(Spec):
         return str(attr.value)
 
 
-class Flags(Spec):
+class OptimisationFlags(Spec):
     """`overflow<nsw>` and `fastmath<...>`: licences to optimise, which are kept but never used."""
 
     def __init__(self, mnemonic: str) -> None:
@@ -204,7 +204,7 @@ def _by_width(wide: str, on_i1: str) -> Callable[[Op, Writer], None]:
     return lambda op, writer: writer.template(op, on_i1 if op.result.type is I1 else wide)
 
 
-_OVERFLOW, _ONE_TYPE = {"overflowFlags": Flags("overflow")}, [same_type("lhs rhs result")]
+_OVERFLOW, _ONE_TYPE = {"overflowFlags": OptimisationFlags("overflow")}, [same_type("lhs rhs result")]
 for _name, _function, _unsigned, _cpp, _algebra in _BINARY:
     Decl(
         f"arith.{_name}",

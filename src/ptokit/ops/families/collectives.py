@@ -60,7 +60,12 @@ def _use(op: Op, role: str) -> Use:
 
 def _reduce_steps(op: Op, target: Target) -> list[Step]:
     acc, *received = (over(role, "acc", mode="scratch") for role in ("acc", "recvPing", "recvPong"))
-    events = [("MTE2", "V", 1), ("V", "MTE2", 0), ("MTE2", "MTE3", 0), *[("MTE2", "V", 2)] * ("recvPong" in op.roles)]
+    events = [
+        ("MTE2", "V", 1),
+        ("V", "MTE2", 0),
+        ("MTE2", "MTE3", 0),
+        *([("MTE2", "V", 2)] if "recvPong" in op.roles else []),
+    ]
     return [
         Step("MTE2", ["group"], [acc, *received], events),
         Step("V", [acc, *received], [acc]),
@@ -93,7 +98,7 @@ for _header, _local in ("TBroadCast", "src"), ("TGather", "dst"), ("TScatter", "
             _group_is_sound,
             same_element(f"{_local} group ping"),
             same_layout(f"{_local} group"),
-            *[same_type("src group")] * (_name == "tbroadcast"),
+            *([same_type("src group")] if _name == "tbroadcast" else []),
         ],
         contract=Contract(f"comm/a2a3/{_header}.hpp", *staging_limits(*_ends, "ping pong")),
         cpp=_cpp,

@@ -42,7 +42,7 @@ def sized(roles: str, dynamic_partitions: bool = False) -> Rule:
             if not view.shape or any(size is not None and size <= 0 for size in view.shape):
                 return f"expects {role} to have positive sizes, but it is {view}"
             if None in view.shape and not (dynamic_partitions and view.is_partition):
-                unless = " unless it is a partition" * dynamic_partitions
+                unless = " unless it is a partition" if dynamic_partitions else ""
                 return f"expects {role} to have a static shape{unless}, but it is {view}"
         return None
 
@@ -104,7 +104,7 @@ def staged(
         staging = [Use("ping", mode="scratch"), over("pong", "ping", mode="scratch")]
         # In a copy of several chunks, the halves of one tile may serve as ping and pong.
         halved = "group" not in op.roles and op.tile("ping").rows % 2 == 0 and not _fits_at_once(op)
-        events = [("MTE2", "MTE3", 1), ("MTE3", "MTE2", 1)] * ("pong" in op.roles or halved)
+        events = [("MTE2", "MTE3", 1), ("MTE3", "MTE2", 1)] if "pong" in op.roles or halved else []
         mode: Mode = "atomic" if _adds(op, target) else "plain"
         return [
             Step("MTE2", [use(op, source) if use else source], staging, events),
@@ -165,7 +165,7 @@ def _signal(role: SignalRole, value: str, attribute: str, step: Step, sync: Sync
         f"signal:{GLOBAL} {value}:i32",
         result,
         attrs={attribute: spec},
-        syntax=f"( $signal , ${value} : ^signal , ^{value} ) attrs" + " -> ^result" * bool(result),
+        syntax=f"( $signal , ${value} : ^signal , ^{value} ) attrs" + (" -> ^result" if result else ""),
         rules=[sized("signal"), _holds_i32],
         cpp=cpp,
         steps=[step],

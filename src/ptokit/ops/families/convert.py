@@ -76,7 +76,8 @@ def _pair_exists(op: Op, target: Target) -> str | None:
     results = f"{common} {a5 if target.is_a5 else a3}".split()
     if _kind(result) in results:
         return None
-    return f"on {target} cannot convert {source} to {result}" + f", only to {', '.join(results)}" * bool(results)
+    only = f", only to {', '.join(results)}" if results else ""
+    return f"on {target} cannot convert {source} to {result}{only}"
 
 
 def _in_numbers(tile: TileType, shape: Shape) -> Shape:
@@ -100,7 +101,7 @@ def _extents_agree(op: Op, target: Target) -> str | None:
     for what, shapes in compared.items():
         first, second = map(_in_numbers, (src, dst), shapes)
         if any(a != b and None not in (a, b) for a, b in zip(first, second)):
-            pairs = " (an f4 pair counts as two)" * ((first, second) != shapes)
+            pairs = " (an f4 pair counts as two)" if (first, second) != shapes else ""
             return f"expects src and dst to have the same {what}, not {dims(first)} and {dims(second)}{pairs}"
     return None
 
@@ -214,7 +215,8 @@ def _steps(op: Op, target: Target) -> list[Step]:
 
         return Use(role, extent)
 
-    return [Step("V", [converted("src")], [converted("dst"), *[TMP] * uses_scratch(op, target)])]
+    destroyed = [TMP] if uses_scratch(op, target) else []
+    return [Step("V", [converted("src")], [converted("dst"), *destroyed])]
 
 
 def _cpp(op: Op, writer: Writer) -> None:

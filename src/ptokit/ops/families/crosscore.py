@@ -9,7 +9,7 @@ from ptokit.ir.syntax import Format
 from ptokit.ir.types import PointerType, ViewType
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.flags import PIPE, pipe_of
-from ptokit.ops.families.scalar import InFull, in_global_memory
+from ptokit.ops.families.scalar import SpelledOutEnum, in_global_memory
 from ptokit.ops.layouts import constant
 from ptokit.ops.shared.fifo_rings import COUNTED_SLOTS
 from ptokit.ops.shared.rules import elements, on_a3, on_a5, require
@@ -193,8 +193,10 @@ Decl(
     "pto.syncall",
     "gm_workspace:ptr|view|part? used_cores:i32?",
     attrs={
-        "mode": InFull("#pto.sync_all_mode<{}>", "hard soft", required=True),
-        "core_type": InFull("#pto.sync_core_type<{}>", "aiv_only=AIVOnly aic_only=AICOnly mix=Mix", required=True),
+        "mode": SpelledOutEnum("#pto.sync_all_mode<{}>", "hard soft", required=True),
+        "core_type": SpelledOutEnum(
+            "#pto.sync_core_type<{}>", "aiv_only=AIVOnly aic_only=AICOnly mix=Mix", required=True
+        ),
     },
     syntax="( (? $gm_workspace (? , $used_cores ?) : ^gm_workspace (? , ^used_cores ?) ?) ) "
     "mode = $mode , core_type = $core_type attrs",

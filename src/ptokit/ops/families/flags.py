@@ -37,14 +37,14 @@ PIPE_OF_WORK = {
 }
 
 
-class Work(Enum):
-    """Has two spellings, which mean the same."""
+class WorkKind(Enum):
+    """A kind of work that stands for a pipe. It has two spellings, which mean the same."""
 
     def accepts(self, attr: Attr) -> bool:
         return isinstance(attr.value, str) and attr.value in PIPE_OF_WORK
 
 
-WORK = Work("#pto.sync_op_type<{}>", " ".join(PIPE_OF_WORK), required=True)
+WORK = WorkKind("#pto.sync_op_type<{}>", " ".join(PIPE_OF_WORK), required=True)
 
 
 def pipe_of(op: Op, name: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ptokit.ops.declaration import Decl
-from ptokit.ops.families.arith import INTEGER, NARROWS, WIDENS, Flags, Predicate
+from ptokit.ops.families.arith import INTEGER, NARROWS, WIDENS, OptimisationFlags, Predicate
 from ptokit.ops.shared.rules import element, same, same_type
 
 TYPE_CHECKING = False
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ptokit.ops.declaration import Cpp, Rule
 
 FLOAT = "f16|bf16|f32|f64"
-_FASTMATH = {"fastmath": Flags("fastmath")}
+_FASTMATH = {"fastmath": OptimisationFlags("fastmath")}
 _FLAGS = "(? fastmath $fastmath ?) attrs"
 
 

@@ -41,7 +41,7 @@ _A3_TYPES = {"si8": "si32", "f16": "f32", "bf16": "f32", "f32": "f32"}
 _A5_TYPES = _A3_TYPES | {F8: "f32", "hif8": "f32"}
 
 
-class Product:
+class MatrixProduct:
     """The operands of one op, in the order in which pto-isa takes them after `dst`, and its sizes."""
 
     def __init__(self, name: str, sources: str) -> None:
@@ -140,5 +140,5 @@ def _phase(op: Op, writer: Writer) -> list[str]:
 
 for _stem in "tmatmul", "tgemv":
     for _form, _sources in ("", "lhs rhs"), (".acc", "acc_in lhs rhs"), (".bias", "a b bias"):
-        _product = Product(_stem + _form, _sources)
+        _product = MatrixProduct(_stem + _form, _sources)
         _product.declare(_product.name.upper().replace(".", "_"), [_product.holding(_A3_TYPES, _A5_TYPES)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ptokit.ir.types import dims
 from ptokit.ops.contract import Contract
 from ptokit.ops.declaration import Decl
-from ptokit.ops.families.matmul import Product, at_own_pitch
+from ptokit.ops.families.matmul import MatrixProduct, at_own_pitch
 from ptokit.ops.limits.matmul import GROUP
 from ptokit.ops.shared.rules import each, in_space, layout, only, same_valid
 
@@ -66,7 +66,7 @@ _GEMV_RULES: list[Rule] = [_gemv_scales, _bias_spans_dst, same_valid("bias dst")
 
 
 def scaled(name: str, sources: str) -> None:
-    product = Product(name, sources)
+    product = MatrixProduct(name, sources)
     mkn = product.mkn
     product.declare(
         "TGEMV_MX" if product.is_gemv else "TMATMUL_MX",

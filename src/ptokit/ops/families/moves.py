@@ -107,11 +107,12 @@ def _call(op: Op, writer: Writer) -> None:
     function, template = op.name.removeprefix("pto.").upper(), []
     has_mode = "accToVecMode" in op.attrs
     if regroups(op):
-        template = ["0"] * (op.attr("grpAxis") == "axis0")
+        template = ["0"] if op.attr("grpAxis") == "axis0" else []
     elif op.attr("tinsertMode") and function == "TINSERT":
         template = [writer.enum(op, "tinsertMode", "pto::TInsertMode")]
     elif has_mode or has_relu(op) or is_quantised(op):
-        function += "_FP" * ("fp" in op.roles and not has_mode)
+        if "fp" in op.roles and not has_mode:
+            function += "_FP"
         template = [writer.type(op[role]) for role in ("dst", "src", "fp") if role in op.roles]
         template += [writer.enum(op, "accToVecMode", "pto::AccToVecMode")] if has_mode else []
         template.append(writer.enum(op, "reluPreMode", "ReluPreMode"))

@@ -80,7 +80,7 @@ def _scratch(op: Op, target: Target) -> Scratch | None:
 
 
 def _quantize_steps(op: Op, target: Target) -> list[Step]:
-    destroyed = [TMP, Use("src", mode="scratch")] * target.is_a3  # A3 scales and narrows in place
+    destroyed = [TMP, Use("src", mode="scratch")] if target.is_a3 else []  # A3 scales and narrows in place
     return [Step("V", ["src", _per_row("fp", "src"), _per_row("offset", "src")], [over("dst", "src"), *destroyed])]
 
 

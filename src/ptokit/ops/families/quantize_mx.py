@@ -142,7 +142,7 @@ def _halves_along_rows(op: Op, target: Target) -> str | None:
 
 
 def _steps(op: Op, target: Target) -> list[Step]:
-    src, spoiled = op.tile("src"), [whole("scaling", "scratch")] * _is_flat(op)
+    src, spoiled = op.tile("src"), [whole("scaling", "scratch")] if _is_flat(op) else []
     if src.element.bytes == 2 and src.valid_cols != src.cols:  # pto-isa zeroes the columns past the valid ones
         spoiled.append(Use("src", lambda shapes: (shapes["src"][0], HUGE), mode="scratch"))
     return [Step("V", ["src"], [*spoiled, "dst", "exp", "max", "scaling"])]
@@ -151,7 +151,9 @@ def _steps(op: Op, target: Target) -> list[Step]:
 def _cpp(op: Op, writer: Writer) -> None:
     pointers = [f"&{writer.name(op[role])}" for role in ("exp", "max", "scaling")]
     algorithm = op.attr("quantScaleAlg").capitalize() + ("MxFp4E2M1" if _is_fp4(op) else "MxFp8E4M3")
-    template = [op.attr("grpAxis")[-1], f"pto::MxQuantAlg::{algorithm}", *["true"] * op.attr("interleave")]
+    template = [op.attr("grpAxis")[-1], f"pto::MxQuantAlg::{algorithm}"]
+    if op.attr("interleave"):
+        template.append("true")
     writer.call("TQUANT", [writer.name(op["dst"]), writer.name(op["src"]), *pointers], template)
 
 

@@ -30,7 +30,7 @@ static AICORE inline void PTOAS__DCCI_SINGLE_CACHE_LINE(Pointer pointer) {
 }"""
 
 
-class InFull(Enum):
+class SpelledOutEnum(Enum):
     """A keyword that upstream reads only with its attribute's name."""
 
     def short(self, attr: Attr) -> str:
@@ -38,7 +38,7 @@ class InFull(Enum):
 
 
 class CacheSyntax(Format):
-    """The one-line form leaves the memory space unsaid."""
+    """The syntax of `cmo.cacheinvalid`. The one-line form leaves the memory space unsaid."""
 
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         results = super().parse(parser, op)
@@ -122,7 +122,7 @@ for _query, _cpp in _LAUNCH_QUERIES.items():
 Decl(
     "pto.cmo.cacheinvalid",
     "addr:ptr|view|part?",
-    attrs={"space": InFull("#pto.address_space<{}>", "gm zero", required=True)},
+    attrs={"space": SpelledOutEnum("#pto.address_space<{}>", "gm zero", required=True)},
     syntax=CacheSyntax("all $space attrs", "$addr single_cache_line : ^addr attrs"),
     rules=[require(lambda op: in_global_memory(op, "addr"), "expects an address in global memory")],
     cpp=_invalidate,

@@ -91,7 +91,10 @@ Decl(
 
 
 class MergeSyntax(Format):
-    """A list of sources swallows the operand after it, so the last of each list is given its role afterwards."""
+    """The syntax of `tmrgsort`.
+
+    A list of sources swallows the operand after it, so the last of each list is given its role afterwards.
+    """
 
     def __init__(self) -> None:
         flag, outs = "{ exhausted = $exhausted }", "outs( $dsts , $excuted : ^dsts , ^excuted ) attrs"

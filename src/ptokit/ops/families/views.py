@@ -60,7 +60,7 @@ def _partition_fits(op: Op, target: Target) -> str | None:
 
 
 class PartitionSyntax(Format):
-    """The result's type may be left out, since the sizes give it."""
+    """The syntax of `partition_view`. The result's type may be left out, since the sizes give it."""
 
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         results = super().parse(parser, op)

@@ -9,13 +9,13 @@ from ptokit.target import FACTOR_BYTES_PER_SCALE
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ops.contract import Call, Limit
-    from ptokit.ops.families.matmul import Product
+    from ptokit.ops.families.matmul import MatrixProduct
 
 MAX_SIZE = 4095
 GROUP = 32  # numbers along K that share an MX scale
 
 
-def product_limits(product: Product) -> list[Limit]:
+def product_limits(product: MatrixProduct) -> list[Limit]:
     def sizes(call: Call) -> tuple[int, int, int]:
         return product.mkn({role: call.tile(role).valid for role in (product.left, product.right)})
 

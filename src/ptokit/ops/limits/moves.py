@@ -162,7 +162,7 @@ def _in_boxes(call: Call) -> Breach | None:
 
 def _paired_scales(call: Call) -> Breach | None:
     dst = call.tile("dst")
-    groups = dst.valid[dst.type.row_major]
+    groups = dst.valid[1 if dst.type.row_major else 0]
     if dst.type.holds_scales and dst.type.compact == 1 and dst.type.rows > 1 and groups % 2:
         return Breach(
             f"moves {groups} scales along K into a compact tile",

@@ -13,7 +13,10 @@ ENTRY_ELEMENT = "pto.entry_element"  # what the consumer pops, noted on the prod
 
 
 class Quant:
-    """`scale` is "scalar", "vector" or empty: which `pto.set_quant_*` it needs."""
+    """One of the fix pipe's modes of quantisation.
+
+    `scale` is "scalar", "vector" or empty: which `pto.set_quant_*` it needs.
+    """
 
     def __init__(self, cpp: str, sources: str, results: str, scale: str = "", a5_only: bool = False) -> None:
         self.cpp, self.sources, self.results, self.scale, self.a5_only = cpp, sources, results.split(), scale, a5_only
@@ -42,7 +45,7 @@ _CHOICES = {"layout": ("nz2nd", "nz2dn", "nz2nz"), "quant": tuple(_QUANTS), "rel
 
 
 class Epilogue:
-    """`layout` is the popped tile's: ND, DN or NZ."""
+    """The layout, quantisation and relu of a FIFO's pushes. `layout` is the popped tile's: ND, DN or NZ."""
 
     def __init__(self, layout: str, quant: str, relu: str) -> None:
         self.text = f"<layout = {layout}, quant = {quant}, relu = {relu}>"
@@ -58,6 +61,8 @@ def _fields(attr: Attr) -> dict[str, str]:
 
 
 class EpilogueSpec(Spec):
+    """The attribute that gives an `Epilogue`."""
+
     expected = f"#pto.{EPILOGUE}<layout = ..., quant = ..., relu = ...> with known modes"
 
     def accepts(self, attr: Attr) -> bool:

@@ -114,7 +114,7 @@ def halves_are_as_said(op: Op, target: Target) -> str | None:
     """A vector core pushes one half, which may have any size."""
     split, type_ = op.attr("split"), op["tile"].type
     shape = type_.valid if isinstance(type_, TileType) else op.view("tile").shape
-    axis = split not in (BY_ROWS, BY_ODD_ROWS)
+    axis = 0 if split in (BY_ROWS, BY_ODD_ROWS) else 1
     size = shape[axis] if split != UNSPLIT and len(shape) == 2 and kernel_kind(op) == "cube" else None
     if size is not None and size % 2 != (split in ODD_SPLITS):
         parity, what = "odd" if split in ODD_SPLITS else "even", ("rows", "columns")[axis]

@@ -18,7 +18,8 @@ _INDEX_MARGIN = 64  # bytes of scratch around the table of gather indices
 def regrouping_steps(op: Op) -> list[Step]:
     """Along axis 1, the library zeroes the source's last box of rows past the valid ones."""
     ragged = op.attr("grpAxis") != "axis0" and (op.tile("dst").valid_rows or 0) % BOX_ROWS > 0
-    return [Step("V", ["src"], [whole("dst", "sparse"), whole("fp", "scratch"), *[whole("src", "sparse")] * ragged])]
+    zeroed = [whole("src", "sparse")] if ragged else []
+    return [Step("V", ["src"], [whole("dst", "sparse"), whole("fp", "scratch"), *zeroed])]
 
 
 def _shapes_fit(op: Op, target: Target) -> str | None:

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class FlagIds:
-    """`taken` has the ids of each function's FIFOs, and `authors` those of the other ops that may run with it."""
+    """Hands out the cross-core flag ids of a module.
+
+    `taken` has the ids of each function's FIFOs, and `authors` those of the other ops that may run with it.
+    """
 
     def __init__(self, module: Op, target: Target) -> None:
         by_name = functions(module)

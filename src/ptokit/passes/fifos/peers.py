@@ -24,7 +24,10 @@ _SHAPE = ("dir_mask", "slot_size", "slot_num", "local_slot_num")
 
 
 class Fifo:
-    """`ends` are the ops that initialise it, and `transfers` the allocs, pushes, pops and frees on any of them."""
+    """One cube-vector FIFO, with all its ops.
+
+    `ends` are the ops that initialise it, and `transfers` the allocs, pushes, pops and frees on any of them.
+    """
 
     def __init__(self, ends: list[Op], transfers: list[Op]) -> None:
         self.ends, self.transfers = ends, transfers

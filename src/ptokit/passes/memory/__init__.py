@@ -12,7 +12,7 @@ from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.types import I64
 from ptokit.ops.builder import Builder
 from ptokit.passes.addresses import PREFERRED_ALIGNMENT, is_pinned
-from ptokit.passes.memory.packing import COMPACT_LAYOUTS, LAYOUTS, Item, Room, may_fit, peak, share_in_place
+from ptokit.passes.memory.packing import COMPACT_LAYOUTS, LAYOUTS, BufferGroup, FreeSpace, may_fit, peak, share_in_place
 from ptokit.target import HIDDEN_SCRATCH, TILE_ALIGNMENT
 
 TYPE_CHECKING = False
@@ -74,14 +74,14 @@ def _lay_out(
     for op in live.ops:
         if op.decl.overhangs and op.decl.overhangs(op, live.target):
             tops |= dict.fromkeys(live.roots_of(op["dst"]), limit - TILE_ALIGNMENT)
-    items = [Item(buffer, HIDDEN_SCRATCH.start if hidden else tops[buffer]) for buffer in buffers]
+    items = [BufferGroup(buffer, HIDDEN_SCRATCH.start if hidden else tops[buffer]) for buffer in buffers]
     for tight in False, True:
         if tight:
             for item in items:  # a buffer that is dead whenever the hidden scratch is used may lie in it
                 item.limit = item.limit if any(item.first <= i <= item.last for i in hidden) else tops[item.buffers[0]]
             items = share_in_place(items, live)
         alignment = _BOX_ALIGNMENT.get(space, TILE_ALIGNMENT if tight else PREFERRED_ALIGNMENT)
-        room = Room(base, alignment, pinned)
+        room = FreeSpace(base, alignment, pinned)
         if may_fit(items, room) and any(layout(items, room) for layout in (COMPACT_LAYOUTS if compact else LAYOUTS)):
             return {buffer: item.address for item in items for buffer in item.buffers}
     diagnostic = _overflow(buffers, live, base, min(item.limit for item in items))

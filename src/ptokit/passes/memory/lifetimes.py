@@ -72,7 +72,10 @@ def _joined(one: State, other: State) -> State:
 
 
 class _LifetimeWalk:
-    """`spaces` holds the memories that each function plans, and `returning` those that return a tile planned so."""
+    """Follows the tiles of one function through its control flow.
+
+    `spaces` holds the memories that each function plans, and `returning` those that return a tile planned so.
+    """
 
     def __init__(self, target: Target, ops: list[Op], spaces: dict[str, set[str]], returning: set[str]) -> None:
         self.target, self.spaces, self.returning = target, spaces, returning

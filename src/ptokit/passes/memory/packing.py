@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _MAX_SORTED = 2000  # `largest_first` compares every pair
 
 
-class Item:
+class BufferGroup:
     """Buffers that lie at one address, which must end at or below `limit`."""
 
     def __init__(self, buffer: Buffer, limit: int) -> None:
@@ -20,13 +20,13 @@ class Item:
         self.address = 0
 
 
-class Room:
+class FreeSpace:
     """The part of a memory that is the planner's: from `base` up, less the spans that the author has `pinned`."""
 
     def __init__(self, base: int, alignment: int, pinned: list[tuple[int, int]]) -> None:
         self.base, self.alignment, self.pinned = base, alignment, pinned
 
-    def gap(self, item: Item, others: list[Item], start: int) -> int | None:
+    def gap(self, item: BufferGroup, others: list[BufferGroup], start: int) -> int | None:
         """The lowest address from `start` at which the item misses the others."""
         address = start + -start % self.alignment
         taken = self.pinned + [(other.address, other.address + other.size) for other in others]
@@ -47,13 +47,13 @@ def peak(spans: list[tuple[int, int, int]]) -> tuple[int, int]:
     return most, at
 
 
-def may_fit(items: list[Item], room: Room) -> bool:
+def may_fit(items: list[BufferGroup], room: FreeSpace) -> bool:
     """A quick test, which spares the layouts that compare pairs a search that must fail. The top item is not padded."""
     most, _ = peak([(item.first, item.last, item.size + -item.size % room.alignment) for item in items])
     return room.base + most - room.alignment < max(item.limit for item in items)
 
 
-def side_by_side(items: list[Item], room: Room) -> bool:
+def side_by_side(items: list[BufferGroup], room: FreeSpace) -> bool:
     start = room.base
     for item in items:
         if (address := room.gap(item, [], start)) is None:
@@ -62,8 +62,8 @@ def side_by_side(items: list[Item], room: Room) -> bool:
     return True
 
 
-def _in_order_of_use(items: list[Item], room: Room, rotate: bool) -> bool:
-    alive: list[Item] = []
+def _in_order_of_use(items: list[BufferGroup], room: FreeSpace, rotate: bool) -> bool:
+    alive: list[BufferGroup] = []
     start = top = room.base
     for item in sorted(items, key=lambda item: (item.first, -item.last)):
         address = room.gap(item, [], start) if start >= top else None  # above them all, none is in the way
@@ -79,17 +79,17 @@ def _in_order_of_use(items: list[Item], room: Room, rotate: bool) -> bool:
     return True
 
 
-def round_robin(items: list[Item], room: Room) -> bool:
+def round_robin(items: list[BufferGroup], room: FreeSpace) -> bool:
     """Goes round the memory, so that the bytes it reuses are those that have been free longest."""
     return _in_order_of_use(items, room, rotate=True)
 
 
-def lowest_first(items: list[Item], room: Room) -> bool:
+def lowest_first(items: list[BufferGroup], room: FreeSpace) -> bool:
     return _in_order_of_use(items, room, rotate=False)
 
 
-def largest_first(items: list[Item], room: Room) -> bool:
-    placed: list[Item] = []
+def largest_first(items: list[BufferGroup], room: FreeSpace) -> bool:
+    placed: list[BufferGroup] = []
     for item in sorted(items, key=lambda item: (item.limit, -item.size, item.first)):
         others = [other for other in placed if other.first <= item.last and item.first <= other.last]
         if len(placed) > _MAX_SORTED or (address := room.gap(item, others, room.base)) is None:
@@ -103,7 +103,7 @@ COMPACT_LAYOUTS = lowest_first, largest_first  # which leave the most room above
 LAYOUTS = side_by_side, round_robin, *COMPACT_LAYOUTS
 
 
-def share_in_place(items: list[Item], live: Liveness) -> list[Item]:
+def share_in_place(items: list[BufferGroup], live: Liveness) -> list[BufferGroup]:
     """Joins each result with a source of the same type that dies at the op, where the op allows that."""
     holder = {item.buffers[0].op.result: item for item in items}
     for position, op in enumerate(live.ops):

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 
 class Ties:
-    """Takes the buffers that follow another out of `live.buffers`. The contracts judge the ties that it leaves."""
+    """The buffers of a function whose addresses follow from others'.
+
+    Takes the buffers that follow another out of `live.buffers`. The contracts judge the ties that it leaves.
+    """
 
     def __init__(self, function: Op, live: Liveness) -> None:
         self.live = live

@@ -4,7 +4,7 @@ Before: planned. After: within each core, any two ops that may touch one byte, o
 every path; every flag is set before it is waited for and is lowered at the end; and a function that got any sync ends
 with all its pipes finished.
 
-`graph` lays a function out, `forward` and `carried` find the edges, `allocate` gives them ids, `place` writes them.
+`graph` lays a function out, `forward` and `carried` find the edges, `allocate` gives them ids, `insert` writes them.
 `hand_written` decides what a function with flags of its own still needs.
 """
 
@@ -21,10 +21,10 @@ from ptokit.ops.families.flags import TAIL_BARRIER
 from ptokit.ops.structure import TAIL_HINT, ends_on_stores, kernel_kind
 from ptokit.passes.simplify import simplify
 from ptokit.passes.sync.allocate import allocate
-from ptokit.passes.sync.forward import Forward
+from ptokit.passes.sync.forward import ForwardEdges
 from ptokit.passes.sync.graph import Graph
 from ptokit.passes.sync.history import History
-from ptokit.passes.sync.insert import Insertions, Placer
+from ptokit.passes.sync.insert import EdgeWriter, Insertions
 from ptokit.target import EVENT_IDS, PIPES
 
 TYPE_CHECKING = False
@@ -51,6 +51,8 @@ def insert_sync(functions: list[Op], compiled: Compiled, options: Options) -> No
 
 
 class Inserter:
+    """Synchronises the functions of a module, and keeps track of the flags that each one uses."""
+
     def __init__(self, functions: list[Op], compiled: Compiled, options: Options) -> None:
         self.compiled, self.target, self.options = compiled, compiled.target, options
         self.by_name = {function.attr("sym_name"): function for function in functions}
@@ -132,11 +134,11 @@ class Inserter:
         cores = {kernel_kind(op): None for op in self.ops[function] if op.decl.flow == "section"}
         for core in cores or [None]:
             graph = Graph(function, places, core)
-            forward = Forward(graph, History(graph, unordered), flags=mode == "flags")
+            forward = ForwardEdges(graph, History(graph, unordered), flags=mode == "flags")
             edges = self._with_ids(graph, forward, taken | graph.silent)
-            placer = Placer(graph, insertions)
+            writer = EdgeWriter(graph, insertions)
             for edge in edges:
-                placer.place(edge)
+                writer.write(edge)
             if mode == "bufid":
                 from ptokit.passes.sync.buffer_ids import insert_buffer_ids
 
@@ -146,7 +148,7 @@ class Inserter:
             self.events[function.attr("sym_name")] |= used | graph.silent
             self._warn_of_fallbacks(edges)
 
-    def _with_ids(self, graph: Graph, forward: Forward, reserved: Events) -> list[Edge]:
+    def _with_ids(self, graph: Graph, forward: ForwardEdges, reserved: Events) -> list[Edge]:
         kept = [edge for edge in forward.edges if edge.is_barrier]
         pairs: dict[tuple[str, str], list[Edge]] = {}
         for edge in forward.edges:

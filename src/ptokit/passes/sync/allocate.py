@@ -1,7 +1,7 @@
 """Gives each edge its event ids, one pair of pipes at a time.
 
 Tokens and rings hold their ids for as long as their loops run. The forward edges share the rest, by
-liveness. `retreat` is for when there are too few.
+liveness. `id_pressure` is for when there are too few.
 """
 
 from __future__ import annotations
@@ -22,12 +22,12 @@ def allocate(edges: list[Edge], ids: range, root: Body, add: Callable[[Edge], No
     if demand + min(_peak(edges), max(1, len(ids) // 3)) <= len(ids):
         taken = _give_in_turn(held, ids)
     else:
-        from ptokit.passes.sync.id_pressure import Stacker, into_token
+        from ptokit.passes.sync.id_pressure import NestedTokenIds, into_token
 
         for ring in (edge for edge in held if edge.primes):
             into_token(ring, add)
         taken = max(0, len(ids) - min(_peak(edges), max(1, len(ids) // 3)))
-        held = Stacker(held).stack(root, ids[:taken])
+        held = NestedTokenIds(held).stack(root, ids[:taken])
         taken = max((edge.ids.stop - ids.start for edge in held if edge.ids), default=0)
     forward = [edge for edge in edges if not edge.distance]
     _share(forward, ids[taken:])

@@ -20,10 +20,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ptokit.analysis.footprints import Slot
+    from ptokit.analysis.footprints import SlotChoice
     from ptokit.ops.regions import Region
     from ptokit.passes.sync.edges import Row, State
-    from ptokit.passes.sync.forward import Forward
+    from ptokit.passes.sync.forward import ForwardEdges
     from ptokit.passes.sync.graph import Access, Body, Graph, Node
 
 
@@ -44,7 +44,7 @@ def find_period(loop: Node) -> int:
     return body.period
 
 
-def usable_slot(graph: Graph, source: Access, access: Access, first: Node) -> Slot | None:
+def usable_slot(graph: Graph, source: Access, access: Access, first: Node) -> SlotChoice | None:
     """The slot that two accesses share, if it can be computed before the node `first` to choose a flag."""
     slot = access.footprint.slot
     if not (slot and source.footprint.shares_slot(access.footprint)) or slot.run or first.parent.spans_regions:
@@ -52,8 +52,8 @@ def usable_slot(graph: Graph, source: Access, access: Access, first: Node) -> Sl
     return None if any(graph.is_defined_from(atom, first.start) for atom in slot.form.terms) else slot
 
 
-class Walk:
-    """Passes through one body. Trip k's ticks are shifted by k times the length of the function."""
+class TripWalk:
+    """Further trips through one body. Trip k's ticks are shifted by k times the length of the function."""
 
     def __init__(self, body: Body, span: int, state: State) -> None:
         self.body, self.span = body, span
@@ -102,10 +102,10 @@ def _holds_every_trip(edge: Edge) -> bool:
     return not (edge.slot and edge.distance)
 
 
-class Carried:
-    """`entry` is what is known before the loop."""
+class CarriedEdges:
+    """Finds the edges between the trips of one loop. `entry` is what is known before the loop."""
 
-    def __init__(self, forward: Forward, loop: Node, entry: State) -> None:
+    def __init__(self, forward: ForwardEdges, loop: Node, entry: State) -> None:
         self.forward, self.graph, self.history = forward, forward.graph, forward.history
         self.loop, self.entry = loop, entry
         self.span = self.graph.tick
@@ -117,7 +117,7 @@ class Carried:
             self._enter(body)
 
     def _body(self, body: Body, state: State) -> None:
-        walk = Walk(body, self.span, state)
+        walk = TripWalk(body, self.span, state)
         for trip in range(1, max(1, body.period) + 1):
             walk.run(trip, lambda node: self._settle(walk, node, walk.trip), _holds_every_trip)
             if trip == 1:
@@ -130,7 +130,7 @@ class Carried:
                     self._body(arm, [tuple(map(max, a, b)) for a, b in zip(entries[node], arm.state)])
 
     def _slot(self, body: Body, state: State, key: object) -> None:
-        walk = Walk(body, self.span, state)
+        walk = TripWalk(body, self.span, state)
         walk.run(1, lambda node: self._settle(walk, node, key), _holds_every_trip)
 
     def need(self, source: Access, access: Access, origin: Node, sink: Node) -> object:
@@ -150,7 +150,7 @@ class Carried:
         )
         return slot.key if slot else 1
 
-    def _settle(self, walk: Walk, node: Node, wanted: object) -> None:
+    def _settle(self, walk: TripWalk, node: Node, wanted: object) -> None:
         body = walk.body
 
         def depends(source: Access, access: Access) -> bool:
@@ -165,7 +165,8 @@ class Carried:
                 continue
             # A loop has ordered with each other its own accesses that stay in place.
             inside = not node.loop or self.history.memory(alike[0]) in self.history.varying
-            spans = range(node.end, body.end), range(node.start, node.end * inside), range(body.start, node.start)
+            own = range(node.start, node.end) if inside else range(0)
+            spans = range(node.end, body.end), own, range(body.start, node.start)
             for access in alike if wanted == 1 else (a for a in alike if _may_need(a, wanted)):
                 sources: list[Access] = []
                 for ticks in filter(None, spans):
@@ -206,11 +207,11 @@ class Carried:
 
     def _enter(self, body: Body) -> None:
         """Orders the first trips after what came before the loop, through a ring's first sets where there is one."""
-        walk = Walk(body, self.span, self.entry)
+        walk = TripWalk(body, self.span, self.entry)
         for trip in range(body.period):
             walk.run(trip, lambda node: self._settle_entry(walk, node), _holds_every_trip)
 
-    def _settle_entry(self, walk: Walk, node: Node) -> None:
+    def _settle_entry(self, walk: TripWalk, node: Node) -> None:
         def depends(source: Access, access: Access) -> bool:
             region = self._region_on_trip(access, walk.trip)
             if (

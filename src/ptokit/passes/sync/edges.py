@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ptokit.analysis.footprints import Slot
+    from ptokit.analysis.footprints import SlotChoice
     from ptokit.passes.sync.graph import Access, Node
 
     Row = tuple[int, ...]
@@ -25,7 +25,9 @@ NOTHING_KNOWN: State = ((0,) * len(PIPES),) * len(PIPES)
 
 
 class Edge:
-    """Pipe `destination` waits, before the node `sink`, for what pipe `source` had done after the node `origin`.
+    """One ordering to insert.
+
+    Pipe `destination` waits, before the node `sink`, for what pipe `source` had done after the node `origin`.
 
     Both nodes are in one body, so the set and the wait run equally often on every path. With `distance` 0
     they are of one pass through the body. Otherwise the wait is for the set of an earlier pass:
@@ -42,7 +44,7 @@ class Edge:
         self.origin, self.sink, self.cause, self.distance = origin, sink, cause, distance
         self.source, self.destination = cause[0].pipe, cause[1].pipe
         self.is_barrier = self.source == self.destination
-        self.slot: Slot | None = None
+        self.slot: SlotChoice | None = None
         self.primes: list[Node | None] | None = None
         # Settled when ids are given out:
         self.ids = range(0)  # none at all makes it a barrier on every pipe

@@ -19,7 +19,7 @@ def explain(edge: Edge, severity: str = "remark") -> Diagnostic:
         f"{_name(edge)} orders {access.node.op.name}, which {_does(access)}, after {source.node.op.name}{when} "
         f"at line {source.node.op.location.line}, which {_does(source)}"
     )
-    return Diagnostic(access.node.op.location, message + f"; {edge.fallback}" * bool(edge.fallback), severity)
+    return Diagnostic(access.node.op.location, f"{message}; {edge.fallback}" if edge.fallback else message, severity)
 
 
 def _name(edge: Edge) -> str:

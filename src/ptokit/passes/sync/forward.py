@@ -6,7 +6,7 @@ holds the sink, in the innermost body that has both. So it is right when a loop 
 
 from __future__ import annotations
 
-from ptokit.passes.sync.carried import Carried, find_period, usable_slot
+from ptokit.passes.sync.carried import CarriedEdges, find_period, usable_slot
 from ptokit.passes.sync.edges import NOTHING_KNOWN, Edge, completed, learn, pass_through
 from ptokit.passes.sync.graph import LANE, meeting
 from ptokit.passes.sync.history import latest_first
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 _VECTOR = LANE["V"]
 
 
-class Forward:
-    """With `flags` off it orders only each pipe with itself."""
+class ForwardEdges:
+    """Finds the edges of one graph. With `flags` off it orders only each pipe with itself."""
 
     def __init__(self, graph: Graph, history: History, flags: bool) -> None:
         self.graph, self.history, self.flags = graph, history, flags
@@ -110,7 +110,7 @@ class Forward:
             exits.append((self.state, self.last))
         self.floor = floor
         if node.loop:
-            Carried(self, node, entry).run()
+            CarriedEdges(self, node, entry).run()
         del self.saved[depth:]
         self.last = [max(ticks) for ticks in zip(*(last for _, last in exits))]
         self.state = _join([_caught_up(state, last, node.end) for state, last in exits])

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 
-from ptokit.analysis.footprints import Loop
+from ptokit.analysis.footprints import LoopTrips
 from ptokit.caching import cached_property
 from ptokit.ops.steps import silent_events
 from ptokit.ops.structure import kernel_kind
@@ -31,6 +31,8 @@ SCALAR = LANE["S"]
 
 
 class Access:
+    """One footprint that one step reads or writes."""
+
     __slots__ = ("node", "tick", "pipe", "footprint", "low", "high", "writes", "use")
 
     def __init__(self, node: Node, tick: int, pipe: int, footprint: Footprint, writes: bool, use: Use) -> None:
@@ -46,7 +48,7 @@ class Node:
         self.steps: list[tuple[int, int, list[Access]]] = []  # tick, pipe, accesses
         self.syncs: Sequence[Sync] = ()
         self.bodies: list[Body] = []
-        self.loop: Loop | None = None
+        self.loop: LoopTrips | None = None
         self.skippable = False  # it may run none of its bodies
         self.before: list[Point] = [(op, False)]
         self.after: list[Point] = [(op, True)]
@@ -69,10 +71,12 @@ class Node:
 
 
 class Body:
+    """The nodes of a function, a loop or one arm of a branch."""
+
     def __init__(self, owner: Node | None, start: int) -> None:
         self.owner, self.start, self.end = owner, start, start
         self.nodes: list[Node] = []
-        self.loop: Loop | None = (owner.loop or owner.parent.loop) if owner else None  # the nearest around it
+        self.loop: LoopTrips | None = (owner.loop or owner.parent.loop) if owner else None  # the nearest around it
         self.spans_regions = False
         self.period = 0  # where slots are filled ahead of their use: the trips until they all come round
         self.state: State = ()  # what is known at its end
@@ -100,7 +104,7 @@ def meeting(earlier: Access, node: Node) -> tuple[Node, Node]:
 
 
 class Graph:
-    """`core` leaves out the sections for the other kind of core."""
+    """The tree of one function. `core` leaves out the sections for the other kind of core."""
 
     def __init__(self, function: Op, places: Places, core: str | None) -> None:
         self.function, self.places, self.target, self.core = function, places, places.target, core
@@ -155,7 +159,7 @@ class Graph:
         if op.decl.flow == "if":
             node.bodies = [self._body(node, block.ops) for block in op.blocks]
             return
-        node.loop = Loop(op, lambda value: self.is_defined_from(value, node.start))
+        node.loop = LoopTrips(op, lambda value: self.is_defined_from(value, node.start))
         if op.decl.flow == "while":
             node.bodies = [self._while(node)]
             return

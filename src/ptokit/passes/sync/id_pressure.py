@@ -27,8 +27,11 @@ def into_token(ring: Edge, add: Callable[[Edge], None]) -> None:
     ring.primes, ring.by_trip = None, True
 
 
-class Stacker:
-    """A body's tokens take other ids than those of the bodies around it, and the same as those beside it."""
+class NestedTokenIds:
+    """Shares event ids out among the tokens of nested bodies.
+
+    A body's tokens take other ids than those of the bodies around it, and the same as those beside it.
+    """
 
     def __init__(self, tokens: list[Edge]) -> None:
         self.tokens: dict[Body, list[Edge]] = {}

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ptokit.analysis.footprints import Slot
+    from ptokit.analysis.footprints import SlotChoice
     from ptokit.ir.nodes import Op, Value
     from ptokit.passes.sync.edges import Edge
     from ptokit.passes.sync.graph import Graph, Point
@@ -55,12 +55,14 @@ class Insertions:
         return found
 
 
-class Placer:
+class EdgeWriter:
+    """Turns each edge into its flags or its barrier."""
+
     def __init__(self, graph: Graph, insertions: Insertions) -> None:
         self.graph, self.insertions = graph, insertions
         self.primed: set[tuple[int, int, int]] = set()
 
-    def place(self, edge: Edge) -> None:
+    def write(self, edge: Edge) -> None:
         origin, sink = edge.origin, edge.sink
         if edge.is_barrier or not edge.ids:
             pipe = PIPES[edge.source] if edge.is_barrier else "ALL"
@@ -99,7 +101,7 @@ class Placer:
         index = loop.index
         return lambda b: _arith(b, "remui", _arith(b, "addi", _trips_until(b, loop.op, index, 0), ahead), count)
 
-    def _slot(self, builder: Builder, slot: Slot, count: int) -> Value:
+    def _slot(self, builder: Builder, slot: SlotChoice, count: int) -> Value:
         total = builder.constant(slot.form.const)
         for atom, factor in slot.form.terms.items():
             total = _arith(builder, "addi", total, _arith(builder, "muli", _as_index(builder, atom), factor))
