@@ -203,3 +203,9 @@ def test_buffer_id_faults(pieces, kind, message):
 def test_a_release_in_mode_1_still_hands_over():
     pieces = held("MTE2", load("%c0"), mode=1), held("V", "", mode=1), held("MTE3", store("%c0", "%y"))
     assert not run(vector(*pieces), "a5")[0].findings
+
+
+@kit.both_targets
+def test_cores_that_each_wait_before_they_set_are_told_of_the_order(arch):
+    text = mixed([flag("wait", event=4), flag("set", pipe="FIX")], [flag("wait"), flag("set", event=4)])
+    assert "one order of sets, waits and syncalls" in the_finding(run(text, arch)[0], "deadlock").message

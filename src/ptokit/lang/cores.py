@@ -12,7 +12,6 @@ from ptokit.ir.types import I1, I64, FunctionType, MultiTileType, TileType, inte
 from ptokit.lang.trace import Trace
 from ptokit.ops.builder import Builder
 
-_EVERY_CORE = ("pto.syncall",)
 _CORE_TYPES = {("vector",): "aiv_only", ("cube",): "aic_only", ("cube", "vector"): "mix"}
 
 
@@ -26,7 +25,7 @@ def make_module(trace: Trace, name: str) -> Op:
     functions = Block(module)
     _name_temporaries(cores)
     for op in cores:
-        if op.name == "pto.syncall" and "core_type" not in op.attrs:
+        if op.decl.signal == "syncall" and "core_type" not in op.attrs:
             op.set_attr("core_type", _CORE_TYPES[kinds])
     shares: dict[str, _Projection] = {kind: _share(body.ops, kind, cores) for kind in kinds}
     for op in cores:
@@ -41,7 +40,8 @@ def make_module(trace: Trace, name: str) -> Op:
         values = {argument: block.add_argument(argument.type, _in_ascii(argument.name)) for argument in body.arguments}
         ops = shares[kind].copy(body.ops, values)
         if kind == "vector" and len(kinds) > 1:
-            ops = _on_first_lane(ops, body.ops, values, target.is_a3)
+            transfers = {op for op in cores if op.decl.fifo in ("alloc", "push", "pop", "free") and cores[op] == kind}
+            ops = _on_first_lane(ops, body.ops, values, transfers if target.is_a3 else set())
         block.set_ops([*ops, builder.op("func.return")])
         signature = intern(FunctionType([argument.type for argument in block.arguments], []))
         function.attrs |= {"function_type": Attr(signature.text, signature), "pto.entry": UNIT}
@@ -91,18 +91,17 @@ def _share(ops: list[Op], kind: str, cores: dict[Op, str | None]) -> _Projection
 
 def _only_prepares(op: Op) -> bool:
     """Whether the op matters only to a core that uses its first operand."""
-    return op.decl.place == "resize" or (op.name == "pto.cmo.cacheinvalid" and bool(op.operands))
+    return op.decl.prepares and bool(op.operands)
 
 
-def _on_first_lane(work: list[Op], traced: list[Op], values: dict[Value, Value], shakes_hands: bool) -> list[Op]:
-    """A block's first vector core does the work. On A3 the cube also waits for the second at each pipe op."""
+def _on_first_lane(work: list[Op], traced: list[Op], values: dict[Value, Value], handshakes: set[Op]) -> list[Op]:
+    """A block's first vector core does the work. On A3 the cube also waits for the second at each FIFO op."""
     builder = Builder(work[0].location)
-    starts = [op for op in work if op.name == "pto.aiv_initialize_pipe"]
+    starts = [op for op in work if op.decl.fifo == "init"]
     end = work.index(starts[-1]) + 1 if starts else 0
 
     def is_wanted(op: Op) -> bool:
-        is_handshake = op.decl.place == "frontend" and op.name.endswith("_aic")
-        return op.name in _EVERY_CORE or (shakes_hands and is_handshake)
+        return op.decl.signal == "syncall" or op in handshakes
 
     idle = _Projection(traced, is_wanted, lambda op: False).copy(traced, values.copy())
     lane = builder.value("pto.get_subblock_idx", I64)

@@ -49,8 +49,8 @@ def op(name: str, /, *operands: Any, result: Any = None, **fields: Any) -> Any:
     converted = {key: _field(decl, key, given, element) for key, given in fields.items() if given is not None}
     types = [slot.fixed or _result_type(decl, result, element) for slot in decl.results.values()]
     made = current().op(decl.name, types, **converted)
-    if decl.name == "pto.store_scalar" or (types and decl.name.startswith(("pto.comm.", "pto.tprefetch"))):
-        current().cores[made] = "vector"  # any core could run it, but only one may
+    if decl.on_one_core:
+        current().cores[made] = "vector"
     results = [from_value(value) if isinstance(value.type, ScalarType) else value for value in made.results]
     return fields.get("dst") if not results else results[0] if len(results) == 1 else tuple(results)
 

@@ -113,6 +113,8 @@ class Decl(Signature):
     signal      its part in meeting other ranks, or other cores through the chip's counters, whose base is "ffts_base"
     fifo        what it does to a cube-vector FIFO. A front-end op's direction follows from this and its `core`
     names_pipes     it is a flag, a barrier or a signal whose author chooses its pipes
+    on_one_core     either kind of core can run it, but it acts outside the core, so a Python kernel runs it on one
+    prepares        it matters only to a core that uses its first operand
     casts_address   its result is its operand's address, as another pointer or as an integer
     """
 
@@ -152,6 +154,8 @@ class Decl(Signature):
         signal: SignalRole = "",
         fifo: FifoRole = "",
         names_pipes: bool = False,
+        on_one_core: bool = False,
+        prepares: bool = False,
         casts_address: bool = False,
     ) -> None:
         super().__init__(name, operands, results, attrs or {}, syntax, regions, segmented)
@@ -163,7 +167,7 @@ class Decl(Signature):
         self.board_only = board_only
         self.algebra, self.place, self.flow = algebra, place, flow
         self.query, self.signal, self.fifo, self.casts_address = query, signal, fifo, casts_address
-        self.names_pipes = names_pipes
+        self.names_pipes, self.on_one_core, self.prepares = names_pipes, on_one_core, prepares
         self.has_steps = bool(steps)
         self.is_constant = algebra == "constant"
         self.isolated = flow == "function"

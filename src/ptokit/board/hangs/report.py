@@ -173,10 +173,6 @@ def _missing_arrival(stall: Stall, stalls: Sequence[Stall], text: str, fix: str)
     late = [other for other in stalls if other.core in awaited]
     is_syncall = stall.op.decl.signal == "syncall"
 
-    def arrives(op: Op) -> bool:
-        if is_syncall:
-            return op.decl.signal == "syncall"
-        return op.decl.family == stall.op.decl.family and not (op.decl.sync or op.decl.signal)  # a set
-
-    found = behind(late, arrives, "give the cores one order of sets, waits and syncalls")
+    arrival = "syncall" if is_syncall else "set_counter"
+    found = behind(late, lambda op: op.decl.signal == arrival, "give the cores one order of sets, waits and syncalls")
     return found or StallCause(text, fix, code=CORE_TIMEOUT if is_syncall else None)

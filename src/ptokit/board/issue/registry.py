@@ -59,7 +59,8 @@ def acts(*names: str) -> Callable[[A], A]:
 
 
 def meaning_of(decl: Decl) -> Meaning | None:
-    module = f"ptokit.board.meanings.{decl.family}"
-    if decl.name not in _MEANINGS and find_spec(module):
+    if meaning := _MEANINGS.get(decl.name):
+        return meaning
+    if find_spec(module := f"ptokit.board.meanings.{decl.family}"):
         import_module(module)
     return _MEANINGS.get(decl.name)

@@ -117,6 +117,7 @@ Decl(
     steps=lambda op, target: [Step("S", [], [whole("scratch", "scratch")], [("MTE3", "MTE2", _sync_id(op))])],
     sync=lambda op, target: [Sync("drain", PIPES)],
     place="same",
+    on_one_core=True,
 )
 for _name in "tput_async", "tget_async":
     Decl(
@@ -146,6 +147,7 @@ for _name in "wait", "test":
         cpp=f"{{event}}.{_name.capitalize()}({{session}})",
         steps=_completion_steps,
         sync=lambda op, target: [Sync("remote", ["S"])],
+        on_one_core=True,
     )
 Decl(
     "pto.make_prefetch_async_context",

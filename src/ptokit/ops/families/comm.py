@@ -171,6 +171,7 @@ def _signal(role: SignalRole, value: str, attribute: str, step: Step, sync: Sync
         steps=[step],
         sync=lambda op, target: [sync],
         signal=role,
+        on_one_core=bool(result),
     )
 
 

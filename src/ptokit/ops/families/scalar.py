@@ -91,6 +91,7 @@ Decl(
     rules=[same_element("ptr value")],
     cpp="{ptr}[{offset}] = {value}",
     steps=[Step("S", writes=["ptr"])],
+    on_one_core=True,
 )
 Decl(
     "pto.tgetval",
@@ -126,6 +127,7 @@ Decl(
     syntax=CacheSyntax("all $space attrs", "$addr single_cache_line : ^addr attrs"),
     rules=[require(lambda op: in_global_memory(op, "addr"), "expects an address in global memory")],
     cpp=_invalidate,
+    prepares=True,
 )
 Decl(
     "pto.fence.barrier_all",

@@ -136,6 +136,7 @@ Decl(
     rules=[_valid_shape_fits],
     cpp=lambda op, writer: writer.tiles.resize(op["source"], [writer.name(op[role]) for role in VALID]),
     place="resize",
+    prepares=True,
 )
 Decl(
     "pto.get_validshape",
