@@ -3,6 +3,7 @@
 import random
 import re
 
+import numpy as np
 import pytest
 from kit import both_targets, compile, kernel, kinds, line_of, tile
 from random_kernels import Generator, inputs
@@ -142,6 +143,15 @@ def test_a_fault_is_found_and_its_twin_is_proved(name, arch):
     assert not (faulty.ok or faulty.proved)
     assert not clean.findings
     assert bool(clean.proved) == clean.complete == (name not in WAITS_BEFORE_ITS_SET)
+
+
+@both_targets
+@pytest.mark.parametrize("wrong", [True, False])
+def test_the_board_agrees_that_the_library_takes_a_flag(wrong, arch):
+    program = compile(source(TWINS["taken silently"][1], wrong), arch, "level3", sync=False)
+    x, y = np.zeros((2, 64, 64), np.float32)
+    found = kinds(program.run(x, y, np.zeros(1, np.int32), 0, 0))
+    assert found == kinds(program.check()) == (["flag-misuse"] if wrong else [])
 
 
 def test_a_race_names_its_ops_bytes_witness_and_fix():

@@ -86,6 +86,20 @@ def test_the_hidden_scratch_is_reserved_only_where_an_op_uses_it(op, reserved):
     assert (max(where[name] for name in "abc") + 248 * 256 <= 184 * 1024) == reserved
 
 
+@pytest.mark.parametrize(("op", "reserved"), [("trowexpandmul ins(%t, %s)", True), ("tadd ins(%t, %t)", False)])
+def test_the_hidden_scratch_of_a_helper_is_reserved_in_its_callers(op, reserved):
+    small, column = tile(8, 8), tile(8, 1, blayout="col_major")
+    inner = kernel(f"%s = pto.alloc_tile : {column}\npto.{op} outs(%t)", f"%t: {small}", "", "inner")
+    outer = kernel(f"func.call @inner(%t) : ({small}) -> ()", f"%t: {small}", "", "outer")
+    body = allocs("abc", tile(248, 64)) + allocs("t", small) + fill("a") + fill("b") + fill("c") + fill("t")
+    body += f"func.call @outer(%t) : ({small}) -> ()\npto.tadd ins(%a, %b) outs(%a)\n{fill('c')}"
+    text = inner + outer + kernel(body)
+    if reserved:
+        assert "below the scratch that a row-expand op" in error_of(text)
+    else:
+        assert compile(text).cpp
+
+
 def test_each_level_has_its_rule_about_addresses():
     bare, placed = (kernel(f"%a = pto.alloc_tile {addr}: {BIG}\n" + fill("a")) for addr in ("", "addr = %c64_i64 "))
     assert addresses(compile(placed, level="level3")) == {"a": 64}

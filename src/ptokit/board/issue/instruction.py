@@ -7,17 +7,19 @@ meanings reach them through a `Namespace`, so nothing from a kernel is ever part
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import isgeneratorfunction
 from typing import TYPE_CHECKING, Any
 
 from ptokit.board.detectors.contracts import keeps_contract
+from ptokit.board.detectors.library_flags import check_library_flags
 from ptokit.board.fault import Fault
 from ptokit.board.issue.computation import Computation
 from ptokit.board.issue.registry import meaning_of
 from ptokit.board.machine.journal import report_fault
 from ptokit.ir.types import TileType
 from ptokit.ops.families.arith import UndefinedResult
+from ptokit.ops.steps import silent_events
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -80,6 +82,13 @@ class Instruction:
 
     def statements(self, namespace: Namespace, operands: Sequence[str], assignment: str) -> list[str]:
         """What `issue` runs, given the variables that hold the operands. `assignment` goes before the op's result."""
+        op, lines = self.op, self._own_statements(namespace, operands, assignment)
+        if op.decl.has_steps and (events := silent_events(op.decl.steps(op, self.target))):
+            check = namespace.bind(partial(check_library_flags, op=op, events=events))
+            return [f"{check}(core)", *lines]
+        return lines
+
+    def _own_statements(self, namespace: Namespace, operands: Sequence[str], assignment: str) -> list[str]:
         op, decl, function, bind = self.op, self.op.decl, self._function, namespace.bind
         if isinstance(function, Computation):
             key = self._as_placed(operands, function.keyed)

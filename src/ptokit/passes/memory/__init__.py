@@ -40,8 +40,12 @@ def plan_memory(functions: list[Op], target: Target) -> None:
         pins = pinned_spans(functions)
     floors = {"vec": max(live.floor for live in lives.values())} if lives else {}
     tops: dict[tuple[str, str], int] = {}
+    hiding: set[str] = set()  # those that overwrite the hidden scratch, themselves or through a call
     for function, live in lives.items():
         name, builder = function.attr("sym_name"), Builder(function.location)
+        live.hidden += [i for i, op in enumerate(live.ops) if op.decl.flow == "call" and op.attr("callee") in hiding]
+        if live.hidden:
+            hiding.add(name)
         ties = None
         if any(op.decl.tied for op in live.ops):
             from ptokit.passes.memory.ties import Ties
