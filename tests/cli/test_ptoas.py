@@ -73,6 +73,8 @@ def test_spellings(line, inputs, settings):
         ("--cann-output-version=new", "must be a version"),
         ("--pto-backend=vpto", "--pto-backend=vpto: the VPTO back end is not supported"),
         ("--vpto-scheduler=on", "--vpto-scheduler=on: the VPTO back end is not supported"),
+        ("--vpto-scheduler-trace", "--vpto-scheduler-trace: the VPTO back end is not supported"),
+        ("--check-sync-ids", "--check-sync-ids: upstream's audit of its sync"),
         ("--enable-op-fusion", "--enable-op-fusion: tile fusion is not supported"),
     ],
 )
@@ -106,8 +108,8 @@ def test_help():
 
 
 def test_version():
-    assert ptoas("--version") == f"ptoas 0.60 (ptokit {ptokit.__version__})\n"
-    assert ptoas("-version", env={"PTOKIT_PTOAS_VERSION": "0.77"}).startswith("ptoas 0.77 (ptokit ")
+    assert ptoas("--version") == f"ptoas 0.77 (ptokit {ptokit.__version__})\n"
+    assert ptoas("-version", env={"PTOKIT_PTOAS_VERSION": "0.78"}).startswith("ptoas 0.78 (ptokit ")
     assert "PTOKIT_PTOAS_VERSION" in refusal("--version", env={"PTOKIT_PTOAS_VERSION": "new"})
 
 

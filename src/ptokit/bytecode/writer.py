@@ -177,7 +177,8 @@ class _BytecodeWriter:
         results = self._define(op.results)
         attrs = dict(op.attrs)
         if op.decl.segmented or sizes != op.decl.implied_sizes(operands):
-            attrs[SEGMENTS] = Attr(f"array<i32: {', '.join(map(str, sizes))}>", sizes)
+            stated = op.decl.stated_sizes(sizes)
+            attrs[SEGMENTS] = Attr(f"array<i32: {', '.join(map(str, stated))}>", stated)
         record = next((record for record in self.records.get(op.name, ()) if _fits(record, op, sizes)), None)
         if record and (immediates := self._immediates(op, attrs)) is not None:
             if record.slots:

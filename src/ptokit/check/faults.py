@@ -11,13 +11,16 @@ if TYPE_CHECKING:
 
 
 class StaticFault:
-    """A fault that the check suspects or has shown. Faults of one kind between the same ops have the same `key`."""
+    """A fault that the check suspects or has shown. Faults of one kind between the same ops have the same `key`.
 
-    def __init__(self, kind: str, headline: str, parties: list[Party], fix: str) -> None:
+    `is_callers` marks one that whoever calls the kernel can avoid: an id that its inputs take out of range.
+    """
+
+    def __init__(self, kind: str, headline: str, parties: list[Party], fix: str, is_callers: bool = False) -> None:
         self.kind, self.headline, self.parties, self.fix = kind, headline, parties, fix
         self.key = kind, frozenset(party.op for party in parties)
         self.locations = [party.op.location for party in parties]
-        self.witness = ""
+        self.witness, self.is_callers = "", is_callers
 
     def finding(self) -> Finding:
         return compose(self.kind, self.headline, self.parties, {"witness": self.witness, "fix": self.fix})

@@ -152,7 +152,8 @@ class CoreRules:
                 order.learn("S" if kind == "drain" else pipe, self._finished(order, pipe))
         elif not 0 <= event < (count := EVENT_IDS if kind in ("set", "wait") else BUFFER_IDS):
             headline = f"the id {event} is not between 0 and {count - 1}"
-            self._misused(headline, [self._party(sync, "uses it")], "compute an id in that range")
+            parties, is_given = [self._party(sync, "uses it")], any(each.input for each in sync.event.variables)
+            self.report(StaticFault("flag-misuse", headline, parties, "compute an id in that range", is_given))
         elif kind == "set":
             self._set(order, sync, (pipes[0], pipes[1], event))
         elif kind == "wait":

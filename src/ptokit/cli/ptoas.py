@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     Outcome = tuple[list[str], list[str]]  # the errors, and everything else for standard error
 
-DIALECT_VERSION = "0.60"
+DIALECT_VERSION = "0.77"
 
 
 def main() -> NoReturn:

@@ -102,6 +102,14 @@ class Tensors:
         self.writer.helpers["PTOAS__GLOBAL_TENSOR_DATA"] = _TENSOR_DATA
         return f"PTOAS__GLOBAL_TENSOR_DATA({self.writer.name(value)})"
 
+    def moved(self, value: Value, offset: Value) -> str:
+        """The name of a copy of the view that starts `offset` bytes further on."""
+        assert isinstance(value.type, ViewType)
+        name = self.writer.temporary(self.writer.type(value), self.writer.name(value))
+        start = f"(__gm__ uint8_t*) {self.data(value)} + {self.writer.name(offset)}"
+        self.writer.call("TASSIGN", [name, f"(__gm__ {spelling.scalar(value.type.element)}*) ({start})"])
+        return name
+
     def make(self, value: Value, pointer: str, shape: Sequence[Value], strides: Sequence[Value]) -> None:
         if value in self.used_whole:
             self.construct(value, pointer, self._names(shape), self._names(strides))

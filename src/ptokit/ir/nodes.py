@@ -86,6 +86,8 @@ class Op:
         """Share the operands out among the slots. `sizes` is what a file says each one has, or None."""
         slots = self.decl.operands
         sizes = self.decl.implied_sizes(self.operands) if sizes is None else sizes
+        if isinstance(sizes, list):
+            sizes = sizes + [0 for slot in list(slots.values())[len(sizes) :] if slot.is_late]
         if (
             not isinstance(sizes, list)
             or len(sizes) != len(slots)

@@ -128,7 +128,8 @@ class Printer:
         declared = {name: attr for name, attr in op.attrs.items() if name in op.decl.attrs}
         others = {name: attr for name, attr in op.attrs.items() if name not in declared}
         if op.decl.segmented:
-            declared[SEGMENTS] = Attr(f"array<i32: {', '.join(str(len(group)) for group in groups)}>", None)
+            sizes = op.decl.stated_sizes([len(group) for group in groups])
+            declared[SEGMENTS] = Attr(f"array<i32: {', '.join(map(str, sizes))}>", None)
         words = [f'"{op.name}"({self.values(operands)})']
         if declared:
             words.append(f"<{dictionary_text(declared)}>")

@@ -37,13 +37,14 @@ _FORMATS: dict[tuple[str, str, str], Syntax] = {}  # ops that are written alike 
 class Slot:
     """A named operand or result, written `name:kind|kind` then `?` (optional) or `*` (a list).
 
-    The kind is `tile` if left out.
+    The kind is `tile` if left out. `??` marks an optional last operand that bytecode v0 has no segment size for.
     """
 
-    __slots__ = ("name", "kinds", "optional", "variadic", "fixed", "_verdicts")
+    __slots__ = ("name", "kinds", "optional", "variadic", "is_late", "fixed", "_verdicts")
 
     def __init__(self, text: str) -> None:
         self.optional, self.variadic = text.endswith("?"), text.endswith("*")
+        self.is_late = text.endswith("??")
         self.name, _, kinds = text.rstrip("?*").partition(":")
         self.kinds = (kinds or "tile").split("|")
         self.fixed: Type | None = types.SCALARS.get(kinds) or types.HANDLES.get(kinds)
@@ -101,6 +102,10 @@ class Signature:
         else:
             self.syntax = self._syntax
             self.syntax.bind(self)
+
+    def stated_sizes(self, sizes: list[int]) -> list[int]:
+        """The `operandSegmentSizes` of slots with these sizes, which leave out a late slot that is empty."""
+        return [size for size, slot in zip(sizes, self.operands.values()) if size or not slot.is_late]
 
     def implied_sizes(self, operands: Sequence[Value]) -> list[int]:
         """How many operands each slot has when nothing says: an optional one takes the next if its type fits."""

@@ -27,7 +27,7 @@ FAMILIES = {
     "convert": "pto.tcvt",
     "crosscore": "pto.set_cross_block pto.set_ffts pto.set_intra_block pto.sync.set pto.sync.wait pto.syncall "
     "pto.wait_cross_block pto.wait_intra_block",
-    "debug": "pto.print pto.tprint pto.trap pto.tsync",
+    "debug": "emitc.verbatim pto.assert pto.print pto.tprint pto.trap pto.tsync",
     "elementwise": "pto.tabs pto.tadd pto.tadds pto.tdiv pto.tdivs pto.texp pto.texpands pto.tlog pto.tmax pto.tmaxs "
     "pto.tmin pto.tmins pto.tmul pto.tmuls pto.tneg pto.trecip pto.trelu pto.trsqrt pto.tsqrt "
     "pto.tsub pto.tsubs",
@@ -44,6 +44,7 @@ FAMILIES = {
     "arith.sitofp arith.subf arith.truncf arith.uitofp math.absf math.absi",
     "gathers": "pto.tgather pto.tgatherb pto.tscatter",
     "generators": "pto.tci pto.trandom pto.ttri",
+    "interleave": "pto.tdeinterleave pto.tinterleave",
     "masks": "pto.tcmp pto.tcmps pto.tsel pto.tsels",
     "matmul": "pto.tgemv pto.tgemv.acc pto.tgemv.bias pto.tmatmul pto.tmatmul.acc pto.tmatmul.bias",
     "matmul_mx": "pto.tgemv.mx pto.tgemv.mx.acc pto.tgemv.mx.bias pto.tget_scale_addr pto.tmatmul.mx "
@@ -59,8 +60,8 @@ FAMILIES = {
     "pto.trowargmin pto.trowmax pto.trowmin pto.trowprod pto.trowsum",
     "remainders": "pto.tfmod pto.tfmods pto.trem pto.trems",
     "scalar": "pto.cmo.cacheinvalid pto.fence.barrier_all pto.get_block_idx pto.get_block_num "
-    "pto.get_subblock_idx pto.get_subblock_num pto.load_scalar pto.store_scalar pto.tgetval "
-    "pto.tsetval",
+    "pto.get_l2_cache_offset pto.get_subblock_idx pto.get_subblock_num pto.load_scalar "
+    "pto.store_scalar pto.tgetval pto.tsetval",
     "scf": "scf.for scf.if scf.yield",
     "scf_while": "scf.condition scf.execute_region scf.while",
     "sorting": "pto.thistogram pto.tmrgsort pto.tsort32",

@@ -145,11 +145,11 @@ def compile_module(module: Op, target: Target, options: Options) -> Compiled:
 
 
 def _check_sync(module: Op, target: Target) -> None:
-    from ptokit.check import check
+    from ptokit.check import Checker
 
-    for finding in check(module, target).findings:
-        if finding.kind in ("race", "deadlock", "flag-misuse"):
-            raise error(finding.locations[0], f"the inserted sync is wrong: {finding.kind}: {finding.message}")
+    for fault in Checker(module, target).shown.values():
+        if fault.kind in ("race", "deadlock", "flag-misuse") and not fault.is_callers:
+            raise error(fault.locations[0], f"the inserted sync is wrong: {fault.kind}: {fault.finding().message}")
 
 
 def _with_apparent_sync(options: Options, module: Op, target: Target) -> Options:

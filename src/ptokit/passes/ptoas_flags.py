@@ -25,8 +25,10 @@ _FLAGS = {
     "output-dir=DIR": "compile many kernels, or folders of them, mirroring their folders under DIR",
     "pto-arch=a2|a3|a5": "the target; by default the module's pto.target_arch, else a3",
     "pto-level=level1|level2|level3": "level3 takes the tiles' addresses as given; level2, the default, plans them",
+    "enable-plan-memory": "turned off, the same as level3",
     "pto-backend=emitc|vpto": "only emitc is supported; this overrides the module's pto.backend",
     "enable-insert-sync": "order the pipes with flags and barriers",
+    "enable-unified-sync": "the same",
     "enable-graph-sync-solver": "the same, within the next flag's limit",
     "graph-sync-solver-event-id-max=N": "how many event ids a pair of pipes may use",
     "enable-bufid_sync": "order the pipes with buffer ids (A5)",
@@ -57,7 +59,8 @@ _IGNORED = """
     mlir-print-debuginfo mlir-pretty-debuginfo mlir-print-local-scope mlir-print-assume-verified
     mlir-print-op-on-diagnostic mlir-print-stacktrace-on-diagnostic mlir-timing mlir-timing-display=list|tree
     mlir-pass-statistics mlir-pass-statistics-display=list|pipeline mlir-elide-elementsattrs-if-larger=N
-    mlir-pass-pipeline-crash-reproducer=FILE mlir-pass-pipeline-local-reproducer"""
+    mlir-pass-pipeline-crash-reproducer=FILE mlir-pass-pipeline-local-reproducer enable-unified-sync-debug
+    vmi-fastmath vmi-layout-max-frontier-entries=N vmi-layout-max-transitions=N enable-vecscope-mem-bar"""
 # These are refused unless they are turned off or given their first choice.
 _OUT_OF_SCOPE = {
     "tile fusion": """
@@ -66,10 +69,16 @@ _OUT_OF_SCOPE = {
         pto-backend=emitc|vpto emit-vpto emit-vpto-llvm-ir vpto-print-ir dump-vpto-ir pto-print-seam-ir
         pto-seam-ir-file=FILE vpto-scheduler=off|analyze|on vpto-lowering-strategy=post-update|no-post-update
         enable-vpto-soft-postupdate vpto-fix-vfsimt-size=auto|off|verify enable-bisheng-vec-misched simt-fastmath
-        bisheng-vf-auto-sync=off|fused|global vpto-disable-align-chain-verification""",
+        bisheng-vf-auto-sync=off|fused|global vpto-disable-align-chain-verification vpto-scheduler-trace
+        vpto-scheduler-remat vpto-bridge-policy=FILE vpto-print-dtdata=implicit|explicit enable-vecscope-mem-bar-all
+        bisheng-vec-misched=auto|on|off""",
+    "upstream's audit of its sync, for which there is `pto check`,": """
+        dump-sync-extract dump-sync-coverage dump-sync-counts check-addr-reuse-war check-sync-coverage=FILE
+        check-sync-count-floor=FILE check-sync-ids check-sync-interference check-sync-self-coverage""",
 }
 SYNC_FLAGS = {
     "enable-insert-sync": "flags",
+    "enable-unified-sync": "flags",
     "enable-graph-sync-solver": "flags",
     "enable-bufid_sync": "bufid",
     "enable-inject-barrier-all-sync": "barriers",
@@ -145,7 +154,7 @@ def options_from(settings: Settings, after_pass: Callable[[str, Op], None] | Non
     limit = settings.get("graph-sync-solver-event-id-max", EVENT_IDS)
     return Options(
         arch=settings.get("pto-arch"),
-        level=settings.get("pto-level", "level2"),
+        level=settings.get("pto-level", "level2") if settings.get("enable-plan-memory", True) else "level3",
         sync=next((mode for flag, mode in SYNC_FLAGS.items() if settings.get(flag)), "none"),
         strict=settings.get("strict", False),
         verify_each=settings.get("verify-each", False),

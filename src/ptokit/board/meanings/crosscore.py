@@ -40,7 +40,7 @@ def set_counter(op: Op, target: Target) -> Function:
     mode, pipe = mode_of(op, target), pipe_of(op, "pipe")
 
     def run(core: Core, given: int | None) -> None:
-        if pipe in ("S", "ALL"):
+        if pipe == "ALL" or (pipe == "S" and mode != ONE_TO_ONE):
             raise Fault("flag-misuse", f"PIPE_{pipe} cannot send a cross-core flag", "name the data's pipe")
         event = _event(op, core, mode, given)
         counter_of(core, mode, event).own_mode = mode

@@ -64,6 +64,12 @@ def print_tile(op: Op, target: Target) -> Function:
     return run
 
 
+def _stop(core: Core, op: Op, what: str) -> Waiting:
+    core.journal.add("trap", [core.scalar.party(op)], what, "see what led it to this line")
+    core.machine.halted = True
+    yield None
+
+
 @acts("pto.trap")
 def trap(op: Op, target: Target) -> Function:
     what = "the kernel stops itself"
@@ -71,11 +77,21 @@ def trap(op: Op, target: Target) -> Function:
         what += f": {op.attr('pto.reason')}"
 
     def run(core: Core) -> Waiting:
-        core.journal.add("trap", [core.scalar.party(op)], what, "see what led it to this line")
-        core.machine.halted = True
-        yield None
+        yield from _stop(core, op, what)
 
     return run
 
 
+@acts("pto.assert")
+def check(op: Op, target: Target) -> Function:
+    what = f"an assertion fails: {op.attr('message')}" if op.attr("message") else "an assertion fails"
+
+    def run(core: Core, condition: int) -> Waiting:
+        if not condition:
+            yield from _stop(core, op, what)
+
+    return run
+
+
+acts("emitc.verbatim")(lambda op, target: lambda core: None)
 acts("pto.tsync")(lambda op, target: lambda core, events: None)  # a tile or a view carries no event to wait for

@@ -83,6 +83,7 @@ acts("pto.store_scalar")(lambda op, target: ElementAccess(op, "ptr").store)
 acts("pto.tsetval")(lambda op, target: ElementAccess(op, "dst").store)
 acts("pto.get_block_idx")(lambda op, target: lambda core: core.block)
 acts("pto.get_block_num")(lambda op, target: lambda core: core.launch.block_count)
+acts("pto.get_l2_cache_offset")(lambda op, target: lambda core: 0)  # as a device with no second mapping says
 acts("pto.get_subblock_idx")(lambda op, target: lambda core: core.subblock)
 
 

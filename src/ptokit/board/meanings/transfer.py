@@ -9,10 +9,12 @@ from ptokit.board.meanings._padding import copy_padded
 from ptokit.board.memory.spaces import POISON, TileVariable, View
 from ptokit.ir.nodes import Op
 from ptokit.numbers.dtypes import Array
-from ptokit.ops.families.transfer import may_load_spare_rows
+from ptokit.ops.families.transfer import has_offset, may_load_spare_rows
 from ptokit.ops.limits.transfer import lost_rows
 from ptokit.ops.shared.movement import has_relu
 from ptokit.target import Target
+
+_ALIAS_SPACING = 1 << 43  # the devices that are known map their memory again at a multiple of this
 
 
 def _as_bits_of(src: Array, dst: Array) -> Array:
@@ -21,14 +23,18 @@ def _as_bits_of(src: Array, dst: Array) -> Array:
 
 @acts("pto.tload")
 def load(op: Op, target: Target) -> Function | Computation:
-    if not may_load_spare_rows(op):
+    is_moved, has_spare_rows = has_offset(op), may_load_spare_rows(op)
+    if not (is_moved or has_spare_rows):
         return Computation(op, target, _load, asks_contract=True)
     computation = Computation(op, target, _load)
 
-    def run(core: Core, view: View, tile: TileVariable, *padding: None) -> None:
+    def run(core: Core, view: View, tile: TileVariable, *others: int) -> None:
         at = tile.at
+        if is_moved:
+            half = _ALIAS_SPACING // 2
+            view = view._replace(address=view.address + (others[-1] + half) % _ALIAS_SPACING - half)
         computation.run(core, (view, at))
-        if at.has_valid_shape and at.cols and at.rows < view.valid[0] <= op.tile("dst").rows:
+        if has_spare_rows and at.has_valid_shape and at.cols and at.rows < view.valid[0] <= op.tile("dst").rows:
             spare, breach = at.window(view.valid[0] - at.rows, at.cols, at.rows), lost_rows(at, view, target)
             core.pipes["MTE2"].submit(op, lambda pipe: lose(core, op, spare, breach))
 

@@ -17,7 +17,7 @@ from ptokit.ops.limits.operands import (
     spills,
     walks_rows,
 )
-from ptokit.ops.shared.rules import element, in_space
+from ptokit.ops.shared.rules import each, element, in_space, when
 from ptokit.ops.steps import TMP, Step, Use
 from ptokit.target import MAX_REPEATS, REPEAT_BYTES
 
@@ -54,10 +54,11 @@ _CONVERSIONS = {
     "f8E5M2": ("", "", "f32"),
     "hif8": ("", "", "f32"),
     "f4E1M2x2": ("", "", "bf16"),
-    "f4E2M1x2": ("", "", "bf16"),
+    "f4E2M1x2": ("", "", "bf16 f8E4M3"),
 }
 _LANES = 64  # 32-bit elements in one repeat
 _READS_FIRST = reads_before_writing("src")
+_A5_ROWS = walks_rows("dst src", runs=True)
 
 
 def is_packed(type_: ScalarType) -> bool:
@@ -78,6 +79,25 @@ def _pair_exists(op: Op, target: Target) -> str | None:
         return None
     only = f", only to {', '.join(results)}" if results else ""
     return f"on {target} cannot convert {source} to {result}{only}"
+
+
+def _is_f4_to_f8(op: Op, target: Target) -> bool:
+    """This conversion came to pto-isa after the others, with a routine of its own that can also write NZ."""
+    return is_packed(element(op["src"])) and element(op["dst"]).name.startswith("f8")
+
+
+_F4_TO_F8_RULES = [
+    each(
+        "src",
+        lambda tile: tile.layout == "ND" and not tile.compact and tile.cols % BLOCK_BYTES == 0,
+        f"to have plain rows of a multiple of {BLOCK_BYTES} pairs",
+    ),
+    each(
+        "dst",
+        lambda tile: not tile.compact and (tile.layout == "ND" or (tile.layout, tile.fractal) == ("NZ", 512)),
+        "to be ND, or NZ with fractal=512, and not compact",
+    ),
+]
 
 
 def _in_numbers(tile: TileType, shape: Shape) -> Shape:
@@ -182,6 +202,10 @@ def _ragged_nibbles(call: Call) -> Breach | None:
     return None
 
 
+def _walks_a5_rows(call: Call) -> Breach | None:
+    return None if _is_f4_to_f8(call.op, call.target) else _A5_ROWS(call)
+
+
 def _clears_own_rows(call: Call) -> Breach | None:
     """A5 clears whole rows of an f4 result first."""
     dst = call.tile("dst").type
@@ -192,7 +216,7 @@ def _clears_own_rows(call: Call) -> Breach | None:
 def _unpacks_inside(call: Call) -> Breach | None:
     """A5 unpacks 256 numbers of f4 at a time, but counts down what is left by 128."""
     src, dst = call.tile("src").type, call.tile("dst")
-    if not (is_packed(src.element) and src.row_major):
+    if not (is_packed(src.element) and src.row_major) or _is_f4_to_f8(call.op, call.target):
         return None
     rows, cols = dst.valid
     before = (rows - 1) * cols if is_one_run(src) and is_one_run(dst.type) else 0  # the last row, in its run
@@ -230,13 +254,13 @@ Decl(
     attrs={"rmode": ROUNDING, "sat_mode": SATURATION},
     syntax=ins_outs("src tmp? dst", attrs_inside=True),
     segmented=True,
-    rules=[_extents_agree, _pair_exists, in_space("src tmp dst")],
+    rules=[_extents_agree, _pair_exists, in_space("src tmp dst"), when(_is_f4_to_f8, *_F4_TO_F8_RULES)],
     contract=Contract(
         "TCvt.hpp",
         _source_covers_dst,
         _in_order,
         a3=[walks_rows("dst src"), scratch(_tmp_bytes, "src dst", "npu/a2a3/TCvt.hpp:232"), _ragged_nibbles],
-        a5=[walks_rows("dst src", runs=True), _clears_own_rows, _unpacks_inside],
+        a5=[_walks_a5_rows, _clears_own_rows, _unpacks_inside],
     ),
     cpp=_cpp,
     steps=_steps,

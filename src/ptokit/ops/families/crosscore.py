@@ -6,7 +6,7 @@ from math import prod
 
 from ptokit.ir.attributes import Int
 from ptokit.ir.syntax import Format
-from ptokit.ir.types import PointerType, ViewType
+from ptokit.ir.types import I32, INDEX, PointerType, ViewType
 from ptokit.ops.declaration import Decl, Sync
 from ptokit.ops.families.flags import PIPE, pipe_of
 from ptokit.ops.families.scalar import SpelledOutEnum, in_global_memory
@@ -21,6 +21,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
+    from ptokit.ir.printer import Printer
     from ptokit.ops.declaration import Rule
     from ptokit.target import Target
 
@@ -31,6 +32,14 @@ _SIGNALLING_PIPES = ("V", "MTE1", "MTE2", "MTE3", "FIX")
 _WORKSPACE_WORDS = CACHE_LINE // 4
 _WORKSPACE_SHAPE = f"pto::Shape<1, 1, 1, 1, {_WORKSPACE_WORDS}>"
 _WORKSPACE_STRIDE = f"pto::Stride<{f'{_WORKSPACE_WORDS}, ' * 4}1>"
+
+
+class EventSyntax(Format):
+    """A run-time id is followed by its type, which v0.60 cannot read, so an index is printed without."""
+
+    def print(self, printer: Printer, op: Op) -> str | None:
+        is_typed = any(value.type is not INDEX for value in op.operands)
+        return printer.formatted(op, self.formats if is_typed else self.formats[1:])
 
 
 def mode_of(op: Op, target: Target) -> int:
@@ -69,8 +78,9 @@ def _fits_hardware(op: Op, target: Target) -> str | None:
     count = CROSS_CORE_IDS * (VECTORS_PER_CUBE if mode_of(op, target) == ONE_TO_ONE else 1)
     if not 0 <= (op.attr("event_id") or 0) < count:
         return f"on {target} expects an event id from 0 to {count - 1}, not {op.attr('event_id')}"
-    if pipe_of(op, "pipe") not in _SIGNALLING_PIPES:
-        return f"on {target} expects one of the pipes {', '.join(_SIGNALLING_PIPES)}, not {pipe_of(op, 'pipe')}"
+    pipes = ("S", *_SIGNALLING_PIPES) if mode_of(op, target) == ONE_TO_ONE else _SIGNALLING_PIPES
+    if pipe_of(op, "pipe") not in pipes:
+        return f"on {target} expects one of the pipes {', '.join(pipes)}, not {pipe_of(op, 'pipe')}"
     return None
 
 
@@ -92,7 +102,8 @@ def _has_base_address(op: Op, target: Target) -> str | None:
 def _event(op: Op, writer: Writer) -> str:
     if "event_id" in op.attrs:
         return str(op.attr("event_id"))
-    return writer.temporary("int32_t", f"(int32_t) {writer.name(op['event_id_dyn'])}")
+    name = writer.name(op["event_id_dyn"])
+    return name if op["event_id_dyn"].type is I32 else writer.temporary("int32_t", f"(int32_t) {name}")
 
 
 _ON_DEVICE = """\
@@ -139,9 +150,11 @@ def _pair(setter: str, waiter: str, attrs: dict[str, Int], *rules: Rule) -> None
     for name in setter, waiter:
         Decl(
             f"pto.{name}",
-            "event_id_dyn:index?",
+            "event_id_dyn:index|i32|i64?",
             attrs={"pipe": PIPE, "event_id": Int(), **attrs},
-            syntax=Format("$pipe , $event_id_dyn attrs", "$pipe , $event_id attrs"),
+            syntax=EventSyntax(
+                "$pipe , $event_id_dyn attrs : ^event_id_dyn", "$pipe , $event_id_dyn attrs", "$pipe , $event_id attrs"
+            ),
             rules=[one_id, *rules, on_a3(_has_base_address)],
             cpp=_set if name == setter else _wait,
             steps=_named_pipe,

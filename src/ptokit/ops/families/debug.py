@@ -1,4 +1,4 @@
-"""Printing and trapping, and `tsync`."""
+"""Printing, asserting and trapping, comments for the C++, and `tsync`."""
 
 from __future__ import annotations
 
@@ -59,6 +59,17 @@ def _print(op: Op, writer: Writer) -> None:
     writer.call("cce::printf", [writer.string(format_of(op)), writer.name(op["scalar"])])
 
 
+def _assert(op: Op, writer: Writer) -> None:
+    writer.call("DEBUG_CHECK", [writer.name(op["condition"]), writer.string(op.attr("message"))])
+
+
+def _is_one_comment(op: Op) -> bool:
+    """A backslash, which `??/` also spells, would join the next line of C++ to the comment."""
+    text = op.attr("value")
+    is_comment = text.startswith("//") or (text.startswith("/*") and text.find("*/", 2) == len(text) - 2)
+    return is_comment and text.isprintable() and "\\" not in text and "??/" not in text
+
+
 def _prints_a_tile(op: Op, target: Target | None = None) -> bool:
     return isinstance(op["src"].type, TileType)
 
@@ -106,6 +117,16 @@ Decl(
     sync=lambda op, target: [Sync("drain", PIPES)],
 )
 Decl("pto.trap", syntax="attrs", cpp="trap()")
+Decl("pto.assert", "condition:i1", attrs={"message": Str("")}, syntax="$condition attrs : ^condition", cpp=_assert)
+Decl(
+    "emitc.verbatim",
+    attrs={"value": Str(required=True)},
+    syntax="$value attrs",
+    rules=[
+        require(_is_one_comment, "takes only a comment of one line with no backslash, since code cannot be checked")
+    ],
+    cpp=lambda op, writer: writer.line(op.attr("value")),
+)
 Decl(
     "pto.tsync",
     "events:tile|part*",

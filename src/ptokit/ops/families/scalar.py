@@ -120,6 +120,7 @@ _LAUNCH_QUERIES: dict[LaunchQuery, str] = {
 }
 for _query, _cpp in _LAUNCH_QUERIES.items():
     Decl(f"pto.get_{_query}", results="result:i64", syntax="attrs", cpp=_cpp, pure=True, query=_query)
+Decl("pto.get_l2_cache_offset", results="result:i64", syntax="attrs", cpp="get_l2_cache_offset()", pure=True)
 Decl(
     "pto.cmo.cacheinvalid",
     "addr:ptr|view|part?",

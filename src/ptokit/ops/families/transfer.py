@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from ptokit.caching import cache
-from ptokit.ir.attributes import Bool, Enum
+from ptokit.ir.attributes import Bool, Enum, Spec
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.builder import Builder
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
 
     from ptokit.emit.writer import Writer
     from ptokit.ir.nodes import Op
-    from ptokit.ir.types import TileType
     from ptokit.ops.contract import Breach, Call
     from ptokit.ops.declaration import Rule
     from ptokit.ops.steps import Mode, Shapes
@@ -72,9 +71,9 @@ def _counts_agree(op: Op, target: Target) -> str | None:
     return None
 
 
-def _settle_view(op: Op, role: str, tile: TileType) -> list[Op] | None:
+def _settle_view(op: Op, role: str, tile_role: str) -> list[Op] | None:
     """Gives the view its layout, and where need be the form in which pto-isa takes it."""
-    view = op[role]
+    view, tile = op[role], op.tile(tile_role)
     suit_view_to_tile(view, tile)
     is_load, is_f4 = role == "src", counts_halves(tile.element)
     is_column = is_load and tile.layout == "DN" and tile.cols == 1 and len(op.view(role).shape) > 2
@@ -83,7 +82,10 @@ def _settle_view(op: Op, role: str, tile: TileType) -> list[Op] | None:
     from ptokit.ops.shared.view_forms import boxed_view, in_numbers, one_column
 
     builder = Builder(op.location)
-    settled = in_numbers(builder, view, tile) if is_f4 else (one_column if is_column else boxed_view)(builder, view)
+    if is_f4:
+        settled = in_numbers(builder, view, op[tile_role])
+    else:
+        settled = (one_column if is_column else boxed_view)(builder, view)
     op.operands[op.roles.index(role)] = settled or view
     return [*builder.ops, op]
 
@@ -121,13 +123,19 @@ def _store_limit(call: Call) -> Breach | None:
     return store_pairing(tile.type, op["dst"], call.target) or store_breach(tile, call.view("dst"), call.target)
 
 
-def _call(tile: str, view: str, usual: Callable[[Op, Writer], None]) -> Callable[[Op, Writer], None]:
+def has_offset(op: Op) -> bool:
+    """Whether a load's `offset` counts. It is the bytes from global memory to A3's second, uncached mapping of it."""
+    return "offset" in op.roles and op.attr("cache_policy") == "l2_bypass"
+
+
+def _call(tile: str, view: str, usual: Callable[[Op, Writer, str], None]) -> Callable[[Op, Writer], None]:
     def write(op: Op, writer: Writer) -> None:
+        tensor = writer.tensors.moved(op[view], op["offset"]) if has_offset(op) else writer.name(op[view])
         if not _goes_strided(op, writer.target, tile, view):
-            return usual(op, writer)
+            return usual(op, writer, tensor)
         from ptokit.ops.shared.strided_lines import move_strided
 
-        return move_strided(writer, op[tile], op[view], view == "dst")
+        return move_strided(writer, op[tile], tensor, view == "dst")
 
     return write
 
@@ -167,7 +175,8 @@ def _store(pipe: str, mode: Mode, is_packed: bool, has_phase: bool) -> list[Step
 
 
 def _asks_for_padding(op: Op) -> bool:
-    return len(op.operands) > 2 or op.attr("pad_mode") not in (None, "PadNull") or op.attr("init_out_buffer")
+    has_operands = not {"src", "dst", "offset"}.issuperset(op.roles)
+    return has_operands or op.attr("pad_mode") not in (None, "PadNull") or op.attr("init_out_buffer")
 
 
 def _as_moved(op: Op, role: str, writer: Writer) -> Value:
@@ -181,11 +190,11 @@ def _as_moved(op: Op, role: str, writer: Writer) -> Value:
     return row
 
 
-def _load_call(op: Op, writer: Writer) -> None:
-    writer.call("TLOAD", [writer.name(_as_moved(op, "dst", writer)), writer.name(op["src"])])
+def _load_call(op: Op, writer: Writer, tensor: str) -> None:
+    writer.call("TLOAD", [writer.name(_as_moved(op, "dst", writer)), tensor])
 
 
-def _store_call(op: Op, writer: Writer) -> None:
+def _store_call(op: Op, writer: Writer, tensor: str) -> None:
     src = _as_moved(op, "src", writer)
     template = [writer.enum(op, "stPhase", "STPhase")] if op.attr("stPhase") != "unspecified" else []
     converting = has_relu(op) or "preQuantScalar" in op.roles
@@ -194,7 +203,7 @@ def _store_call(op: Op, writer: Writer) -> None:
         template.append(writer.enum(op, "atomicType", "AtomicType"))
         if converting or "fp" in op.roles:
             template.append(writer.enum(op, "reluPreMode", "ReluPreMode"))
-    arguments = [writer.name(op["dst"]), writer.name(src), *call_arguments(op, writer, ("fp", "preQuantScalar"))]
+    arguments = [tensor, writer.name(src), *call_arguments(op, writer, ("fp", "preQuantScalar"))]
     writer.call("TSTORE_FP" if "fp" in op.roles else "TSTORE", arguments, template)
 
 
@@ -202,12 +211,16 @@ _LOAD_RULES = [_not_empty("src"), *_copies_bits("dst")]
 
 Decl(
     "pto.tload",
-    "src:part dst pad_value:any? left_padding_num:index? right_padding_num:any? init_condition:any?",
-    attrs={"pad_mode": Enum("#pto.padmode<{}>", "PadNull PadFirstElem PadValue"), "init_out_buffer": Bool(False)},
+    "src:part dst pad_value:any? left_padding_num:index? right_padding_num:any? init_condition:any? offset:int|index??",
+    attrs={
+        "pad_mode": Enum("#pto.padmode<{}>", "PadNull PadFirstElem PadValue"),
+        "init_out_buffer": Bool(False),
+        "cache_policy": Spec(),
+    },
     syntax="ins( $src ~attrs : ^src ) outs( $dst : ^dst ) attrs (? pad_mode = $pad_mode ?) "
     "(? pad_value = $pad_value : ^pad_value ?) (? left_padding_num = $left_padding_num : ^left_padding_num ?) "
     "(? init_out_buffer = $init_out_buffer ?) (? right_padding_num = $right_padding_num : ^right_padding_num ?) "
-    "(? init_condition = $init_condition : ^init_condition ?)",
+    "(? init_condition = $init_condition : ^init_condition ?) (? offset = $offset : ^offset ?)",
     segmented=True,
     rules=[
         on_a3(in_space("dst", "vec mat")),
@@ -225,7 +238,7 @@ Decl(
     contract=Contract("TLoad.hpp", _load_limit),
     cpp=_call("dst", "src", _load_call),
     steps=_load_steps,
-    lower=lambda op, target: _settle_view(op, "src", op.tile("dst")),
+    lower=lambda op, target: _settle_view(op, "src", "dst"),
 )
 Decl(
     "pto.tprefetch",
@@ -273,5 +286,5 @@ Decl(
     contract=Contract("TStore.hpp", _store_limit),
     cpp=_call("src", "dst", _store_call),
     steps=_store_steps,
-    lower=lambda op, target: _settle_view(op, "dst", op.tile("src")),
+    lower=lambda op, target: _settle_view(op, "dst", "src"),
 )

@@ -82,7 +82,7 @@ Decl(
     "pto.addptr",
     "ptr:ptr offset:index",
     "result:ptr",
-    syntax="$ptr , $offset attrs : ^ptr -> ^result",
+    syntax=Format("$ptr , $offset attrs : ^ptr -> ^result", "$ptr , $offset attrs : ^ptr , ^offset -> ^result"),
     rules=[same_type("ptr result")],
     cpp="{ptr} + {offset}",
     pure=True,

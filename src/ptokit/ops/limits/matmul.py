@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from ptokit.ops.contract import Breach
 from ptokit.ops.layouts import counts_halves
+from ptokit.ops.structure import enclosing_function
 from ptokit.target import FACTOR_BYTES_PER_SCALE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ptokit.ir.nodes import Op
     from ptokit.ops.contract import Call, Limit
     from ptokit.ops.families.matmul import MatrixProduct
 
@@ -62,6 +64,7 @@ def product_limits(product: MatrixProduct) -> list[Limit]:
                 f"puts {n} columns into a dst of one row",
                 "writes boxes of 16 rows, past the tile's end",
                 "give dst 16 rows, of which one is valid",
+                is_certain=dst.compact != 1 or _is_read(call.op),
             )
         return None
 
@@ -86,6 +89,14 @@ def product_limits(product: MatrixProduct) -> list[Limit]:
         return None
 
     return [adds_to_dst, twelve_bits, some_depth, room, rows_in_boxes, paired_scales]
+
+
+def _is_read(product: Op) -> bool:
+    """Whether more than MX and `.acc` products use its result. Nothing reads the row in PyPTO's probe for f4."""
+    if product.parent is None:
+        return True
+    users = (op for op in enclosing_function(product).walk() if product["dst"] in op.operands)
+    return any(not user.decl.tied for user in users)
 
 
 def scales_beside(role: str, factor: str, layout: str) -> Limit:

@@ -61,6 +61,6 @@ def is_strided(tile: Value, view: Value) -> bool:
     return is_apart and view_layout(view) == across and others == [1] * (MAX_RANK - 1)
 
 
-def move_strided(writer: Writer, tile: Value, view: Value, is_store: bool) -> None:
+def move_strided(writer: Writer, tile: Value, tensor: str, is_store: bool) -> None:
     writer.helpers[_NAME] = _HELPER
-    writer.call(_NAME, [writer.name(tile), writer.name(view)], [str(is_store).lower()])
+    writer.call(_NAME, [writer.name(tile), tensor], [str(is_store).lower()])

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ptokit.ir.types import INDEX, ViewType, intern
-from ptokit.ops.layouts import MAX_RANK, paired_axis, view_layout
+from ptokit.ir.types import INDEX, TileType, ViewType, intern
+from ptokit.ops.layouts import MAX_RANK, constant, paired_axis, storage, view_layout
 from ptokit.ops.shared.regrouping import BOX_COLS, BOX_ROWS
 from ptokit.ops.shared.rules import element
+from ptokit.ops.structure import enclosing_function
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.ir.nodes import Op, Value
-    from ptokit.ir.types import TileType
     from ptokit.ops.builder import Builder
 
 
@@ -39,18 +39,61 @@ def one_column(builder: Builder, view: Value) -> Value | None:
     )
 
 
-def in_numbers(builder: Builder, view: Value, tile: TileType) -> Value | None:
-    """The equal of an f4 partition that counts pairs as its vec tile does, which its constant width shows; else None.
+def _resizes(ops: list[Op]) -> dict[Value, list[Op]]:
+    found: dict[Value, list[Op]] = {}
+    for op in (inner for outer in ops for inner in (outer, *outer.walk())):
+        if op.decl.place == "resize":
+            found.setdefault(op.operands[0], []).append(op)
+    return found
 
-    pto-isa counts numbers, and would move lines twice as long as such a view's.
+
+def _valid_sizes(tile: Value, axis: int, function: Op) -> list[Value | int]:
+    """Each valid size that a tile is given along an axis."""
+    assert isinstance(tile.type, TileType)
+    if (fixed := tile.type.valid[axis]) is not None:
+        return [fixed]
+    maker = tile.owner["source"].owner if tile.owner.decl.place == "slot" else tile.owner
+    resizes = function.blocks[0].derived(_resizes).get(tile, [])
+    role = ("valid_row", "valid_col")[axis]
+    return [op[role] for op in (maker, *resizes) if role in op.roles]
+
+
+def _multiple(size: Value | int) -> tuple[int, Value | None]:
+    """A size as a constant times a run-time value, if it has one."""
+    if isinstance(size, int):
+        return size, None
+    if (known := constant(size)) is not None:
+        return known, None
+    if size.owner.decl.algebra == "mul":
+        for factor, other in size.owner.operands, size.owner.operands[::-1]:
+            if factor.const is not None:
+                inner, base = _multiple(other)
+                return factor.const * inner, base
+    return 1, size
+
+
+def _counts_pairs(width: Value, tile: Value, axis: int, function: Op) -> bool:
+    """Whether a view's width is a valid size of the tile if it counts pairs, and none if it counts numbers."""
+    numbers_in_one = 2 if storage(tile).space == "vec" else 1
+    sizes = map(_multiple, _valid_sizes(tile, axis, function))
+    numbers = {(factor * numbers_in_one, base) for factor, base in sizes}
+    factor, base = _multiple(width)
+    return (2 * factor, base) in numbers and (factor, base) not in numbers
+
+
+def in_numbers(builder: Builder, view: Value, tile: Value) -> Value | None:
+    """The equal of an f4 partition that counts pairs; None for one that counts numbers, as pto-isa does.
+
+    Views count numbers up to PTOAS v0.66 and pairs after it, and only the tile's valid shape tells which is meant.
     """
     part, layout = view.owner, view_layout(view)
     maker = part["source"].owner if part.decl.place == "partition" else part
-    if maker.decl.place != "tensor" or maker is part or tile.space != "vec":
+    if maker.decl.place != "tensor" or maker is part:
         return None
-    rank, pairs = len(part.all("sizes")), tile.valid_cols if tile.row_major else tile.valid_rows
+    rank, type_ = len(part.all("sizes")), storage(tile)
     paired = paired_axis(layout, rank)
-    if pairs is None or part.all("sizes")[paired].const != pairs:
+    is_along_rows = type_.row_major if type_.space == "vec" else layout != "dn"
+    if not _counts_pairs(part.all("sizes")[paired], tile, int(is_along_rows), enclosing_function(part)):
         return None
 
     def twice(value: Value) -> Value:

@@ -27,8 +27,12 @@ def complete(functions: list[Op], inserter: Inserter) -> None:
     mended: set[object] = set()
     while _mend_flags(functions, checker, mended, inserter):
         checker = Checker(module, target)
-    if fault := next((fault for fault in checker.shown.values() if fault.kind not in _OF_ORDER), None):
-        raise error(fault.locations[0], f"automatic sync cannot mend this {fault.kind}: {fault.finding().message}")
+    for fault in checker.shown.values():
+        if fault.is_callers:
+            message = f"relies on its caller: with {fault.witness}, {fault.headline}"
+            inserter.compiled.warnings.append(fault.parties[0].op.diagnostic(message, "warning"))
+        elif fault.kind not in _OF_ORDER:
+            raise error(fault.locations[0], f"automatic sync cannot mend this {fault.kind}: {fault.finding().message}")
     given_up = _with_callees(checker.unfinished, inserter)
     for function in filter(given_up.__contains__, functions):
         inserter.add_to(function, None)
