@@ -325,3 +325,11 @@ def test_the_second_vector_core_passes_by_only_the_function_with_the_unsplit_pip
     marks, y = np.zeros(8192, np.float32), np.zeros(A.shape, np.float32)
     assert_right(kit.compile(text, "a5").run(marks, A, B, y), y, A @ B)
     assert (marks[:64] == 1).all()
+
+
+@pytest.mark.parametrize(("arch", "layout", "found"), [("a3", {}, []), ("a5", NZ, []), ("a5", {}, ["library-limit"])])
+def test_a5_does_not_put_a_pushed_tile_into_boxes(arch, layout, found):
+    sent = kit.tile(16, 32, **layout)
+    vector = f"%t = pto.alloc_tile : {sent}\npto.tpush_to_aic(%t : {sent}) {{split = 0}}"
+    cube = f"%got = pto.tpop_from_aiv {{split = 0}} -> {A_MAT}\npto.tfree_from_aiv {{split = 0}}"
+    assert [kind for kind in kit.kinds(run(cube, vector, arch, mask=2)[0]) if kind != "uninitialized"] == found

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ptokit.board.cross_core.fifo import FifoEnd
+from ptokit.board.detectors.contracts import report_breach
 from ptokit.board.fault import Fault
 from ptokit.board.issue.registry import Function, acts
 from ptokit.board.issue.step import BoundStep
@@ -20,6 +21,7 @@ from ptokit.board.memory.window import Window
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import ScalarType, TileType, ViewType, intern
 from ptokit.numbers.dtypes import Array
+from ptokit.ops.contract import Breach
 from ptokit.ops.shared.epilogue import ENTRY_ELEMENT, Epilogue
 from ptokit.ops.shared.fifo_rings import (
     BY_COLUMNS,
@@ -141,6 +143,8 @@ def push(op: Op, target: Target) -> Function:
             address = end.tile_address(entry, to_cube=end.core.kind == "vector")
             return [(source.window(*tile.valid), _in_gm(end.core, address, element, tile.valid, split, lane))]
         if tile.type.space == "vec":
+            if not end.core.subblock:
+                _compare_layouts(end, entry, op)
             return _into_cube(end, entry, tile, split, lane)
         return _into_vectors(end, entry, tile, source, split, element, end.epilogue.layout if end.epilogue else "ND")
 
@@ -181,6 +185,20 @@ def _into_cube(end: FifoEnd, entry: int, tile: Placement, split: int, lane: int)
     return [(tile.window(rows, cols), placed.window(rows, cols, lane * rows * down, lane * cols * across))]
 
 
+def _compare_layouts(end: FifoEnd, entry: int, op: Op) -> None:
+    """For an entry that goes to the cube core on the chip. Either its push or its pop may be issued first."""
+    shared, key = end.core.cluster[0].state, (_compare_layouts, end.init.attr("flag_base"), entry)
+    if (other := shared.pop(key, None)) is None:
+        shared[key] = op
+        return
+    pushed, popped = (each.tile("tile") for each in ((other, op) if op.decl.place == "pop" else (op, other)))
+    if popped.boxed and not pushed.boxed and popped.rows > 1 and popped.cols > popped.box[1]:
+        problem = f"has an entry that is pushed row-major and popped as {popped.layout}"
+        fix = "turn it into NZ with a pto.tmov before the push"
+        breach = Breach(problem, "copies the bytes in the order that they have", fix, "npu/a5/TPush.hpp")
+        report_breach(end.core, op, breach)
+
+
 @acts("pto.tpop")
 def pop(op: Op, target: Target) -> Function:
     split, pipe = op.attr("split"), op.decl.steps(op, target)[0].pipe
@@ -202,6 +220,8 @@ def pop(op: Op, target: Target) -> Function:
         if not end.is_direct:
             _copy(core, op, pipe, lambda: load(end, entry, tile.at, core.subblock if lane is None else lane), None)
             end.release(op, end.freeing_pipe)
+        elif type_.space == "mat":
+            _compare_layouts(end, entry, op)
 
     return run
 
