@@ -63,6 +63,7 @@ class TaskGraph:
         self._numbers = 0
         self._running: dict[Task, None] = {}
         self._remembered: dict[int, list[Pipe]] = {}  # the finished pipes whose accesses are kept, by their task's bit
+        self._finished: dict[int, Task] = {}  # by bit, until it is forgotten
         self._forgotten = 0
         self._finished_since_sweep = 0
         self._start_time = 0
@@ -100,6 +101,7 @@ class TaskGraph:
                 core.close()
             task.command, task.cores, task.successors = None, [], []
         self.machine, self.unfinished, self.last, self._running, self._remembered = None, {}, {}, {}, {}
+        self._finished = {}
 
     def _spawn(self, task: Task) -> None:
         assert self.machine
@@ -140,6 +142,7 @@ class TaskGraph:
                 self._running[successor] = None
         task.done, task.command, task.cores, task.successors = True, None, [], []
         del self.unfinished[task], self._running[task]
+        self._finished[task.number] = task
         self._finished_since_sweep += 1
         if self._running and self._finished_since_sweep >= len(self._running):  # so a sweep costs each task one step
             self._sweep()
@@ -156,6 +159,8 @@ class TaskGraph:
             new ^= 1 << bit
             for pipe in self._remembered.pop(bit, ()):
                 pipe.forget_accesses()
+            if finished := self._finished.pop(bit, None):  # its bits would make the tasks that a caller keeps quadratic
+                finished.token = Token(Clock(NO_CORE), finished.token.time)
 
 
 def _follow(task: Task, token: Token) -> None:
