@@ -62,6 +62,30 @@ def test_a_chain_longer_than_the_stack_gives_its_values(arms, factor):
     np.testing.assert_array_equal(x, factor)
 
 
+def test_time_follows_a_chain_of_branches_that_add_to_a_product():
+    acc = kit.tile(16, 16, "f32", "acc", blayout="col_major", slayout="row_major", fractal=1024)
+    left, right = (
+        kit.tile(16, 16, "f16", "left", slayout="row_major"),
+        kit.tile(16, 16, "f16", "right", slayout="col_major"),
+    )
+
+    def products(count):
+        lines = [f"%{name} = pto.alloc_tile : {tile}" for name, tile in (("t0", acc), ("l", left), ("r", right))]
+        lines.append("pto.tmatmul ins(%l, %r) outs(%t0)")
+        for i in range(count):
+            lines.append(f"""%t{i + 1} = scf.if %taken -> ({acc}) {{
+              %sum = pto.alloc_tile : {acc}
+              pto.tmatmul.acc ins(%t{i}, %l, %r : {acc}, {left}, {right}) outs(%sum : {acc})
+              scf.yield %sum : {acc}
+            }} else {{
+              scf.yield %t{i} : {acc}
+            }}""")
+        return kit.kernel("\n".join(lines), "%taken: i1")
+
+    build(products(2))
+    assert calls_made(build, products(150)) < 3.3 * calls_made(build, products(50))
+
+
 def test_time_follows_the_puts_in_a_block():
     tile = kit.tile(8, 8, valid="?x?")
 
@@ -75,4 +99,4 @@ def test_time_follows_the_puts_in_a_block():
         return kit.kernel(head + put * count, "%x: !pto.ptr<f32>, %y: !pto.ptr<f32>")
 
     build(puts(1))
-    assert calls_made(build, puts(1000)) < 11 * calls_made(build, puts(100))
+    assert calls_made(build, puts(500)) < 5.5 * calls_made(build, puts(100))

@@ -7,6 +7,8 @@ from ptokit.ops.structure import ALIASES, LOOPS, incoming
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ptokit.ir.nodes import Op, Value
     from ptokit.target import Target
 
@@ -74,16 +76,25 @@ class Liveness:
 
     def roots_of(self, value: Value) -> list[Buffer]:
         """The buffers that a value may be a view of."""
-        if value not in self._roots:
-            seen, pending = {value: None}, [value]
+        return self.groups_of(value, lambda buffer: buffer, self._roots)
+
+    def groups_of(
+        self, value: Value, leader: Callable[[Buffer], Buffer], known: dict[Value, list[Buffer]]
+    ) -> list[Buffer]:
+        """The leaders of those buffers, whose groups may merge but never split. `known` keeps earlier answers."""
+        if value not in known:
+            seen, pending, found = {value}, [value], []
             while pending:
-                top = pending.pop()
-                known = self._roots.get(top)
-                sources = self._sources.get(top, ()) if known is None else [buffer.op.result for buffer in known]
-                pending += [source for source in sources if source not in seen]
-                seen.update(dict.fromkeys(sources))
-            self._roots[value] = [self.buffers[root] for root in seen if root in self.buffers]
-        return self._roots[value]
+                if (top := pending.pop()) in known:
+                    found += known[top]
+                    continue
+                sources = [source for source in self._sources.get(top, ()) if source not in seen]
+                found += [self.buffers[source] for source in (top, *sources) if source in self.buffers]
+                seen.update(sources)
+                pending += sources
+            known[value] = found
+        known[value] = list(dict.fromkeys(map(leader, known[value])))
+        return known[value]
 
     def roles_of(self, buffer: Buffer, op: Op) -> list[str]:
         """The operands of an op that may be views of the buffer."""
@@ -169,6 +180,17 @@ class Liveness:
             return False
         writes = [use for step in steps for use in step.writes if use.role == roles[0]]
         return any(use.mode in ("plain", "scratch") and not use.origin for use in writes)
+
+
+def last_uses(ops: list[Op], stands_for: Callable[[Value], Value] = lambda value: value) -> dict[Op, list[Value]]:
+    """For each op, the results of its block that it, or an op inside it, is the last to use."""
+    users = {stands_for(value): op for op in ops for value in op.operands}
+    found: dict[Op, list[Value]] = {}
+    for value, user in users.items():
+        if isinstance(value.type, TileType | MultiTileType) and not value.is_argument:
+            sibling = next(op for op in (user, *user.ancestors()) if op.parent is value.owner.parent)
+            found.setdefault(sibling, []).append(value)
+    return found
 
 
 def _label(pair: tuple[int, Value]) -> int:

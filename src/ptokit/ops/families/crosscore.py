@@ -92,9 +92,13 @@ def _mode_up_to(most: int) -> Rule:
     return rule
 
 
+def _sets_base_address(ops: list[Op]) -> bool:
+    return any(each.decl.signal == "ffts_base" for op in ops for each in (op, *op.walk()))
+
+
 def _has_base_address(op: Op, target: Target) -> str | None:
     """Upstream's sample runner looks for the words after the colon."""
-    if any(other.decl.signal == "ffts_base" for other in enclosing_function(op).walk()):
+    if enclosing_function(op).blocks[0].derived(_sets_base_address):
         return None
     return "has no base address for its flag: A3 inter-core sync requires explicit pto.set_ffts in this function"
 

@@ -6,6 +6,7 @@ a tile to its next trip, or a function returns one of its own.
 
 from __future__ import annotations
 
+from ptokit.analysis.liveness import last_uses
 from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import MultiTileType, TileType
 from ptokit.ops.layouts import storage
@@ -49,16 +50,6 @@ def _passed_on(ops: list[Op]) -> set[Op]:
     return {value.owner for value in seen if _is_planned(value.owner)}
 
 
-def _last_uses(ops: list[Op]) -> dict[Op, list[Value]]:
-    """For each op, the tiles made in its block that it, or an op inside it, is the last to use."""
-    users = {value: op for op in ops for value in op.operands if _space(value) and not value.is_argument}
-    found: dict[Op, list[Value]] = {}
-    for value, user in users.items():
-        sibling = next(op for op in (user, *user.ancestors()) if op.parent is value.owner.parent)
-        found.setdefault(sibling, []).append(value)
-    return found
-
-
 def _is_planned(op: Op) -> bool:
     return op.decl.place == "alloc" and "addr" not in op.roles
 
@@ -79,7 +70,7 @@ class _LifetimeWalk:
 
     def __init__(self, target: Target, ops: list[Op], spaces: dict[str, set[str]], returning: set[str]) -> None:
         self.target, self.spaces, self.returning = target, spaces, returning
-        self.followed, self.last_used = _passed_on(ops), _last_uses(ops)
+        self.followed, self.last_used = _passed_on(ops), last_uses(ops)
         self.heads: dict[Op, State] = {}  # kept from pass to pass, so that nested loops settle in linear time
 
     def run(self, block: Block, outputs: Sequence[Value], state: State) -> bool:

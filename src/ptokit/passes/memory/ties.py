@@ -6,6 +6,7 @@ looks for the scales at a sixteenth of their factor's address.
 
 from __future__ import annotations
 
+from ptokit.analysis.liveness import last_uses
 from ptokit.ir.diagnostics import CompileError
 from ptokit.ir.types import I64, TileType
 from ptokit.ops.structure import ALIASES, LOOPS
@@ -32,6 +33,7 @@ class Ties:
     def __init__(self, function: Op, live: Liveness) -> None:
         self.live = live
         self.leaders: dict[Buffer, Buffer] = {}
+        self.groups: dict[Value, list[Buffer]] = {}
         self.products: dict[Buffer, Op] = {}  # for each accumulator that shares its bytes, an op that makes it so
         self.factors: dict[Buffer, set[Buffer]] = {}  # for each tile of scales
         for op in live.ops:
@@ -41,6 +43,7 @@ class Ties:
                 elif op.tile(role).holds_scales:
                     self._attach(op[role], op[other])
         if self.products:
+            self.last_used = last_uses(live.ops, _whole)
             self._follow(function.blocks[0].ops, set())
         for scales, factors in self.factors.items():
             if len(factors) == 1:
@@ -60,6 +63,9 @@ class Ties:
 
     def _buffers(self, value: Value) -> list[Buffer]:
         return self.live.roots_of(value) if isinstance(value.type, TileType) else []
+
+    def _leaders_of(self, value: Value) -> list[Buffer]:
+        return self.live.groups_of(value, self._leader, self.groups) if isinstance(value.type, TileType) else []
 
     def _used(self, op: Op) -> tuple[list[Value], list[Value]]:
         """The operands that it reads, and those that it may write."""
@@ -82,14 +88,14 @@ class Ties:
             self.leaders.setdefault(own, its)
 
     def _join(self, op: Op, dst: Value, addend: Value) -> None:
-        ours, theirs = self._buffers(dst), self._buffers(addend)
-        if dst is addend or not (ours and theirs):
+        if dst is addend or not (self._leaders_of(dst) and self._leaders_of(addend)):
             return
         if _whole(dst) is not dst or _whole(addend) is not addend:
+            ours, theirs = self._buffers(dst), self._buffers(addend)
             if set(ours).isdisjoint(theirs) and not all(is_pinned(buffer.op) for buffer in ours + theirs):
                 raise op.error(f"adds to {dst} and not to {addend}, as the library does; name one tile for both")
             return
-        leaders = list(dict.fromkeys(map(self._leader, theirs + ours)))
+        leaders = list(dict.fromkeys(self._leaders_of(addend) + self._leaders_of(dst)))
         leader = next((buffer for buffer in leaders if is_pinned(buffer.op)), leaders[0])
         for buffer in leaders:
             if buffer is not leader and not is_pinned(buffer.op) and _can_lead(leader):
@@ -115,6 +121,8 @@ class Ties:
                 paths = [self._follow(block.ops, state) for block in op.blocks]
                 state = set().union(*paths, state if op.decl.flow == "if" and len(paths) == 1 else ())
             state = self._defined(op.results, state)
+            if spent := self.last_used.get(op):  # so that the state does not grow with the kernel
+                state = {pair for pair in state if pair[0] not in spent}
         return state
 
     def _trip(self, loop: Op, state: State) -> State:
@@ -134,7 +142,7 @@ class Ties:
 
     def _shared(self, value: Value) -> Buffer | None:
         """The leader of the accumulators that share its bytes, if any do."""
-        return next((self._leader(buffer) for buffer in self._buffers(value) if buffer in self.products), None)
+        return next((leader for leader in self._leaders_of(value) if leader in self.products), None)
 
     def _error(self, reader: Op, value: Value) -> CompileError:
         product = next(self.products[buffer] for buffer in self._buffers(_whole(value)) if buffer in self.products)
