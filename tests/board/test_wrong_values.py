@@ -246,3 +246,20 @@ def test_a_slot_or_a_subview_stays_inside_its_buffer(handle, inside, outside):
     pto.texpands ins(%c1_f32) outs(%t)"""
     program = kit.compile(kit.kernel(body, "%n: index"))
     assert [kit.kinds(program.run(n)) for n in (inside, outside)] == [[], ["out-of-bounds"]]
+
+
+@pytest.mark.parametrize("in_helper", ["fill", "use"])
+@pytest.mark.parametrize(("address", "found"), [(0, ["library-limit"]), (8192, [])])
+def test_a_tile_is_lost_under_scratch_across_a_call(in_helper, address, found):
+    ops = {"fill": "pto.texpands ins(%c1_f32) outs(%a)", "use": "pto.tadd ins(%a, %a) outs(%a)"}
+    helper = kit.kernel(ops[in_helper], f"%a: {WIDE}", "", "helper")
+    ops[in_helper] = f"func.call @helper(%a) : ({WIDE}) -> ()"
+    body = f"""%a = pto.alloc_tile addr = %c0_i64 : {WIDE}
+    %b = pto.alloc_tile addr = %c2048_i64 : {WIDE}
+    %column = pto.alloc_tile addr = %c4096_i64 : {COLUMN}
+    %tmp = pto.alloc_tile addr = %c{address}_i64 : {WIDE}
+    pto.texpands ins(%c1_f32) outs(%b)
+    {ops["fill"]}
+    pto.trowprod ins(%b, %tmp) outs(%column)
+    {ops["use"]}"""
+    assert kit.kinds(kit.compile(helper + kit.kernel(body), level="level3").run(entry="kernel")) == found

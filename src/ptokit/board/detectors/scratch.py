@@ -21,20 +21,24 @@ def record_scratch(scratch: TileAccess, memory: Memory) -> None:
     for writes in scratch.log.near_writes:
         for write in writes.values():
             if write.use.mode == "plain" and (tile := _buffer_of(write)):
-                known = memory.under_scratch.get(tile)
+                key = None if tile.is_argument else tile
+                known = memory.under_scratch.get(key)
                 if not (known and known[0] is write):
-                    memory.under_scratch[tile] = write, scratch
+                    memory.under_scratch[key] = write, scratch
 
 
 def check_against_scratch(read: TileAccess, memory: Memory) -> None:
-    tile = _buffer_of(read)
-    if tile is None or tile not in memory.under_scratch or read.use.mode != "plain":
+    """A helper's parameter may be any tile. What was written through one is noted under None."""
+    tile, noted = _buffer_of(read), memory.under_scratch
+    if tile is None or read.use.mode != "plain":
         return
-    write, scratch = memory.under_scratch[tile]
-    if any(later is not write and later.use.mode != "scratch" for later in write.log.writes.values()):
-        del memory.under_scratch[tile]
-    elif _still_poisoned(memory.data, read, write, scratch):
-        _report(read, scratch)
+    for key in list(noted) if tile.is_argument else (tile, None):
+        if key in noted:
+            write, scratch = noted[key]
+            if any(later is not write and later.use.mode != "scratch" for later in write.log.writes.values()):
+                del noted[key]
+            elif _still_poisoned(memory.data, read, write, scratch):
+                _report(read, scratch)
 
 
 def _buffer_of(access: TileAccess) -> Value | None:
