@@ -19,12 +19,12 @@ from ptokit.lang.functions import (
     zeros,
 )
 from ptokit.lang.kernels import Kernel, kernel
-from ptokit.lang.masks import where
-from ptokit.lang.natives import Range as range
+from ptokit.lang.python.builtin_functions import Range as range
 from ptokit.lang.ranks import get, notify, put, rank, rank_num, remote, wait
-from ptokit.lang.raw import op
-from ptokit.lang.tensors import Pointer, Tensor
-from ptokit.lang.tiles import Tile
+from ptokit.lang.raw_op import op
+from ptokit.lang.values.masks import where
+from ptokit.lang.values.tensors import Pointer, Tensor
+from ptokit.lang.values.tiles import Tile
 
 __all__ = [
     "Kernel",

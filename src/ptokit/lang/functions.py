@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from ptokit.ir.types import F32, I32, I64, TileType, intern
-from ptokit.lang import gathering, planes, scalars
-from ptokit.lang.arithmetic import common_type, with_type
-from ptokit.lang.arrays import Array, elementwise, fitted_shape, unary
-from ptokit.lang.checks import INT64, expect, expect_to_fit, expect_within
-from ptokit.lang.deferred import Filled
-from ptokit.lang.elements import element_of
-from ptokit.lang.scalars import Scalar, from_value, integer, kind_of, to_value
-from ptokit.lang.shapes import Shape, as_shape, most, show
-from ptokit.lang.source import Refusal
-from ptokit.lang.tensors import Tensor
-from ptokit.lang.tiles import Tile
-from ptokit.lang.trace import current
+from ptokit.lang.lower import buffers, gathering
+from ptokit.lang.symbolic import scalars
+from ptokit.lang.symbolic.arithmetic import common_type, with_type
+from ptokit.lang.symbolic.checks import INT64, expect, expect_to_fit, expect_within
+from ptokit.lang.symbolic.elements import element_of
+from ptokit.lang.symbolic.scalars import Scalar, from_value, integer, kind_of, to_value
+from ptokit.lang.symbolic.shapes import Shape, as_shape, most, show
+from ptokit.lang.tracing.source import Refusal
+from ptokit.lang.tracing.trace import current
+from ptokit.lang.values.arrays import Array, elementwise, fitted_shape, unary
+from ptokit.lang.values.deferred import Filled
+from ptokit.lang.values.tensors import Tensor
+from ptokit.lang.values.tiles import Tile
 
 
 def block_idx() -> Any:
@@ -66,7 +67,7 @@ def empty(shape: Any, dtype: Any = np.float32, **layout: Any) -> Tile:
         raise Refusal(f"a tile with a layout has two dimensions, not the shape {show(shape)}")
     rows, cols = (layout.pop(side, None) or most(size) for side, size in zip(("rows", "cols"), shape))
     type_ = intern(TileType(layout.pop("space", "vec"), rows, cols, element, None, None, **layout))
-    return Tile(shape, element, planes.unwritten(planes.allocate(type_, shape[0], shape[1])))
+    return Tile(shape, element, buffers.unwritten(buffers.allocate(type_, shape[0], shape[1])))
 
 
 def arange(start: Any, stop: Any = None) -> Tile:

@@ -18,13 +18,13 @@ from ptokit.findings.finding import KernelError, Report
 from ptokit.ir.diagnostics import CompileError, Diagnostic
 from ptokit.ir.printer import print_module
 from ptokit.lang import parameters
-from ptokit.lang.cores import make_module
-from ptokit.lang.interpreter import Function, inlined
-from ptokit.lang.outside import Names, Outside, snapshot
+from ptokit.lang.lower.split_cores import make_module
+from ptokit.lang.lower.transfers import element_at
 from ptokit.lang.parameters import Form
-from ptokit.lang.source import Line, Refusal
-from ptokit.lang.trace import Trace
-from ptokit.lang.transfers import element_at
+from ptokit.lang.python.statements import Function, inlined
+from ptokit.lang.tracing.outside_reads import Names, Outside, snapshot
+from ptokit.lang.tracing.source import Line, Refusal
+from ptokit.lang.tracing.trace import Trace
 from ptokit.numbers.dtypes import dtype_of
 from ptokit.passes.options import Options
 from ptokit.passes.pipeline import compile_module
@@ -139,7 +139,7 @@ class Kernel:
 
         For several ranks, an argument or an output is a list with an item for each; any other is every rank's.
         """
-        from ptokit.lang.cases import by_rank, write_case
+        from ptokit.lang.saved_case import by_rank, write_case
 
         given = {name: value for name, value in named.items() if name in self._declared}
         calls = [

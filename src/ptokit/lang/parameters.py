@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptokit.ir.types import F32, INDEX, PointerType, ScalarType, intern
-from ptokit.lang.arithmetic import with_type
-from ptokit.lang.checks import INT64, numpy_type
-from ptokit.lang.elements import element_of
-from ptokit.lang.scalars import Scalar, from_value, is_number, kind_of
-from ptokit.lang.shapes import UNBOUNDED
-from ptokit.lang.source import Refusal
-from ptokit.lang.tensors import Declared, Pointer, Tensor, strided
-from ptokit.lang.trace import current
+from ptokit.lang.symbolic.arithmetic import with_type
+from ptokit.lang.symbolic.checks import INT64, numpy_type
+from ptokit.lang.symbolic.elements import element_of
+from ptokit.lang.symbolic.scalars import Scalar, from_value, is_number, kind_of
+from ptokit.lang.symbolic.shapes import UNBOUNDED
+from ptokit.lang.tracing.source import Refusal
+from ptokit.lang.tracing.trace import current
+from ptokit.lang.values.tensors import Declared, Pointer, Tensor, strided
 from ptokit.numbers.dtypes import dtype_of
 
 _NUMBERS: dict[object, ScalarType] = {int: INDEX, bool: INDEX, float: F32}

@@ -6,15 +6,15 @@ from typing import Any
 
 from ptokit.board.arguments import COMM_CONTEXT
 from ptokit.ir.types import I32, I64, PointerType, intern
-from ptokit.lang import planes, transfers
-from ptokit.lang.arrays import common_element, common_shape
-from ptokit.lang.checks import all_of, as_element, expect
-from ptokit.lang.flow import unless_empty
-from ptokit.lang.scalars import Scalar, Size, bounds, from_value, hidden, integer, to_value
-from ptokit.lang.shapes import as_matrix, is_like
-from ptokit.lang.source import Refusal
-from ptokit.lang.tensors import Tensor
-from ptokit.lang.trace import current
+from ptokit.lang.lower import buffers, transfers
+from ptokit.lang.symbolic.checks import all_of, as_element, expect
+from ptokit.lang.symbolic.flow import unless_empty
+from ptokit.lang.symbolic.scalars import Scalar, Size, bounds, from_value, hidden, integer, to_value
+from ptokit.lang.symbolic.shapes import as_matrix, is_like
+from ptokit.lang.tracing.source import Refusal
+from ptokit.lang.tracing.trace import current
+from ptokit.lang.values.arrays import common_element, common_shape
+from ptokit.lang.values.tensors import Tensor
 
 _RANK_WORD, _FIRST_BASE_WORD = 2, 4  # in the context, as 64-bit words; the rank shares one with the count
 _STAGING_BYTES = 16 << 10
@@ -66,10 +66,10 @@ def _copy(name: str, destination: Tensor, source: Tensor, **attributes: Any) -> 
         )
     rows, cols = as_matrix(shape)
     room = _STAGING_BYTES // element.bytes
-    width = planes.round_up(int(min(bounds(cols)[1], room)), planes.COLUMN_UNIT)
+    width = buffers.round_up(int(min(bounds(cols)[1], room)), buffers.COLUMN_UNIT)
     height = int(min(bounds(rows)[1], room // width))
-    staging = planes.new(hidden(height), hidden(width), element)  # so that the library may move a smaller last chunk
-    unless_empty(rows, cols, lambda: planes.emit(name, dst=dst.view(), src=src.view(), ping=staging, **attributes))
+    staging = buffers.new(hidden(height), hidden(width), element)  # so that the library may move a smaller last chunk
+    unless_empty(rows, cols, lambda: buffers.emit(name, dst=dst.view(), src=src.view(), ping=staging, **attributes))
 
 
 def put(destination: Tensor, source: Tensor, add: bool = False) -> None:
@@ -92,4 +92,4 @@ def notify(signal: Tensor, value: Any = 1, add: bool = True) -> None:
 
 def wait(signal: Tensor, value: Any = 1) -> None:
     """Waits until every int32 of `signal`, which is this rank's own, is at least `value`."""
-    planes.emit("comm.twait", signal=_tensor(signal)._matrix.view(), cmpValue=as_element(value, I32), cmp="ge")
+    buffers.emit("comm.twait", signal=_tensor(signal)._matrix.view(), cmpValue=as_element(value, I32), cmp="ge")

@@ -1,0 +1,271 @@
+"""Evaluates a kernel's expressions: Python's own values now, and run-time values by adding ops to the trace."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import operator
+import sys
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ptokit.ir.diagnostics import Source, suggestion
+from ptokit.lang.python.builtin_functions import are_identical, are_numbers
+from ptokit.lang.python.containers import changing_only_own, made_here
+from ptokit.lang.python.merging import Branches, Unavailable
+from ptokit.lang.symbolic.arithmetic import calculate
+from ptokit.lang.symbolic.scalars import Scalar, truth
+from ptokit.lang.tracing.source import LANGUAGE, Line, Refusal
+from ptokit.lang.tracing.trace import current
+from ptokit.lang.values.arrays import Array
+from ptokit.lang.values.masks import Mask
+from ptokit.lang.values.tiles import Tile
+
+OPERATORS = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.MatMult: "matmul",
+    ast.Div: "truediv",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.BitAnd: "and",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+_TESTS: dict[type[ast.AST], Callable[[Any, Any], bool]] = {
+    ast.Is: are_identical,
+    ast.IsNot: lambda a, b: not are_identical(a, b),
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+_MAKERS = ast.List, ast.Dict, ast.ListComp, ast.GeneratorExp, ast.BinOp
+_CONSTRUCTS = {
+    ast.Try: "try",
+    ast.With: "with",
+    ast.Import: "import",
+    ast.ImportFrom: "import",
+    ast.ClassDef: "class",
+    ast.Global: "global",
+    ast.Nonlocal: "nonlocal",
+    ast.Delete: "del",
+    ast.Match: "match",
+    ast.Yield: "yield",
+    ast.YieldFrom: "yield",
+    ast.Await: "await",
+    ast.NamedExpr: ":=",
+}
+
+
+def apply(op: ast.AST, *operands: Any, in_place: bool = False) -> Any:
+    if type(op) in _TESTS:
+        return _TESTS[type(op)](*operands)
+    if are_numbers(*operands):
+        return calculate(OPERATORS[type(op)], *operands)
+    if not in_place:
+        return getattr(operator, f"__{OPERATORS[type(op)]}__")(*operands)
+    with changing_only_own(operands[:1]):
+        return getattr(operator, f"__i{OPERATORS[type(op)]}__")(*operands)
+
+
+def unsupported(node: ast.AST) -> Refusal:
+    return Refusal(f"a kernel cannot hold '{_CONSTRUCTS.get(type(node), type(node).__name__)}'")
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    is_language = owner is sys.modules[LANGUAGE]
+    if not (is_language or isinstance(owner, Array | Mask | Scalar)):
+        return current().outside.attribute(owner, name)
+    known = owner.__all__ if is_language else [each for each in dir(owner) if not each.startswith("_")]
+    if name in known:
+        return getattr(owner, name)
+    if is_language and hasattr(Array, name):
+        raise Refusal(f"'{name}' is a method of tiles: write x.{name}(...)")
+    hint = suggestion(name, known) or f"; it has {', '.join(known)}" * bool(known)
+    raise Refusal(f"{LANGUAGE if is_language else repr(owner)} has no '{name}'{hint}")
+
+
+def _formatted(value: Any, spec: str) -> str:
+    if isinstance(value, Array | Scalar):
+        raise Refusal(f"a string cannot hold {value!r}; give it to print as an argument of its own")
+    return format(value, spec)
+
+
+class Expressions:
+    """One call of one function. `variables` are its own, and `outer` what it sees beyond them."""
+
+    def __init__(
+        self, source: Source, variables: dict[str, Any], outer: ChainMap[str, Any], caller: Line | None
+    ) -> None:
+        self.source, self.variables, self.outer, self.caller = source, variables, outer, caller
+
+    def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def closure(self, node: ast.FunctionDef | ast.Lambda) -> Any:
+        raise NotImplementedError
+
+    def point_at(self, node: ast.expr | ast.stmt) -> None:
+        current().line = Line(self.source, node, self.caller)
+
+    def evaluate(self, node: ast.expr | None) -> Any:
+        value = self._evaluate(node)
+        return made_here(value) if isinstance(node, _MAKERS) else value
+
+    def _evaluate(self, node: ast.expr | None) -> Any:
+        match node:
+            case None:
+                return None
+            case ast.Constant():
+                return node.value
+            case ast.Name():
+                return self._variable(node)
+            case ast.Tuple() | ast.List():
+                return (tuple if isinstance(node, ast.Tuple) else list)(self._items(node.elts))
+            case ast.Dict() if None not in node.keys:
+                return dict(zip(map(self.evaluate, node.keys), map(self.evaluate, node.values)))
+            case ast.Slice():
+                return slice(self.evaluate(node.lower), self.evaluate(node.upper), self.evaluate(node.step))
+            case ast.Attribute():
+                return self._at(node, _attribute, self.evaluate(node.value), node.attr)
+            case ast.Subscript():
+                return self._at(node, operator.getitem, self.evaluate(node.value), self.evaluate(node.slice))
+            case ast.BinOp():
+                return self._at(node, apply, node.op, self.evaluate(node.left), self.evaluate(node.right))
+            case ast.UnaryOp(op=ast.Not()):
+                holds = self.test(node.operand)
+                return ~holds if isinstance(holds, Scalar) else not holds
+            case ast.UnaryOp():
+                return self._at(node, apply, node.op, self.evaluate(node.operand))
+            case ast.Compare():
+                return self._compare(node, self.evaluate(node.left), 0)
+            case ast.BoolOp():
+                return self._logic(node, node.values)
+            case ast.IfExp():
+                return self.choose(
+                    self.test(node.test), lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse)
+                )
+            case ast.Call():
+                function, arguments = self.evaluate(node.func), self._items(node.args)
+                given = [(keyword.arg, self.evaluate(keyword.value)) for keyword in node.keywords]
+                keywords = {k: v for name, value in given for k, v in ({name: value} if name else value).items()}
+                return self._at(node, self.call, function, arguments, keywords)
+            case ast.ListComp() | ast.GeneratorExp():
+                saved = self.variables.copy()
+                items = [self.evaluate(node.elt) for _ in self._generate(node.generators)]
+                self.restore(saved)
+                return items
+            case ast.Lambda():
+                return self.closure(node)
+            case ast.JoinedStr():
+                return "".join(map(self.evaluate, node.values))
+            case ast.FormattedValue():
+                return self._at(node, _formatted, self.evaluate(node.value), self.evaluate(node.format_spec) or "")
+        self.point_at(node)
+        raise unsupported(node)
+
+    def _at(self, node: ast.expr, function: Callable[..., Any], *arguments: Any) -> Any:
+        self.point_at(node)
+        return function(*arguments)
+
+    def test(self, node: ast.expr) -> bool | Scalar:
+        holds: bool | Scalar = self._at(node, truth, self.evaluate(node))
+        return holds
+
+    def _variable(self, node: ast.Name) -> Any:
+        for names in self.variables, self.outer, vars(builtins):
+            if node.id in names:
+                if not isinstance(value := names[node.id], Unavailable):
+                    return value
+                self.point_at(node)
+                raise Refusal(f"'{node.id}' {value.reason}")
+        self.point_at(node)
+        raise Refusal(f"'{node.id}' is not defined{suggestion(node.id, [*self.variables, *self.outer])}")
+
+    def _items(self, nodes: Sequence[ast.expr]) -> list[Any]:
+        groups = (self.evaluate(n.value) if isinstance(n, ast.Starred) else [self.evaluate(n)] for n in nodes)
+        return [item for group in groups for item in group]
+
+    def _generate(self, clauses: Sequence[ast.comprehension]) -> Iterator[None]:
+        if not clauses:
+            yield
+            return
+        for item in self._at(clauses[0].iter, list, self.evaluate(clauses[0].iter)):
+            self.assign(clauses[0].target, item)
+            if all(self.test(condition) for condition in clauses[0].ifs):
+                yield from self._generate(clauses[1:])
+
+    def _compare(self, node: ast.Compare, left: Any, i: int) -> Any:
+        right = self.evaluate(node.comparators[i])
+        holds = self._at(node, apply, node.ops[i], left, right)
+        if i + 1 == len(node.ops):
+            return holds
+        return self.choose(truth(holds), lambda: self._compare(node, right, i + 1), lambda: False)
+
+    def _logic(self, node: ast.BoolOp, operands: Sequence[ast.expr]) -> Any:
+        first = self.evaluate(operands[0])
+        if len(operands) == 1:
+            return first
+        paths = (lambda: self._logic(node, operands[1:])), (lambda: first)
+        return self.choose(self._at(node, truth, first), *(paths if isinstance(node.op, ast.And) else paths[::-1]))
+
+    def choose(self, condition: bool | Scalar, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        if not isinstance(condition, Scalar):
+            return then() if condition else otherwise()
+        branches, outcomes = self.branch(condition, then, otherwise)
+        chosen = branches.merge(*outcomes)
+        if isinstance(chosen, Unavailable):
+            raise Refusal(f"this {chosen.reason}")
+        branches.close()
+        return chosen
+
+    def branch(self, condition: Scalar, *paths: Callable[[], Any]) -> tuple[Branches, list[Any]]:
+        trace = current()
+        outside = trace.reserve()
+        op = trace.op("scf.if", condition=condition._value)
+        scopes, outcomes = [trace.open(op, outside) for _ in paths], []
+        for scope, path in zip(scopes, paths):
+            with trace.inside(scope):
+                outcomes.append(path())
+        return Branches(op, outside, scopes), outcomes
+
+    def restore(self, variables: dict[str, Any]) -> None:
+        """In place, since nested functions see the same dictionary."""
+        self.variables.clear()
+        self.variables.update(variables)
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            self.variables[target.id] = value
+            if isinstance(value, Tile):
+                value._call(target.id)
+            elif isinstance(value, Scalar):
+                value._value.name = value._value.name or target.id
+        elif isinstance(target, ast.Tuple | ast.List) and not any(isinstance(n, ast.Starred) for n in target.elts):
+            items = self._at(target, list, value)
+            if len(items) != len(target.elts):
+                raise Refusal(f"{len(items)} values cannot be unpacked into {len(target.elts)}")
+            for inner, item in zip(target.elts, items):
+                self.assign(inner, item)
+        elif isinstance(target, ast.Subscript):
+            self._at(target, self.set_item, self.evaluate(target.value), self.evaluate(target.slice), value)
+        else:
+            self.point_at(target)
+            raise Refusal("a kernel can assign only to variables, to tuples of them, and to slices")
+
+    def set_item(self, container: Any, index: Any, value: Any) -> None:
+        with changing_only_own([container]):
+            container[index] = value

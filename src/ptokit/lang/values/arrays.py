@@ -1,0 +1,321 @@
+"""What tensors and tiles have in common: NumPy's operators, reductions and conversions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ptokit.ir.types import F32, ScalarType
+from ptokit.lang.lower import buffers, cube_vector_fifo, reductions, vector
+from ptokit.lang.lower.buffers import Plane
+from ptokit.lang.lower.conversions import convert
+from ptokit.lang.lower.cube import Accumulator
+from ptokit.lang.lower.vector import Side, Spread
+from ptokit.lang.symbolic.checks import expect_within, numpy_type, range_of
+from ptokit.lang.symbolic.elements import dtype_for, element_of
+from ptokit.lang.symbolic.scalars import Scalar, Size, is_number, power
+from ptokit.lang.symbolic.shapes import Shape, as_matrix, broadcast, is_like, is_one, meet, same_shape, show
+from ptokit.lang.tracing.source import Refusal
+from ptokit.numbers.dtypes import dtype_of
+from ptokit.ops.shared.movement import F8
+from ptokit.ops.shared.rules import is_one_of
+
+
+def plane_sizes(shape: Shape) -> tuple[Size, Size]:
+    """A column lies on the chip as a row does, so that it takes no more room and every op can work on it."""
+    if len(shape) > 2:
+        raise Refusal(f"a tile has at most two dimensions, but this has the shape {show(shape)}")
+    rows, cols = as_matrix(shape)
+    return (1, rows) if is_one(cols) else (rows, cols)
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Array, Any], Any]:
+    return lambda self, other: elementwise(name, other, self) if reflected else elementwise(name, self, other)
+
+
+def _updater(name: str) -> Callable[[Array, Any], Any]:
+    def method(self: Array, other: Any) -> Array:
+        self._update(name, other)
+        return self
+
+    return method
+
+
+def _comparison(relation: str) -> Callable[[Array, Any], Any]:
+    def method(self: Array, other: Any) -> masks.Mask:
+        shape, element = common_shape(self, other), common_element(self, other)
+        sides = side_of(self, shape), side_of(other, shape)
+        return masks.Mask(shape, vector.compare(relation, *sides, *plane_sizes(shape), element))
+
+    return method
+
+
+def _reduction(name: str) -> Callable[..., Any]:
+    def method(self: Array, axis: int | None = None, keepdims: bool = False) -> Any:
+        return _reduce(name, self, axis, keepdims)
+
+    method.__qualname__ = name  # for Python's own complaint about an argument
+    return method
+
+
+class Array:
+    __array_ufunc__ = None
+    _is_tile = False
+
+    @property
+    def _is_wide(self) -> bool:
+        """Whether NumPy would hold it in a wider type, so that a result that overflows this one is an error."""
+        return False
+
+    def __init__(self, shape: Shape, element: ScalarType) -> None:
+        self._shape, self._element = shape, element
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(size if isinstance(size, Scalar) else int(size) for size in self._shape)
+
+    @property
+    def dtype(self) -> Any:
+        return dtype_for(self._element)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    __add__, __radd__, __iadd__ = _operator("add"), _operator("add", True), _updater("add")
+    __sub__, __rsub__, __isub__ = _operator("sub"), _operator("sub", True), _updater("sub")
+    __mul__, __rmul__, __imul__ = _operator("mul"), _operator("mul", True), _updater("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operator("div"), _operator("div", True), _updater("div")
+    __and__, __rand__, __iand__ = _operator("and"), _operator("and", True), _updater("and")
+    __or__, __ror__, __ior__ = _operator("or"), _operator("or", True), _updater("or")
+    __xor__, __rxor__, __ixor__ = _operator("xor"), _operator("xor", True), _updater("xor")
+    __lshift__, __ilshift__ = _operator("shl"), _updater("shl")
+    __rshift__, __irshift__ = _operator("shr"), _updater("shr")
+    __lt__, __le__, __gt__, __ge__ = _comparison("lt"), _comparison("le"), _comparison("gt"), _comparison("ge")
+    __eq__, __ne__ = _comparison("eq"), _comparison("ne")
+    sum, prod, max, min = _reduction("sum"), _reduction("prod"), _reduction("max"), _reduction("min")
+    argmax, argmin = _reduction("argmax"), _reduction("argmin")
+
+    def mean(self, axis: int | None = None, keepdims: bool = False) -> Any:
+        """In float32, whatever the type."""
+        total = (self if self._element is F32 else self.astype("f32")).sum(axis, keepdims)
+        return total / (prod(self._shape) if axis is None else self._shape[axis])
+
+    def __neg__(self) -> Any:
+        has_op = self._element.is_float or self._element.name in ("i16", "i32")
+        return unary("neg", self) if has_op else 0 - self
+
+    def __pos__(self) -> Any:
+        return self.copy()
+
+    def __abs__(self) -> Any:
+        if self._element.kind == "unsigned":
+            return self.copy()
+        return unary("abs", self) if self._element.is_float else elementwise("max", self, -self)
+
+    def __invert__(self) -> Any:
+        return unary("not", self)
+
+    def __pow__(self, exponent: int) -> Any:
+        return self.copy() if type(exponent) is int and exponent == 1 else power(self._once(), exponent)
+
+    def __ipow__(self, exponent: int) -> Any:
+        self[...] = self**exponent
+        return self
+
+    def __imatmul__(self, other: Array) -> Any:
+        self[...] = self @ other
+        return self
+
+    def __matmul__(self, other: Array) -> Any:
+        if not isinstance(other, Array) or self.ndim != 2 or other.ndim != 2:
+            raise Refusal(f"'@' multiplies two matrices, not {self!r} and {other!r}")
+        are_fp8 = all(is_one_of(x._element, F8) for x in (self, other))  # the cube can mix their two kinds
+        element = self._element if are_fp8 else common_element(self, other)
+        problem = f"the shapes {show(self._shape)} and {show(other._shape)} do not match for '@'"
+        depth = meet(self._shape[1], other._shape[0], (self._is_tile, other._is_tile), problem)
+        return deferred.Product((self._shape[0], other._shape[1]), self._factor(), other._factor(), depth, element)
+
+    def astype(self, dtype: Any) -> Any:
+        element = element_of(dtype)
+        if element is self._element:
+            return self.copy()._widened(dtype is int)
+        source = self._read()
+        if dtype is int:
+            expect_within(range_of(element), "a tile of int has 32 bits, and cannot hold {}", "same", source.value)
+        return tiles.Tile(self._shape, element, convert(source, element))._widened(dtype is int)
+
+    def copy(self) -> Any:
+        """A new tile with the same contents."""
+        source = self._read()
+        return tiles.Tile(self._shape, self._element, buffers.copy(source, buffers.like(source)))._widened(
+            self._is_wide
+        )
+
+    def __getitem__(self, index: Any) -> Any:
+        part = self._part(index)
+        return part if part._shape else part._as_number()
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        part = self._part(index)
+        if isinstance(value, Array):
+            part = part._corner(fitted_shape(part, value))
+        elif not is_number(value):
+            raise _no_operand(value)
+        part._write(value)
+
+    def __bool__(self) -> bool:
+        raise Refusal("a tile is neither true nor false; use where(), or reduce it to a number")
+
+    def __iter__(self) -> Any:
+        raise Refusal("a kernel cannot iterate over a tile or a tensor; loop over range() and index it")
+
+    def __repr__(self) -> str:
+        kind = "tile" if isinstance(self, tiles.Tile) else "tensor"
+        return f"a {kind} of {self._element.name} with the shape {show(self._shape)}"
+
+    def _read(self) -> Plane:
+        """Its present contents, in the vector core's memory. The result must not be changed."""
+        raise NotImplementedError
+
+    def _write(self, value: Any) -> None:
+        """Takes a number or an array that broadcasts to this shape."""
+        raise NotImplementedError
+
+    def _part(self, index: Any) -> Array:
+        raise NotImplementedError
+
+    def _get(self) -> Scalar:
+        return self._read().get(0, 0)
+
+    def _as_number(self) -> Scalar:
+        """Its only element."""
+        number = self._get()
+        return (
+            Scalar(number._value, np.dtype(np.int64 if self._element.is_integer else np.float32))
+            if self._is_wide
+            else number
+        )
+
+    def _copy_to(self, plane: Plane, shape: Shape) -> None:
+        """Broadcasts and converts it into the plane of an array of that shape."""
+        vector.expand(side_of(self, shape, plane.element), plane)
+
+    def _factor(self) -> Plane:
+        """Its present contents, in the cube's memory."""
+        plane = self._read()
+        return cube_vector_fifo.to_cube(
+            plane if same_shape((plane.rows, plane.cols), self._shape) else buffers.transpose(plane)
+        )
+
+    def _sum(self) -> Accumulator | None:
+        """The accumulator that holds just this array, if there is one."""
+        return None
+
+    def _once(self) -> Array:
+        """An array with these contents that is cheap to read again."""
+        return tiles.Tile(self._shape, self._element, self._read())._widened(self._is_wide)
+
+    def _corner(self, shape: Shape) -> Any:
+        """As much of it as a shape that it matches has. Leading sizes of 1 do not count."""
+        shape = (*[1] * self.ndim, *shape)[len(shape) :]
+        return self if same_shape(shape, self._shape) else self._part(tuple(slice(size) for size in shape))
+
+    def _update(self, name: str, other: Any) -> None:
+        self[...] = elementwise(name, self, other)
+
+
+def common_shape(*operands: Any) -> Shape:
+    shape: Shape = ()
+    has_tile = False
+    for operand in operands:
+        if isinstance(operand, Array):
+            shape = broadcast(shape, operand._shape, (has_tile, operand._is_tile))
+            has_tile |= operand._is_tile
+        elif not is_number(operand):
+            raise _no_operand(operand)
+    return shape
+
+
+def _no_operand(given: Any) -> Refusal:
+    if isinstance(given, np.ndarray):
+        return Refusal("this NumPy array is on the host; pass it as an argument, or make a tile with pl.full")
+    advice = "; pass it to pl.where()" if isinstance(given, masks.Mask) else "; call it" * callable(given)
+    what = "a function" if callable(given) else repr(given)
+    return Refusal(f"expected a tile, a tensor or a number, not {what}{advice}")
+
+
+def fitted_shape(destination: Array, value: Any) -> Shape:
+    """Their common shape, which the destination must not have to be broadcast to."""
+    shape = common_shape(destination, value)
+    if not is_like(shape, destination._shape):
+        raise Refusal(f"the shape {show(value._shape)} does not fit into {show(destination._shape)}")
+    return shape
+
+
+def common_element(*operands: Any) -> ScalarType:
+    first, *others = (operand._element for operand in operands if isinstance(operand, Array))
+    for other in others:
+        if other is not first:
+            raise Refusal(f"the types {first.name} and {other.name} do not match; convert one with astype")
+    return first
+
+
+def side_of(operand: Any, shape: Shape, element: ScalarType | None = None) -> Side:
+    """An operand as an op with a result of `shape` takes it."""
+    if not isinstance(operand, Array):
+        return operand
+    (own_rows, own_cols), (rows, cols) = as_matrix(operand._shape), plane_sizes(shape)
+    plane = convert(operand._read(), element or operand._element)
+    if is_one(own_rows) and is_one(own_cols) and not is_one(cols):
+        return plane.get(0, 0)
+    if is_one(rows) or not (is_one(own_rows) or is_one(own_cols)):
+        return plane.corner(rows, cols)
+    return Spread(plane.corner(1, cols), "row") if is_one(own_rows) else Spread(plane.corner(1, rows), "col")
+
+
+def plane_of(operand: Any, shape: Shape, element: ScalarType) -> Plane:
+    return vector.in_full(side_of(operand, shape, element), *plane_sizes(shape), element)
+
+
+def elementwise(name: str, a: Any, b: Any) -> Any:
+    shape, element = common_shape(a, b), common_element(a, b)
+    first = side_of(a, shape)
+    second = first if b is a else side_of(b, shape)
+    if is_wide := is_wider(element, a, b):
+        vector.expect_to_hold(name, (first, second), element)
+    result = vector.binary(name, first, second, buffers.new(*plane_sizes(shape), element))
+    return tiles.Tile(shape, element, result)._widened(is_wide)
+
+
+def is_wider(element: ScalarType, *operands: Any) -> bool:
+    """Whether NumPy would give a result of these operands a type with a larger range."""
+    if any(operand._is_wide for operand in operands if isinstance(operand, Array)):
+        return True
+    dtypes = [dtype for operand in operands if (dtype := numpy_type(operand)) is not None]
+    has_limit = element.is_integer or element.name == "f16"
+    return has_limit and not all(np.can_cast(dtype, dtype_of(element)) for dtype in dtypes)
+
+
+def unary(name: str, x: Array) -> Any:
+    source = x._read()
+    if name == "neg" and x._is_wide:
+        vector.expect_to_hold("sub", (0, source), x._element)
+    return tiles.Tile(x._shape, x._element, buffers.run(f"t{name}", buffers.like(source), source))._widened(x._is_wide)
+
+
+def _reduce(name: str, x: Array, axis: int | None, keepdims: bool) -> Any:
+    if axis is not None and (type(axis) is not int or not -x.ndim <= axis < x.ndim):
+        raise Refusal(f"the shape {show(x._shape)} has no axis {axis!r}")
+    axes = [*range(x.ndim)] if axis is None else [axis % x.ndim]
+    plane = reductions.reduce(name, x._read(), x._shape, axes)
+    shape = tuple(1 if i in axes else size for i, size in enumerate(x._shape) if keepdims or i not in axes)
+    is_wide = x._is_wide if name in ("max", "min") or not plane.element.is_integer else True
+    result = tiles.Tile(shape, plane.element, plane)._widened(is_wide)
+    return result if shape else result._as_number()
+
+
+from ptokit.lang.values import deferred, masks, tiles  # noqa: E402  (they build on what is above)
