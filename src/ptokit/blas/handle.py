@@ -20,7 +20,7 @@ from ptokit.numbers.dtypes import Array
 from ptokit.target import CACHE_LINE, find_target
 
 if TYPE_CHECKING:
-    from ptokit.lang.kernels import Built, Kernel
+    from ptokit.lang.kernels import Kernel, KernelProgram
 
 P = ParamSpec("P")
 
@@ -28,8 +28,10 @@ MAX_WORKSPACE_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
-class Launch:
-    program: Built
+class KernelLaunch:
+    """A compiled kernel with its arguments and its number of blocks."""
+
+    program: KernelProgram
     arguments: tuple[Any, ...]
     blocks: int
 
@@ -45,7 +47,8 @@ class Handle:
     def __init__(self, arch: str = "a3") -> None:
         self._target = find_target(arch)
         self.arch = self._target.name
-        self._device: Callable[[Launch], Report] = Launch.run  # replaced to record launches, or to run them elsewhere
+        # Replaced to record launches, or to run them elsewhere.
+        self._device: Callable[[KernelLaunch], Report] = KernelLaunch.run
         self._lent: Array | None = None  # the caller's own workspace, as bytes
         self._stream: object = None
         self._is_destroyed = False
@@ -64,7 +67,7 @@ class Handle:
         program, passed = kernel._prepare(values, constants, self.arch)
         passed = [tables.get(id(value), value) for value in passed] + program._hidden(blocks, {})
         try:
-            report = self._device(Launch(program, tuple(passed), blocks))
+            report = self._device(KernelLaunch(program, tuple(passed), blocks))
         except ValueError as problem:  # more arrays than a board holds, or a part of one that ends within another
             raise Refused(Status.INVALID_VALUE, str(problem)) from problem
         self.cycles += report.cycles

@@ -14,7 +14,7 @@ import numpy as np
 
 from ptokit.blas.checks import leaves
 from ptokit.blas.constants import ELEMENTS, Status
-from ptokit.blas.handle import Handle, Launch
+from ptokit.blas.handle import Handle, KernelLaunch
 from ptokit.blas.pointers import Distances
 from ptokit.blas.suite.tolerances import MIXED
 from ptokit.board.from_ir.kernel import find_entries, parameters
@@ -27,7 +27,7 @@ from ptokit.target import CACHE_LINE
 if TYPE_CHECKING:
     from ptokit.findings.finding import Report
     from ptokit.ir.nodes import Value
-    from ptokit.lang.kernels import Built
+    from ptokit.lang.kernels import KernelProgram
 
 _TOLERANCES = {ELEMENTS[type_]: {"rtol": limits[0], "atol": limits[1]} for type_, limits in MIXED.items()}
 
@@ -51,27 +51,27 @@ class Recording:
 
     def __init__(self, handle: Handle) -> None:
         self._device, handle._device = handle._device, self._record
-        self.launches: list[Launch] = []
+        self.launches: list[KernelLaunch] = []
         self._first: dict[tuple[int, int], tuple[Array, Array]] = {}
 
-    def _record(self, launch: Launch) -> Report:
+    def _record(self, launch: KernelLaunch) -> Report:
         self.launches.append(launch)
         for _, array, _ in _arrays(launch):
             if (key := (array.ctypes.data, array.nbytes)) not in self._first:
                 self._first[key] = array, array.copy()
         return self._device(launch)
 
-    def take(self) -> Call:
+    def take(self) -> RecordedCall:
         """What has been recorded since the last time."""
-        call, self.launches, self._first = Call(self.launches, list(self._first.values())), [], {}
+        call, self.launches, self._first = RecordedCall(self.launches, list(self._first.values())), [], {}
         return call
 
 
-def _parameters(program: Built) -> list[Value]:
+def _parameters(program: KernelProgram) -> list[Value]:
     return parameters(find_entries(program._translation, None))
 
 
-def _arrays(launch: Launch) -> Iterator[tuple[str, Array, bool]]:
+def _arrays(launch: KernelLaunch) -> Iterator[tuple[str, Array, bool]]:
     """Each array with its parameter's name, and whether it is one of an array of pointers."""
     for parameter, argument in zip(_parameters(launch.program), launch.arguments):
         if isinstance(argument, Distances):
@@ -80,10 +80,10 @@ def _arrays(launch: Launch) -> Iterator[tuple[str, Array, bool]]:
             yield parameter.name, argument, False
 
 
-class Call:
+class RecordedCall:
     """Arrays that overlap share a buffer, and so do those that a kernel finds by their distances."""
 
-    def __init__(self, launches: list[Launch], first: list[tuple[Array, Array]]) -> None:
+    def __init__(self, launches: list[KernelLaunch], first: list[tuple[Array, Array]]) -> None:
         self.launches, self._first = launches, first
         self._stretches: list[_Stretch] = []
         for start, size in sorted((array.ctypes.data, array.nbytes) for array, _ in first):
@@ -139,7 +139,7 @@ class Call:
             kernels |= {f"{name}.pto": program.pto.encode(), f"{name}.cpp": program.cpp.encode()}
         return case_files(path, case, buffers, goldens, kernels)
 
-    def _step(self, launch: Launch, kernel: str, buffers: dict[str, Array]) -> dict[str, Any]:
+    def _step(self, launch: KernelLaunch, kernel: str, buffers: dict[str, Array]) -> dict[str, Any]:
         """Its tables of distances are added to `buffers`."""
         listed = []
         for parameter, argument in zip(_parameters(launch.program), launch.arguments):

@@ -17,7 +17,7 @@ from ptokit.lang.symbolic.shapes import Shape, as_shape, most, show
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
 from ptokit.lang.values.arrays import Array, elementwise, fitted_shape, unary
-from ptokit.lang.values.deferred import Filled
+from ptokit.lang.values.deferred import FilledTile
 from ptokit.lang.values.tensors import Tensor
 from ptokit.lang.values.tiles import Tile
 
@@ -51,7 +51,7 @@ def _tile_shape(sizes: Any) -> Shape:
 
 def full(shape: Any, value: Any, dtype: Any = np.float32) -> Tile:
     kind_of(value)
-    return Filled(_tile_shape(shape), element_of(dtype), value)._widened(dtype is int)
+    return FilledTile(_tile_shape(shape), element_of(dtype), value)._widened(dtype is int)
 
 
 def zeros(shape: Any, dtype: Any = np.float32) -> Tile:
@@ -62,7 +62,7 @@ def empty(shape: Any, dtype: Any = np.float32, **layout: Any) -> Tile:
     """A tile with no contents yet. With `space=` and other fields of a `tile_buf`, just that buffer, for `op`."""
     shape, element = _tile_shape(shape), element_of(dtype)
     if not layout:
-        return Filled(shape, element, None)._widened(dtype is int)
+        return FilledTile(shape, element, None)._widened(dtype is int)
     if len(shape) != 2:
         raise Refusal(f"a tile with a layout has two dimensions, not the shape {show(shape)}")
     rows, cols = (layout.pop(side, None) or most(size) for side, size in zip(("rows", "cols"), shape))
@@ -121,11 +121,11 @@ def gather(source: Array, indices: Array) -> Tile:
     """`source[indices]`, for a source of one dimension and a tile of int32."""
     if not (isinstance(source, Array) and source.ndim == 1 and isinstance(indices, Array) and indices._element is I32):
         raise Refusal(f"gather takes one dimension and indices of int32, not {source!r} and {indices!r}")
-    plane, places = source._read(), indices._read()
+    buffer, places = source._read(), indices._read()
     below, beyond = "an index of a gather is {}, and must not be negative", "an index lies {} past the source's last"
     expect_within((0, INT64[1]), below, "same", places.value, kind="out_of_bounds")
-    expect_within((INT64[0], 0), beyond, "sub", places.value, to_value(plane.cols - 1), kind="out_of_bounds")
-    return Tile(indices._shape, source._element, gathering.gather(plane, places))._widened(source._is_wide)
+    expect_within((INT64[0], 0), beyond, "sub", places.value, to_value(buffer.cols - 1), kind="out_of_bounds")
+    return Tile(indices._shape, source._element, gathering.gather(buffer, places))._widened(source._is_wide)
 
 
 def atomic_add(destination: Tensor, value: Any) -> None:

@@ -20,9 +20,9 @@ from ptokit.ir.printer import print_module
 from ptokit.lang import parameters
 from ptokit.lang.lower.split_cores import make_module
 from ptokit.lang.lower.transfers import element_at
-from ptokit.lang.parameters import Form
-from ptokit.lang.python.statements import Function, inlined
-from ptokit.lang.tracing.outside_reads import Names, Outside, snapshot
+from ptokit.lang.parameters import ParameterForm
+from ptokit.lang.python.statements import InlinedFunction, inlined
+from ptokit.lang.tracing.outside_reads import OuterNames, OutsideReads, snapshot
 from ptokit.lang.tracing.source import Line, Refusal
 from ptokit.lang.tracing.trace import Trace
 from ptokit.numbers.dtypes import dtype_of
@@ -43,7 +43,7 @@ _OPTIONS = ("arch", "blocks", "rank", "expected", "tolerance")
 _rings: WeakKeyDictionary[Board, dict[object, Array]] = WeakKeyDictionary()  # a rank's launches can share them
 
 
-class Built(Program):
+class KernelProgram(Program):
     """A kernel, compiled. `pto` is its text before planning and sync; each op has its Python line as its `loc`."""
 
     def __init__(self, trace: Trace, name: str, options: Options) -> None:
@@ -65,8 +65,8 @@ class Built(Program):
         return found
 
 
-class Call(NamedTuple):
-    program: Built
+class PreparedCall(NamedTuple):
+    program: KernelProgram
     arguments: list[Any]
 
 
@@ -92,7 +92,7 @@ class Kernel:
             raise TypeError(f"@kernel goes on a function, not on {type(function).__name__}")
         update_wrapper(self, function)
         self._function = function
-        self._programs: dict[object, tuple[Built, Outside, Any]] = {}  # with what each was made from
+        self._programs: dict[object, tuple[KernelProgram, OutsideReads, Any]] = {}  # with what each was made from
 
     @_without_traceback
     def __call__(self, *arguments: Any, arch: str = "a3", blocks: int = 1, **named: Any) -> Report:
@@ -119,7 +119,7 @@ class Kernel:
         board.launch(program, *passed, *hidden, rank=rank, blocks=blocks)
 
     @_without_traceback
-    def compile(self, *arguments: Any, arch: str = "a3", **named: Any) -> Built:
+    def compile(self, *arguments: Any, arch: str = "a3", **named: Any) -> KernelProgram:
         """The program for arguments like these. With none, it is for what the annotations say."""
         return self._prepare(arguments, named, arch, annotated=not arguments).program
 
@@ -152,7 +152,7 @@ class Kernel:
         write_case(os.fspath(path), calls[0].program, ranks, blocks, expected, tolerance)
 
     @cached_property
-    def _inlined(self) -> Function:
+    def _inlined(self) -> InlinedFunction:
         if not (function := inlined(self._function)):
             message = f"Python has not kept the text of '{self._function.__name__}'; put it in a file"
             raise CompileError(Diagnostic(None, message))
@@ -171,7 +171,7 @@ class Kernel:
                 if name in _OPTIONS or parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
                     raise Refusal(f"a kernel cannot take *args or **kwargs, nor call a parameter {', '.join(_OPTIONS)}")
                 if parameter.kind is not Parameter.KEYWORD_ONLY:
-                    found[name] = parameters.declared(parameter, Names(self._function, Outside).unrecorded())
+                    found[name] = parameters.declared(parameter, OuterNames(self._function, OutsideReads).unrecorded())
         return found
 
     @contextmanager
@@ -184,29 +184,31 @@ class Kernel:
             node = next((node for node in nodes if node.arg == name), self._inlined.node)
             raise CompileError(Diagnostic(Line(self._inlined.source, node), str(problem))) from None
 
-    def _prepare(self, arguments: Sequence[Any], named: Mapping[str, Any], arch: str, annotated: bool = False) -> Call:
+    def _prepare(
+        self, arguments: Sequence[Any], named: Mapping[str, Any], arch: str, annotated: bool = False
+    ) -> PreparedCall:
         forms, constants, passed = self._bind(arguments, named, annotated)
         key = find_target(arch), *forms.values(), *((type(x), x) for x in constants.values())
         opaque: list[object] = []
         contents = snapshot([*constants.values()], opaque)
-        program, outside, earlier = self._programs.get(key, (None, Outside(), None))
+        program, outside, earlier = self._programs.get(key, (None, OutsideReads(), None))
         if not (program and contents == earlier and not opaque and outside.is_current()):
             trace = self._trace(forms, constants, options := Options(arch, sync="flags"))
             if not (program and program.pto == print_module(make_module(trace, program._name))):
                 program = self._compile(trace, options)
             self._programs[key] = program, trace.outside, contents
-        return Call(program, passed)
+        return PreparedCall(program, passed)
 
     def _bind(
         self, arguments: Sequence[Any], named: Mapping[str, Any], annotated: bool
-    ) -> tuple[dict[str, Form | None], dict[str, Any], list[Any]]:
+    ) -> tuple[dict[str, ParameterForm | None], dict[str, Any], list[Any]]:
         """The forms of the run-time parameters, the constants, and what to pass."""
         declared, signature = self._declared, self._inlined.signature
         annotated = annotated and declared.keys().isdisjoint(named)
         with self._reporting(""):
             bound = signature.bind(*([None] * len(declared) if annotated else arguments), **named)
         bound.apply_defaults()
-        forms: dict[str, Form | None] = {}
+        forms: dict[str, ParameterForm | None] = {}
         constants, passed = {}, []
         for name, value in bound.arguments.items():
             with self._reporting(name):
@@ -220,10 +222,12 @@ class Kernel:
                     passed += form.passed(value) if form else []
         return forms, constants, passed
 
-    def _build(self, forms: dict[str, Form | None], constants: dict[str, Any], options: Options) -> Built:
+    def _build(
+        self, forms: dict[str, ParameterForm | None], constants: dict[str, Any], options: Options
+    ) -> KernelProgram:
         return self._compile(self._trace(forms, constants, options), options)
 
-    def _trace(self, forms: dict[str, Form | None], constants: dict[str, Any], options: Options) -> Trace:
+    def _trace(self, forms: dict[str, ParameterForm | None], constants: dict[str, Any], options: Options) -> Trace:
         trace = Trace(find_target(options.arch or "a3", options.strict), self._line)
         try:
             with trace.building():
@@ -235,9 +239,9 @@ class Kernel:
             raise _failure([Diagnostic(trace.line, message)]) from None
         return trace
 
-    def _compile(self, trace: Trace, options: Options) -> Built:
+    def _compile(self, trace: Trace, options: Options) -> KernelProgram:
         try:
-            return Built(trace, self._function.__name__, options)
+            return KernelProgram(trace, self._function.__name__, options)
         except CompileError as problem:
             raise _failure(problem.diagnostics) from None
 

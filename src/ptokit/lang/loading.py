@@ -7,11 +7,11 @@ import sys
 from types import ModuleType
 
 from ptokit.ir.diagnostics import error, suggestion
-from ptokit.lang.kernels import Built, Kernel
+from ptokit.lang.kernels import Kernel, KernelProgram
 from ptokit.passes.options import Options
 
 
-def load_program(path: str, text: bytes, name: str, options: Options) -> Built:
+def load_program(path: str, text: bytes, name: str, options: Options) -> KernelProgram:
     """Runs the file as an import would, and compiles the kernel for its annotations."""
     kernels = {key: value for key, value in vars(_run(path, text)).items() if isinstance(value, Kernel)}
     if name not in kernels:

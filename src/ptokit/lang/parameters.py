@@ -15,13 +15,13 @@ from ptokit.lang.symbolic.scalars import Scalar, from_value, is_number, kind_of
 from ptokit.lang.symbolic.shapes import UNBOUNDED
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
-from ptokit.lang.values.tensors import Declared, Pointer, Tensor, strided
+from ptokit.lang.values.tensors import ArrayAnnotation, Pointer, Tensor, strided
 from ptokit.numbers.dtypes import dtype_of
 
 _NUMBERS: dict[object, ScalarType] = {int: INDEX, bool: INDEX, float: F32}
 
 
-class Form(NamedTuple):
+class ParameterForm(NamedTuple):
     """What is compiled in. `sizes` is None for a number, and has None for each size that is passed.
 
     `dtype` is that of a number which is one of NumPy's, where no annotation makes it one of Python's.
@@ -50,7 +50,7 @@ class Form(NamedTuple):
         return strided(pointer, tuple(shape))
 
 
-def declared(parameter: Parameter, names: dict[str, Any]) -> Declared | ScalarType | None:
+def declared(parameter: Parameter, names: dict[str, Any]) -> ArrayAnnotation | ScalarType | None:
     annotation = parameter.annotation
     if isinstance(annotation, str):
         try:
@@ -58,43 +58,43 @@ def declared(parameter: Parameter, names: dict[str, Any]) -> Declared | ScalarTy
         except NameError:  # it names something that only a type checker imports
             return None
     if annotation is Tensor or annotation is Pointer:
-        return Declared(annotation is Pointer)
-    return annotation if isinstance(annotation, Declared) else _NUMBERS.get(annotation)
+        return ArrayAnnotation(annotation is Pointer)
+    return annotation if isinstance(annotation, ArrayAnnotation) else _NUMBERS.get(annotation)
 
 
-def form_of(name: str, wanted: Declared | ScalarType | None, argument: Any) -> Form | None:
+def form_of(name: str, wanted: ArrayAnnotation | ScalarType | None, argument: Any) -> ParameterForm | None:
     """None stays None inside the kernel, and nothing is passed for it."""
     if argument is None:
         return None
-    if is_number(argument) and not isinstance(wanted, Declared):
+    if is_number(argument) and not isinstance(wanted, ArrayAnnotation):
         kind = F32 if kind_of(argument) is F32 else INDEX
         if wanted is INDEX and kind is F32:
             raise Refusal(f"'{name}' must be an integer, not {argument!r}")
         if (wanted or kind) is INDEX and not INT64[0] <= int(argument) <= INT64[1]:
             raise Refusal(f"'{name}' is {argument}, and a kernel's integers have 64 bits")
-        return Form(wanted) if wanted else Form(kind, dtype=numpy_type(argument))
+        return ParameterForm(wanted) if wanted else ParameterForm(kind, dtype=numpy_type(argument))
     if not isinstance(argument, np.ndarray) or isinstance(wanted, ScalarType):
         expected = "a number" if isinstance(wanted, ScalarType) else "a NumPy array" + " or a number" * (not wanted)
         raise Refusal(
             f"'{name}' must be {expected}, not {type(argument).__name__}; "
             "a compile-time constant is a parameter after a *"
         )
-    wanted = wanted or Declared()
+    wanted = wanted or ArrayAnnotation()
     element = element_of(argument.dtype if wanted.dtype is None else wanted.dtype)
     if argument.dtype != dtype_of(element):
         raise Refusal(f"'{name}' must be an array of {dtype_of(element)}, not of {argument.dtype}")
     if wanted.is_pointer:
-        return Form(element, (UNBOUNDED,))
+        return ParameterForm(element, (UNBOUNDED,))
     sizes = wanted.sizes or argument.shape or (1,)
     if wanted.sizes and (len(sizes) != argument.ndim or any(a not in (None, b) for a, b in zip(sizes, argument.shape))):
         shown = ", ".join(":" if size is None else str(size) for size in sizes)
         raise Refusal(f"'{name}' must have the shape [{shown}], not {argument.shape}")
-    return Form(element, sizes)
+    return ParameterForm(element, sizes)
 
 
-def form_from_annotation(name: str, wanted: Declared | ScalarType | None) -> Form:
+def form_from_annotation(name: str, wanted: ArrayAnnotation | ScalarType | None) -> ParameterForm:
     if isinstance(wanted, ScalarType):
-        return Form(wanted)
+        return ParameterForm(wanted)
     if not wanted or wanted.dtype is None or not (wanted.sizes or wanted.is_pointer):
         raise Refusal(f"with no arguments, '{name}' needs a whole annotation, such as Tensor[np.float32, :, 64] or int")
-    return Form(element_of(wanted.dtype), (UNBOUNDED,) if wanted.is_pointer else wanted.sizes)
+    return ParameterForm(element_of(wanted.dtype), (UNBOUNDED,) if wanted.is_pointer else wanted.sizes)

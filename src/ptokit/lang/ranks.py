@@ -9,7 +9,7 @@ from ptokit.ir.types import I32, I64, PointerType, intern
 from ptokit.lang.lower import buffers, transfers
 from ptokit.lang.symbolic.checks import all_of, as_element, expect
 from ptokit.lang.symbolic.flow import unless_empty
-from ptokit.lang.symbolic.scalars import Scalar, Size, bounds, from_value, hidden, integer, to_value
+from ptokit.lang.symbolic.scalars import Scalar, Size, as_run_time, bounds, from_value, integer, to_value
 from ptokit.lang.symbolic.shapes import as_matrix, is_like
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
@@ -68,7 +68,9 @@ def _copy(name: str, destination: Tensor, source: Tensor, **attributes: Any) -> 
     room = _STAGING_BYTES // element.bytes
     width = buffers.round_up(int(min(bounds(cols)[1], room)), buffers.COLUMN_UNIT)
     height = int(min(bounds(rows)[1], room // width))
-    staging = buffers.new(hidden(height), hidden(width), element)  # so that the library may move a smaller last chunk
+    staging = buffers.new(
+        as_run_time(height), as_run_time(width), element
+    )  # so that the library may move a smaller last chunk
     unless_empty(rows, cols, lambda: buffers.emit(name, dst=dst.view(), src=src.view(), ping=staging, **attributes))
 
 

@@ -16,9 +16,9 @@ from ptokit.lang.symbolic.shapes import is_one, same_shape
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
 from ptokit.lang.values.arrays import Array
-from ptokit.lang.values.deferred import Filled
+from ptokit.lang.values.deferred import FilledTile
 from ptokit.lang.values.tensors import Tensor
-from ptokit.lang.values.tiles import Relabelled, Tile
+from ptokit.lang.values.tiles import Tile, TileView
 from ptokit.ops.declaration import Decl
 from ptokit.ops.registry import lookup
 
@@ -44,7 +44,7 @@ def op(name: str, /, *operands: Any, result: Any = None, **fields: Any) -> Any:
     fields = dict(zip(free, operands)) | fields
     first = next((x for role, x in fields.items() if isinstance(x, Array) and role in decl.operands), None)
     if first is not None and "dst" in free[len(operands) :]:
-        fields["dst"] = Filled(first._shape, first._element, None)
+        fields["dst"] = FilledTile(first._shape, first._element, None)
     element = first._element if first is not None else None
     converted = {key: _field(decl, key, given, element) for key, given in fields.items() if given is not None}
     types = [slot.fixed or _result_type(decl, result, element) for slot in decl.results.values()]
@@ -94,8 +94,8 @@ def _operand(decl: Decl, slot: Slot, given: Any, element: ScalarType | None) -> 
 
 def _tile(decl: Decl, slot: Slot, given: Array) -> Value:
     is_output = slot.name in _OUTPUTS and (slot.name != "exp" or "scaling" in decl.operands)
-    if is_output and (not isinstance(given, Tile) or isinstance(given, Relabelled)):
+    if is_output and (not isinstance(given, Tile) or isinstance(given, TileView)):
         raise Refusal(f"'{decl.name}' writes {slot.name}, which must be a whole tile, not a view or a tensor")
-    plane = given._changing() if is_output and isinstance(given, Tile) else given._read()
-    lies_flat = given.ndim == 2 and is_one(given._shape[1]) and not same_shape((plane.rows, plane.cols), given._shape)
-    return (plane.upright() if lies_flat else plane).value
+    buffer = given._read_to_change() if is_output and isinstance(given, Tile) else given._read()
+    lies_flat = given.ndim == 2 and is_one(given._shape[1]) and not same_shape((buffer.rows, buffer.cols), given._shape)
+    return (buffer.upright() if lies_flat else buffer).value

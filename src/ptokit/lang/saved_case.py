@@ -15,7 +15,7 @@ from ptokit.ir.diagnostics import suggestion
 from ptokit.ops.shared.rules import element
 
 if TYPE_CHECKING:
-    from ptokit.lang.kernels import Built
+    from ptokit.lang.kernels import KernelProgram
     from ptokit.numbers.dtypes import Array
 
 
@@ -27,7 +27,7 @@ def by_rank(arguments: Sequence[Any]) -> list[list[Any]]:
     return [[x[rank] if isinstance(x, tuple | list) else x for x in arguments] for rank in range(counts.pop())]
 
 
-def _listed(program: Built, arguments: Sequence[Any], suffix: str, buffers: dict[str, Array]) -> list[Argument]:
+def _listed(program: KernelProgram, arguments: Sequence[Any], suffix: str, buffers: dict[str, Array]) -> list[Argument]:
     """One rank's arguments. Its arrays are added to `buffers`, and one that lies within another stays a part of it."""
     parameters = program._trace.root.block.arguments
     arrays = {p.name + suffix: x for p, x in zip(parameters, arguments) if isinstance(x, np.ndarray)}
@@ -68,7 +68,12 @@ def _golden(name: str, values: Any, buffer: Array) -> Array:
 
 
 def write_case(
-    path: str, program: Built, ranks: list[list[Any]], blocks: int, expected: Mapping[str, Any], tolerance: float
+    path: str,
+    program: KernelProgram,
+    ranks: list[list[Any]],
+    blocks: int,
+    expected: Mapping[str, Any],
+    tolerance: float,
 ) -> None:
     """Integers must match exactly, whatever the tolerance."""
     has_ranks = len(ranks) > 1 or COMM_CONTEXT in program._trace.hidden.values()

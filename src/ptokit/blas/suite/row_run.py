@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptokit.blas.handle import Handle, Launch
+from ptokit.blas.handle import Handle, KernelLaunch
 from ptokit.blas.recording import Recording
 from ptokit.blas.suite import drivers
 from ptokit.blas.suite.bench import DRIVERS, Bench, Driver, RowVerdict
@@ -45,7 +45,7 @@ def _check(program: Program) -> Report:
     return program.check()
 
 
-def _check_and_run(launch: Launch) -> Report:
+def _check_and_run(launch: KernelLaunch) -> Report:
     return launch.run() if (static := _check(launch.program)).ok else static
 
 

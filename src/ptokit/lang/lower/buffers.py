@@ -23,7 +23,7 @@ def round_up(number: int, unit: int) -> int:
     return -(-number // unit) * unit
 
 
-class Plane:
+class TileBuffer:
     """A handle on a buffer, and its valid sizes. `pitch` is the elements from one row to the next."""
 
     def __init__(self, value: Value, rows: Size, cols: Size, pitch: int = 0) -> None:
@@ -31,26 +31,26 @@ class Plane:
         self.value, self.type, self.element = value, value.type, value.type.element
         self.rows, self.cols, self.pitch = rows, cols, pitch or self.type.cols
 
-    def window(self, row: Size, col: Size, rows: Size, cols: Size) -> Plane:
-        """A part of a row-major plane. `col` must be at a multiple of 32 bytes."""
+    def window(self, row: Size, col: Size, rows: Size, cols: Size) -> TileBuffer:
+        """A part of a row-major buffer. `col` must be at a multiple of 32 bytes."""
         shape = most(rows), round_up(most(cols), COLUMN_UNIT)
         if same(row, 0) and same(col, 0):
             return self.resized(rows, cols, shape)
         return self._subview(row, col, rows, cols, shape)
 
-    def row(self, row: Size) -> Plane:
+    def row(self, row: Size) -> TileBuffer:
         return self._subview(row, 0, 1, self.cols, (1, self.type.cols))
 
-    def corner(self, rows: Size, cols: Size) -> Plane:
+    def corner(self, rows: Size, cols: Size) -> TileBuffer:
         return self.window(0, 0, rows, cols)
 
-    def resized(self, rows: Size, cols: Size, shape: tuple[int, int] | None = None) -> Plane:
+    def resized(self, rows: Size, cols: Size, shape: tuple[int, int] | None = None) -> TileBuffer:
         """The same bytes with other valid sizes."""
         if same(rows, self.rows) and same(cols, self.cols) and shape in (None, self.type.shape):
             return self
         return self._subview(0, 0, rows, cols, shape or self.type.shape)
 
-    def _subview(self, row: Size, col: Size, rows: Size, cols: Size, shape: tuple[int, int]) -> Plane:
+    def _subview(self, row: Size, col: Size, rows: Size, cols: Size, shape: tuple[int, int]) -> TileBuffer:
         value = current().value(
             "pto.subview",
             with_valid(self.type.replace(rows=shape[0], cols=shape[1]), rows, cols),
@@ -60,27 +60,27 @@ class Plane:
             valid_row=to_value(rows),
             valid_col=to_value(cols),
         )
-        return Plane(value, rows, cols, self.pitch)
+        return TileBuffer(value, rows, cols, self.pitch)
 
-    def reshaped(self, type_: TileType, rows: Size, cols: Size) -> Plane:
+    def reshaped(self, type_: TileType, rows: Size, cols: Size) -> TileBuffer:
         trace, type_ = current(), with_valid(type_, rows, cols)
         if None not in type_.valid:
-            return Plane(trace.value("pto.treshape", type_, src=self.value), rows, cols)
+            return TileBuffer(trace.value("pto.treshape", type_, src=self.value), rows, cols)
         value = trace.value("pto.treshape", type_.replace(valid_rows=None, valid_cols=None), src=self.value)
         trace.op("pto.set_validshape", source=value, valid_row=to_value(rows), valid_col=to_value(cols))
-        return Plane(value, rows, cols)
+        return TileBuffer(value, rows, cols)
 
-    def upright(self) -> Plane:
+    def upright(self) -> TileBuffer:
         """A single row as the column-major column that row reductions give and row broadcasts take."""
         return self.reshaped(self.type.replace(rows=self.type.cols, cols=1, blayout="col_major"), self.cols, 1)
 
-    def as_bits_of(self, element: ScalarType) -> Plane:
+    def as_bits_of(self, element: ScalarType) -> TileBuffer:
         if element is self.element:
             return self
         value = current().value("pto.bitcast", self.type.replace(element=element), src=self.value)
-        return Plane(value, self.rows, self.cols, self.pitch)
+        return TileBuffer(value, self.rows, self.cols, self.pitch)
 
-    def movable(self) -> Plane:
+    def movable(self) -> TileBuffer:
         """The same bits in a type that the ops which only rearrange elements all take."""
         if self.element.name in ("f16", "f32", "i32", "i16"):
             return self
@@ -96,16 +96,16 @@ class Plane:
 
 def emit(name: str, /, **fields: Any) -> None:
     result = fields.get("dst")
-    if isinstance(result, Plane) and (same(result.rows, 0) or same(result.cols, 0)):
+    if isinstance(result, TileBuffer) and (same(result.rows, 0) or same(result.cols, 0)):
         return
-    fields = {role: x.value if isinstance(x, Plane) else x for role, x in fields.items()}
+    fields = {role: x.value if isinstance(x, TileBuffer) else x for role, x in fields.items()}
     current().op(f"pto.{name}", **fields)
 
 
-def run(name: str, dst: Plane, *sources: Any, **attributes: Any) -> Plane:
+def run(name: str, dst: TileBuffer, *sources: Any, **attributes: Any) -> TileBuffer:
     """An op whose inputs are the first of its operands."""
-    element = next((source.element for source in sources if isinstance(source, Plane)), dst.element)
-    inputs = [source if isinstance(source, Plane) else number_for(source, element) for source in sources]
+    element = next((source.element for source in sources if isinstance(source, TileBuffer)), dst.element)
+    inputs = [source if isinstance(source, TileBuffer) else number_for(source, element) for source in sources]
     emit(name, **dict(zip(lookup(f"pto.{name}").operands, inputs)), dst=dst, **attributes)
     return dst
 
@@ -121,66 +121,66 @@ def with_valid(type_: TileType, rows: Size, cols: Size) -> TileType:
     return type_.replace(valid_rows=valid_rows, valid_cols=valid_cols)
 
 
-def allocate(type_: TileType, rows: Size, cols: Size) -> Plane:
+def allocate(type_: TileType, rows: Size, cols: Size) -> TileBuffer:
     sizes = {role: x._value for role, x in (("valid_row", rows), ("valid_col", cols)) if isinstance(x, Scalar)}
-    return Plane(current().value("pto.alloc_tile", with_valid(type_, rows, cols), **sizes), rows, cols)
+    return TileBuffer(current().value("pto.alloc_tile", with_valid(type_, rows, cols), **sizes), rows, cols)
 
 
 def vec_type(rows: Size, cols: Size, element: ScalarType, unit: int = COLUMN_UNIT) -> TileType:
     return intern(TileType("vec", most(rows), round_up(most(cols), unit), element, None, None))
 
 
-def new(rows: Size, cols: Size, element: ScalarType) -> Plane:
+def new(rows: Size, cols: Size, element: ScalarType) -> TileBuffer:
     return allocate(vec_type(rows, cols, element), rows, cols)
 
 
-def like(plane: Plane, element: ScalarType | None = None) -> Plane:
-    return new(plane.rows, plane.cols, element or plane.element)
+def like(buffer: TileBuffer, element: ScalarType | None = None) -> TileBuffer:
+    return new(buffer.rows, buffer.cols, element or buffer.element)
 
 
-def unwritten(plane: Plane) -> Plane:
+def unwritten(buffer: TileBuffer) -> TileBuffer:
     """Has the board follow what it holds now, which must not reach a tensor or a number."""
-    current().op("pto.mark_unwritten", core=core_of_space(plane.type.space), tile=plane.value)
-    return plane
+    current().op("pto.mark_unwritten", core=core_of_space(buffer.type.space), tile=buffer.value)
+    return buffer
 
 
-def narrow(rows: Size, element: ScalarType, least: int = 1) -> Plane:
+def narrow(rows: Size, element: ScalarType, least: int = 1) -> TileBuffer:
     """One column, with each element in a block of its own, and at `least` so many elements from the next."""
     return allocate(vec_type(rows, 1, element, max(BLOCK_BYTES // element.bytes, least)), rows, 1)
 
 
-def copy(source: Plane, destination: Plane) -> Plane:
-    as_moved = _as_words if source.element.bits == 64 and current().target.is_a5 else Plane.movable
+def copy(source: TileBuffer, destination: TileBuffer) -> TileBuffer:
+    as_moved = _as_words if source.element.bits == 64 and current().target.is_a5 else TileBuffer.movable
     emit("tmov", src=as_moved(source), dst=as_moved(destination))
     return destination
 
 
-def _as_words(plane: Plane) -> Plane:
+def _as_words(buffer: TileBuffer) -> TileBuffer:
     """A5 copies no elements of 64 bits."""
-    if plane.pitch != plane.type.cols:
-        raise Refusal(f"on A5 some columns of a tile of {plane.element.name} cannot be copied; slice the tensor")
-    return plane.reshaped(plane.type.replace(cols=2 * plane.type.cols, element=I32), plane.rows, 2 * plane.cols)
+    if buffer.pitch != buffer.type.cols:
+        raise Refusal(f"on A5 some columns of a tile of {buffer.element.name} cannot be copied; slice the tensor")
+    return buffer.reshaped(buffer.type.replace(cols=2 * buffer.type.cols, element=I32), buffer.rows, 2 * buffer.cols)
 
 
-def insert(source: Plane, destination: Plane) -> None:
+def insert(source: TileBuffer, destination: TileBuffer) -> None:
     """Unlike a copy, it leaves alone the rest of each row's last block."""
     fields = {"src": source.movable(), "indexRow": to_value(0), "indexCol": to_value(0), "dst": destination.movable()}
     unless_empty(source.rows, source.cols, lambda: emit("tinsert", **fields))
 
 
-def fill(plane: Plane, number: Any) -> Plane:
-    is_byte = plane.element.bits == 8 and not isinstance(number, Scalar) and (plane.element.is_integer or number == 0)
-    if is_byte and plane.value.owner.decl.place == "alloc":  # A3 fills no bytes
-        pairs = plane.type.replace(cols=plane.type.cols // 2, element=SCALARS["i16"])
-        byte = as_element(number, plane.element).const & 0xFF if number else 0
-        whole = plane.movable().reshaped(pairs, *pairs.shape)
+def fill(buffer: TileBuffer, number: Any) -> TileBuffer:
+    is_byte = buffer.element.bits == 8 and not isinstance(number, Scalar) and (buffer.element.is_integer or number == 0)
+    if is_byte and buffer.value.owner.decl.place == "alloc":  # A3 fills no bytes
+        pairs = buffer.type.replace(cols=buffer.type.cols // 2, element=SCALARS["i16"])
+        byte = as_element(number, buffer.element).const & 0xFF if number else 0
+        whole = buffer.movable().reshaped(pairs, *pairs.shape)
         emit("texpands", scalar=to_value(byte * 0x101, pairs.element), dst=whole)
     else:
-        emit("texpands", scalar=as_element(number, plane.element), dst=plane)
-    return plane
+        emit("texpands", scalar=as_element(number, buffer.element), dst=buffer)
+    return buffer
 
 
-def transpose(source: Plane, destination: Plane | None = None) -> Plane:
+def transpose(source: TileBuffer, destination: TileBuffer | None = None) -> TileBuffer:
     destination = destination or new(source.cols, source.rows, source.element)
     fields = {"src": source.movable(), "dst": destination.movable()}
     unless_empty(source.rows, source.cols, lambda: emit("ttrans", **fields))

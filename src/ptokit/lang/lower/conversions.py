@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ptokit.ir.types import F32, I32, I64, SCALARS, ScalarType
 from ptokit.lang.lower import buffers
-from ptokit.lang.lower.buffers import Plane, like, run
+from ptokit.lang.lower.buffers import TileBuffer, like, run
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
 
@@ -16,7 +16,7 @@ _F16, _I16 = SCALARS["f16"], SCALARS["i16"]
 _LARGEST_UI32 = 4294967040.0  # as a float32
 
 
-def convert(source: Plane, element: ScalarType) -> Plane:
+def convert(source: TileBuffer, element: ScalarType) -> TileBuffer:
     """The result may share the source's bytes only if that has the type already."""
     if element is source.element:
         return source
@@ -33,24 +33,24 @@ def convert(source: Plane, element: ScalarType) -> Plane:
     return _cast(source, element)
 
 
-def as_halves(source: Plane) -> Plane:
+def as_halves(source: TileBuffer) -> TileBuffer:
     """Bytes of any type as float16, for an op that only moves elements and takes no bytes."""
     return _cast(source.movable(), _F16)
 
 
-def as_bytes(halves: Plane, element: ScalarType) -> Plane:
+def as_bytes(halves: TileBuffer, element: ScalarType) -> TileBuffer:
     """The inverse of `as_halves`."""
     return _cast(halves, _signed(8)).as_bits_of(element)
 
 
-def with_other_sign(source: Plane) -> Plane:
+def with_other_sign(source: TileBuffer) -> TileBuffer:
     """Unsigned integers as signed ones in the same order, or the reverse, for an op that takes only one kind."""
     bits = source.element.bits
     moved = _with("tadds", source.as_bits_of(_signed(bits)), -(1 << bits - 1))
     return moved if _is_unsigned(source) else moved.as_bits_of(SCALARS[f"ui{bits}"])
 
 
-def _cast(source: Plane, element: ScalarType) -> Plane:
+def _cast(source: TileBuffer, element: ScalarType) -> TileBuffer:
     """One instruction."""
     if element is source.element:
         return source
@@ -58,7 +58,7 @@ def _cast(source: Plane, element: ScalarType) -> Plane:
     return run("tcvt", like(source, element), source, **modes)
 
 
-def _with(name: str, source: Plane, other: Plane | float) -> Plane:
+def _with(name: str, source: TileBuffer, other: TileBuffer | float) -> TileBuffer:
     return run(name, like(source), source, other)
 
 
@@ -66,7 +66,7 @@ def _signed(bits: int) -> ScalarType:
     return SCALARS[f"i{bits}"]
 
 
-def _is_unsigned(source: Plane) -> bool:
+def _is_unsigned(source: TileBuffer) -> bool:
     return source.element.kind == "unsigned"
 
 
@@ -74,7 +74,7 @@ def _refuse(source: ScalarType, result: str) -> Refusal:
     return Refusal(f"{current().target} cannot convert {source.name} to {result}")
 
 
-def _as_float(source: Plane) -> Plane:
+def _as_float(source: TileBuffer) -> TileBuffer:
     """In a float type that holds it exactly, or else rounded to float32."""
     bits = source.element.bits
     if bits <= 8:
@@ -90,12 +90,12 @@ def _as_float(source: Plane) -> Plane:
     return _with("tadd", _with("tmuls", high, 65536.0), low)
 
 
-def _low_half(source: Plane) -> Plane:
+def _low_half(source: TileBuffer) -> TileBuffer:
     """Of int32, with shifts, since A3 cannot mask 32 bits."""
     return _with("tsub", source, _with("tshls", _with("tshrs", source, 16), 16))
 
 
-def _resized(source: Plane, bits: int) -> Plane:
+def _resized(source: TileBuffer, bits: int) -> TileBuffer:
     """An integer's lowest bits, or all of them extended, as the signed type of another width."""
     own = source.element.bits
     if own > bits:
@@ -116,7 +116,7 @@ def _resized(source: Plane, bits: int) -> Plane:
     return _cast(source, _signed(bits))
 
 
-def _truncated(source: Plane, element: ScalarType) -> Plane:
+def _truncated(source: TileBuffer, element: ScalarType) -> TileBuffer:
     if element.bits <= 8:  # rounding to f16 must not come before the cut
         return _cast(source if source.element is _F16 else _cast(_truncated(source, _I16), _F16), element)
     source = _cast(source, F32)

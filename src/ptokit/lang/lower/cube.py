@@ -7,7 +7,7 @@ from functools import partial
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, F32, I32, ScalarType, ShapedType, TileType, intern
 from ptokit.lang.lower import buffers, multi_buffers
-from ptokit.lang.lower.buffers import BOX, Plane, emit
+from ptokit.lang.lower.buffers import BOX, TileBuffer, emit
 from ptokit.lang.lower.transfers import boxed_type
 from ptokit.lang.symbolic.flow import require, unless_empty, when
 from ptokit.lang.symbolic.scalars import Size, bounds, from_value, greatest, least, same, to_value
@@ -34,11 +34,11 @@ class Accumulator:
         type_ = boxed_type("acc", rows, cols, factor).replace(element=product_element(factor), fractal=1024)
         has_all_boxes = bounds(rows)[0] > type_.rows - BOX  # only the rows decide where an element lies
         with current().at(cell):
-            self.plane = buffers.allocate(type_.replace(compact=int(not has_all_boxes)), rows, cols)
+            self.buffer = buffers.allocate(type_.replace(compact=int(not has_all_boxes)), rows, cols)
 
-    def add(self, a: Plane, b: Plane, depth: Size) -> None:
+    def add(self, a: TileBuffer, b: TileBuffer, depth: Size) -> None:
         """In slices of the depth that leave half of each factor's memory for the next slice."""
-        trace, rows, cols = current(), self.plane.rows, self.plane.cols
+        trace, rows, cols = current(), self.buffer.rows, self.buffer.cols
         room = min(trace.target.plannable["left"] // a.type.rows, trace.target.plannable["right"] // b.type.cols)
         step = max(room // 2 // self.factor.bytes // self.depth_unit, 1) * self.depth_unit
         scopes = trace.scope.chain[len(self.cell.scope.chain) :]
@@ -58,39 +58,39 @@ class Accumulator:
             unless_empty(least(rows, cols), size, partial(add_slice, start, size))
         self.is_written |= always
 
-    def read(self) -> Plane:
+    def read(self) -> TileBuffer:
         """The sum. If no product has been added by now, one of zeros is."""
         if not self.is_written:
-            when(self._is_blank(), lambda: unless_empty(self.plane.rows, self.plane.cols, self._clear))
-        return self.plane
+            when(self._is_blank(), lambda: unless_empty(self.buffer.rows, self.buffer.cols, self._clear))
+        return self.buffer
 
-    def corner(self, rows: Size, cols: Size) -> Plane:
+    def corner(self, rows: Size, cols: Size) -> TileBuffer:
         """For a store, which takes the distance between a compact tile's columns from the rows that it stores."""
-        plane = self.read()
-        if plane.type.compact and not same(rows, plane.rows):
+        buffer = self.read()
+        if buffer.type.compact and not same(rows, buffer.rows):
             reason = "a ragged product has more rows than its store takes; slice its left factor to fit"
-            require((rows <= 0) | ((rows + BOX - 1) // BOX * BOX >= plane.rows), reason, "cube")
-        return plane.resized(rows, cols)
+            require((rows <= 0) | ((rows + BOX - 1) // BOX * BOX >= buffer.rows), reason, "cube")
+        return buffer.resized(rows, cols)
 
-    def _factors(self, a: Plane, b: Plane, start: int, depth: Size) -> dict[str, Plane]:
-        rows, cols = self.plane.rows, self.plane.cols
+    def _factors(self, a: TileBuffer, b: TileBuffer, start: int, depth: Size) -> dict[str, TileBuffer]:
+        rows, cols = self.buffer.rows, self.buffer.cols
         left = boxed_type("left", rows, depth, a.element, "NZ" if current().target.is_a5 else "ZZ")
         right = boxed_type("right", depth, cols, b.element, "ZN")
         lhs = multi_buffers.for_factor(_packed(left, rows, depth), rows, depth)
         rhs = multi_buffers.for_factor(_packed(right, depth, cols), depth, cols)
         emit("textract", src=a, indexRow=to_value(0), indexCol=to_value(start), dst=lhs)
         emit("textract", src=b, indexRow=to_value(start), indexCol=to_value(0), dst=rhs)
-        return {"lhs": lhs, "rhs": rhs, "dst": self.plane}
+        return {"lhs": lhs, "rhs": rhs, "dst": self.buffer}
 
-    def _accumulate(self, factors: dict[str, Plane]) -> None:
-        emit("tmatmul.acc", acc_in=self.plane, **factors)
+    def _accumulate(self, factors: dict[str, TileBuffer]) -> None:
+        emit("tmatmul.acc", acc_in=self.buffer, **factors)
 
-    def _overwrite(self, factors: dict[str, Plane]) -> None:
+    def _overwrite(self, factors: dict[str, TileBuffer]) -> None:
         emit("tmatmul", **factors)
         self._set_flag(1)
 
     def _clear(self) -> None:
-        (rows, cols), depth = self.plane.type.shape, self.depth_unit
+        (rows, cols), depth = self.buffer.type.shape, self.depth_unit
         shapes = (rows, depth), (depth, cols)
         a, b = (buffers.fill(buffers.allocate(boxed_type("mat", *shape, self.factor), *shape), 0) for shape in shapes)
         self._overwrite(self._factors(a, b, 0, depth))

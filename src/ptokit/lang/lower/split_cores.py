@@ -137,7 +137,7 @@ class _Projection:
                 needs: list[Op | Value] = [item.owner, *_passed_with(item), *self.preparing.get(item, ())]
             elif isinstance(item, Op) and item not in ops and item not in self.ops and item.decl.flow != "function":
                 if self.is_foreign(item):
-                    raise _stranded(item, user)
+                    raise _other_cores_number(item, user)
                 ops.add(item)
                 needs = [value for value, role in zip(item.operands, item.roles) if not _is_passed(item, role)]
                 needs += [block.ops[-1] for block in item.blocks] + ([item.parent] if item.parent else [])
@@ -191,6 +191,6 @@ def _passed_with(value: Value) -> list[Value]:
     return [] if position is None else [values[position] for values in lists if values]
 
 
-def _stranded(source: Op, user: Op) -> CompileError:
+def _other_cores_number(source: Op, user: Op) -> CompileError:
     message = "this depends on a number that only the other kind of core has; cube and vector cores share only tiles"
     return CompileError(Diagnostic(user.location, message).note(source.location, "the number comes from here"))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import BLOCK_BYTES, PointerType, ScalarType, TileType, ViewType, intern
 from ptokit.lang.lower import buffers, gathering, multi_buffers
-from ptokit.lang.lower.buffers import BOX, Plane, emit, round_up
+from ptokit.lang.lower.buffers import BOX, TileBuffer, emit, round_up
 from ptokit.lang.symbolic.flow import repeat, require, unless_empty, when
 from ptokit.lang.symbolic.scalars import Size, bounds, least, same, to_value
 from ptokit.lang.symbolic.shapes import UNBOUNDED, is_one, most
@@ -78,7 +78,7 @@ def view_of(pointer: Value, axes: list[Axis], layout: str | None = "nd") -> Valu
     return partition(whole, [axis.start for axis in axes], [axis.size for axis in axes])
 
 
-class Region(NamedTuple):
+class GlobalMatrix(NamedTuple):
     """A matrix in global memory."""
 
     pointer: Value
@@ -86,8 +86,8 @@ class Region(NamedTuple):
     cols: Axis
 
     @property
-    def transposed(self) -> Region:
-        return Region(self.pointer, self.cols, self.rows)
+    def transposed(self) -> GlobalMatrix:
+        return GlobalMatrix(self.pointer, self.cols, self.rows)
 
     @property
     def has_runs(self) -> bool:
@@ -111,15 +111,15 @@ class Region(NamedTuple):
         return view_of(pointer, [rows, cols])
 
 
-Move = Callable[[Region, Plane], None]
-SpacedMove = Callable[[Region, Plane, bool], None]
+Move = Callable[[GlobalMatrix, TileBuffer], None]
+SpacedMove = Callable[[GlobalMatrix, TileBuffer, bool], None]
 
 
-def _load_runs(region: Region, plane: Plane) -> None:
-    unless_empty(plane.rows, plane.cols, lambda: emit("tload", src=region.view(), dst=plane))
+def _load_runs(region: GlobalMatrix, buffer: TileBuffer) -> None:
+    unless_empty(buffer.rows, buffer.cols, lambda: emit("tload", src=region.view(), dst=buffer))
 
 
-def _by_rows(region: Region, plane: Plane, move: Move, move_spaced: SpacedMove) -> None:
+def _by_rows(region: GlobalMatrix, buffer: TileBuffer, move: Move, move_spaced: SpacedMove) -> None:
     """Row by row. `move_spaced` gets a run as an ascending column, and whether the run itself descends."""
     rows, cols = region.rows, region.cols
 
@@ -128,34 +128,34 @@ def _by_rows(region: Region, plane: Plane, move: Move, move_spaced: SpacedMove) 
 
         def run_at(col: Size) -> None:
             part = cols.part(col, least(_STRIDED_RUN, cols.size - col))
-            window = plane.window(row, col, 1, part.size)
+            window = buffer.window(row, col, 1, part.size)
 
             def descending() -> None:
                 last = advance(pointer, (part.start + part.size - 1) * part.stride)
-                move_spaced(Region(last, Axis(0, part.size, -part.stride, part.size), SINGLE), window, True)
+                move_spaced(GlobalMatrix(last, Axis(0, part.size, -part.stride, part.size), SINGLE), window, True)
 
-            when(cols.stride >= 0, lambda: move_spaced(Region(pointer, part, SINGLE), window, False), descending)
+            when(cols.stride >= 0, lambda: move_spaced(GlobalMatrix(pointer, part, SINGLE), window, False), descending)
 
         when(
             cols.stride == 1,
-            lambda: move(Region(pointer, SINGLE, cols._replace(stride=1)), plane.window(row, 0, 1, plane.cols)),
+            lambda: move(GlobalMatrix(pointer, SINGLE, cols._replace(stride=1)), buffer.window(row, 0, 1, buffer.cols)),
             lambda: repeat(cols.size, _STRIDED_RUN, run_at),
         )
 
     repeat(rows.size, 1, row_at)
 
 
-def _move_column(column: Region, staged: Plane, move: Move, adds: bool = False) -> None:
+def _move_column(column: GlobalMatrix, staged: TileBuffer, move: Move, adds: bool = False) -> None:
     """A stride of 0 is beyond A3's transfers, and within one transfer nothing says that all are added."""
 
     def move_one(row: Size) -> None:
-        move(Region(column.pointer, SINGLE, SINGLE), staged.row(row))
+        move(GlobalMatrix(column.pointer, SINGLE, SINGLE), staged.row(row))
 
     is_repeated = (adds or current().target.is_a3) and not is_one(staged.rows) and column.rows.stride == 0
     when(is_repeated, lambda: repeat(staged.rows, 1, move_one), lambda: move(column, staged))
 
 
-def _load_spaced(column: Region, row: Plane, descends: bool) -> None:
+def _load_spaced(column: GlobalMatrix, row: TileBuffer, descends: bool) -> None:
     staged = buffers.narrow(row.cols, row.element)
     _move_column(column, staged, _load_runs)
     if descends:
@@ -164,29 +164,29 @@ def _load_spaced(column: Region, row: Plane, descends: bool) -> None:
         buffers.transpose(staged, row)
 
 
-def load(region: Region) -> Plane:
+def load(region: GlobalMatrix) -> TileBuffer:
     rows, cols, element = region.rows.size, region.cols.size, element_at(region.pointer)
     if region.has_only_column_runs:
         return buffers.transpose(load(region.transposed))
     return load_into(region, multi_buffers.for_load(buffers.vec_type(rows, cols, element), rows, cols))
 
 
-def load_into(region: Region, plane: Plane) -> Plane:
+def load_into(region: GlobalMatrix, buffer: TileBuffer) -> TileBuffer:
     if region.has_runs:
-        _load_runs(region, plane)
+        _load_runs(region, buffer)
     elif region.has_only_column_runs:
-        buffers.transpose(load(region.transposed), plane)
+        buffers.transpose(load(region.transposed), buffer)
     else:
-        _by_rows(region, plane, _load_runs, _load_spaced)
-    return plane
+        _by_rows(region, buffer, _load_runs, _load_spaced)
+    return buffer
 
 
-def store(plane: Plane, region: Region, add: bool = False) -> None:
-    def store_runs(region: Region, plane: Plane) -> None:
+def store(buffer: TileBuffer, region: GlobalMatrix, add: bool = False) -> None:
+    def store_runs(region: GlobalMatrix, buffer: TileBuffer) -> None:
         atomic = "atomic_add" if add else None
-        unless_empty(plane.rows, plane.cols, lambda: emit("tstore", src=plane, dst=region.view(), atomicType=atomic))
+        unless_empty(buffer.rows, buffer.cols, lambda: emit("tstore", src=buffer, dst=region.view(), atomicType=atomic))
 
-    def store_spaced(column: Region, row: Plane, descends: bool) -> None:
+    def store_spaced(column: GlobalMatrix, row: TileBuffer, descends: bool) -> None:
         ascending = gathering.reverse(row) if descends else row
         pitch = BOX if current().target.is_a3 else 1  # into shorter rows, A3 transposes on the scalar pipe
         _move_column(
@@ -194,11 +194,11 @@ def store(plane: Plane, region: Region, add: bool = False) -> None:
         )
 
     if region.has_runs:
-        store_runs(region, plane)
+        store_runs(region, buffer)
     elif region.has_only_column_runs:
-        store_runs(region.transposed, buffers.transpose(plane))
+        store_runs(region.transposed, buffers.transpose(buffer))
     else:
-        _by_rows(region, plane, store_runs, store_spaced)
+        _by_rows(region, buffer, store_runs, store_spaced)
 
 
 def boxed_type(space: str, rows: Size, cols: Size, element: ScalarType, layout: str = "NZ") -> TileType:
@@ -209,19 +209,19 @@ def boxed_type(space: str, rows: Size, cols: Size, element: ScalarType, layout: 
     return intern(TileType(space, *shape, element, None, None, blayout, slayout))
 
 
-def load_factor(region: Region) -> Plane:
+def load_factor(region: GlobalMatrix) -> TileBuffer:
     """Into the cube's memory, from a region that has runs one way or the other."""
     rows, cols, element = region.rows.size, region.cols.size, element_at(region.pointer)
     if current().target.is_a3:
         stride = (region.rows if region.has_runs else region.cols).stride
         reason = f"on A3 a factor's stride is at most {_A3_MAX_FACTOR_STRIDE}; copy it to a narrower array first"
         require(stride <= _A3_MAX_FACTOR_STRIDE, reason, "cube")
-    plane = multi_buffers.for_load(
+    buffer = multi_buffers.for_load(
         boxed_type("mat", rows, cols, element, "NZ" if region.has_runs else "ZN"), rows, cols
     )
     if region.has_runs:
-        _load_runs(region, plane)
+        _load_runs(region, buffer)
     else:
         axes = [region.rows, region.cols]
-        unless_empty(rows, cols, lambda: emit("tload", src=view_of(region.pointer, axes, "dn"), dst=plane))
-    return plane
+        unless_empty(rows, cols, lambda: emit("tload", src=view_of(region.pointer, axes, "dn"), dst=buffer))
+    return buffer

@@ -1,4 +1,4 @@
-"""Element-wise arithmetic, broadcasts and comparisons on planes."""
+"""Element-wise arithmetic, broadcasts and comparisons on buffers."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import BLOCK_BYTES, F32, I32, INDEX, SCALARS, ScalarType
 from ptokit.lang.lower import buffers
-from ptokit.lang.lower.buffers import Plane, like, new, number_for, run
+from ptokit.lang.lower.buffers import TileBuffer, like, new, number_for, run
 from ptokit.lang.lower.conversions import as_bytes, as_halves, convert, with_other_sign
 from ptokit.lang.symbolic.checks import expect_within, range_of
-from ptokit.lang.symbolic.scalars import Scalar, Size, hidden, kind_of, to_value
+from ptokit.lang.symbolic.scalars import Scalar, Size, as_run_time, kind_of, to_value
 from ptokit.lang.symbolic.shapes import is_one
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
@@ -26,30 +26,32 @@ _MAX_FIELD, _ROWS_AT_ONCE = 255, 240  # of A3's repeats and strides; and the row
 _GROWING = ("add", "sub", "mul", "div", "shl")
 
 
-class Spread(NamedTuple):
+class Broadcast(NamedTuple):
     """A single row that stands for every `row` or every `col` of a larger operand."""
 
-    line: Plane
+    line: TileBuffer
     repeats: str
 
 
-Side = Any  # a plane, a spread or a number
-Choice = Callable[[Plane, Plane], Plane]  # takes from the first where a condition holds, else from the second
+Side = Any  # a buffer, a spread or a number
+Choice = Callable[
+    [TileBuffer, TileBuffer], TileBuffer
+]  # takes from the first where a condition holds, else from the second
 
 
-def expand(side: Side, dst: Plane) -> Plane:
-    if isinstance(side, Plane):
+def expand(side: Side, dst: TileBuffer) -> TileBuffer:
+    if isinstance(side, TileBuffer):
         return buffers.copy(side, dst)
-    if not isinstance(side, Spread):
+    if not isinstance(side, Broadcast):
         return buffers.fill(dst, side)
     return run("tcolexpand", dst, side.line) if side.repeats == "row" else run("trowexpand", dst, side.line.upright())
 
 
-def in_full(side: Side, rows: Size, cols: Size, element: ScalarType) -> Plane:
-    return side if isinstance(side, Plane) else expand(side, new(rows, cols, element))
+def in_full(side: Side, rows: Size, cols: Size, element: ScalarType) -> TileBuffer:
+    return side if isinstance(side, TileBuffer) else expand(side, new(rows, cols, element))
 
 
-def binary(name: str, a: Side, b: Side, dst: Plane) -> Plane:
+def binary(name: str, a: Side, b: Side, dst: TileBuffer) -> TileBuffer:
     """`dst` may be `a`."""
     if name == "div" and dst.element.is_integer:  # the op would drop the fraction, which NumPy keeps
         raise Refusal(f"'/' needs floats, not {dst.element.name}; convert with astype, or use pl.op('tdiv', ...)")
@@ -59,34 +61,34 @@ def binary(name: str, a: Side, b: Side, dst: Plane) -> Plane:
     if name == "mul" and dst.element.name in ("i8", "ui8") and not is_a3:  # A5 adds bytes, but multiplies none
         a, b = (_converted(side, dst.element, _I16) for side in (a, b))
         return buffers.copy(convert(binary(name, a, b, like(dst, _I16)), dst.element), dst)
-    if name in _COMMUTING and not isinstance(a, Plane):
+    if name in _COMMUTING and not isinstance(a, TileBuffer):
         a, b = b, a
     if name in ("and", "or", "xor") and type(b) is int and dst.element.is_integer and -1 <= b >> dst.element.bits <= 0:
         b = wrap(b, dst.element)  # a mask is its bits, whatever its sign
-    if name == "div" and isinstance(b, Plane) and not isinstance(a, Plane | Spread):
+    if name == "div" and isinstance(b, TileBuffer) and not isinstance(a, TileBuffer | Broadcast):
         return run("tdivs", dst, a, b)
     a = in_full(a, dst.rows, dst.cols, dst.element)
-    if not isinstance(b, Plane | Spread):
+    if not isinstance(b, TileBuffer | Broadcast):
         return run(f"t{name}s", dst, a, b)
-    if isinstance(b, Plane) or name not in _BROADCASTING or _overruns(b, dst):
+    if isinstance(b, TileBuffer) or name not in _BROADCASTING or _overruns(b, dst):
         return run(f"t{name}", dst, a, in_full(b, dst.rows, dst.cols, dst.element))
     if b.repeats == "col":
         return run(f"trowexpand{name}", dst, a, b.line.upright())
     blocks = max(a.pitch, dst.pitch) * dst.element.bytes // BLOCK_BYTES
     is_large = is_a3 and max(dst.type.rows, blocks) > _MAX_FIELD
     # With no constant width in its type, the library takes it row by row, and not in one instruction.
-    run(f"tcolexpand{name}", dst.resized(dst.rows, hidden(dst.cols)) if is_large else dst, a, b.line)
+    run(f"tcolexpand{name}", dst.resized(dst.rows, as_run_time(dst.cols)) if is_large else dst, a, b.line)
     return dst
 
 
-def _changed(side: Side, change: Callable[[Plane], Plane]) -> Side:
-    return side._replace(line=change(side.line)) if isinstance(side, Spread) else change(side)
+def _changed(side: Side, change: Callable[[TileBuffer], TileBuffer]) -> Side:
+    return side._replace(line=change(side.line)) if isinstance(side, Broadcast) else change(side)
 
 
 def _converted(side: Side, own: ScalarType, element: ScalarType) -> Side:
     """To a wider type. A number must still fit the narrower."""
-    if isinstance(side, Plane | Spread):
-        return _changed(side, lambda plane: convert(plane, element))
+    if isinstance(side, TileBuffer | Broadcast):
+        return _changed(side, lambda buffer: convert(buffer, element))
     number_for(side, own)
     return side
 
@@ -94,15 +96,15 @@ def _converted(side: Side, own: ScalarType, element: ScalarType) -> Side:
 def _signed(side: Side, element: ScalarType, keeps_order: bool) -> Side:
     """An unsigned operand with the same bits, or else moved down by half of its range."""
     signed = SCALARS[f"i{element.bits}"]
-    if isinstance(side, Plane | Spread):
-        return _changed(side, with_other_sign if keeps_order else lambda plane: plane.as_bits_of(signed))
+    if isinstance(side, TileBuffer | Broadcast):
+        return _changed(side, with_other_sign if keeps_order else lambda buffer: buffer.as_bits_of(signed))
     number_for(side, element)
     number = side if isinstance(side, Scalar) else int(side)
     number -= 1 << element.bits - 1 if keeps_order else 0
     return Scalar(to_value(number), dtype_of(signed)) if isinstance(number, Scalar) else wrap(number, signed)
 
 
-def _as_signed(name: str, a: Side, b: Side, dst: Plane) -> Plane:
+def _as_signed(name: str, a: Side, b: Side, dst: TileBuffer) -> TileBuffer:
     """A3 has no unsigned arithmetic."""
     orders, signed = name in ("max", "min"), dst.as_bits_of(SCALARS[f"i{dst.element.bits}"])
     binary(name, _signed(a, dst.element, orders), _signed(b, dst.element, orders), signed)
@@ -111,7 +113,7 @@ def _as_signed(name: str, a: Side, b: Side, dst: Plane) -> Plane:
     return dst
 
 
-def _overruns(spread: Spread, dst: Plane) -> bool:
+def _overruns(spread: Broadcast, dst: TileBuffer) -> bool:
     """A3 spreads a tall column in several goes, and if the last one is nearly full, it writes the whole of it."""
     rows = dst.type.rows
     return current().target.is_a3 and spread.repeats == "col" and rows > _MAX_FIELD and 0 < -rows % _ROWS_AT_ONCE < 8
@@ -120,17 +122,17 @@ def _overruns(spread: Spread, dst: Plane) -> bool:
 def expect_to_hold(name: str, sides: tuple[Side, Side], element: ScalarType) -> None:
     """That a type holds the results of an op for which NumPy would take a wider one."""
     if name in _GROWING:
-        planes_ = [side.line if isinstance(side, Spread) else side for side in sides]
+        sources = [side.line if isinstance(side, Broadcast) else side for side in sides]
         values = [
-            x.value if isinstance(x, Plane) else to_value(x, F32 if kind_of(x) is F32 else INDEX) for x in planes_
+            x.value if isinstance(x, TileBuffer) else to_value(x, F32 if kind_of(x) is F32 else INDEX) for x in sources
         ]
-        columns = [i for i, side in enumerate(sides) if isinstance(side, Spread) and side.repeats == "col"]
+        columns = [i for i, side in enumerate(sides) if isinstance(side, Broadcast) and side.repeats == "col"]
         message = f"NumPy would give {{}} here in a wider type, but the tile has {element.name}; convert it with astype"
         expect_within(range_of(element), message, name, *values, columns=columns or None)
 
 
 def compare(relation: str, a: Side, b: Side, rows: Size, cols: Size, element: ScalarType) -> Choice:
-    if not isinstance(a, Plane | Spread):
+    if not isinstance(a, TileBuffer | Broadcast):
         a, b, relation = b, a, _MIRRORED[relation]
     a = in_full(a, rows, cols, element)
     if element.is_integer and element.bits < 32 and current().target.is_a3:  # which has no such comparison
@@ -142,13 +144,15 @@ def compare(relation: str, a: Side, b: Side, rows: Size, cols: Size, element: Sc
         if relation not in ("eq", "ne"):
             b = binary("max" if relation in ("ge", "lt") else "min", a, b, like(a))
         inverted, relation = relation in ("ne", "lt", "gt"), "eq"
-    b = in_full(b, rows, cols, element) if isinstance(b, Spread) else b
-    if isinstance(b, Plane) and a.pitch != b.pitch and not is_one(rows) and current().target.is_a5:  # it mixes them up
+    b = in_full(b, rows, cols, element) if isinstance(b, Broadcast) else b
+    if (
+        isinstance(b, TileBuffer) and a.pitch != b.pitch and not is_one(rows) and current().target.is_a5
+    ):  # it mixes them up
         a, b = (x if x.pitch == x.type.cols else buffers.copy(x, like(x)) for x in (a, b))
     mask = buffers.allocate(buffers.vec_type(a.rows, a.cols, SCALARS["ui8"]), a.rows, (a.cols + 7) // 8)  # a bit each
-    run("tcmp" if isinstance(b, Plane) else "tcmps", mask, a, b, cmpMode=relation)
+    run("tcmp" if isinstance(b, TileBuffer) else "tcmps", mask, a, b, cmpMode=relation)
 
-    def choose(yes: Plane, no: Plane) -> Plane:
+    def choose(yes: TileBuffer, no: TileBuffer) -> TileBuffer:
         if yes.element.bits == 8 and (current().target.is_a3 or yes.type.cols > REPEAT_BYTES):  # beyond the library
             return as_bytes(choose(as_halves(yes), as_halves(no)), yes.element)
         return run("tsel", like(yes), mask, *((no, yes) if inverted else (yes, no)))

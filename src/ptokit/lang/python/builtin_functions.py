@@ -81,7 +81,7 @@ def _is_instance(value: Any, classes: Any) -> bool:
     return False
 
 
-def _unknown(function: Callable[..., Any], *arguments: Any) -> Any:
+def _refuse_to_describe(function: Callable[..., Any], *arguments: Any) -> Any:
     if isinstance(arguments[0], Scalar | Array | Mask) or function is not type:
         raise Refusal(f"{function.__name__}() cannot tell what Python would of {arguments[0]!r}; {_AS_CONSTANT}")
     return function(*arguments)
@@ -139,5 +139,5 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     isinstance: _is_instance,
     print: _print,
     **{function: partial(_attribute, function) for function in (hasattr, getattr)},
-    **{function: partial(_unknown, function) for function in (type, id, str, repr, format)},
+    **{function: partial(_refuse_to_describe, function) for function in (type, id, str, repr, format)},
 }

@@ -21,7 +21,7 @@ from ptokit.lang.values.arrays import Array
 from ptokit.lang.values.masks import Mask
 
 
-def _is_ours(value: object) -> bool:
+def _is_language(value: object) -> bool:
     name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     return isinstance(name, str) and name.startswith(LANGUAGE)
 
@@ -44,25 +44,25 @@ def call(function: Any, arguments: list[Any], keywords: dict[str, Any], inline: 
         return Range(*arguments, **keywords)
     if isinstance(function, partial):
         return call(function.func, [*function.args, *arguments], function.keywords | keywords, inline)
-    if _is_ours(type(function)) and hasattr(function, "_inlined"):
+    if _is_language(type(function)) and hasattr(function, "_inlined"):
         function = inline(function._function) or function._inlined
     elif isinstance(method := getattr_static(type(function), "__call__", None), FunctionType):
-        function = function if _is_ours(method) else MethodType(method, function)
-    if isinstance(function, MethodType) and not _is_ours(function):
+        function = function if _is_language(method) else MethodType(method, function)
+    if isinstance(function, MethodType) and not _is_language(function):
         function, arguments = function.__func__, [function.__self__, *arguments]
     given = [*arguments, *keywords.values()]
     traced = _is_traced(given)
     if traced and getattr(np, name := getattr(function, "__name__", ""), None) is function:
         raise Refusal(f"NumPy's {name} cannot run on the chip; use {_instead_of(name)}")
-    if isinstance(function, FunctionType) and not _is_ours(function):
-        if traced or any(map(_is_ours, function.__globals__.values())):
+    if isinstance(function, FunctionType) and not _is_language(function):
+        if traced or any(map(_is_language, function.__globals__.values())):
             function = inline(function) or function
     elif traced:
         function = next((ours for theirs, ours in BUILTINS.items() if function is theirs), function)
-    if _is_ours(type(function)) or _is_ours(getattr(function, "func", function)):
+    if _is_language(type(function)) or _is_language(getattr(function, "func", function)):
         return function(*arguments, **keywords)
     if traced:  # as for map, whose function is then given run-time values
-        arguments = [(isinstance(x, FunctionType) and not _is_ours(x) and inline(x)) or x for x in arguments]
+        arguments = [(isinstance(x, FunctionType) and not _is_language(x) and inline(x)) or x for x in arguments]
     current().outside.calling(function, given)
     with changing_only_own([getattr(function, "__self__", None), *given]):
         return made_here(function(*arguments, **keywords))

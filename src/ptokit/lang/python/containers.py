@@ -32,7 +32,7 @@ def _advances(value: object) -> bool:
 def made_here(value: Any) -> Any:
     if _is_changeable(value):
         trace = current()
-        trace.births.setdefault(id(value), (value, trace.scope))
+        trace.made_in.setdefault(id(value), (value, trace.scope))
     return value
 
 
@@ -47,9 +47,9 @@ def _contents(value: Any) -> Any:
 @contextmanager
 def changing_only_own(values: Iterable[Any]) -> Iterator[None]:
     trace = current()
-    older = [x for x in values if _is_changeable(x) and trace.births.get(id(x), (x, trace.root))[1] is not trace.scope]
+    older = [x for x in values if _is_changeable(x) and trace.made_in.get(id(x), (x, trace.root))[1] is not trace.scope]
     for value in older:  # so that a call which returns it does not seem to have made it
-        trace.births.setdefault(id(value), (value, trace.root))
+        trace.made_in.setdefault(id(value), (value, trace.root))
     before = [*map(_contents, older)]
     yield
     for value, contents in zip(older, before):

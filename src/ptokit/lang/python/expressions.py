@@ -13,7 +13,7 @@ from typing import Any
 from ptokit.ir.diagnostics import Source, suggestion
 from ptokit.lang.python.builtin_functions import are_identical, are_numbers
 from ptokit.lang.python.containers import changing_only_own, made_here
-from ptokit.lang.python.merging import Branches, Unavailable
+from ptokit.lang.python.merging import BranchResults, Unavailable
 from ptokit.lang.symbolic.arithmetic import calculate
 from ptokit.lang.symbolic.scalars import Scalar, truth
 from ptokit.lang.tracing.source import LANGUAGE, Line, Refusal
@@ -232,7 +232,7 @@ class Expressions:
         branches.close()
         return chosen
 
-    def branch(self, condition: Scalar, *paths: Callable[[], Any]) -> tuple[Branches, list[Any]]:
+    def branch(self, condition: Scalar, *paths: Callable[[], Any]) -> tuple[BranchResults, list[Any]]:
         trace = current()
         outside = trace.reserve()
         op = trace.op("scf.if", condition=condition._value)
@@ -240,7 +240,7 @@ class Expressions:
         for scope, path in zip(scopes, paths):
             with trace.inside(scope):
                 outcomes.append(path())
-        return Branches(op, outside, scopes), outcomes
+        return BranchResults(op, outside, scopes), outcomes
 
     def restore(self, variables: dict[str, Any]) -> None:
         """In place, since nested functions see the same dictionary."""
@@ -251,7 +251,7 @@ class Expressions:
         if isinstance(target, ast.Name):
             self.variables[target.id] = value
             if isinstance(value, Tile):
-                value._call(target.id)
+                value._name_after(target.id)
             elif isinstance(value, Scalar):
                 value._value.name = value._value.name or target.id
         elif isinstance(target, ast.Tuple | ast.List) and not any(isinstance(n, ast.Starred) for n in target.elts):

@@ -17,7 +17,7 @@ from ptokit.lang.symbolic.shapes import is_known_at, is_like, show
 from ptokit.lang.tracing import aliases
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import Cell, Scope, current
-from ptokit.lang.values.arrays import plane_sizes
+from ptokit.lang.values.arrays import buffer_sizes
 from ptokit.lang.values.tiles import Tile
 
 
@@ -45,19 +45,19 @@ def _holds(home: Tile, tile: Any) -> bool:
     )
 
 
-def _home_for(tile: Tile) -> Tile:
-    home = Tile(tile._shape, tile._element, buffers.new(*plane_sizes(tile._shape), tile._element))
+def _buffer_for(tile: Tile) -> Tile:
+    home = Tile(tile._shape, tile._element, buffers.new(*buffer_sizes(tile._shape), tile._element))
     home._is_merged = True
     return home._widened(tile._is_wide)
 
 
 def _move(tile: Tile, home: Tile) -> None:
     """Unlike an assignment to its elements, this changes no tile that the buffer has stood for."""
-    assert home._plane
+    assert home._buffer
     for a, b in zip(home._shape, tile._shape):
         message = "a tile keeps its shape through a run-time loop or branch, but this has {} where it had {}"
         expect(same(a, b) or a == b, "invalid_shape", message, b, a)
-    tile._copy_to(home._plane, home._shape)
+    tile._copy_to(home._buffer, home._shape)
     home._has_wide_type |= tile._is_wide
 
 
@@ -67,7 +67,7 @@ def _are_equal(a: Any, b: Any) -> bool:
     return isinstance(a, str | int | float) and type(a) is type(b) and repr(a) == repr(b)
 
 
-class Branches:
+class BranchResults:
     def __init__(self, op: Op, outside: Cell, scopes: Sequence[Scope]) -> None:
         self.op, self.outside, self.scopes = op, outside, scopes
         self.passed: list[list[Value]] = [[] for _ in scopes]
@@ -96,7 +96,7 @@ class Branches:
     def _merge_tiles(self, model: Tile, a: Tile, b: Tile) -> Tile:
         trace = current()
         with trace.at(self.outside):
-            merged = _home_for(model)
+            merged = _buffer_for(model)
         for scope, copies, tile in zip(self.scopes, self.copies, (a, b)):
             with trace.inside(scope):
                 _move(tile, merged)
@@ -110,7 +110,7 @@ class Branches:
                 current().op("scf.yield", values=passed)
 
 
-class Carried:
+class LoopVariables:
     """A loop's variables. It is made before the loop's op, which takes `initial` as its first values."""
 
     def __init__(self, variables: dict[str, Any]) -> None:
@@ -126,9 +126,9 @@ class Carried:
             self.initial.append(to_value(value, kind_of(value)))
             return Scalar(self.initial[-1], numpy_type(value))
         if isinstance(value, Tile):
-            home = _home_for(value)
+            home = _buffer_for(value)
             _move(value, home)
-            home._call(name)
+            home._name_after(name)
             self._copies.append((home, value._owner))
             return home
         return value

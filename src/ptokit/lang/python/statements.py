@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 from ptokit.ir.diagnostics import Source
 from ptokit.ir.types import I1
 from ptokit.lang import functions
-from ptokit.lang.lower.multi_buffers import Rotation
+from ptokit.lang.lower.multi_buffers import MultiBuffering
 from ptokit.lang.python import calls, liveness
 from ptokit.lang.python.builtin_functions import Range
 from ptokit.lang.python.expressions import Expressions, apply, unsupported
-from ptokit.lang.python.merging import Carried, Unavailable
+from ptokit.lang.python.merging import LoopVariables, Unavailable
 from ptokit.lang.symbolic.checks import expect
 from ptokit.lang.symbolic.flow import open_loop, require
 from ptokit.lang.symbolic.scalars import Scalar, bounds, form, to_value
-from ptokit.lang.tracing.outside_reads import Names, is_fixed
+from ptokit.lang.tracing.outside_reads import OuterNames, is_fixed
 from ptokit.lang.tracing.source import Line, Refusal, definition
 from ptokit.lang.tracing.trace import Scope, current
 from ptokit.lang.values.arrays import Array
@@ -41,7 +41,7 @@ class Exit(NamedTuple):
     value: Any = None
 
 
-class Function(NamedTuple):
+class InlinedFunction(NamedTuple):
     """A function that is inlined where it is called."""
 
     source: Source
@@ -67,14 +67,14 @@ class Function(NamedTuple):
         return frame.run(self.node.body, set()).value
 
 
-def inlined(function: FunctionType) -> Function | None:
+def inlined(function: FunctionType) -> InlinedFunction | None:
     if not (found := definition(function.__code__)):
         return None
-    names: Any = Names(function, lambda: current().outside)
-    return Function(*found, ChainMap(names), signature(function, follow_wrapped=False))
+    names: Any = OuterNames(function, lambda: current().outside)
+    return InlinedFunction(*found, ChainMap(names), signature(function, follow_wrapped=False))
 
 
-def _read(function: FunctionType) -> Function | None:
+def _read(function: FunctionType) -> InlinedFunction | None:
     """To be inlined. Its code and its defaults become part of the kernel."""
     if not is_fixed(function):
         current().outside.read(function, lambda: (function.__code__, function.__defaults__, function.__kwdefaults__))
@@ -88,7 +88,7 @@ class Frame(Expressions):
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         return calls.call(function, arguments, keywords, _read)
 
-    def closure(self, node: ast.FunctionDef | ast.Lambda) -> Function:
+    def closure(self, node: ast.FunctionDef | ast.Lambda) -> InlinedFunction:
         given, empty = node.args, Parameter.empty
         if given.vararg or given.kwarg or getattr(node, "decorator_list", None):
             raise Refusal("a function inside a kernel cannot have decorators, *args or **kwargs")
@@ -102,7 +102,7 @@ class Frame(Expressions):
             )
             for argument, default in zip(ordered + given.kwonlyargs, defaults)
         ]
-        return Function(self.source, node, self.outer.new_child(self.variables), Signature(parameters))
+        return InlinedFunction(self.source, node, self.outer.new_child(self.variables), Signature(parameters))
 
     def run(self, body: Sequence[ast.stmt], needed: set[str]) -> Exit:
         """Runs to the end of a function or of a loop's body, where the variables in `needed` may yet be read.
@@ -222,7 +222,7 @@ class Frame(Expressions):
         self.in_unrolled_loop = saved
         return ending if ending.how == "return" else Exit("end")
 
-    def _carried(self, loop: ast.For | ast.While) -> Carried:
+    def _carried(self, loop: ast.For | ast.While) -> LoopVariables:
         """`x += y` changes a tile or a tensor in place, so that alone does not make `x` a variable of the loop."""
         parts = [loop.target, *loop.body] if isinstance(loop, ast.For) else loop.body
         replaced, changed = liveness.assigned(parts, updates=False), liveness.assigned(parts)
@@ -232,7 +232,7 @@ class Frame(Expressions):
             if name in self.needed[loop] and name in (replaced if isinstance(value, Array) else changed)
             if not isinstance(value, Unavailable)
         }
-        return Carried(carried | ({_RUNNING: True} if liveness.has_break(loop.body) else {}))
+        return LoopVariables(carried | ({_RUNNING: True} if liveness.has_break(loop.body) else {}))
 
     def _trip(self, loop: ast.For | ast.While) -> None:
         saved, self.in_unrolled_loop = self.in_unrolled_loop, False
@@ -242,10 +242,10 @@ class Frame(Expressions):
         if ending.how == "return":
             raise Refusal("a run-time loop cannot hold a return; use break")
 
-    def _enter(self, carried: Carried, scope: Scope) -> None:
+    def _enter(self, carried: LoopVariables, scope: Scope) -> None:
         self.variables.update(carried.seen_as(lambda first: current().add_argument(scope, first.type)))
 
-    def _leave(self, carried: Carried, scope: Scope, before: dict[str, Any]) -> None:
+    def _leave(self, carried: LoopVariables, scope: Scope, before: dict[str, Any]) -> None:
         trace, op = current(), scope.block.owner
         for value in carried.initial:
             op.add("inits", value)
@@ -270,8 +270,8 @@ class Frame(Expressions):
             trip._value.name = getattr(loop.target, "id", "") + "_trip" * (index is not trip)
             trace.positive.append((scope, form(index - stop if descends else stop - index)))
             if span.buffers > 1:
-                scope.rotation = Rotation(trip, span.buffers)
-                trace.at_end.append(scope.rotation.finish)
+                scope.multi_buffering = MultiBuffering(trip, span.buffers)
+                trace.at_end.append(scope.multi_buffering.finish)
         else:
             _, scope, index = open_loop(start, stop, step, outside)
         with trace.inside(scope):
@@ -284,7 +284,7 @@ class Frame(Expressions):
             trace.op("scf.yield", values=carried.pass_on(self.variables))
         self._leave(carried, scope, before)
 
-    def _unless_broken(self, loop: ast.For, index: Any, carried: Carried) -> None:
+    def _unless_broken(self, loop: ast.For, index: Any, carried: LoopVariables) -> None:
         idle = self.variables.copy()
 
         def trip() -> None:

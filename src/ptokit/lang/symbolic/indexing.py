@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from ptokit.ir.types import I1
 from ptokit.lang.symbolic.checks import either, expect
 from ptokit.lang.symbolic.scalars import Scalar, Size, bounds, greatest, integer, is_number, kind_of, least, same
-from ptokit.lang.symbolic.shapes import UNBOUNDED, Ragged, Shape, Sliced, is_one, show
+from ptokit.lang.symbolic.shapes import UNBOUNDED, RaggedSize, Shape, SliceSize, is_one, show
 from ptokit.lang.tracing.source import Refusal
 
 _NEGATIVE = "is {}; a run-time position must not be negative, so count from the end with len(x) - n"
 
 
-class Cut(NamedTuple):
+class AxisIndex(NamedTuple):
     """What an index takes of one dimension. `axis` is None for a new one, and `kept` false for a single position."""
 
     axis: int | None
@@ -28,7 +28,7 @@ class Cut(NamedTuple):
     kept: bool = True
 
 
-def cuts(shape: Shape, index: Any) -> list[Cut]:
+def cuts(shape: Shape, index: Any) -> list[AxisIndex]:
     items = list(index) if isinstance(index, tuple) else [index]
     spare = len(shape) - sum(item is not None and item is not ... for item in items)
     if spare < 0:
@@ -36,17 +36,17 @@ def cuts(shape: Shape, index: Any) -> list[Cut]:
     at = next((i for i, item in enumerate(items) if item is ...), len(items))
     items[at : at + 1] = [slice(None)] * spare
     axes = iter(enumerate(shape))
-    return [Cut(None, 0, 1) if item is None else _cut(item, *next(axes)) for item in items]
+    return [AxisIndex(None, 0, 1) if item is None else _cut(item, *next(axes)) for item in items]
 
 
-def _cut(item: Any, axis: int, extent: Size) -> Cut:
+def _cut(item: Any, axis: int, extent: Size) -> AxisIndex:
     if not isinstance(item, slice):
-        return Cut(axis, _index(item, extent), 1, kept=False)
+        return AxisIndex(axis, _index(item, extent), 1, kept=False)
     step = 1 if item.step is None else integer(item.step, "a step")
     if not isinstance(step, int) or not step:
         raise Refusal("a slice's step must be a constant other than 0")
     start, size = (_ascending if step > 0 else _descending)(item, step, extent)
-    return Cut(axis, start, size, step)
+    return AxisIndex(axis, start, size, step)
 
 
 def _from_end(position: Size, extent: Size) -> bool:
@@ -104,11 +104,11 @@ def _ascending(item: slice, step: int, extent: Size) -> tuple[Size, Size]:
         return start, extent
     moves = isinstance(start, Scalar)
     if not isinstance(size, Scalar):
-        return start, Sliced(size, moves)
+        return start, SliceSize(size, moves)
     if item.stop is None or bounds(asked)[1] == inf:
-        return start, Ragged(size, inf, inf)
+        return start, RaggedSize(size, inf, inf)
     full = _steps(int(bounds(asked)[1]), step)
-    return start, Ragged(size, full, inf if isinstance(asked, Scalar) else full, moves)
+    return start, RaggedSize(size, full, inf if isinstance(asked, Scalar) else full, moves)
 
 
 def _descending(item: slice, step: int, extent: Size) -> tuple[Size, Size]:
@@ -118,7 +118,7 @@ def _descending(item: slice, step: int, extent: Size) -> tuple[Size, Size]:
         return extent - 1, extent
     start = extent - 1 if item.start is None else least(_bound(item.start, extent, -1), extent - 1)
     size = _steps(start - (-1 if item.stop is None else _bound(item.stop, extent, -1)), -step)
-    return start, Ragged(size, inf, inf) if isinstance(size, Scalar) else size
+    return start, RaggedSize(size, inf, inf) if isinstance(size, Scalar) else size
 
 
 def _steps(length: Size, step: int) -> Any:

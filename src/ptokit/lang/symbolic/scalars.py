@@ -187,7 +187,7 @@ def from_element(value: Value) -> Scalar:
     return Scalar(from_value(value)._value, dtype_of(element_of(value.type)))
 
 
-def hidden(size: Size) -> Scalar:
+def as_run_time(size: Size) -> Scalar:
     """A size as a run-time value, even if it is a constant."""
     return Scalar(to_value(size))
 

@@ -14,18 +14,18 @@ Shape = tuple[Size, ...]
 UNBOUNDED = 1 << 62  # the size of what a pointer points at
 
 
-class Sliced(int):
+class SliceSize(int):
     """The constant size of a slice. Only if it stays in place can it meet the tail of a slice that `moves`."""
 
     moves: bool
 
-    def __new__(cls, size: int, moves: bool = True) -> Sliced:
+    def __new__(cls, size: int, moves: bool = True) -> SliceSize:
         sliced = super().__new__(cls, size)
         sliced.moves = moves
         return sliced
 
 
-class Ragged(Scalar):
+class RaggedSize(Scalar):
     """The run-time size of a slice. It is a tail for a tile whose constant size is within `_fits`."""
 
     def __init__(self, size: Scalar, least: float, most: float, moves: bool = False) -> None:
@@ -86,7 +86,7 @@ def meet(a: Size, b: Size, are_tiles: tuple[bool, bool], problem: str) -> Size:
     It is the smaller, so that a device, which checks nothing, stays within both.
     """
     if same(a, b):
-        return max(a, b, key=lambda size: (_fits(size), isinstance(size, Sliced) and 1 + size.moves))
+        return max(a, b, key=lambda size: (_fits(size), isinstance(size, SliceSize) and 1 + size.moves))
     if isinstance(a, int) and isinstance(b, int):
         raise Refusal(problem)
     common = least(a, b)
@@ -97,23 +97,23 @@ def meet(a: Size, b: Size, are_tiles: tuple[bool, bool], problem: str) -> Size:
         raise Refusal(problem)
     expect(holds, "invalid_shape", f"{problem}: one has {{}} where the other has {{}}", a, b)
     if not isinstance(common, Scalar):
-        return Sliced(common)
-    return Ragged(common, *max(_fits(a), _fits(b)), _moves(a) and _moves(b))
+        return SliceSize(common)
+    return RaggedSize(common, *max(_fits(a), _fits(b)), _moves(a) and _moves(b))
 
 
 def _is_tail(size: Size, whole: int) -> bool:
-    if isinstance(whole, Sliced) and (whole.moves or not _moves(size)):
+    if isinstance(whole, SliceSize) and (whole.moves or not _moves(size)):
         return False
     return _fits(size)[0] <= whole <= _fits(size)[1]
 
 
 def _moves(size: Size) -> bool:
-    return not isinstance(size, Ragged) or size._moves
+    return not isinstance(size, RaggedSize) or size._moves
 
 
 def _fits(size: Size) -> tuple[float, float]:
     """The least and the most of a tile's constant size that this can be a tail of."""
-    if isinstance(size, Ragged):
+    if isinstance(size, RaggedSize):
         return size._fits
     return (bounds(size)[1], inf) if isinstance(size, Scalar) else (inf, inf)
 

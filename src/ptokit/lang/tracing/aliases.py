@@ -13,7 +13,7 @@ from ptokit.lang.tracing.source import Line, Refusal
 from ptokit.lang.tracing.trace import Scope, current
 
 
-class Event(NamedTuple):
+class TileEvent(NamedTuple):
     """A tile is "made", "read" or "changed"; or each of some buffers is "given" what its source holds, all at once."""
 
     what: str
@@ -21,18 +21,18 @@ class Event(NamedTuple):
     line: Line
 
 
-class State(NamedTuple):
+class AliasState(NamedTuple):
     """The pairs of tiles that may be one in Python, both ways round, and the tiles that have missed a change."""
 
     pairs: frozenset[tuple[int, int]] = frozenset()
     stale: frozenset[tuple[int, Line]] = frozenset()
 
-    def joined(self, other: State) -> State:
-        return State(self.pairs | other.pairs, self.stale | other.stale)
+    def joined(self, other: AliasState) -> AliasState:
+        return AliasState(self.pairs | other.pairs, self.stale | other.stale)
 
-    def without(self, tiles: set[int]) -> State:
+    def without(self, tiles: set[int]) -> AliasState:
         pairs = frozenset(pair for pair in self.pairs if tiles.isdisjoint(pair))
-        return State(pairs, frozenset(mark for mark in self.stale if mark[0] not in tiles))
+        return AliasState(pairs, frozenset(mark for mark in self.stale if mark[0] not in tiles))
 
     def others(self, tile: int) -> set[int]:
         return {b for a, b in self.pairs if a == tile}
@@ -40,7 +40,7 @@ class State(NamedTuple):
 
 def note(what: str, tile: object) -> None:
     trace = current()
-    trace.scope.events.append(Event(what, tile, trace.line))
+    trace.scope.events.append(TileEvent(what, tile, trace.line))
 
 
 def note_copies(copies: list[tuple[object, object]]) -> None:
@@ -53,10 +53,10 @@ def note_copies(copies: list[tuple[object, object]]) -> None:
 
 
 def _check() -> None:
-    _through(current().root, State())
+    _through(current().root, AliasState())
 
 
-def _through(scope: Scope, state: State) -> State:
+def _through(scope: Scope, state: AliasState) -> AliasState:
     for owner, group in groupby(scope.events, lambda event: event.block.owner if isinstance(event, Scope) else None):
         items = list(group)
         if owner is None:
@@ -69,7 +69,7 @@ def _through(scope: Scope, state: State) -> State:
     return state
 
 
-def _looped(scopes: list[Scope], before: State) -> State:
+def _looped(scopes: list[Scope], before: AliasState) -> AliasState:
     """The scopes are a `for`'s body, or a `while`'s condition and body."""
     top = before
     while True:
@@ -80,12 +80,12 @@ def _looped(scopes: list[Scope], before: State) -> State:
         top = top.joined(end)
 
 
-def _after(event: Event, state: State) -> State:
+def _after(event: TileEvent, state: AliasState) -> AliasState:
     if event.what == "given":
         sources = {id(buffer): {id(tile), *state.others(id(tile))} for buffer, tile in event.tiles}
         pairs = {(a, id(b)) for a in sources for b, tile in event.tiles if a != id(b) and id(tile) in sources[a]}
         pairs |= {pair for a in sources for b in sources[a].difference(sources) for pair in ((a, b), (b, a))}
-        return state.without(set(sources)).joined(State(frozenset(pairs)))
+        return state.without(set(sources)).joined(AliasState(frozenset(pairs)))
     if not (state.pairs or state.stale):
         return state
     tile = id(event.tiles)
@@ -98,5 +98,5 @@ def _after(event: Event, state: State) -> State:
             "the two names buffers of their own; change it through one name only, or take a copy()"
         )
     if event.what == "changed":
-        return state.joined(State(stale=frozenset((other, event.line) for other in state.others(tile))))
+        return state.joined(AliasState(stale=frozenset((other, event.line) for other in state.others(tile))))
     return state

@@ -34,14 +34,14 @@ def is_fixed(thing: object) -> bool:
     return isinstance(name, str) and name.partition(".")[0] in _FIXED_PACKAGES
 
 
-class Same:
+class Identity:
     """Equal to what holds the very same object."""
 
     def __init__(self, thing: object) -> None:
         self.thing = thing
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Same) and other.thing is self.thing
+        return isinstance(other, Identity) and other.thing is self.thing
 
 
 def snapshot(value: Any, opaque: list[object], depth: int = 0) -> Any:
@@ -57,7 +57,7 @@ def snapshot(value: Any, opaque: list[object], depth: int = 0) -> Any:
     if not (is_plain or (isinstance(value, tuple) and is_fixed(type(value)))):
         opaque.append(value)
     if not is_container:
-        return Same(value)
+        return Identity(value)
     items = value.items() if isinstance(value, dict) else value
     return type(value), [snapshot(item, opaque, depth + 1) for item in items]
 
@@ -71,7 +71,7 @@ def _is_method(value: object) -> bool:
     return not isinstance(getattr(value, "__self__", math), ModuleType)
 
 
-class Outside:
+class OutsideReads:
     """The reads of one compilation. After one that cannot be repeated safely, `is_current` is always false."""
 
     def __init__(self) -> None:
@@ -111,10 +111,10 @@ def _is_pure(function: Any) -> bool:
     return str(maker.__module__).startswith("ptokit.")
 
 
-class Names(Mapping[str, Any]):
+class OuterNames(Mapping[str, Any]):
     """A function's closure and then its globals, as they are at present."""
 
-    def __init__(self, function: FunctionType, outside: Callable[[], Outside]) -> None:
+    def __init__(self, function: FunctionType, outside: Callable[[], OutsideReads]) -> None:
         self._cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
         self._globals, self._outside = function.__globals__, None if is_fixed(function) else outside
 

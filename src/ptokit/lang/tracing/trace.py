@@ -16,7 +16,7 @@ from typing import Any
 from ptokit.analysis.values import Linear, Values
 from ptokit.ir.nodes import Block, Op, Value
 from ptokit.ir.types import Type
-from ptokit.lang.tracing.outside_reads import Outside
+from ptokit.lang.tracing.outside_reads import OutsideReads
 from ptokit.lang.tracing.source import Line, Refusal
 from ptokit.ops.builder import Builder
 from ptokit.target import Target
@@ -43,8 +43,8 @@ class Scope:
         self.first = Cell(self, line)
         self.chain: tuple[Scope, ...] = (*outside.scope.chain, self) if outside else (self,)
         self.is_loop = block.owner.decl.flow in ("for", "while")
-        self.events: list[Any] = []  # an `aliases.Event` or an inner scope each, in program order
-        self.rotation: Any = None  # a `rotation.Rotation`, in a loop with several buffers
+        self.events: list[Any] = []  # an `aliases.TileEvent` or an inner scope each, in program order
+        self.multi_buffering: Any = None  # a `multi_buffers.MultiBuffering`, in a loop with several buffers
 
 
 class Trace:
@@ -62,8 +62,8 @@ class Trace:
         self.hidden: dict[Value, Any] = {}  # parameters that the caller does not pass, and what each stands for
         self.windows: set[Value] = set()  # the parameters that are reached on other ranks
         self.cores: dict[Op, str] = {}  # the kind of core, for an op that does not tell it
-        self.outside = Outside()
-        self.births: dict[int, tuple[object, Scope]] = {}  # where each list or the like was made, by its id
+        self.outside = OutsideReads()
+        self.made_in: dict[int, tuple[object, Scope]] = {}  # where each list or the like was made, by its id
         self.at_end: list[Callable[[], None]] = []
 
     @property

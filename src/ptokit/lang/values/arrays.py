@@ -10,10 +10,10 @@ import numpy as np
 
 from ptokit.ir.types import F32, ScalarType
 from ptokit.lang.lower import buffers, cube_vector_fifo, reductions, vector
-from ptokit.lang.lower.buffers import Plane
+from ptokit.lang.lower.buffers import TileBuffer
 from ptokit.lang.lower.conversions import convert
 from ptokit.lang.lower.cube import Accumulator
-from ptokit.lang.lower.vector import Side, Spread
+from ptokit.lang.lower.vector import Broadcast, Side
 from ptokit.lang.symbolic.checks import expect_within, numpy_type, range_of
 from ptokit.lang.symbolic.elements import dtype_for, element_of
 from ptokit.lang.symbolic.scalars import Scalar, Size, is_number, power
@@ -24,7 +24,7 @@ from ptokit.ops.shared.movement import F8
 from ptokit.ops.shared.rules import is_one_of
 
 
-def plane_sizes(shape: Shape) -> tuple[Size, Size]:
+def buffer_sizes(shape: Shape) -> tuple[Size, Size]:
     """A column lies on the chip as a row does, so that it takes no more room and every op can work on it."""
     if len(shape) > 2:
         raise Refusal(f"a tile has at most two dimensions, but this has the shape {show(shape)}")
@@ -48,7 +48,7 @@ def _comparison(relation: str) -> Callable[[Array, Any], Any]:
     def method(self: Array, other: Any) -> masks.Mask:
         shape, element = common_shape(self, other), common_element(self, other)
         sides = side_of(self, shape), side_of(other, shape)
-        return masks.Mask(shape, vector.compare(relation, *sides, *plane_sizes(shape), element))
+        return masks.Mask(shape, vector.compare(relation, *sides, *buffer_sizes(shape), element))
 
     return method
 
@@ -120,7 +120,7 @@ class Array:
         return unary("not", self)
 
     def __pow__(self, exponent: int) -> Any:
-        return self.copy() if type(exponent) is int and exponent == 1 else power(self._once(), exponent)
+        return self.copy() if type(exponent) is int and exponent == 1 else power(self._loaded(), exponent)
 
     def __ipow__(self, exponent: int) -> Any:
         self[...] = self**exponent
@@ -137,7 +137,7 @@ class Array:
         element = self._element if are_fp8 else common_element(self, other)
         problem = f"the shapes {show(self._shape)} and {show(other._shape)} do not match for '@'"
         depth = meet(self._shape[1], other._shape[0], (self._is_tile, other._is_tile), problem)
-        return deferred.Product((self._shape[0], other._shape[1]), self._factor(), other._factor(), depth, element)
+        return deferred.ProductTile((self._shape[0], other._shape[1]), self._factor(), other._factor(), depth, element)
 
     def astype(self, dtype: Any) -> Any:
         element = element_of(dtype)
@@ -177,7 +177,7 @@ class Array:
         kind = "tile" if isinstance(self, tiles.Tile) else "tensor"
         return f"a {kind} of {self._element.name} with the shape {show(self._shape)}"
 
-    def _read(self) -> Plane:
+    def _read(self) -> TileBuffer:
         """Its present contents, in the vector core's memory. The result must not be changed."""
         raise NotImplementedError
 
@@ -200,22 +200,22 @@ class Array:
             else number
         )
 
-    def _copy_to(self, plane: Plane, shape: Shape) -> None:
-        """Broadcasts and converts it into the plane of an array of that shape."""
-        vector.expand(side_of(self, shape, plane.element), plane)
+    def _copy_to(self, buffer: TileBuffer, shape: Shape) -> None:
+        """Broadcasts and converts it into the buffer of an array of that shape."""
+        vector.expand(side_of(self, shape, buffer.element), buffer)
 
-    def _factor(self) -> Plane:
+    def _factor(self) -> TileBuffer:
         """Its present contents, in the cube's memory."""
-        plane = self._read()
+        buffer = self._read()
         return cube_vector_fifo.to_cube(
-            plane if same_shape((plane.rows, plane.cols), self._shape) else buffers.transpose(plane)
+            buffer if same_shape((buffer.rows, buffer.cols), self._shape) else buffers.transpose(buffer)
         )
 
     def _sum(self) -> Accumulator | None:
         """The accumulator that holds just this array, if there is one."""
         return None
 
-    def _once(self) -> Array:
+    def _loaded(self) -> Array:
         """An array with these contents that is cheap to read again."""
         return tiles.Tile(self._shape, self._element, self._read())._widened(self._is_wide)
 
@@ -268,17 +268,17 @@ def side_of(operand: Any, shape: Shape, element: ScalarType | None = None) -> Si
     """An operand as an op with a result of `shape` takes it."""
     if not isinstance(operand, Array):
         return operand
-    (own_rows, own_cols), (rows, cols) = as_matrix(operand._shape), plane_sizes(shape)
-    plane = convert(operand._read(), element or operand._element)
+    (own_rows, own_cols), (rows, cols) = as_matrix(operand._shape), buffer_sizes(shape)
+    buffer = convert(operand._read(), element or operand._element)
     if is_one(own_rows) and is_one(own_cols) and not is_one(cols):
-        return plane.get(0, 0)
+        return buffer.get(0, 0)
     if is_one(rows) or not (is_one(own_rows) or is_one(own_cols)):
-        return plane.corner(rows, cols)
-    return Spread(plane.corner(1, cols), "row") if is_one(own_rows) else Spread(plane.corner(1, rows), "col")
+        return buffer.corner(rows, cols)
+    return Broadcast(buffer.corner(1, cols), "row") if is_one(own_rows) else Broadcast(buffer.corner(1, rows), "col")
 
 
-def plane_of(operand: Any, shape: Shape, element: ScalarType) -> Plane:
-    return vector.in_full(side_of(operand, shape, element), *plane_sizes(shape), element)
+def buffer_of(operand: Any, shape: Shape, element: ScalarType) -> TileBuffer:
+    return vector.in_full(side_of(operand, shape, element), *buffer_sizes(shape), element)
 
 
 def elementwise(name: str, a: Any, b: Any) -> Any:
@@ -287,7 +287,7 @@ def elementwise(name: str, a: Any, b: Any) -> Any:
     second = first if b is a else side_of(b, shape)
     if is_wide := is_wider(element, a, b):
         vector.expect_to_hold(name, (first, second), element)
-    result = vector.binary(name, first, second, buffers.new(*plane_sizes(shape), element))
+    result = vector.binary(name, first, second, buffers.new(*buffer_sizes(shape), element))
     return tiles.Tile(shape, element, result)._widened(is_wide)
 
 
@@ -311,10 +311,10 @@ def _reduce(name: str, x: Array, axis: int | None, keepdims: bool) -> Any:
     if axis is not None and (type(axis) is not int or not -x.ndim <= axis < x.ndim):
         raise Refusal(f"the shape {show(x._shape)} has no axis {axis!r}")
     axes = [*range(x.ndim)] if axis is None else [axis % x.ndim]
-    plane = reductions.reduce(name, x._read(), x._shape, axes)
+    buffer = reductions.reduce(name, x._read(), x._shape, axes)
     shape = tuple(1 if i in axes else size for i, size in enumerate(x._shape) if keepdims or i not in axes)
-    is_wide = x._is_wide if name in ("max", "min") or not plane.element.is_integer else True
-    result = tiles.Tile(shape, plane.element, plane)._widened(is_wide)
+    is_wide = x._is_wide if name in ("max", "min") or not buffer.element.is_integer else True
+    result = tiles.Tile(shape, buffer.element, buffer)._widened(is_wide)
     return result if shape else result._as_number()
 
 

@@ -6,83 +6,83 @@ from typing import Any
 
 from ptokit.ir.types import ScalarType
 from ptokit.lang.lower import buffers, cube_vector_fifo
-from ptokit.lang.lower.buffers import Plane
+from ptokit.lang.lower.buffers import TileBuffer
 from ptokit.lang.lower.cube import Accumulator, product_element
 from ptokit.lang.symbolic.scalars import Size, same
 from ptokit.lang.symbolic.shapes import Shape, as_matrix, broadcast, is_known_at, is_like, is_one, same_shape
 from ptokit.lang.tracing import aliases
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import Cell, current
-from ptokit.lang.values.arrays import common_element, plane_sizes
+from ptokit.lang.values.arrays import buffer_sizes, common_element
 from ptokit.lang.values.tiles import Tile
 
 
-class Deferred(Tile):
+class DeferredTile(Tile):
     """A tile whose ops go into its cell once its first use has shown which memory it is for."""
 
     def __init__(self, shape: Shape, element: ScalarType) -> None:
         super().__init__(shape, element)
-        plane_sizes(shape)
+        buffer_sizes(shape)
         self._cell = current().reserve()
         self._loops: set[object] = set()  # those in which the cube has taken it as it was made
 
-    def _make(self) -> Plane:
+    def _make(self) -> TileBuffer:
         raise NotImplementedError
 
-    def _read(self) -> Plane:
-        if not self._plane:
+    def _read(self) -> TileBuffer:
+        if not self._buffer:
             with current().at(self._cell):
-                self._plane = self._make()
-            self._call("")
+                self._buffer = self._make()
+            self._name_after("")
         return super()._read()
 
     def _take_as_made(self) -> None:
         aliases.note("read", self)
         self._loops |= {scope for scope in current().scope.chain if scope.is_loop} - set(self._cell.scope.chain)
 
-    def _changing(self) -> Plane:
+    def _read_to_change(self) -> TileBuffer:
         if not self._loops.isdisjoint(current().scope.chain):
             raise Refusal("an earlier product in this loop takes the tile as it was at first; change a copy of it")
-        return super()._changing()
+        return super()._read_to_change()
 
 
-class Summed(Deferred):
+class SummingTile(DeferredTile):
     """A tile that stays in an accumulator for as long as only products are added to it."""
 
     _accumulator: Accumulator | None = None
-    _crossed: tuple[Cell, Plane] | None = None
+    _on_vector: tuple[Cell, TileBuffer] | None = None
 
     def _sum(self) -> Accumulator | None:
         aliases.note("read", self)
-        return None if self._plane else self._accumulator
+        return None if self._buffer else self._accumulator
 
-    def _read(self) -> Plane:
+    def _read(self) -> TileBuffer:
         if not (accumulator := self._sum()):
             return super()._read()
         trace = current()
-        if not (self._crossed and _runs_once_after(self._crossed[0])):
-            self._crossed = trace.cell, self._cross(accumulator)
-        return self._crossed[1]
+        if not (self._on_vector and _runs_once_after(self._on_vector[0])):
+            self._on_vector = trace.cell, self._transfer(accumulator)
+        return self._on_vector[1]
 
-    def _cross(self, accumulator: Accumulator) -> Plane:
-        plane = cube_vector_fifo.to_vector(accumulator.read())
-        plane.value.name = self._name
-        return buffers.transpose(plane) if is_one(plane.cols) and not is_one(plane.rows) else plane
+    def _transfer(self, accumulator: Accumulator) -> TileBuffer:
+        buffer = cube_vector_fifo.to_vector(accumulator.read())
+        buffer.value.name = self._name
+        return buffers.transpose(buffer) if is_one(buffer.cols) and not is_one(buffer.rows) else buffer
 
-    def _changing(self) -> Plane:
+    def _read_to_change(self) -> TileBuffer:
         if self._sum():
             if current().scope is not self._cell.scope:
                 raise Refusal(
                     "this tile sums products on the cube, so a loop or a branch can only add products to it; "
                     "write `a = a + x @ y` to keep it on the vector core"
                 )
-            self._plane = self._read()
-        return super()._changing()
+            self._buffer = self._read()
+        return super()._read_to_change()
 
     def _update(self, name: str, other: Any) -> None:
         if (
             name == "add"
-            and isinstance(other, Product)
+            and isinstance(other, ProductTile)
             and other._is_pending
             and other is not self
             and self._takes(other)
@@ -91,11 +91,11 @@ class Summed(Deferred):
             aliases.note("changed", self)
             other._take_as_made()
             self._accumulator.add(*other._factors)
-            self._accumulator.plane.value.name, self._crossed = self._name, None
+            self._accumulator.buffer.value.name, self._on_vector = self._name, None
         else:
             super()._update(name, other)
 
-    def _takes(self, product: Product) -> bool:
+    def _takes(self, product: ProductTile) -> bool:
         accumulator, shape = self._sum(), broadcast(self._shape, product._shape)
         fits = is_like(self._shape, product._shape) and same_shape(shape, self._shape)
         return fits and accumulator is not None and accumulator.factor is product._factor_element
@@ -107,29 +107,29 @@ def _runs_once_after(cell: Cell) -> bool:
     return cell.scope in chain and not any(scope.is_loop for scope in chain[len(cell.scope.chain) :])
 
 
-class Filled(Summed):
+class FilledTile(SummingTile):
     """`number` None leaves it as it was found."""
 
     def __init__(self, shape: Shape, element: ScalarType, number: Any) -> None:
         super().__init__(shape, element)
         self._number = number
 
-    def _make(self) -> Plane:
-        plane = buffers.new(*plane_sizes(self._shape), self._element)
-        return buffers.unwritten(plane) if self._number is None else buffers.fill(plane, self._number)
+    def _make(self) -> TileBuffer:
+        buffer = buffers.new(*buffer_sizes(self._shape), self._element)
+        return buffers.unwritten(buffer) if self._number is None else buffers.fill(buffer, self._number)
 
-    def _takes(self, product: Product) -> bool:
+    def _takes(self, product: ProductTile) -> bool:
         """Zeros that have not been used yet become an accumulator, and take the product's ragged shape."""
         common_element(self, product)
         shape = broadcast(self._shape, product._shape)
-        is_unused = not (self._plane or self._accumulator) and same(self._number, 0)
+        is_unused = not (self._buffer or self._accumulator) and same(self._number, 0)
         if is_unused and self.ndim == 2 and is_like(self._shape, product._shape) and is_known_at(shape, self._cell):
             self._shape, self._accumulator = shape, Accumulator(self._cell, *as_matrix(shape), product._factor_element)
         return super()._takes(product)
 
 
-class Product(Summed):
-    def __init__(self, shape: Shape, a: Plane, b: Plane, depth: Size, factor: ScalarType) -> None:
+class ProductTile(SummingTile):
+    def __init__(self, shape: Shape, a: TileBuffer, b: TileBuffer, depth: Size, factor: ScalarType) -> None:
         self._before = current().reserve()
         super().__init__(shape, product_element(factor))
         self._factors, self._factor_element = (a, b, depth), factor
@@ -138,22 +138,22 @@ class Product(Summed):
     def _is_pending(self) -> bool:
         return not self._accumulator
 
-    def _read(self) -> Plane:
+    def _read(self) -> TileBuffer:
         """If its first use is on the vector core, it goes there at once and stays."""
         if self._is_pending and (accumulator := self._sum()):
             with current().at(self._cell):
-                self._plane = self._cross(accumulator)
+                self._buffer = self._transfer(accumulator)
         return super()._read()
 
-    def _changing(self) -> Plane:
+    def _read_to_change(self) -> TileBuffer:
         if self._is_pending:
             self._read()
-        return super()._changing()
+        return super()._read_to_change()
 
     def _sum(self) -> Accumulator | None:
         if not self._accumulator:
             self._accumulator = Accumulator(self._before, *as_matrix(self._shape), self._factor_element)
-            self._accumulator.plane.value.name = self._name
+            self._accumulator.buffer.value.name = self._name
             with current().at(self._cell):
                 self._accumulator.add(*self._factors)
         return super()._sum()

@@ -30,7 +30,7 @@ class Mask:
         return self._choose, other._choose
 
     def _has_sizes_of(self, other: Mask) -> bool:
-        return same_shape(arrays.plane_sizes(self._shape), arrays.plane_sizes(other._shape))
+        return same_shape(arrays.buffer_sizes(self._shape), arrays.buffer_sizes(other._shape))
 
     def __and__(self, other: Mask) -> Mask:
         first, second = self._choices(other)
@@ -84,7 +84,7 @@ def where(condition: Any, a: Any, b: Any) -> Any:
         return with_type(chosen, common_type(a, b)) if isinstance(chosen, Scalar) else chosen
     shape = arrays.common_shape(a, b)
     if not isinstance(condition, Mask):
-        condition = deferred.Filled(shape, F32, scalars.select(truth(condition), 1.0, 0.0)) == 1
+        condition = deferred.FilledTile(shape, F32, scalars.select(truth(condition), 1.0, 0.0)) == 1
     shape = broadcast(condition._shape, shape, (True, any(getattr(x, "_is_tile", False) for x in (a, b))))
     if has_array:
         a, b = _promoted(a, b), _promoted(b, a)
@@ -92,8 +92,8 @@ def where(condition: Any, a: Any, b: Any) -> Any:
     else:
         element = F32 if kind_of(a, b) is F32 else I32
     if not is_like(shape, condition._shape):  # bits cannot be broadcast, but numbers can
-        condition = tiles.Tile(shape, F32, arrays.plane_of(where(condition, 1.0, 0.0), shape, F32)) == 1
-    yes, no = (arrays.plane_of(x, shape, element) for x in (a, b))
+        condition = tiles.Tile(shape, F32, arrays.buffer_of(where(condition, 1.0, 0.0), shape, F32)) == 1
+    yes, no = (arrays.buffer_of(x, shape, element) for x in (a, b))
     has_float = any(scalars.is_number(x) and kind_of(x) is F32 for x in (a, b))
     is_wide = arrays.is_wider(element, a, b) or (element.is_integer and (has_float or not has_array))
     return tiles.Tile(shape, element, condition._choose(yes, no))._widened(is_wide)
@@ -105,7 +105,7 @@ def _promoted(x: Any, other: Any) -> Any:
         return x
     if kind_of(other) is not F32 or (not isinstance(other, Scalar) and float(other).is_integer()):
         return x
-    x = x._once()
+    x = x._loaded()
     if x._element.bits > 16:
         message = "where() makes float32 of these integers to meet a float, and that would round {}"
         expect_within(_EXACT_IN_F32, message, "same", x._read().value)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from ptokit.ir.nodes import Value
 from ptokit.ir.types import F32, PointerType, intern
 from ptokit.lang.lower import buffers, transfers
-from ptokit.lang.lower.buffers import Plane
-from ptokit.lang.lower.transfers import SINGLE, Axis, Region, advance, element_at
+from ptokit.lang.lower.buffers import TileBuffer
+from ptokit.lang.lower.transfers import SINGLE, Axis, GlobalMatrix, advance, element_at
 from ptokit.lang.symbolic.checks import expect
 from ptokit.lang.symbolic.elements import element_of
 from ptokit.lang.symbolic.flow import unless_empty, when
@@ -17,13 +17,13 @@ from ptokit.lang.symbolic.scalars import Scalar, Size, from_element, integer, to
 from ptokit.lang.symbolic.shapes import Shape, as_matrix, as_shape, is_like, is_one, most
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
-from ptokit.lang.values.arrays import Array, plane_of, plane_sizes
-from ptokit.lang.values.deferred import Deferred
-from ptokit.lang.values.tiles import Tile, Window
+from ptokit.lang.values.arrays import Array, buffer_of, buffer_sizes
+from ptokit.lang.values.deferred import DeferredTile
+from ptokit.lang.values.tiles import Tile, TileSlice
 from ptokit.ops.layouts import MAX_RANK
 
 
-class Declared(NamedTuple):
+class ArrayAnnotation(NamedTuple):
     """A parameter's annotation. `sizes` has None for a run-time size, and is None if the argument decides them all."""
 
     is_pointer: bool = False
@@ -38,13 +38,13 @@ class Tensor(Array):
         super().__init__(tuple(axis.size for axis in axes), element_at(pointer))
         self._pointer, self._axes = pointer, axes
 
-    def __class_getitem__(cls, index: Any) -> Declared:
+    def __class_getitem__(cls, index: Any) -> ArrayAnnotation:
         items = list(index) if isinstance(index, tuple) else [index]
         dtype = None if isinstance(items[0], int | slice) else items.pop(0)
         if not all(item == slice(None) or (type(item) is int and item >= 0) for item in items):
             raise TypeError("write Tensor[dtype, size, ...], with : for a size that is known only at run time")
         sizes = tuple(item if isinstance(item, int) else None for item in items)
-        return Declared(cls is Pointer, dtype, sizes or None)
+        return ArrayAnnotation(cls is Pointer, dtype, sizes or None)
 
     @property
     def T(self) -> Tensor:
@@ -64,29 +64,29 @@ class Tensor(Array):
     def load(self, fill: Any = None) -> Tile:
         """A tile with the present contents. With `fill`, a ragged one is padded with that to its largest shape."""
         if fill is None:
-            return Loaded(self)
+            return LoadedTile(self)
         shape = tuple(map(most, self._shape))
-        plane, (rows, cols) = buffers.new(*plane_sizes(shape), self._element), plane_sizes(self._shape)
-        when((rows < plane.rows) | (cols < plane.cols), lambda: buffers.fill(plane, fill))
-        tile = Tile(shape, self._element, plane)
-        unless_empty(rows, cols, lambda: Window(tile, self._shape, 0, 0, rows, cols)._put(self._read(), plane))
+        buffer, (rows, cols) = buffers.new(*buffer_sizes(shape), self._element), buffer_sizes(self._shape)
+        when((rows < buffer.rows) | (cols < buffer.cols), lambda: buffers.fill(buffer, fill))
+        tile = Tile(shape, self._element, buffer)
+        unless_empty(rows, cols, lambda: TileSlice(tile, self._shape, 0, 0, rows, cols)._put(self._read(), buffer))
         return tile
 
     def copy(self) -> Tile:
-        return Loaded(self)
+        return LoadedTile(self)
 
     @property
     def _first(self) -> Value:
         return advance(self._pointer, sum(axis.start * axis.stride for axis in self._axes))
 
     @property
-    def _matrix(self) -> Region:
-        plane_sizes(self._shape)
-        return Region(self._pointer, *[SINGLE, SINGLE, *self._axes][-2:])
+    def _matrix(self) -> GlobalMatrix:
+        buffer_sizes(self._shape)
+        return GlobalMatrix(self._pointer, *[SINGLE, SINGLE, *self._axes][-2:])
 
     @property
-    def _region(self) -> Region:
-        """Turned as its plane is."""
+    def _region(self) -> GlobalMatrix:
+        """Turned as its buffer is."""
         return self._matrix.transposed if is_one(as_matrix(self._shape)[1]) else self._matrix
 
     def _part(self, index: Any) -> Tensor:
@@ -99,14 +99,14 @@ class Tensor(Array):
             axes += [axis] * cut.kept
         return Tensor(pointer, axes)
 
-    def _read(self) -> Plane:
+    def _read(self) -> TileBuffer:
         return transfers.load(self._region)
 
-    def _copy_to(self, plane: Plane, shape: Shape) -> None:
-        if plane.element is self._element and is_like(shape, self._shape):
-            transfers.load_into(self._corner(shape)._region, plane)
+    def _copy_to(self, buffer: TileBuffer, shape: Shape) -> None:
+        if buffer.element is self._element and is_like(shape, self._shape):
+            transfers.load_into(self._corner(shape)._region, buffer)
         else:
-            super()._copy_to(plane, shape)
+            super()._copy_to(buffer, shape)
 
     def _get(self) -> Scalar:
         """The scalar cache knows nothing of loads and stores, so its line is dropped first."""
@@ -122,22 +122,22 @@ class Tensor(Array):
     def _has_runs(self) -> bool:
         return self._matrix.has_runs or self._matrix.transposed.has_runs
 
-    def _factor(self) -> Plane:
+    def _factor(self) -> TileBuffer:
         return transfers.load_factor(self._matrix) if self._has_runs else super()._factor()
 
     def _write(self, value: Any, add: bool = False) -> None:
         """Even one number goes through a tile: cores that write one line through their scalar caches lose data."""
         accumulator = value._sum() if isinstance(value, Array) else None
-        if accumulator and self._matrix.has_runs and self._drains(value):
+        if accumulator and self._matrix.has_runs and self._takes_accumulator(value):
             transfers.store(accumulator.corner(*as_matrix(self._shape)), self._matrix, add)
         elif not self._shape and not isinstance(value, Array):
-            plane = buffers.new(1, 1, self._element)
-            plane.set(0, 0, value)
-            transfers.store(plane, self._region, add)
+            buffer = buffers.new(1, 1, self._element)
+            buffer.set(0, 0, value)
+            transfers.store(buffer, self._region, add)
         else:
-            transfers.store(plane_of(value, self._shape, self._element), self._region, add)
+            transfers.store(buffer_of(value, self._shape, self._element), self._region, add)
 
-    def _drains(self, value: Array) -> bool:
+    def _takes_accumulator(self, value: Array) -> bool:
         """Whether an accumulator can be stored here with no help from a vector core."""
         narrows = value._element is F32 and self._element.name in ("f16", "bf16")
         return (narrows or value._element is self._element) and is_like(value._shape, self._shape)
@@ -156,18 +156,18 @@ def strided(pointer: Value, shape: Shape, strides: list[Size] | None = None) -> 
     return Tensor(pointer, [Axis(0, size, stride, size) for size, stride in zip(shape, strides)])
 
 
-class Loaded(Deferred):
+class LoadedTile(DeferredTile):
     """What a tensor held at one point, which is loaded to the vector core, to the cube, or to both."""
 
     def __init__(self, tensor: Tensor) -> None:
         super().__init__(tensor._shape, tensor._element)
         self._tensor, self._is_changed = tensor, False
-        self._in_cube: Plane | None = None
+        self._in_cube: TileBuffer | None = None
 
-    def _make(self) -> Plane:
+    def _make(self) -> TileBuffer:
         return self._tensor._read()
 
-    def _factor(self) -> Plane:
+    def _factor(self) -> TileBuffer:
         if self._is_changed or not self._tensor._has_runs:
             return super()._factor()
         if not self._in_cube:
@@ -177,6 +177,6 @@ class Loaded(Deferred):
         self._take_as_made()
         return self._in_cube
 
-    def _changing(self) -> Plane:
+    def _read_to_change(self) -> TileBuffer:
         self._is_changed = True
-        return super()._changing()
+        return super()._read_to_change()
