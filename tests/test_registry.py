@@ -120,6 +120,6 @@ def test_compiling_loads_no_numpy_and_only_the_families_in_use():
     text = op_kernel("pto.tadd ins(%a, %a) outs(%a)", a=tile(8, 8))
     code = f"import sys, ptokit; ptokit.compile({text!r}, insert_sync=True).cpp; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"numpy", "typing", "dataclasses", "argparse"} & set(loaded)
+    assert not {"numpy", "typing", "dataclasses", "argparse", "operator"} & set(loaded)
     families = {name.rpartition(".")[2] for name in loaded if ".families." in name}
     assert families <= {"_pointwise", "builtin", "arith", "tiles", "elementwise", "flags"}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import stat
 
@@ -34,6 +33,8 @@ def _write(files: dict[str, bytes]) -> None:
                     stream.write(data)
                 continue
             if mode is not None and not os.access(path, os.W_OK):
+                import errno
+
                 raise OSError(errno.EACCES, os.strerror(errno.EACCES))
             place = os.path.realpath(path) if os.path.islink(path) else path
             draft = os.path.join(os.path.dirname(place), f".ptokit-{os.urandom(6).hex()}")
