@@ -245,6 +245,14 @@ def test_submit_runs_what_ci_built_and_covers_the_commit(forge, start_bot, tmp_p
     assert forge.states(head, "ptokit/a3/submitted")[-1] == forge.states(head, "ptokit/lab")[-1] == "success"
 
 
+def test_submit_takes_a_program_s_folder_as_one_case(forge, start_bot, capsys):
+    lab, head = start_bot(boards={"lab": {"arch": "a3"}}), forge.push(1)
+    program = Path(__file__).parents[1] / "samples" / "scale_twice"
+    assert pto.run(["submit", str(program), "--commit", head, "--server", lab.url, "--wait", "--token", TOKEN]) == 0
+    assert "passed: OK 1 / FAIL 0 / SKIP 0" in capsys.readouterr().out
+    assert "submitted/scale_twice" in str(lab.get(f"/{lab.get('')[0]['id']}/results"))
+
+
 @pytest.mark.parametrize("server", ["localhost:8080", "http://127.0.0.1:port"])
 def test_submit_names_a_wrong_server(server, capsys):
     assert pto.run(["submit", ".", "--commit", COMMIT, "--token", TOKEN, "--server", server]) == 2

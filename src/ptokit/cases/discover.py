@@ -1,4 +1,4 @@
-"""Finds the cases and the bare kernels under some paths."""
+"""Finds the cases, the programs and the bare kernels under some paths."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ptokit.cases.files import DISK
+from ptokit.cases.program_folder import ARRAYS, MANIFEST, is_program
 from ptokit.cases.spelling import meant
 from ptokit.errors import InputError
 
@@ -41,7 +42,7 @@ def find_inputs(roots: Sequence[str]) -> list[tuple[str, str]]:
             raise InputError(f"cannot read {root}: No such file or directory")
         is_folder = os.path.isdir(root)
         for path in _walk(root) if is_folder else [root]:
-            kernels = kernels_named(path) if is_case(path) else []
+            kernels = kernels_named(path) if is_case(path) and not is_program(path) else []
             if kernels is not None or not is_folder:
                 found.setdefault(os.path.abspath(path), (path, root if is_folder else os.path.dirname(root)))
                 named.update(map(os.path.realpath, kernels or ()))
@@ -52,6 +53,10 @@ def find_inputs(roots: Sequence[str]) -> list[tuple[str, str]]:
 
 def _walk(root: str) -> Iterator[str]:
     for folder, folders, names in os.walk(root, onerror=_unreadable):
+        if (MANIFEST in names or ARRAYS in names) and is_program(manifest := os.path.join(folder, MANIFEST)):
+            folders.clear()
+            yield manifest
+            continue
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             path = os.path.join(folder, name)
@@ -71,7 +76,7 @@ def peek(path: str) -> dict[str, Any] | None:
     except (InputError, ValueError, RecursionError):
         return {}
     keys = keys if isinstance(keys, dict) else {}
-    has_arrays = os.path.exists(arrays_path(path))
+    has_arrays = os.path.exists(arrays_path(path)) or is_program(path)
     named = {meant(key, dict.fromkeys(("kernel", "args"), "")) for key in keys}
     is_spelt_as_one = keys.keys() & {"kernel", "block_dim"} or keys.keys() >= {"steps", "outputs"}
     return keys if has_arrays or is_spelt_as_one or named >= {"kernel", "args"} else None

@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import os
 import stat
+from fnmatch import fnmatchcase
+from glob import glob
 from typing import BinaryIO
 
 from ptokit.errors import InputError
@@ -18,6 +20,15 @@ class Files:
 
     def exists(self, path: str) -> bool:
         return os.path.exists(path) if self.contents is None else path in self.contents
+
+    def matching(self, folder: str, pattern: str) -> list[str]:
+        """The files under a folder whose paths from there fit a glob. As in a shell, `*` passes over hidden names."""
+        if self.contents is None:
+            paths = (os.path.join(folder, name) for name in glob(pattern, root_dir=folder or "."))
+            return sorted(filter(os.path.isfile, paths))
+        prefix, depth = os.path.join(folder, ""), pattern.count("/")
+        names = [path.removeprefix(prefix) for path in self.contents if path.startswith(prefix)]
+        return sorted(prefix + name for name in names if name.count("/") == depth and fnmatchcase(name, pattern))
 
     def open(self, path: str) -> BinaryIO:
         if self.contents is not None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, field
@@ -32,11 +32,12 @@ _JSON_TYPES = {
     "object": "an object",
 }
 
+_Converted = TypeVar("_Converted")
 Count = Annotated[int, Meta(ge=1)]
 Tolerance = Annotated[float, Meta(ge=0, le=1e308)]
 
 
-class _BadKey(ValueError):
+class BadKey(ValueError):
     """A key of an object whose value will not do. msgspec adds where in the file the object is."""
 
     def __init__(self, key: str, reason: str) -> None:
@@ -44,8 +45,8 @@ class _BadKey(ValueError):
         self.key, self.reason = key, reason
 
 
-class _Keys(Struct, kw_only=True, omit_defaults=True):
-    """A JSON object. It raises `_BadKey` for one of its keys, and ValueError for itself as a whole."""
+class Keys(Struct, kw_only=True, omit_defaults=True):
+    """A JSON object. It raises `BadKey` for one of its keys, and ValueError for itself as a whole."""
 
     def _need_one_of(self, *keys: str) -> None:
         given = [key for key in keys if getattr(self, key) is not None]
@@ -53,20 +54,20 @@ class _Keys(Struct, kw_only=True, omit_defaults=True):
             raise ValueError(f"needs exactly one of the keys {', '.join(keys)}; it has {' and '.join(given) or 'none'}")
 
 
-def _check_choice(key: str, value: str | None, choices: Sequence[str]) -> None:
+def check_choice(key: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
         hint = suggestion(value, list(choices)) or "; use " + ", ".join(choices)
-        raise _BadKey(key, f"{value[:40]!r} is unknown{hint}")
+        raise BadKey(key, f"{value[:40]!r} is unknown{hint}")
 
 
 def _number(key: str, value: Any) -> Any:
     """128.0 is 128, so that it can go to an integer parameter."""
     if not isinstance(value, int | float):
-        raise _BadKey(key, f"must be a number, not {json.dumps(value)[:40]}")
+        raise BadKey(key, f"must be a number, not {json.dumps(value)[:40]}")
     return int(value) if isinstance(value, float) and value.is_integer() and repr(value) != "-0.0" else value
 
 
-class Argument(_Keys, kw_only=True):
+class Argument(Keys, kw_only=True):
     """One argument of a launch: a buffer, a scalar, or a value that the board fills in.
 
     `guessed` says that the value, or the buffer's size or content, is the harness's and not the author's.
@@ -82,8 +83,8 @@ class Argument(_Keys, kw_only=True):
     guessed: bool = False
 
     def __post_init__(self) -> None:
-        _check_choice("dtype", self.dtype, list(_ELEMENTS))
-        _check_choice("runtime", self.runtime, RUNTIME)
+        check_choice("dtype", self.dtype, list(_ELEMENTS))
+        check_choice("runtime", self.runtime, RUNTIME)
         self._need_one_of("buffer", "scalar", "runtime")
         if self.scalar is not None:
             self.scalar = _number("scalar", self.scalar)
@@ -95,7 +96,7 @@ class Argument(_Keys, kw_only=True):
         return _ELEMENTS[self.dtype or ""]
 
 
-class Output(_Keys, kw_only=True):
+class Output(Keys, kw_only=True):
     """A buffer that is compared with its golden, and by how much it may differ."""
 
     buffer: str
@@ -104,7 +105,7 @@ class Output(_Keys, kw_only=True):
     max_ulp: Tolerance | None = None
 
 
-class _Launchable(_Keys, kw_only=True):
+class _Launchable(Keys, kw_only=True):
     """The keys of a launch, which a case and its steps both have."""
 
     kernel: str | None = None
@@ -116,7 +117,7 @@ class _Launchable(_Keys, kw_only=True):
     def __post_init__(self) -> None:
         names = self.entry if isinstance(self.entry, list) else [self.entry]
         if self.entry is not None and not all(isinstance(name, str) for name in names):
-            raise _BadKey("entry", "must be a function's name, or a list of a cube and a vector function's")
+            raise BadKey("entry", "must be a function's name, or a list of a cube and a vector function's")
 
 
 class CaseStep(_Launchable, kw_only=True):
@@ -131,7 +132,7 @@ class CaseStep(_Launchable, kw_only=True):
         super().__post_init__()
         self.value = _number("value", self.value)
         if self.barrier is False:
-            raise _BadKey("barrier", "must be true")
+            raise BadKey("barrier", "must be true")
         self._need_one_of("args", "fill", "barrier")
 
 
@@ -153,33 +154,33 @@ class Case(_Launchable, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.version != 1:
-            raise _BadKey("version", "must be 1")
+            raise BadKey("version", "must be 1")
         self.arch = self.arch and self.arch.lower()
-        _check_choice("arch", self.arch, ["a2", "a3", "a5"])
-        _check_choice("expect", self.expect, [*ERRORS, *WARNINGS])
-        _check_choice("golden", self.golden, ["independent", "virtual"])
+        check_choice("arch", self.arch, ["a2", "a3", "a5"])
+        check_choice("expect", self.expect, [*ERRORS, *WARNINGS])
+        check_choice("golden", self.golden, ["independent", "virtual"])
         self._need_one_of("args", "ranks", "steps")
         self._check_steps()
 
     def _check_steps(self) -> None:
         if self.launches * len(self.steps or self.ranks or [self.args]) > MAX_LAUNCHES:
             key = "launches" if self.launches > 1 else "steps"
-            raise _BadKey(key, f"a case may have at most {MAX_LAUNCHES} steps in all")
+            raise BadKey(key, f"a case may have at most {MAX_LAUNCHES} steps in all")
         program, elements, ranks = self.program, self.elements, self.rank_count
         named = [(f"outputs[{i}].buffer", output.buffer) for i, output in enumerate(self.outputs)]
         for key, step in program.items():
             if step.args is not None and step.kernel is None:
-                raise _BadKey(f"{key}.kernel" if self.steps else "kernel", "this key is required")
+                raise BadKey(f"{key}.kernel" if self.steps else "kernel", "this key is required")
             named += [(f"{key}.fill", step.fill)] if step.fill is not None else []
         in_windows = [name for window in self.windows for name in window]
         for key, name in named:
             if name not in elements and (key.startswith("outputs") or name not in in_windows):
-                raise _BadKey(key, f"no argument is the buffer {name!r}{suggestion(name, list(elements))}")
+                raise BadKey(key, f"no argument is the buffer {name!r}{suggestion(name, list(elements))}")
         for i, window in enumerate(self.windows):
             if len(window) != ranks:
-                raise _BadKey(f"windows[{i}]", f"needs a buffer for each of the {ranks} ranks, not {len(window)}")
+                raise BadKey(f"windows[{i}]", f"needs a buffer for each of the {ranks} ranks, not {len(window)}")
         if len(set(in_windows)) < len(in_windows):
-            raise _BadKey("windows", "a buffer can be in only one window, on one rank")
+            raise BadKey("windows", "a buffer can be in only one window, on one rank")
 
     @property
     def program(self) -> dict[str, CaseStep]:
@@ -242,11 +243,18 @@ class Case(_Launchable, kw_only=True):
 
 
 def read_case(path: str, files: Files = DISK) -> Case:
-    data = files.read(path, MAX_CASE_BYTES)
-    try:
-        keys = json.loads(data, object_pairs_hook=object_of)
+    def checked(keys: Any) -> Case:
         check_keys(keys)
         return Case.of(keys)
+
+    return read_keys(path, files, checked, "a case")
+
+
+def read_keys(path: str, files: Files, convert: Callable[[Any], _Converted], whole: str) -> _Converted:
+    """A JSON file, as `convert` makes it with msgspec. A message calls its outermost object `whole`."""
+    data = files.read(path, MAX_CASE_BYTES)
+    try:
+        return convert(json.loads(data, object_pairs_hook=object_of))
     except UnreadKey as problem:
         raise InputError(f"{path}: {problem}") from None
     except json.JSONDecodeError as problem:
@@ -256,7 +264,7 @@ def read_case(path: str, files: Files = DISK) -> Case:
         where = f"{path}:{problem.lineno}:{problem.colno}"
         raise InputError(f"{where}: this is not JSON: {problem.msg}, at {found}") from None
     except msgspec.ValidationError as problem:
-        raise InputError(f"{path}: {_describe(problem)}") from None
+        raise InputError(f"{path}: {_describe(problem, whole)}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
     except UnicodeEncodeError as problem:
@@ -265,7 +273,7 @@ def read_case(path: str, files: Files = DISK) -> Case:
         raise InputError(f"{path}: it nests too deeply, or has a number of thousands of digits") from None
 
 
-def _describe(problem: msgspec.ValidationError) -> str:
+def _describe(problem: msgspec.ValidationError, whole: str) -> str:
     """Turns "Expected `int`, got `str` - at `$.args[0].offset`" into a key and a sentence. msgspec gives only text."""
     text = str(problem)
     message, place = text.rsplit(" - at `$.", 1) if " - at `$." in text else (text, "")
@@ -273,7 +281,7 @@ def _describe(problem: msgspec.ValidationError) -> str:
     if message.startswith("Expected "):
         message = message.replace("Expected", "must be").replace(", got", ", not").replace(" | ", "` or `")
         message = re.sub(r"`(\w+)`", lambda word: _JSON_TYPES.get(word[1], word[1]), message)
-    names_a_key = missing or isinstance(problem.__cause__, _BadKey)
+    names_a_key = missing or isinstance(problem.__cause__, BadKey)
     if not place:
-        return message if names_a_key else f"a case {message}"
+        return message if names_a_key else f"{whole} {message}"
     return place.removesuffix("`") + ("." if names_a_key else ": ") + message

@@ -44,7 +44,9 @@ _TOLERANCES = {
     "max_ulp": "ulp",
 }
 _OUTPUT = _TOLERANCES | {"buffer": "buf name"}
-_KNOWN = {*_CASE, *_STEP, *_ARGUMENT, *_OUTPUT}
+_PROGRAM = {"expect": _CASE["expect"], "domains": ""}  # a program's other keys are required, or only notes
+_PROGRAM_PARTS = ("chips", "calls", "workers", "bytes", "chip", "tensors", "scalars", "shape", "tag", "array", "window")
+_KNOWN = {*_CASE, *_STEP, *_ARGUMENT, *_OUTPUT, *_PROGRAM, *_PROGRAM_PARTS}
 _GOLDEN_WORDS = ("golden", "gold", "expected", "expect", "reference", "ref", "want")
 
 
@@ -80,6 +82,12 @@ def check_keys(case: Any) -> None:
         _check(place, output, _OUTPUT)
         if not output.keys() & _TOLERANCES:
             _check_misplaced("", case, output, _TOLERANCES, "each of the outputs")
+
+
+def check_program_keys(program: Any) -> None:
+    """As `check_keys`, of a `program.json`."""
+    if isinstance(program, dict):
+        _check("", program, _PROGRAM)
 
 
 def _objects(place: str, items: Any) -> Iterator[tuple[str, dict[str, Any]]]:

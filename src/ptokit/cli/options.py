@@ -28,7 +28,10 @@ MaxSteps = Annotated[
 ]
 
 KernelOrCase = Annotated[
-    str, Argument(metavar="KERNEL|CASE", help="A kernel (.pto, .ptobc or FILE.py::NAME) or a .json case.")
+    str,
+    Argument(
+        metavar="KERNEL|CASE", help="A kernel (.pto, .ptobc or FILE.py::NAME), a .json case or a program's folder."
+    ),
 ]
 Arguments = Annotated[
     list[str] | None,

@@ -15,6 +15,8 @@ RUNTIME_PARAMETERS = {
     "__pypto_spmd_block_num": "block_num",
     "__pypto_spmd_subblock_idx": "subblock_idx",
 }
+DEFERRED_WAIT = "pypto_register_counter_completion"  # a function with no body, which the runtime provides
+MAX_DEFERRED_WAITS = 64  # of one task
 _OWN_PARAMETER_PREFIX = "__pypto_"  # of each parameter that PyPTO adds to a kernel
 _CUBE_SUFFIX, _VECTOR_SUFFIX = "_aic", "_aiv"  # of the two functions into which it splits a mixed kernel
 

@@ -1,4 +1,4 @@
-"""A path on a command line, be it a case or a bare kernel, as kernels or as a case."""
+"""A path on a command line, be it a case, a program or a bare kernel, as kernels or as a case."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ptokit.cases.discover import is_case
 from ptokit.cases.files import DISK, Files
+from ptokit.cases.program_folder import is_program, manifest_in
 from ptokit.errors import InputError
 from ptokit.validate.load.kernels import CompileChoices, LoadedKernel, load_kernel
 
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 
 
 def open_kernels(path: str, choices: CompileChoices) -> list[LoadedKernel]:
+    if is_program(path := manifest_in(path)):
+        from ptokit.pypto.folder import ProgramFolder
+        from ptokit.validate.load.program_case import compile_modules
+
+        return list(compile_modules(ProgramFolder(path), choices).values())
     if not is_case(path):
         return [load_kernel(path, choices)]
     from ptokit.cases.schema import read_case
@@ -24,6 +30,14 @@ def open_kernels(path: str, choices: CompileChoices) -> list[LoadedKernel]:
 
 
 def open_case(path: str, choices: CompileChoices, request: LaunchRequest, files: Files = DISK) -> LoadedCase:
+    if is_program(path := manifest_in(path), files):
+        from ptokit.pypto.folder import ProgramFolder
+        from ptokit.validate.load.program_case import compile_modules, load_program
+
+        if request.arguments or request.entry or request.blocks:
+            raise InputError(f"{path} is a program, whose orchestration chooses the arguments, --entry and --blocks")
+        folder = ProgramFolder(path, files)
+        return load_program(folder, compile_modules(folder, choices))
     if not is_case(path):
         from ptokit.validate.infer.bare_kernel import BareKernel
         from ptokit.validate.infer.guesses import Guess

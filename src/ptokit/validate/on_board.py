@@ -22,8 +22,10 @@ Progress = Callable[[int, int, int], object]
 
 
 def execute(loaded: LoadedCase, max_steps: int | None = None, progress: Progress | None = None) -> Report:
-    board = Board(loaded.case.rank_count, max_steps=max_steps or DEFAULT_MAX_STEPS)
-    queue_case(loaded, board)
+    max_steps = max_steps or DEFAULT_MAX_STEPS
+    if not (board := loaded.own_board(max_steps)):
+        board = Board(loaded.case.rank_count, max_steps=max_steps)
+        queue_case(loaded, board)
     return board.run(progress)
 
 

@@ -1,4 +1,4 @@
-"""A pytest plugin: each case file is a test, run on the virtual board.
+"""A pytest plugin: each case file and each program folder is a test, run on the virtual board.
 
 pytest loads it in every project where ptokit is installed, so it imports next to nothing until it meets a case.
 """
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ptokit.cases.discover import is_case, peek
+from ptokit.cases.program_folder import is_program
 
 if TYPE_CHECKING:
     from ptokit.validate.run.workers import WorkerPool
@@ -27,6 +28,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> CaseFile | None:
     """Other projects' JSON is left alone: a case has a .npz beside it, or names a PTO kernel."""
+    if is_program(str(file_path)):
+        return CaseFile.from_parent(parent, path=file_path)
     if not is_case(file_path.name) or (keys := peek(str(file_path))) is None:
         return None
     has_arrays = file_path.with_suffix(".npz").exists() and (not keys or keys.keys() & {"kernel", "steps", "block_dim"})
@@ -39,7 +42,7 @@ class CaseFile(pytest.File):
     """A case's file, as pytest collects it."""
 
     def collect(self) -> Iterator[CaseItem]:
-        yield CaseItem.from_parent(self, name=self.path.stem)
+        yield CaseItem.from_parent(self, name=self.path.parent.name if is_program(str(self.path)) else self.path.stem)
 
 
 class CaseItem(pytest.Item):

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ptokit.board.fault import Fault
+from ptokit.board.from_ir.deferred_wait import DeferredWait, is_deferred_wait
 from ptokit.board.issue.instruction import Instruction, Namespace, listed
 from ptokit.board.machine.journal import report_fault
 from ptokit.board.memory.spaces import TileVariable
@@ -133,6 +134,10 @@ class PythonWriter:
 
     def _call(self, op: Op) -> None:
         callee = self.translation.functions[op.attr("callee")]
+        if not has_body(callee) and is_deferred_wait(op):
+            wait = DeferredWait(op, self.translation.target)
+            self.line(f"{self.bind(wait.register)}(core, {self.listed(op.operands)})")
+            return
         self.line("core.steps += 1")  # calls can multiply without any loop
         self.line("if core.steps > core.machine.max_steps: yield")
         self._invoke(op, self.translation.name_of(callee), self.copies(op.operands))

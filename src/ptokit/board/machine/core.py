@@ -180,6 +180,7 @@ class Core:
         self.prepared: dict[object, Any] = {}  # ops already bound to their windows
         self.state: dict[object, Any] = {}  # for meanings that keep something from op to op
         self.at_exit: list[Callable[[], Waiting | None]] = []
+        self.deferred: list[Callable[[], Waiting]] = []  # waits that hold up its task, but not the chip's core
         self.cache = ScalarCache(self)
 
     def join(self, launch: Launch, block: int, subblock: int, cluster: list[Core]) -> None:
@@ -224,7 +225,7 @@ class Core:
             del self.scalar
         for pipe in self.pipes.values():
             pipe.close()
-        self.state, self.pipes = {}, {}
+        self.state, self.pipes, self.deferred = {}, {}, []
         self.cluster.clear()  # the list itself still tells which cores were of one block
         del self.gm, self.cache
 

@@ -36,6 +36,7 @@ class Launch:
         self.cores: list[Core] = []
         self.unstarted: deque[list[Core]] | tuple[()] = ()  # the blocks that wait for the chip's cores
         self.running: set[Core] = set()
+        self._deferring = 0  # the cores that have ended, but have deferred waits left
         self.state: dict[object, Any] = {}
         self.at_end: list[Callable[[], None]] = []  # checks for when every core has finished
 
@@ -46,7 +47,7 @@ class Launch:
             self.unstarted = deque([self._cluster(block) for block in range(self.block_count)])
             self.running.update(self.cores)
             machine.pools[self.rank].request(self)
-        while self.running:
+        while self.running or self._deferring:
             yield Wait(self.finished, self.kernel.first_op(self.kinds[0]))
         while self.at_end:
             self.at_end.pop()()
@@ -86,6 +87,10 @@ class Launch:
                 member.free_memories()
                 physical.free_at = member.time
             self.machine.pools[self.rank].release(taken)
+        self._deferring += 1
+        for wait in core.deferred:
+            yield from wait()
+        self._deferring -= 1
         self.finished.wake()
 
     def __str__(self) -> str:

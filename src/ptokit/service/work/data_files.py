@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ptokit.cases.discover import KERNEL_SUFFIXES
+from ptokit.cases.program_folder import is_generated_cpp
 from ptokit.errors import InputError
 
 DATA_SUFFIXES = (*KERNEL_SUFFIXES, ".json", ".npz", ".csv")
@@ -15,7 +16,8 @@ def is_data(path: str) -> bool:
     """Whether it is of a kind that the service takes, and stays inside the folder that it is joined to."""
     strays = {"", ".", "..", ".git"}.intersection(path.split("/")) or "\\" in path
     names_code = "::" in path  # as in `file.py::kernel`
-    return path.lower().endswith(DATA_SUFFIXES) and path.isprintable() and not (strays or names_code)
+    is_of_a_kind = path.lower().endswith(DATA_SUFFIXES) or is_generated_cpp(path)
+    return is_of_a_kind and path.isprintable() and not (strays or names_code)
 
 
 def is_kernel(path: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ptokit.cases.discover import beside, is_case
+from ptokit.cases.program_folder import is_program
 from ptokit.cases.schema import read_case
 from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
@@ -113,7 +114,7 @@ def confine(jobs: list[Job], tree: Path) -> list[Job]:
     """Fail each case that names anything but a kernel in the tree, which holds no links."""
     for job in jobs:
         try:
-            if is_case(job.path):
+            if is_case(job.path) and not is_program(job.path):  # which reads nothing outside its folder
                 case = read_case(job.path)
                 for name in case.kernel, *(step.kernel for step in case.steps or ()):
                     if name is not None and not is_kernel(os.path.relpath(beside(job.path, name), tree)):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from ptokit.cases.discover import is_case
+from ptokit.cases.program_folder import MANIFEST, is_program
 from ptokit.errors import InputError
 from ptokit.service.work.data_files import DATA_SUFFIXES, check_size, is_data, place
 from ptokit.validate.run.jobs import Job
@@ -22,6 +23,8 @@ def pack_upload(folder: str, jobs: Sequence[Job], archive: IO[bytes]) -> None:
     """The jobs of a folder, with the files that they name, which may lie outside it."""
     files = sorted({os.path.abspath(path) for job in jobs for path in job.files})
     root = os.path.commonpath([os.path.abspath(folder), *map(os.path.dirname, files)])
+    if is_program(os.path.join(root, MANIFEST)):  # its id is the name of its folder
+        root = os.path.dirname(root)
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as packed:
         for path in files:
             if not is_data(name := os.path.relpath(path, root)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from ptokit.cases.arrays import names_in_npz, read_npz, typed
 from ptokit.cases.compare import Comparison, compare
@@ -16,6 +17,9 @@ from ptokit.errors import InputError
 from ptokit.numbers.dtypes import Array
 from ptokit.target import ARCH_NAMES
 from ptokit.validate.load.kernels import CompileChoices, LoadedKernel, load_kernel, options_of
+
+if TYPE_CHECKING:
+    from ptokit.board.host import Board
 
 
 @dataclass
@@ -39,6 +43,10 @@ class LoadedCase:
     def copy(self) -> LoadedCase:
         """One that can be run without changing this one."""
         return replace(self, buffers={name: array.copy() for name, array in self.buffers.items()})
+
+    def own_board(self, max_steps: int) -> Board | None:
+        """One with all its work queued, if the case does not list that work as steps."""
+        return None
 
     def change_kernels(self, change: Callable[[str, LoadedKernel], LoadedKernel]) -> None:
         """`change` is called once for each kernel, with the key of its first launch."""

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from ptokit.cases.discover import is_case
 from ptokit.cases.files import Files
+from ptokit.cases.program_folder import is_program
 from ptokit.cases.schema import read_case
 from ptokit.errors import InputError
 from ptokit.findings.finding import ERRORS, Report
@@ -133,6 +134,8 @@ class CaseRun:
     def load(self) -> LoadedCase | Result:
         """A result, if there is nothing to run."""
         path, choices = self.job.path, self.settings.choices
+        if is_program(path, self.files):
+            return self.load_program()
         case = read_case(path, self.files) if is_case(path) else None
         if case and case.skip:
             return self.skipped(case.skip)
@@ -153,6 +156,19 @@ class CaseRun:
         self.enter("compile")
         loaded.change_kernels(lambda key, kernel: self.backend.compile(kernel, self.flags(loaded, key)))
         return loaded
+
+    def load_program(self) -> LoadedCase | Result:
+        from ptokit.pypto.folder import ProgramFolder
+        from ptokit.validate.load.program_case import compile_modules, load_program
+
+        if self.backend.uses_devices:
+            return self.skipped("it is a PyPTO program, which only the virtual board runs")
+        folder = ProgramFolder(self.job.path, self.files)
+        self.enter("compile")
+        kernels = compile_modules(folder, self.settings.choices)
+        kernels = {path: self.backend.compile(kernel, kernel.flags) for path, kernel in kernels.items()}
+        self.enter("load")
+        return load_program(folder, kernels)
 
     def flags(self, loaded: LoadedCase, key: str) -> list[str]:
         """For another compiler: a launch's own, unless the user has chosen otherwise."""

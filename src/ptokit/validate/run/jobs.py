@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ptokit.cases.discover import MAX_CASE_BYTES, arrays_path, find_inputs, is_case, kernels_named, peek
 from ptokit.cases.files import DISK, Files
+from ptokit.cases.program_folder import MANIFEST, files_of_program, is_program, name_of_program
 from ptokit.errors import InputError
 from ptokit.ir.diagnostics import suggestion
 from ptokit.validate.result import FAIL, HARNESS, SKIP, Result
@@ -26,7 +27,7 @@ _GROUPS = ("qwen", "deepseek")  # upstream's names for all the samples that begi
 
 @dataclass
 class Job:
-    """A case or a bare kernel that a suite is to run.
+    """A case, a program or a bare kernel that a suite is to run.
 
     `name` is the id: unique, and the path from the folder that was named. `arch` is None for a bare kernel.
 
@@ -42,7 +43,9 @@ class Job:
     def files(self) -> list[str]:
         """All that it reads, of what exists."""
         paths = [self.path]
-        if is_case(self.path):
+        if is_program(self.path):
+            paths = files_of_program(self.path)
+        elif is_case(self.path):
             paths += [arrays_path(self.path), *(kernels_named(self.path) or ())]
         return [file for path in paths if os.path.isfile(file := path.partition("::")[0])]
 
@@ -71,9 +74,12 @@ def find_jobs(roots: Sequence[str]) -> list[Job]:
     seen = Counter[str]()
     for path, root in find_inputs(roots):
         name = PurePath(os.path.relpath(path, root or ".")).as_posix()
-        if is_case(path) or (path.endswith(".pto") and not os.path.exists(path[:-4] + ".json")):
+        is_root = name == MANIFEST and is_program(path)
+        if is_program(path):
+            name = name_of_program(path) if is_root else name.removesuffix(f"/{MANIFEST}")
+        elif is_case(path) or (path.endswith(".pto") and not os.path.exists(path[:-4] + ".json")):
             name = name.rpartition(".")[0]
-        if len(set(roots)) > 1 and "/" not in name:
+        if len(set(roots)) > 1 and "/" not in name and not is_root:
             name = f"{os.path.basename(os.path.abspath(root))}/{name}"
         arch = (peek(path) or {}).get("arch") if is_case(path) else None
         job = Job(name, path, arch.lower().replace("a2", "a3") if isinstance(arch, str) else None)

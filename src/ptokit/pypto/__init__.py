@@ -1,0 +1,1 @@
+"""Whole PyPTO programs on the board. Their generated C++ is data: it is interpreted, and never compiled."""

@@ -1,0 +1,1 @@
+"""A model of PyPTO's runtime: what the generated C++ calls, as tasks on the board."""
