@@ -69,25 +69,9 @@ def _flag(kind: SyncKind) -> None:
     pipes = {"src_pipe": PIPE, "dst_pipe": PIPE}
     rules = [require(lambda op: "PIPE_ALL" not in map(op.attr, pipes), "expects two single pipes, not PIPE_ALL")]
     syntax = "[ $src_pipe , $dst_pipe , $event_id ] attrs"
-    Decl(
-        f"pto.{kind}_flag",
-        attrs=pipes | {"event_id": EVENT},
-        syntax=syntax,
-        rules=rules,
-        cpp=cpp,
-        sync=sync,
-        names_pipes=True,
-    )
-    Decl(
-        f"pto.{kind}_flag_dyn",
-        "event_id:index",
-        attrs=pipes,
-        syntax=syntax,
-        rules=rules,
-        cpp=cpp,
-        sync=sync,
-        names_pipes=True,
-    )
+    for suffix, operands, attrs in ("", "", pipes | {"event_id": EVENT}), ("_dyn", "event_id:index", pipes):
+        name = f"pto.{kind}_flag{suffix}"
+        Decl(name, operands, attrs=attrs, syntax=syntax, rules=rules, cpp=cpp, sync=sync, names_pipes=True)
     Decl(
         "pto.record_event" if kind == "set" else "pto.wait_event",
         attrs={"src_op": WORK, "dst_op": WORK, "event_id": EVENT},
