@@ -19,7 +19,8 @@ MX_TILES = {
 def test_quantize_and_back(arch):
     x, scale = np.arange(-128, 128).reshape(8, 32) * 0.75, np.arange(1, 9)[:, None] / 4
     columns = {"f": (COLUMN, scale), "o": (COLUMN, 100)}
-    q = run_op(ASYMMETRIC, arch, s=(tile(8, 32), x), d=tile(8, 32, "ui8"), **columns)["d"]
+    body = ASYMMETRIC.replace("%s", "%tmp_s")  # A3 destroys the source, so it is not stored back
+    q = run_op(body, arch, tmp_s=(tile(8, 32), x), d=tile(8, 32, "ui8"), **columns)["d"]
     np.testing.assert_array_equal(q, np.rint(x * scale + 100).clip(0, 255))
     out = run_op("pto.tdequant ins(%s, %f, %o) outs(%d)", arch, s=(tile(8, 32, "i16"), q), d=tile(8, 32), **columns)
     np.testing.assert_array_equal(out["d"], (q - 100.0) * scale)
