@@ -18,7 +18,7 @@ from ptokit.pypto.host import Host
 from ptokit.pypto.manifest import DIRECTIONS, read_manifest
 from ptokit.pypto.names import DATA_TYPES
 from ptokit.pypto.runtime.chips import Chip, ChipCode
-from ptokit.pypto.runtime.tensors import Tensor
+from ptokit.pypto.runtime.tensors import TaskTensor
 
 if TYPE_CHECKING:
     from ptokit.board.host import Board
@@ -116,6 +116,6 @@ class ProgramFolder:
                     if keys.array not in addresses:
                         addresses[keys.array] = host.board.place(arrays[keys.array], f"array {keys.array}", call.rank)
                     address = addresses[keys.array]
-                tensors.append((DIRECTIONS[keys.tag], Tensor.whole(address, keys.dtype, keys.shape)))
+                tensors.append((DIRECTIONS[keys.tag], TaskTensor.whole(address, keys.dtype, keys.shape)))
             scalars = [domains[s["context"]].contexts[call.rank] if isinstance(s, dict) else s for s in call.scalars]
             host.call(chips[call.chip], call.rank, tensors, scalars)

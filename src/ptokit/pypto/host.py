@@ -17,7 +17,7 @@ from ptokit.pypto.runtime.task_board import TaskBoard
 if TYPE_CHECKING:
     from ptokit.board.machine.tasks import Task
     from ptokit.pypto.runtime.chips import Chip
-    from ptokit.pypto.runtime.tensors import Tensor
+    from ptokit.pypto.runtime.tensors import TaskTensor
     from ptokit.target import Target
 
 
@@ -29,7 +29,7 @@ class Domain(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Call:
+class _ChipCall:
     """A call of a chip program. `ends` has a task for each call in `awaited` that has submitted all of its own."""
 
     rank: int
@@ -37,7 +37,7 @@ class _Call:
     arguments: ChipArguments
     awaited: int
     ends: list[Task] = field(default_factory=list)
-    successors: list[_Call] = field(default_factory=list)
+    successors: list[_ChipCall] = field(default_factory=list)
 
 
 class Host:
@@ -48,8 +48,8 @@ class Host:
 
     def __init__(self, target: Target, ranks: int, max_steps: int) -> None:
         self.target, self.board = target, TaskBoard(ranks, max_steps)
-        self._last: dict[int, _Call] = {}  # of each rank
-        self._writers: dict[int, dict[int, _Call]] = {}  # for each address, the last on each rank
+        self._last: dict[int, _ChipCall] = {}  # of each rank
+        self._writers: dict[int, dict[int, _ChipCall]] = {}  # for each address, the last on each rank
 
     def domain(self, name: str, ranks: Sequence[int], size: int) -> Domain:
         """Its windows start as zeros."""
@@ -57,13 +57,15 @@ class Host:
         windows = {rank: self.board.place(arrays[rank], f"the window {name} of rank {rank}", rank) for rank in ranks}
         return Domain(windows, {rank: self.board.context(rank, ranks) for rank in ranks})
 
-    def call(self, chip: Chip, rank: int, tensors: Sequence[tuple[Direction, Tensor]], scalars: Sequence[int]) -> None:
+    def call(
+        self, chip: Chip, rank: int, tensors: Sequence[tuple[Direction, TaskTensor]], scalars: Sequence[int]
+    ) -> None:
         earlier = [self._last[rank]] if rank in self._last else []
         for direction, tensor in tensors:
             if direction in READING:
                 earlier += self._writers.get(tensor.address, {}).values()
         awaited = dict.fromkeys(earlier)
-        call = self._last[rank] = _Call(rank, chip, ChipArguments([t for _, t in tensors], scalars), len(awaited))
+        call = self._last[rank] = _ChipCall(rank, chip, ChipArguments([t for _, t in tensors], scalars), len(awaited))
         for other in awaited:
             other.successors.append(call)
         for direction, tensor in tensors:
@@ -71,13 +73,13 @@ class Host:
                 self._writers.setdefault(tensor.address, {})[rank] = call
         self._start_if_due(call)
 
-    def _start_if_due(self, call: _Call) -> None:
+    def _start_if_due(self, call: _ChipCall) -> None:
         if len(call.ends) == call.awaited:
             finished = partial(self._finished, call)
             orchestration = Orchestration(self.board, self.target, call.rank, call.chip, call.arguments, finished)
             self.board.call(orchestration.resume, call.rank, after=call.ends)
 
-    def _finished(self, call: _Call, end: Task) -> None:
+    def _finished(self, call: _ChipCall, end: Task) -> None:
         for successor in call.successors:
             successor.ends.append(end)
             self._start_if_due(successor)

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from ptokit.ir.diagnostics import Location
 from ptokit.pypto.cpp import tree
-from ptokit.pypto.cpp.numbers import BOOL, NUMBER_TYPES, Number, NumberType, Refusal, binary, common_type, unary
+from ptokit.pypto.cpp.numbers import BOOL, NUMBER_TYPES, CannotRun, Number, NumberType, binary, common_type, unary
 from ptokit.pypto.cpp.tree import Expression, TypeName
 from ptokit.pypto.cpp.values import (
+    DevicePointer,
     Object,
     Pending,
-    Pointer,
     Union,
     Value,
     describe,
@@ -29,12 +29,12 @@ _EXTREMES: dict[str, Callable[[float, float], float]] = {"std::min": min, "std::
 
 
 class Library:
-    """What interpreted code can name besides the language itself. A method raises `Refusal` for what it lacks."""
+    """What interpreted code can name besides the language itself. A method raises `CannotRun` for what it lacks."""
 
     def constant(self, name: str) -> Value:
-        raise Refusal(f"ptokit knows nothing called {name}")
+        raise CannotRun(f"ptokit knows nothing called {name}")
 
-    def call(self, call: tree.Call, arguments: Sequence[Value], location: Location) -> Value:
+    def call(self, call: tree.CallExpression, arguments: Sequence[Value], location: Location) -> Value:
         raise unknown_call(f"function {call.name}", arguments)
 
     def construct(self, type_: str, arguments: Sequence[Value]) -> Value:
@@ -46,27 +46,27 @@ class Library:
 
     def size_of(self, type_: str) -> int:
         """In bytes, of a type that is not one of C++'s numbers."""
-        raise Refusal(f"ptokit knows no size of {type_}")
+        raise CannotRun(f"ptokit knows no size of {type_}")
 
     def declared(self, name: str, value: Value) -> None:
         """Is told of each variable as it gets its first value."""
 
 
 @dataclass
-class _Variable:
+class _Local:
     type: TypeName
     value: Value
 
 
 @dataclass
-class _Exit:
+class _PendingJump:
     """A jump on its way out of the blocks around it."""
 
     keyword: str
     value: Value
 
 
-_Running = Generator[Pending, None, _Exit | None]
+_Running = Generator[Pending, None, _PendingJump | None]
 
 
 class Interpreter:
@@ -77,21 +77,21 @@ class Interpreter:
     ) -> None:
         self.function, self.library, self.max_steps = function, library, max_steps
         self.steps = 0
-        self.scopes = [{name: _Variable(_AUTO, value) for name, value in globals_.items()}]
+        self.scopes = [{name: _Local(_AUTO, value) for name, value in globals_.items()}]
 
     def run(self, argument: Value) -> _Running:
         """Yields each call that waits, and goes on when it is resumed. Raises CompileError."""
-        self.scopes.append({self.function.parameter: _Variable(_AUTO, argument)})
+        self.scopes.append({self.function.parameter: _Local(_AUTO, argument)})
         return self._block(self.function.body)
 
-    def _block(self, block: tree.Block) -> _Running:
+    def _block(self, block: tree.Compound) -> _Running:
         self.scopes.append({})
         leaving = None
         for statement in block.statements:
             try:
                 self._spend(1)
                 leaving = yield from self._execute(statement)
-            except Refusal as refusal:
+            except CannotRun as refusal:
                 raise self.function.source.error(statement.at, str(refusal)) from None
             if leaving:
                 break
@@ -101,9 +101,9 @@ class Interpreter:
     def _spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > self.max_steps:
-            raise Refusal(f"the function does not end within the step budget of {self.max_steps}")
+            raise CannotRun(f"the function does not end within the step budget of {self.max_steps}")
 
-    def _execute(self, statement: tree.Statement) -> _Running:
+    def _execute(self, statement: tree.CppStatement) -> _Running:
         match statement:
             case tree.Evaluation(expression=expression):
                 yield from self._awaited(expression)
@@ -113,26 +113,26 @@ class Interpreter:
                 self.scopes[-1][name] = variable
             case tree.Declaration(type=type_, name=name, value=source):
                 value = self._convert((yield from self._awaited(source)), type_) if source else self._make(statement)
-                self.scopes[-1][name] = _Variable(type_, value)
+                self.scopes[-1][name] = _Local(type_, value)
                 self.library.declared(name, value)
             case tree.UnionDeclaration(name=name, members=members):
                 types = {member: number_type(type_) for member, type_ in members.items()}
-                self.scopes[-1][name] = _Variable(_AUTO, Union(types))
+                self.scopes[-1][name] = _Local(_AUTO, Union(types))
             case tree.If(condition=condition, then=then, otherwise=otherwise):
                 if branch := then if self._holds(condition) else otherwise:
                     return (yield from self._block(branch))
-            case tree.Loop():
+            case tree.LoopStatement():
                 return (yield from self._loop(statement))
-            case tree.Block():
+            case tree.Compound():
                 return (yield from self._block(statement))
             case tree.Guarded(macro=macro, body=body):
                 with self.library.guard(macro.name, [*map(self._evaluate, macro.arguments)]):
                     return (yield from self._block(body))
             case tree.Jump(keyword=keyword, value=source):
-                return _Exit(keyword, self._evaluate(source) if source else None)
+                return _PendingJump(keyword, self._evaluate(source) if source else None)
         return None
 
-    def _loop(self, loop: tree.Loop) -> _Running:
+    def _loop(self, loop: tree.LoopStatement) -> _Running:
         while not loop.condition or self._holds(loop.condition):
             self._spend(1)
             leaving = yield from self._block(loop.body)
@@ -168,7 +168,7 @@ class Interpreter:
 
     def _array(self, item: TypeName, length: int, given: list[Value], is_zeroed: bool) -> Value:
         if not len(given) <= length <= MAX_ARRAY_ITEMS:
-            raise Refusal(f"this array must have from {len(given)} to {MAX_ARRAY_ITEMS} items, not {length}")
+            raise CannotRun(f"this array must have from {len(given)} to {MAX_ARRAY_ITEMS} items, not {length}")
         self._spend(length // _ITEMS_PER_STEP)
         return [self._convert(value, item) for value in given] + [self._default(item, is_zeroed)] * (
             length - len(given)
@@ -180,15 +180,15 @@ class Interpreter:
         return self.library.construct(type_.name, ())
 
     def _convert(self, value: Value, type_: TypeName) -> Value:
-        if type_.is_pointer and isinstance(value, Number | Pointer):
+        if type_.is_pointer and isinstance(value, Number | DevicePointer):
             known = NUMBER_TYPES.get(type_.name)
-            address = value.address if isinstance(value, Pointer) else integer(value)
-            return Pointer(address, known.bytes if known else self.library.size_of(type_.name))
+            address = value.address if isinstance(value, DevicePointer) else integer(value)
+            return DevicePointer(address, known.bytes if known else self.library.size_of(type_.name))
         if type_.name in NUMBER_TYPES and not type_.is_pointer:
             return NUMBER_TYPES[type_.name].of(number(value).value)
         return value
 
-    def _find(self, name: str) -> _Variable | None:
+    def _find(self, name: str) -> _Local | None:
         for scope in reversed(self.scopes):
             if name in scope:
                 return scope[name]
@@ -201,7 +201,7 @@ class Interpreter:
         self.steps += 1
         try:
             return self._value(expression)
-        except Refusal as refusal:
+        except CannotRun as refusal:
             raise self.function.source.error(expression.at, str(refusal)) from None
 
     def _value(self, expression: Expression) -> Value:
@@ -211,7 +211,7 @@ class Interpreter:
                 return variable.value if (variable := self._find(name)) else self.library.constant(name)
             case tree.Literal(value=constant):
                 return constant
-            case tree.Call():
+            case tree.CallExpression():
                 return self._call(expression)
             case tree.Member(owner=owner, name=name):
                 return _object(evaluate(owner)).member(name)
@@ -237,9 +237,9 @@ class Interpreter:
             next(self._block(expression.body))
         except StopIteration as end:
             return self._convert(end.value and end.value.value, expression.type)
-        raise Refusal("ptokit cannot wait inside a lambda")
+        raise CannotRun("ptokit cannot wait inside a lambda")
 
-    def _call(self, call: tree.Call) -> Value:
+    def _call(self, call: tree.CallExpression) -> Value:
         owner = self._evaluate(call.owner) if call.owner else None
         arguments = [*map(self._evaluate, call.arguments)]
         if isinstance(owner, list) and call.name == "data":
@@ -277,30 +277,30 @@ class Interpreter:
                 holder, store = self._place(array)
                 items, i = _item(holder, self._evaluate(index))
                 return items[i], lambda value: store([*items[:i], value, *items[i + 1 :]])
-        raise Refusal("this assigns to something that is no variable, or that has not been declared")
+        raise CannotRun("this assigns to something that is no variable, or that has not been declared")
 
 
 def number_type(type_: TypeName) -> NumberType:
     if type_.is_pointer or type_.name not in NUMBER_TYPES:
-        raise Refusal(f"this needs a type of number, not {type_}")
+        raise CannotRun(f"this needs a type of number, not {type_}")
     return NUMBER_TYPES[type_.name]
 
 
 def _object(value: Value) -> Object:
     if not isinstance(value, Object):
-        raise Refusal(f"this needs an object, not {describe(value)}")
+        raise CannotRun(f"this needs an object, not {describe(value)}")
     return value
 
 
 def _item(array: Value, index: Value) -> tuple[list[Value], int]:
     if not isinstance(array, list):
-        raise Refusal(f"this needs an array, not {describe(array)}")
+        raise CannotRun(f"this needs an array, not {describe(array)}")
     if not 0 <= (i := integer(index)) < len(array):
-        raise Refusal(f"the index {i} is outside an array of {len(array)} items")
+        raise CannotRun(f"the index {i} is outside an array of {len(array)} items")
     return array, i
 
 
 def _operate(symbol: str, left: Value, right: Value) -> Value:
-    if isinstance(left, Pointer) and symbol == "+":
-        return Pointer((left.address + integer(right) * left.step) % (1 << 64), left.step)
+    if isinstance(left, DevicePointer) and symbol == "+":
+        return DevicePointer((left.address + integer(right) * left.step) % (1 << 64), left.step)
     return binary(symbol, number(left), number(right))

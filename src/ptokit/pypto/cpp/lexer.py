@@ -31,7 +31,7 @@ class CppSource(Source):
         return error(Location(self, at), message)
 
 
-class Token(NamedTuple):
+class CppToken(NamedTuple):
     """`kind` is number, name, string, symbol, end, or directive for one that could not be followed."""
 
     kind: str
@@ -39,18 +39,18 @@ class Token(NamedTuple):
     at: int
 
 
-def tokenize(source: CppSource) -> Iterator[Token]:
+def tokenize(source: CppSource) -> Iterator[CppToken]:
     # For each open conditional: whether this branch is read, and whether the later ones are ruled out.
     conditionals: list[tuple[bool, bool]] = []
     for match in _TOKEN.finditer(source.text):
-        token = Token(match.lastgroup or "", match[0], match.start())
+        token = CppToken(match.lastgroup or "", match[0], match.start())
         is_read = not conditionals or conditionals[-1][0]
         if token.kind == "directive":
             if not _follow(token.text, conditionals) and is_read:
                 yield token
         elif is_read and token.kind != "space":
             yield token
-    yield Token("end", "", len(source.text.rstrip()))
+    yield CppToken("end", "", len(source.text.rstrip()))
 
 
 def _follow(directive: str, conditionals: list[tuple[bool, bool]]) -> bool:

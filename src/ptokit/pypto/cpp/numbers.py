@@ -14,7 +14,7 @@ from ptokit.ir.types import SCALARS
 from ptokit.numbers.dtypes import dtype_of
 
 
-class Refusal(Exception):
+class CannotRun(Exception):
     """What keeps a construct from being run. The interpreter adds where it stands."""
 
 
@@ -38,7 +38,7 @@ class NumberType(NamedTuple):
         if self.bits == 1:
             return Number(self, int(value != 0))
         if not math.isfinite(value):
-            raise Refusal(f"{value} cannot become an integer")
+            raise CannotRun(f"{value} cannot become an integer")
         half = 1 << self.bits - 1 if self.is_signed else 0
         return Number(self, (int(value) + half) % (1 << self.bits) - half)
 
@@ -133,7 +133,7 @@ def binary(symbol: str, left: Number, right: Number) -> Number:
         return type_.of(_ARITHMETIC[symbol](a, b))
     if type_.element:
         if symbol != "/":
-            raise Refusal(f"{symbol} needs integers, not {type_.name}")
+            raise CannotRun(f"{symbol} needs integers, not {type_.name}")
         with np.errstate(all="ignore"):
             return type_.of(np.divide(a, b))
     if symbol in _BITWISE:
@@ -141,9 +141,9 @@ def binary(symbol: str, left: Number, right: Number) -> Number:
     if symbol in ("<<", ">>"):
         type_ = common_type(left.type)
         if not 0 <= right.value < type_.bits:
-            raise Refusal(f"this shifts a number of {type_.bits} bits by {right.value}")
+            raise CannotRun(f"this shifts a number of {type_.bits} bits by {right.value}")
         return type_.of(left.value << right.value if symbol == "<<" else left.value >> right.value)
     if not b:
-        raise Refusal("this divides by zero")
+        raise CannotRun("this divides by zero")
     quotient = abs(a) // abs(b) if (a < 0) == (b < 0) else -(abs(a) // abs(b))
     return type_.of(quotient if symbol == "/" else a - quotient * b)

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from ptokit.ir.diagnostics import CompileError
 from ptokit.pypto.cpp import tree
-from ptokit.pypto.cpp.lexer import CppSource, Token, tokenize
+from ptokit.pypto.cpp.lexer import CppSource, CppToken, tokenize
 from ptokit.pypto.cpp.numbers import BOOL, INT32, NUMBER_TYPES, literal
-from ptokit.pypto.cpp.tree import Block, Expression, Statement, TypeName
+from ptokit.pypto.cpp.tree import Compound, CppStatement, Expression, TypeName
 
 MAX_DEPTH = 100
 MAX_NAME_LENGTH = 1024
@@ -45,18 +45,18 @@ def parse_function(source: CppSource, name: str, types: Container[str], renamed:
     start = next((i for i, token in enumerate(tokens) if token.text == name and tokens[i + 1].text == "("), None)
     if start is None:
         raise source.error(0, f"the file has no function {name}")
-    return _Parser(source, tokens, start + 2, types).function()
+    return _CppParser(source, tokens, start + 2, types).function()
 
 
-class _Parser:
-    def __init__(self, source: CppSource, tokens: list[Token], position: int, types: Container[str]) -> None:
+class _CppParser:
+    def __init__(self, source: CppSource, tokens: list[CppToken], position: int, types: Container[str]) -> None:
         self.source, self.tokens, self.position, self.types = source, tokens, position, types
         self.depth = 0
 
-    def peek(self, ahead: int = 0) -> Token:
+    def peek(self, ahead: int = 0) -> CppToken:
         return self.tokens[min(self.position + ahead, len(self.tokens) - 1)]
 
-    def take(self) -> Token:
+    def take(self) -> CppToken:
         self.position += 1
         return self.peek(-1)
 
@@ -122,17 +122,17 @@ class _Parser:
         self.expect(")")
         return tree.Function(self.source, parameter, self.block())
 
-    def block(self) -> Block:
-        block = Block(self.peek().at, [])
+    def block(self) -> Compound:
+        block = Compound(self.peek().at, [])
         self.expect("{")
         while not self.accept("}"):
             block.statements.append(self.statement())
         return block
 
-    def body(self) -> Block:
-        return self.block() if self.peek().text == "{" else Block(self.peek().at, [self.statement()])
+    def body(self) -> Compound:
+        return self.block() if self.peek().text == "{" else Compound(self.peek().at, [self.statement()])
 
-    def statement(self) -> Statement:
+    def statement(self) -> CppStatement:
         _, text, at = self.peek()
         with self.nested():
             if text == "{":
@@ -140,11 +140,13 @@ class _Parser:
             if self.accept("if"):
                 return tree.If(at, self.condition(), self.body(), self.body() if self.accept("else") else None)
             if self.accept("while"):
-                return tree.Loop(at, self.condition(), None, self.body())
+                return tree.LoopStatement(at, self.condition(), None, self.body())
             if self.accept("for"):
                 self.expect("(")
                 start = self.simple_statement()
-                return Block(at, [start, tree.Loop(at, self.optional(";"), self.optional(")"), self.body())])
+                return Compound(
+                    at, [start, tree.LoopStatement(at, self.optional(";"), self.optional(")"), self.body())]
+                )
             if self.accept("break", "continue", "return"):
                 return tree.Jump(at, text, self.optional(";"))
             return self.union(at) if self.accept("union") else self.simple_statement()
@@ -160,22 +162,22 @@ class _Parser:
         self.expect(closer)
         return expression
 
-    def simple_statement(self) -> Statement:
+    def simple_statement(self) -> CppStatement:
         token, following = self.peek(), self.peek(1)
         if self.accept(";"):
-            return Block(token.at, [])
-        statement: Statement
+            return Compound(token.at, [])
+        statement: CppStatement
         if token.kind == following.kind == "name" or (self.is_type() and following.text in ("*", "&", "<")):
             statement = self.declaration()
         else:
             expression = self.expression()
-            if isinstance(expression, tree.Call) and not expression.owner and self.peek().text == "{":
+            if isinstance(expression, tree.CallExpression) and not expression.owner and self.peek().text == "{":
                 return tree.Guarded(token.at, expression, self.block())
             statement = tree.Evaluation(token.at, expression)
         self.expect(";")
         return statement
 
-    def declaration(self) -> Statement:
+    def declaration(self) -> CppStatement:
         type_ = self.type()
         found = tree.Declaration(self.peek().at, type_, self.identifier(), None, None, None)
         if self.accept("["):
@@ -189,7 +191,7 @@ class _Parser:
             found.items = self.listed("}")
         return found
 
-    def union(self, at: int) -> Statement:
+    def union(self, at: int) -> CppStatement:
         members = {}
         self.expect("{")
         while not self.accept("}"):
@@ -257,7 +259,7 @@ class _Parser:
             else:
                 at, name = self.peek().at, self.identifier()
                 if self.accept("("):
-                    operand = tree.Call(at, operand, name, None, self.listed(")"))
+                    operand = tree.CallExpression(at, operand, name, None, self.listed(")"))
                 else:
                     operand = tree.Member(at, operand, name)
         return operand
@@ -283,7 +285,7 @@ class _Parser:
         name = self.identifier()
         has_type = self.peek().text == "<" and self.is_type(1) and self.peek(2).text == ">"
         type_ = self.type_argument() if has_type else None
-        return tree.Call(at, None, name, type_, self.listed(")")) if self.accept("(") else tree.Name(at, name)
+        return tree.CallExpression(at, None, name, type_, self.listed(")")) if self.accept("(") else tree.Name(at, name)
 
 
 def _stepped(at: int, symbol: str, target: Expression, gives_old: bool) -> Expression:

@@ -22,15 +22,15 @@ class TypeName(NamedTuple):
 
 
 @dataclass
-class Node:
+class SyntaxNode:
     at: int
 
 
-class Expression(Node):
+class Expression(SyntaxNode):
     pass
 
 
-class Statement(Node):
+class CppStatement(SyntaxNode):
     pass
 
 
@@ -59,7 +59,7 @@ class Index(Expression):
 
 
 @dataclass
-class Call(Expression):
+class CallExpression(Expression):
     """`name<type>(arguments)`, or with an `owner`, a call of its method."""
 
     owner: Expression | None
@@ -109,16 +109,16 @@ class Lambda(Expression):
     """One without parameters, which is called where it stands."""
 
     type: TypeName
-    body: Block
+    body: Compound
 
 
 @dataclass
-class Block(Statement):
-    statements: list[Statement]
+class Compound(CppStatement):
+    statements: list[CppStatement]
 
 
 @dataclass
-class Declaration(Statement):
+class Declaration(CppStatement):
     """A variable. It starts from a `value`, from `items` in braces or parentheses, or from neither."""
 
     type: TypeName
@@ -129,42 +129,42 @@ class Declaration(Statement):
 
 
 @dataclass
-class UnionDeclaration(Statement):
+class UnionDeclaration(CppStatement):
     name: str
     members: dict[str, TypeName]
 
 
 @dataclass
-class Evaluation(Statement):
+class Evaluation(CppStatement):
     expression: Expression
 
 
 @dataclass
-class If(Statement):
+class If(CppStatement):
     condition: Expression
-    then: Block
-    otherwise: Block | None
+    then: Compound
+    otherwise: Compound | None
 
 
 @dataclass
-class Loop(Statement):
+class LoopStatement(CppStatement):
     """A `for` or a `while`. What a `for` starts with stands before it, in a block that holds both."""
 
     condition: Expression | None
     step: Expression | None
-    body: Block
+    body: Compound
 
 
 @dataclass
-class Guarded(Statement):
+class Guarded(CppStatement):
     """`MACRO(arguments) { body }`."""
 
-    macro: Call
-    body: Block
+    macro: CallExpression
+    body: Compound
 
 
 @dataclass
-class Jump(Statement):
+class Jump(CppStatement):
     """`break`, `continue` or `return`."""
 
     keyword: str
@@ -176,4 +176,4 @@ class Function(NamedTuple):
 
     source: CppSource
     parameter: str
-    body: Block
+    body: Compound

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ptokit.pypto.cpp.numbers import Number, NumberType, Refusal
+from ptokit.pypto.cpp.numbers import CannotRun, Number, NumberType
 
 
 class Object:
@@ -14,11 +14,11 @@ class Object:
     kind = "an object"  # for messages
 
     def member(self, name: str) -> Value:
-        raise Refusal(f"ptokit knows no member {name} of {self.kind}")
+        raise CannotRun(f"ptokit knows no member {name} of {self.kind}")
 
     def with_member(self, name: str, value: Value) -> Object:
         """A copy in which that member is changed. The value has the member's type."""
-        raise Refusal(f"ptokit cannot set the member {name} of {self.kind}")
+        raise CannotRun(f"ptokit cannot set the member {name} of {self.kind}")
 
     def call(self, method: str, arguments: Sequence[Value]) -> Value:
         raise unknown_call(f"method {method} of {self.kind}", arguments)
@@ -37,7 +37,7 @@ class Constant(Object):
 
 
 @dataclass(frozen=True)
-class Pointer(Object):
+class DevicePointer(Object):
     """An address in device memory, which is only passed on. `step` is the size of what it points at."""
 
     address: int
@@ -46,7 +46,7 @@ class Pointer(Object):
 
 
 @dataclass(frozen=True)
-class Record(Object):
+class Struct(Object):
     """A plain struct."""
 
     members: Mapping[str, Value]
@@ -56,7 +56,7 @@ class Record(Object):
         return self.members[name] if name in self.members else super().member(name)
 
     def with_member(self, name: str, value: Value) -> Object:
-        return Record({**self.members, name: value})
+        return Struct({**self.members, name: value})
 
 
 @dataclass(frozen=True)
@@ -87,20 +87,20 @@ def describe(value: Value) -> str:
     return value.kind if isinstance(value, Object) else "no value" if value is None else "an array"
 
 
-def unknown_call(what: str, arguments: Sequence[Value]) -> Refusal:
+def unknown_call(what: str, arguments: Sequence[Value]) -> CannotRun:
     given = ", ".join(map(describe, arguments[:8])) or "no arguments"
-    return Refusal(f"ptokit knows no {what} that takes {given}")
+    return CannotRun(f"ptokit knows no {what} that takes {given}")
 
 
 def number(value: Value) -> Number:
     if not isinstance(value, Number):
-        raise Refusal(f"this needs a number, not {describe(value)}")
+        raise CannotRun(f"this needs a number, not {describe(value)}")
     return value
 
 
 def integer(value: Value) -> int:
     if (found := number(value)).type.element:
-        raise Refusal(f"this needs an integer, not {found.type.name}")
+        raise CannotRun(f"this needs an integer, not {found.type.name}")
     return int(found.value)
 
 
@@ -110,5 +110,5 @@ def first(array: Value, count: int) -> list[Value]:
         return []
     if not (isinstance(array, list) and 0 < count <= len(array)):
         has = f"one of {len(array)}" if isinstance(array, list) else describe(array)
-        raise Refusal(f"this needs an array of {count} items, not {has}")
+        raise CannotRun(f"this needs an array of {count} items, not {has}")
     return array[:count]

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from ptokit.pypto.cpp.numbers import INT64, UINT32, UINT64, Refusal
-from ptokit.pypto.cpp.values import Constant, Object, Record, Value, describe, first, integer, number
+from ptokit.pypto.cpp.numbers import INT64, UINT32, UINT64, CannotRun
+from ptokit.pypto.cpp.values import Constant, Object, Struct, Value, describe, first, integer, number
 from ptokit.pypto.runtime.dependences import NO_TASK, Direction, TaskId
-from ptokit.pypto.runtime.tensors import MAX_DIMENSIONS, Tensor
+from ptokit.pypto.runtime.tensors import MAX_DIMENSIONS, TaskTensor
 from ptokit.text import counted
 
 MAX_ARGUMENTS = 1024  # of one task; far more than a device takes
 COMPARISONS = {"EQ": "==", "NE": "!=", "GT": ">", "LT": "<", "GE": ">=", "LE": "<="}
-NO_PREDICATE = Record(
+NO_PREDICATE = Struct(
     {
-        "operand": Record({"tensor": None, "ndims": UINT32.of(0), "indices": [UINT32.of(0)] * MAX_DIMENSIONS}),
+        "operand": Struct({"tensor": None, "ndims": UINT32.of(0), "indices": [UINT32.of(0)] * MAX_DIMENSIONS}),
         "op": Constant("PredicateOp", "NONE"),
         "target": INT64.of(0),
     }
@@ -29,7 +29,7 @@ _HINTS = ("dump", "set_allow_early_resolve", "set_task_timing_slot")
 class ChipArguments(Object):
     """What the host passes to a chip program. A scalar is its 64 bits."""
 
-    tensors: Sequence[Tensor]
+    tensors: Sequence[TaskTensor]
     scalars: Sequence[int]
     kind = "the orchestration's arguments"
 
@@ -82,11 +82,11 @@ class LaunchSpec(Object):
 class TaskArguments(Object):
     """All that is said of a task before it is submitted."""
 
-    tensors: list[tuple[Direction, Tensor | TensorRequest]] = field(default_factory=list)
+    tensors: list[tuple[Direction, TaskTensor | TensorRequest]] = field(default_factory=list)
     scalars: list[int] = field(default_factory=list)
     dependences: list[TaskId] = field(default_factory=list)
     launch: LaunchSpec = field(default_factory=LaunchSpec)
-    predicate: Record = NO_PREDICATE
+    predicate: Struct = NO_PREDICATE
     kind = "a task's arguments"
 
     def member(self, name: str) -> Value:
@@ -101,19 +101,19 @@ class TaskArguments(Object):
                 self.scalars += [number(argument).bits for argument in arguments]
             case "set_dependencies", [ids, count]:
                 self.dependences = [_valid(id_) for id_ in first(ids, integer(count))]
-            case "set_predicate", [Record() as predicate]:
+            case "set_predicate", [Struct() as predicate]:
                 self.predicate = predicate
             case _ if method not in _HINTS:
                 return super().call(method, arguments)
         if len(self.tensors) + len(self.scalars) > MAX_ARGUMENTS:
-            raise Refusal(f"a task may have at most {MAX_ARGUMENTS} arguments")
+            raise CannotRun(f"a task may have at most {MAX_ARGUMENTS} arguments")
         return None
 
     def _add(self, direction: Direction, argument: Value) -> None:
         if self.scalars:
-            raise Refusal("the runtime takes a task's tensors before its scalars")
-        if not (isinstance(argument, Tensor) or (isinstance(argument, TensorRequest) and direction == "output")):
-            raise Refusal(f"this needs a tensor, not {describe(argument)}")
+            raise CannotRun("the runtime takes a task's tensors before its scalars")
+        if not (isinstance(argument, TaskTensor) or (isinstance(argument, TensorRequest) and direction == "output")):
+            raise CannotRun(f"this needs a tensor, not {describe(argument)}")
         self.tensors.append((direction, argument))
 
 
@@ -122,7 +122,7 @@ class TaskOutputs(Object):
     """A task's id, and the tensors that the runtime allocated for it."""
 
     id: TaskId
-    tensors: Sequence[Tensor]
+    tensors: Sequence[TaskTensor]
     kind = "a task's outputs"
 
     def call(self, method: str, arguments: Sequence[Value]) -> Value:
@@ -136,11 +136,11 @@ class TaskOutputs(Object):
 
 def _index(index: Value, items: Sequence[object], noun: str, owner: str) -> int:
     if not 0 <= (i := integer(index)) < len(items):
-        raise Refusal(f"there is no {noun} {i}, as {owner} has {counted(len(items), noun)}")
+        raise CannotRun(f"there is no {noun} {i}, as {owner} has {counted(len(items), noun)}")
     return i
 
 
 def _valid(id_: Value) -> TaskId:
     if not isinstance(id_, TaskId) or id_ is NO_TASK:
-        raise Refusal("each dependence must be the id of a task that has been submitted")
+        raise CannotRun("each dependence must be the id of a task that has been submitted")
     return id_

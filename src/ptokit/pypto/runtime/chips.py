@@ -53,7 +53,7 @@ class Chip:
 
 def _wrapped(wrapper: tree.Function, homes: Mapping[str, list[Program]]) -> WrappedKernel:
     match wrapper.body.statements[-1:]:
-        case [tree.Evaluation(expression=tree.Call(owner=None, name=name, at=at))]:
+        case [tree.Evaluation(expression=tree.CallExpression(owner=None, name=name, at=at))]:
             modules = homes.get(name, [])
             if len({module.ir for module in modules} if len(modules) > 1 else modules) != 1:
                 problem = "several modules, which differ" if modules else "none of the chip program's modules"

@@ -15,7 +15,7 @@ from ptokit.pypto.cpp.values import Object, Value
 
 if TYPE_CHECKING:
     from ptokit.board.machine.tasks import Task
-    from ptokit.pypto.runtime.tensors import Tensor
+    from ptokit.pypto.runtime.tensors import TaskTensor
 
 Direction = Literal["input", "output", "inout", "no_dep"]
 READING, WRITING = ("input", "inout"), ("output", "inout")
@@ -44,17 +44,17 @@ class WriterMap:
     """The registered writers of each view, during one call of a chip program."""
 
     def __init__(self) -> None:
-        self._writers: dict[Tensor, list[TaskId]] = {}
+        self._writers: dict[TaskTensor, list[TaskId]] = {}
         # For each buffer's address, its views in the order of their starts. Those of like length are kept together,
         # so that a search knows how far back one may start.
-        self._views: dict[int, dict[int, list[Tensor]]] = {}
+        self._views: dict[int, dict[int, list[TaskTensor]]] = {}
 
-    def producers(self, tensor: Tensor) -> list[TaskId]:
+    def producers(self, tensor: TaskTensor) -> list[TaskId]:
         """The tensor's owner and the writers that overlap it. The orchestration's own accesses wait for these."""
         found = [tensor.owner] if tensor.owner else []
         return found + [writer for view, _ in self._overlapping(tensor) for writer in self._writers[view]]
 
-    def submit(self, task: TaskId, tensors: Iterable[tuple[Direction, Tensor]]) -> list[TaskId]:
+    def submit(self, task: TaskId, tensors: Iterable[tuple[Direction, TaskTensor]]) -> list[TaskId]:
         """Registers a task that is in no manual scope, and returns those that it waits for."""
         awaited, written = [], []
         for direction, tensor in tensors:
@@ -73,7 +73,7 @@ class WriterMap:
             self._writers.setdefault(tensor, []).append(task)
         return awaited
 
-    def _overlapping(self, tensor: Tensor) -> Iterator[tuple[Tensor, bool]]:
+    def _overlapping(self, tensor: TaskTensor) -> Iterator[tuple[TaskTensor, bool]]:
         """Each with whether the tensor is known to cover it."""
         span, own = tensor.span, tensor.box
         for bits, views in self._views.get(tensor.address, {}).items():

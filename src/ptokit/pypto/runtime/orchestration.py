@@ -13,8 +13,8 @@ import numpy as np
 from ptokit.board.host_access import HostAccess
 from ptokit.board.machine.launch import Launch
 from ptokit.pypto.cpp.interpreter import Interpreter, Library, number_type
-from ptokit.pypto.cpp.numbers import INT32, NUMBER_TYPES, UINT64, Refusal, binary
-from ptokit.pypto.cpp.values import Constant, Object, Pending, Pointer, Record, Value, integer, number
+from ptokit.pypto.cpp.numbers import INT32, NUMBER_TYPES, UINT64, CannotRun, binary
+from ptokit.pypto.cpp.values import Constant, DevicePointer, Object, Pending, Struct, Value, integer, number
 from ptokit.pypto.names import DATA_TYPES
 from ptokit.pypto.runtime.arguments import (
     COMPARISONS,
@@ -26,7 +26,7 @@ from ptokit.pypto.runtime.arguments import (
 )
 from ptokit.pypto.runtime.dependences import NO_TASK, TaskId, WriterMap
 from ptokit.pypto.runtime.task_kernel import SLOT_KINDS, TaskKernel
-from ptokit.pypto.runtime.tensors import Tensor, bytes_of, shape_from, unsigned
+from ptokit.pypto.runtime.tensors import TaskTensor, bytes_of, shape_from, unsigned
 
 if TYPE_CHECKING:
     from ptokit.board.machine.tasks import Task
@@ -41,7 +41,7 @@ _MAX_BLOCKS = (1 << 15) - 1  # the runtime keeps the count in 16 bits
 _ENUMS = {"DataType": DATA_TYPES, "ScopeMode": ("AUTO", "MANUAL"), "PredicateOp": COMPARISONS}
 
 
-class _Access(Pending):
+class _HostAccess(Pending):
     """A read or a write of the orchestration's own. It is done when `task` is."""
 
     task: Task
@@ -81,7 +81,7 @@ class Orchestration(Library):
 
     def resume(self) -> None:
         """For `Board.call`, which orders all that is queued here after all that the orchestration has waited for."""
-        if isinstance(access := next(self.running, None), _Access):
+        if isinstance(access := next(self.running, None), _HostAccess):
             self.board.call(self.resume, self.rank, after=[access.task])
         else:
             self.finished(self.board.join(self.rank, self.tasks))
@@ -92,7 +92,7 @@ class Orchestration(Library):
             return Constant(enum, member)
         if name == "INVALID_KERNEL_ID":
             return INT32.of(_NO_KERNEL)
-        return Pointer(0, 1) if name == "nullptr" else super().constant(name)
+        return DevicePointer(0, 1) if name == "nullptr" else super().constant(name)
 
     def construct(self, type_: str, arguments: Sequence[Value]) -> Value:
         match type_, arguments:
@@ -121,16 +121,16 @@ class Orchestration(Library):
     @contextmanager
     def _scope(self, is_manual: bool) -> Iterator[None]:
         if self.is_manual and not is_manual:
-            raise Refusal("the runtime allows no automatic scope inside a manual one")
+            raise CannotRun("the runtime allows no automatic scope inside a manual one")
         outer, self.is_manual = self.is_manual, is_manual
         yield
         self.is_manual = outer
 
     def declared(self, name: str, value: Value) -> None:
-        if isinstance(value, Tensor):
+        if isinstance(value, TaskTensor):
             self.board.name(value.address, name.removeprefix("ext_"))
 
-    def call(self, call: tree.Call, arguments: Sequence[Value], location: Location) -> Value:
+    def call(self, call: tree.CallExpression, arguments: Sequence[Value], location: Location) -> Value:
         match call.name, arguments:
             case "rt_submit_aic_task", [kernel, TaskArguments() as task]:
                 return self._submit(task, [integer(kernel), _NO_KERNEL, _NO_KERNEL], location)
@@ -143,9 +143,9 @@ class Orchestration(Library):
             case "alloc_tensors", [_, *_] if all(isinstance(request, TensorRequest) for request in arguments):
                 id_ = TaskId()
                 return TaskOutputs(id_, [self._allocate(r, id_) for r in arguments if isinstance(r, TensorRequest)])
-            case "get_tensor_data", [Tensor() as tensor, count, indices]:
+            case "get_tensor_data", [TaskTensor() as tensor, count, indices]:
                 return self._read(call, tensor, unsigned(indices, integer(count)), location)
-            case "set_tensor_data", [Tensor() as tensor, count, indices, value]:
+            case "set_tensor_data", [TaskTensor() as tensor, count, indices, value]:
                 return self._write(call, tensor, unsigned(indices, integer(count)), value, location)
             case "to_u64", [value]:
                 return UINT64.of(_bits(call, value))
@@ -159,13 +159,13 @@ class Orchestration(Library):
                 return INT32.of(self.target.vector_cores)
             case "always_assert", [condition]:
                 if not number(condition).value:
-                    raise Refusal("this assertion fails")
+                    raise CannotRun("this assertion fails")
                 return None
         return super().call(call, arguments, location)
 
-    def _allocate(self, request: TensorRequest, owner: TaskId) -> Tensor:
+    def _allocate(self, request: TensorRequest, owner: TaskId) -> TaskTensor:
         address = self.board.allocate(bytes_of(request.dtype, request.shape), self.rank)
-        tensor = Tensor.whole(address, request.dtype, request.shape)
+        tensor = TaskTensor.whole(address, request.dtype, request.shape)
         if request.initial is not None:
             elements = self.board.bytes_at(address, tensor.size).view(f"u{tensor.element_bytes}")
             elements.fill(request.initial % (1 << 8 * tensor.element_bytes))
@@ -174,8 +174,8 @@ class Orchestration(Library):
     def _submit(self, task: TaskArguments, kernel_ids: Sequence[int] | None, location: Location) -> Value:
         """A task with no kernels only waits."""
         id_, given = TaskId(), [tensor for _, tensor in task.tensors]
-        tensors = [tensor if isinstance(tensor, Tensor) else self._allocate(tensor, id_) for tensor in given]
-        existing = [(direction, tensor) for direction, tensor in task.tensors if isinstance(tensor, Tensor)]
+        tensors = [tensor if isinstance(tensor, TaskTensor) else self._allocate(tensor, id_) for tensor in given]
+        existing = [(direction, tensor) for direction, tensor in task.tensors if isinstance(tensor, TaskTensor)]
         awaited = dict.fromkeys(task.dependences + ([] if self.is_manual else self.writers.submit(id_, existing)))
         self.board.make_room(len(awaited))
         for producer in awaited:
@@ -188,17 +188,17 @@ class Orchestration(Library):
         return TaskOutputs(id_, [tensor for tensor in tensors if tensor.owner is id_])
 
     def _launch(
-        self, task: TaskArguments, ids: Sequence[int], tensors: list[Tensor], after: list[Task], location: Location
+        self, task: TaskArguments, ids: Sequence[int], tensors: list[TaskTensor], after: list[Task], location: Location
     ) -> Task:
         slots = [None if id_ == _NO_KERNEL else self._kernel(id_, kind) for id_, kind in zip(ids, SLOT_KINDS)]
         if not any(slots):
-            raise Refusal("the task has no kernel")
+            raise CannotRun("the task has no kernel")
         kernel = TaskKernel(slots, [*tensors, *map(UINT64.of, task.scalars)], self.board)
         blocks, cores = task.launch.blocks, self.target.vector_cores
         if not 1 <= blocks <= _MAX_BLOCKS:
-            raise Refusal(f"a task has from 1 to {_MAX_BLOCKS} blocks, not {blocks}")
+            raise CannotRun(f"a task has from 1 to {_MAX_BLOCKS} blocks, not {blocks}")
         if task.launch.sync_start and blocks > (room := self.target.cube_cores if "cube" in kernel.kinds else cores):
-            raise Refusal(f"with sync_start all {blocks} blocks must start at once, and the chip has room for {room}")
+            raise CannotRun(f"with sync_start all {blocks} blocks must start at once, and the chip has room for {room}")
         launch = Launch(kernel, self.rank, blocks)
         launch.starts_together = task.launch.sync_start
         if task.predicate.member("op") != NO_PREDICATE.member("op"):
@@ -209,22 +209,22 @@ class Orchestration(Library):
 
     def _kernel(self, id_: int, kind: str) -> WrappedKernel:
         if id_ not in self.chip.kernels:
-            raise Refusal(f"the chip program {self.chip.name} has no kernel {id_}")
+            raise CannotRun(f"the chip program {self.chip.name} has no kernel {id_}")
         if kind not in (found := self.chip.kernels[id_]).kernel.kinds:
-            raise Refusal(f"the kernel {id_}, {found.name}, has no work for a {kind} core")
+            raise CannotRun(f"the kernel {id_}, {found.name}, has no work for a {kind} core")
         return found
 
-    def _decide(self, launch: Launch, predicate: Record, after: list[Task], location: Location) -> Task:
+    def _decide(self, launch: Launch, predicate: Struct, after: list[Task], location: Location) -> Task:
         """The read of a predicate, which waits for the task's dependences and for nothing else."""
         match predicate.members:
             case {
-                "operand": Record(members={"tensor": Tensor() as tensor, "ndims": count, "indices": indices}),
+                "operand": Struct(members={"tensor": TaskTensor() as tensor, "ndims": count, "indices": indices}),
                 "op": Constant(enum="PredicateOp", name=op),
                 "target": target,
             }:
                 address = tensor.address_of(unsigned(indices, integer(count)))
             case _:
-                raise Refusal("the predicate names no tensor")
+                raise CannotRun("the predicate names no tensor")
 
         def read(element: bytes) -> None:
             value = NUMBER_TYPES[f"int{8 * len(element)}_t"].from_bits(int.from_bytes(element, "little"))
@@ -235,9 +235,9 @@ class Orchestration(Library):
         access = self._access("the predicate", location, writes=False)
         return self.board.access(access, address, element.size, lambda: read(element.tobytes()), self.rank, after)
 
-    def _read(self, call: tree.Call, tensor: Tensor, indices: Sequence[int], location: Location) -> Value:
+    def _read(self, call: tree.CallExpression, tensor: TaskTensor, indices: Sequence[int], location: Location) -> Value:
         address, type_ = tensor.address_of(indices), number_type(call.type) if call.type else UINT64
-        element, pending = self.board.bytes_at(address, tensor.element_bytes), _Access()
+        element, pending = self.board.bytes_at(address, tensor.element_bytes), _HostAccess()
 
         def read() -> None:
             pending.result = type_.from_bits(int.from_bytes(element.tobytes(), "little"))
@@ -247,10 +247,10 @@ class Orchestration(Library):
         return pending
 
     def _write(
-        self, call: tree.Call, tensor: Tensor, indices: Sequence[int], value: Value, location: Location
+        self, call: tree.CallExpression, tensor: TaskTensor, indices: Sequence[int], value: Value, location: Location
     ) -> Value:
         address, bits = tensor.address_of(indices), _bits(call, value)
-        element, pending = self.board.bytes_at(address, tensor.element_bytes), _Access()
+        element, pending = self.board.bytes_at(address, tensor.element_bytes), _HostAccess()
 
         def write() -> None:
             element[:] = np.frombuffer(bits.to_bytes(8, "little"), np.uint8)[: element.size]
@@ -271,6 +271,6 @@ def _on_board(ids: Iterable[TaskId]) -> list[Task]:
     return [id_.task for id_ in ids if id_.task]
 
 
-def _bits(call: tree.Call, value: Value) -> int:
+def _bits(call: tree.CallExpression, value: Value) -> int:
     """Of the value as the call's template argument has it."""
     return (number_type(call.type).of(number(value).value) if call.type else number(value)).bits

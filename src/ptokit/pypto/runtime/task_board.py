@@ -14,7 +14,7 @@ from ptokit.board.memory.host_arrays import MAX_ARRAY_BYTES
 from ptokit.board.memory.spaces import POISON
 from ptokit.cases.arrays import check_size
 from ptokit.errors import InputError
-from ptokit.pypto.cpp.numbers import Refusal
+from ptokit.pypto.cpp.numbers import CannotRun
 
 if TYPE_CHECKING:
     from ptokit.board.host_access import HostAccess
@@ -71,11 +71,11 @@ class TaskBoard(Board):
         try:
             check_size("the program's intermediate tensors", self._allocated)
             if size > MAX_ARRAY_BYTES:
-                raise Refusal(f"a tensor may have at most {MAX_ARRAY_BYTES >> 30} GiB")
+                raise CannotRun(f"a tensor may have at most {MAX_ARRAY_BYTES >> 30} GiB")
             of_rank = f" of rank {rank}" if self.ranks > 1 else ""
             return self.place(np.full(max(size, 1), POISON, np.uint8), f"an intermediate tensor{of_rank}", rank)
         except (InputError, ValueError) as problem:
-            raise Refusal(str(problem)) from None
+            raise CannotRun(str(problem)) from None
 
     def name(self, address: int, name: str) -> None:
         """Say that the tensor at this address is called so, unless it has a name already."""
@@ -102,7 +102,7 @@ class TaskBoard(Board):
         """For one more task, which waits for so many others."""
         self._dependences += dependences
         if self._graph.size >= MAX_TASKS or self._dependences > MAX_DEPENDENCES:
-            raise Refusal(f"a program may have at most {MAX_TASKS:,} tasks and {MAX_DEPENDENCES:,} dependences")
+            raise CannotRun(f"a program may have at most {MAX_TASKS:,} tasks and {MAX_DEPENDENCES:,} dependences")
 
     def start(self, launch: Launch, after: list[Task], name: str) -> Task:
         return self._add_launch(launch, (), after, name)

@@ -10,8 +10,8 @@ from ptokit.ir.attributes import wrap
 from ptokit.ir.types import PointerType, ScalarType
 from ptokit.numbers.dtypes import dtype_of
 from ptokit.pypto.cpp.interpreter import Interpreter, Library
-from ptokit.pypto.cpp.numbers import INT32, UINT64, Number, Refusal
-from ptokit.pypto.cpp.values import Constant, Pointer, Value, describe, integer
+from ptokit.pypto.cpp.numbers import INT32, UINT64, CannotRun, Number
+from ptokit.pypto.cpp.values import Constant, DevicePointer, Value, describe, integer
 from ptokit.pypto.names import BYTE_TYPES
 from ptokit.text import counted
 
@@ -100,12 +100,12 @@ class _WrapperLibrary(Library):
     def size_of(self, type_: str) -> int:
         return 1 if type_ in BYTE_TYPES else super().size_of(type_)
 
-    def call(self, call: tree.Call, arguments: Sequence[Value], location: Location) -> Value:
+    def call(self, call: tree.CallExpression, arguments: Sequence[Value], location: Location) -> Value:
         match call.name, arguments:
             case self.slot.name, _:
                 wanted = self.slot.kernel.parameters
                 if len(arguments) != len(wanted):
-                    raise Refusal(f"{call.name} takes {counted(len(wanted), 'argument')}, not {len(arguments)}")
+                    raise CannotRun(f"{call.name} takes {counted(len(wanted), 'argument')}, not {len(arguments)}")
                 self.calls.append([*map(_argument, wanted, arguments)])
                 return None
             case "set_atomic_none", []:
@@ -123,7 +123,7 @@ class _WrapperLibrary(Library):
 
 def _argument(parameter: KernelParameter, value: Value) -> Any:
     match parameter.type, value:
-        case PointerType(), Pointer(address=address):
+        case PointerType(), DevicePointer(address=address):
             return address
         case PointerType(), list():  # `args` itself, which a kernel only hands back to the runtime
             return 0
@@ -131,4 +131,4 @@ def _argument(parameter: KernelParameter, value: Value) -> Any:
             return float(dtype_of(type_).type(number))
         case ScalarType() as type_, Number():
             return wrap(integer(value), type_)
-    raise Refusal(f"the parameter {parameter.name} is {parameter.type}, and cannot take {describe(value)}")
+    raise CannotRun(f"the parameter {parameter.name} is {parameter.type}, and cannot take {describe(value)}")

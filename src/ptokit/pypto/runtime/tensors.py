@@ -9,8 +9,8 @@ from itertools import pairwise
 from math import prod
 from typing import TYPE_CHECKING
 
-from ptokit.pypto.cpp.numbers import BOOL, UINT32, UINT64, Refusal
-from ptokit.pypto.cpp.values import Object, Record, Value, first, integer
+from ptokit.pypto.cpp.numbers import BOOL, UINT32, UINT64, CannotRun
+from ptokit.pypto.cpp.values import Object, Struct, Value, first, integer
 from ptokit.pypto.names import DATA_TYPES
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ MAX_DIMENSIONS = 5
 
 
 @dataclass(frozen=True)
-class Tensor(Object):
+class TaskTensor(Object):
     """`address` and `size` are the buffer's, in bytes; `start` and `strides` count elements.
 
     `owner` is the task that allocated the buffer. With `manual_dep`, only that task is waited for.
@@ -37,8 +37,8 @@ class Tensor(Object):
     kind = "a tensor"
 
     @staticmethod
-    def whole(address: int, dtype: str, shape: Sequence[int]) -> Tensor:
-        return Tensor(address, bytes_of(dtype, shape), dtype, tuple(shape), _row_major(shape))
+    def whole(address: int, dtype: str, shape: Sequence[int]) -> TaskTensor:
+        return TaskTensor(address, bytes_of(dtype, shape), dtype, tuple(shape), _row_major(shape))
 
     @property
     def element_bytes(self) -> int:
@@ -67,13 +67,13 @@ class Tensor(Object):
     def address_of(self, indices: Sequence[int]) -> int:
         element = self.start + sum(index * stride for index, stride in zip(indices, self.strides))
         if len(indices) > len(self.shape) or (element + 1) * self.element_bytes > self.size:
-            raise Refusal(f"the element {list(indices)} is outside a tensor of the shape {list(self.shape)}")
+            raise CannotRun(f"the element {list(indices)} is outside a tensor of the shape {list(self.shape)}")
         return self.address + element * self.element_bytes
 
     def member(self, name: str) -> Value:
         match name:
             case "buffer":
-                return Record({"addr": UINT64.of(self.address), "size": UINT64.of(self.size)})
+                return Struct({"addr": UINT64.of(self.address), "size": UINT64.of(self.size)})
             case "start_offset":
                 return UINT64.of(self.start)
             case "ndims":
@@ -114,24 +114,24 @@ class Tensor(Object):
                 return super().call(method, arguments)
         return replace(changed, manual_dep=any(map(integer, manual_dep)))
 
-    def _view(self, shape: tuple[int, ...], offsets: tuple[int, ...]) -> Tensor:
+    def _view(self, shape: tuple[int, ...], offsets: tuple[int, ...]) -> TaskTensor:
         if not all(shape):
             return replace(self, shape=shape)
         if any(offset + size > limit for offset, size, limit in zip(offsets, shape, self.shape)):
-            raise Refusal(f"a view of {list(shape)} at {list(offsets)} leaves a tensor of {list(self.shape)}")
+            raise CannotRun(f"a view of {list(shape)} at {list(offsets)} leaves a tensor of {list(self.shape)}")
         return replace(self, shape=shape, start=self.start + sum(o * s for o, s in zip(offsets, self.strides)))
 
-    def _reshape(self, shape: tuple[int, ...]) -> Tensor:
+    def _reshape(self, shape: tuple[int, ...]) -> TaskTensor:
         if prod(shape) != prod(self.shape):
-            raise Refusal(f"a tensor of {list(self.shape)} cannot take the shape {list(shape)}")
+            raise CannotRun(f"a tensor of {list(self.shape)} cannot take the shape {list(shape)}")
         if not integer(self.member("is_contiguous")):
-            raise Refusal("the runtime reshapes only a contiguous tensor, and this one is a strided view")
+            raise CannotRun("the runtime reshapes only a contiguous tensor, and this one is a strided view")
         return replace(self, shape=shape, strides=_row_major(shape))
 
-    def _transpose(self, x: int, y: int) -> Tensor:
+    def _transpose(self, x: int, y: int) -> TaskTensor:
         axes = list(range(len(self.shape)))
         if x not in axes or y not in axes:
-            raise Refusal(f"a tensor of {list(self.shape)} has no axes {x} and {y}")
+            raise CannotRun(f"a tensor of {list(self.shape)} has no axes {x} and {y}")
         axes[x], axes[y] = y, x
         return replace(self, shape=tuple(self.shape[i] for i in axes), strides=tuple(self.strides[i] for i in axes))
 
@@ -147,7 +147,7 @@ def unsigned(array: Value, count: int) -> tuple[int, ...]:
 
 def shape_from(array: Value, dimensions: Value) -> tuple[int, ...]:
     if not 0 < (count := integer(dimensions)) <= MAX_DIMENSIONS:
-        raise Refusal(f"a tensor has from 1 to {MAX_DIMENSIONS} dimensions, not {count}")
+        raise CannotRun(f"a tensor has from 1 to {MAX_DIMENSIONS} dimensions, not {count}")
     return unsigned(array, count)
 
 
