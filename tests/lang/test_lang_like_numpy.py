@@ -56,6 +56,7 @@ def by_line(case):
         lambda m, x, y, n: put(y[0], x[:n].sum(axis=0) + x[n:].prod(axis=0)),
         lambda m, x, y, n: put(y[:, 0], x[:, :n].sum(axis=1) + x[:, n:].prod(axis=1)),
         lambda m, x, y, n: put(y[0], x[n:, n:].sum() + (x * 2)[n:].sum() + x[2:2].sum() + x[0, 5:3].prod()),
+        lambda m, x, y, n: put(y[0], ((x[2:2] * 2) @ ((x * 2).T @ x) + 1).sum()),
         lambda m, x, y, n: put(y[n:, 0], x[n:].max(axis=1)),
         lambda m, x, y, n: put(y[:, -20:-1], x[:, 1:] + x[-1, -1 - n % 3]),
         lambda m, x, y, n: put(y[0, :n], x[1, ::-1][:n]),

@@ -10,4 +10,4 @@ from random_programs import outcomes
 def test_random_programs(first):
     counts = Counter(outcome for seed in range(first, first + 30) for outcome in outcomes(seed))
     assert counts["agreed"] > counts.total() / 3 and counts["both raised"]
-    assert not [outcome for outcome in counts if outcome.startswith("raised: library-limit")]
+    assert not [outcome for outcome in counts if outcome.startswith(("raised: library-limit", "raised: deadlock"))]

@@ -12,7 +12,7 @@ from ptokit.lang.lower import buffers, multi_buffers
 from ptokit.lang.lower.buffers import COLUMN_UNIT, TileBuffer, emit, round_up
 from ptokit.lang.lower.transfers import advance, boxed_type, partition, whole_view
 from ptokit.lang.symbolic.flow import unless_empty
-from ptokit.lang.symbolic.scalars import from_value
+from ptokit.lang.symbolic.scalars import bounds, from_value
 from ptokit.lang.symbolic.shapes import most
 from ptokit.lang.tracing.trace import current
 from ptokit.ops.shared.fifo_rings import TO_CUBE, TO_VECTOR
@@ -42,6 +42,8 @@ def _fifo(direction: int, rows: int, cols: int, element: ScalarType) -> tuple[in
 
 def _transfer(direction: int, source: TileBuffer, destination: TileBuffer) -> TileBuffer:
     trace, (sender, receiver), sizes = current(), _CORES[direction], [source.rows, source.cols]
+    if any(bounds(size)[1] <= 0 for size in sizes):  # a FIFO that nothing uses would still wait at its end
+        return destination
     fifo, slot = _fifo(direction, most(source.rows), round_up(most(source.cols), COLUMN_UNIT), source.element)
 
     def part(entry: Value) -> Value:

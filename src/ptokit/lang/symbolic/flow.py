@@ -8,6 +8,7 @@ from typing import Any
 from ptokit.ir.attributes import Attr, quote
 from ptokit.ir.nodes import Op
 from ptokit.ir.types import INDEX
+from ptokit.lang.symbolic.checks import all_of
 from ptokit.lang.symbolic.scalars import Scalar, Size, bounds, form, to_value, truth
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import Cell, Scope, current
@@ -39,7 +40,7 @@ def require(holds: Any, reason: str, core: str = "") -> None:
 
 def unless_empty(rows: Size, cols: Size, body: Callable[[], object]) -> None:
     """A3 cannot move or multiply nothing."""
-    when(cols > 0 if bounds(rows)[0] > 0 else (rows > 0) & (cols > 0), body)
+    when(all_of(rows > 0, cols > 0), body)
 
 
 def open_loop(start: Size, stop: Size, step: Size, outside: Cell) -> tuple[Op, Scope, Scalar]:
