@@ -9,6 +9,7 @@ Halves, Floats = pl.Tensor[np.float16, :, :], pl.Tensor[np.float32, :, :]
 
 @pl.kernel
 def matmul(a: Halves, b: Halves, c: Floats, *, rows=128, cols=256, depth=256):
+    assert a.shape[1] == len(b)
     across = pl.cdiv(c.shape[1], cols)
     for tile in range(pl.block_idx(), pl.cdiv(c.shape[0], rows) * across, pl.block_num()):
         i, j = tile // across * rows, tile % across * cols
