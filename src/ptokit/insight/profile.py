@@ -1,6 +1,6 @@
 """Where the modelled cycles go: how busy each pipe is, and which waits keep it from its work.
 
-It keeps sums by op and by pipe, so its memory does not grow with the length of a run.
+It keeps sums by op, by pipe and by task, so its memory does not grow with the trips of a loop.
 """
 
 from __future__ import annotations
@@ -18,14 +18,15 @@ from ptokit.text import counted
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from ptokit.board.machine.core import Pipe
-    from ptokit.board.machine.core_pool import PhysicalPipe
+    from ptokit.board.machine.core import Core, Pipe
+    from ptokit.board.machine.core_pool import PhysicalCore, PhysicalPipe
     from ptokit.board.machine.observer import RunningStep
     from ptokit.board.machine.scheduler import Machine
+    from ptokit.board.machine.tasks import Task
     from ptokit.board.order.channel import Token
     from ptokit.ir.nodes import Op
 
-_MAX_WAITS = 8
+_MAX_WAITS = _MAX_TASKS = 8
 _LEAST_SHARE = 0.001
 
 
@@ -56,15 +57,28 @@ class Delay:
 
 
 @dataclass(frozen=True)
+class TaskSpan:
+    """A task of a graph, from the start of its first block to the end of its last, and the cores that it had."""
+
+    task: str
+    rank: int
+    cores: str
+    start: int
+    cycles: int
+
+
+@dataclass(frozen=True)
 class Profile:
     """Where the cycles of a run went.
 
     `waits` starts with those of each kind of core's busiest pipe, since only they keep a run from its bound.
+    `tasks` has the longest tasks of a graph.
     """
 
     cycles: int
     pipes: list[PipeUse]
     waits: list[Delay]
+    tasks: list[TaskSpan]
 
     @property
     def busiest(self) -> PipeUse:
@@ -96,6 +110,10 @@ class Profile:
         if waits:
             lines.append("the waits that cost most (* marks the busiest pipe of its core):")
             lines += columns([("pipe", "idle", "wait"), *waits], numeric=(1,))
+        if self.tasks:
+            tasks = [(t.task, str(t.rank), f"{t.start:,}", f"{t.cycles:,}", t.cores) for t in self.tasks]
+            lines.append("the longest tasks:")
+            lines += columns([("task", "rank", "start", "cycles", "cores"), *tasks], numeric=(1, 2, 3))
         return "\n".join(lines)
 
 
@@ -124,6 +142,7 @@ class Profiler(Observer):
     def __init__(self) -> None:
         self.cycles = 0
         self.tracks: defaultdict[PhysicalPipe, _PipeAccount] = defaultdict(_PipeAccount)
+        self.tasks: dict[Task, tuple[int, int, set[PhysicalCore]]] = {}  # start, end, cores
 
     def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
         track = self.tracks[pipe.physical]
@@ -155,6 +174,12 @@ class Profiler(Observer):
             if track.end < end <= now:
                 track.pending[stall] += end - track.end
 
+    def vacated(self, core: Core, start: int) -> None:
+        if core.physical and core.task.label:
+            start, end = self.cycles + start, self.cycles + core.time
+            first, last, cores = self.tasks.get(core.task, (start, end, set()))
+            self.tasks[core.task] = min(first, start), max(last, end), cores | {core.physical}
+
     def finished(self, machine: Machine, cycles: int) -> None:
         self.cycles += cycles
         for core in machine.cores:
@@ -179,7 +204,9 @@ class Profiler(Observer):
                     awaited += f" on a {elsewhere} core"
                 share = cycles / (use.cores * self.cycles or 1)
                 waits.append(Delay(use.core, use.pipe, mention(op), awaited, cycles, share, on_busiest))
-        return Profile(self.cycles, uses, _worst(waits))
+        longest = sorted(self.tasks.items(), key=lambda item: item[1][0] - item[1][1])[:_MAX_TASKS]
+        tasks = [TaskSpan(t.label, t.rank, _by_kind(had), start, end - start) for t, (start, end, had) in longest]
+        return Profile(self.cycles, uses, _worst(waits), tasks)
 
     def _use(self, pipes: list[PhysicalPipe], cores: int) -> PipeUse:
         tracks = [self.tracks[pipe] for pipe in pipes]
@@ -190,6 +217,10 @@ class Profiler(Observer):
             busy, heaviest = total, heaviest if 2 * busy > total else "issuing ops and scalar accesses"
         ops, share = sum(track.ops for track in tracks), busy / (cores * self.cycles or 1)
         return PipeUse(pipes[0].core.kind, pipes[0].name, cores, ops, busy, share, heaviest)
+
+
+def _by_kind(cores: set[PhysicalCore]) -> str:
+    return ", ".join(f"{kind} x{count}" for kind, count in sorted(Counter(core.kind for core in cores).items()))
 
 
 def _worst(waits: list[Delay]) -> list[Delay]:

@@ -14,8 +14,8 @@ from ptokit.insight.wording import line_of, name_of
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from ptokit.board.machine.core import Pipe
-    from ptokit.board.machine.core_pool import PhysicalPipe
+    from ptokit.board.machine.core import Core, Pipe
+    from ptokit.board.machine.core_pool import PhysicalCore, PhysicalPipe
     from ptokit.board.machine.observer import RunningStep
     from ptokit.board.order.channel import Token
     from ptokit.ir.nodes import Op
@@ -34,6 +34,7 @@ class Timeline(Observer):
         self.labels: dict[tuple[Op, bool], int] = {}  # an op, and whether it is waiting
         self.arrows: list[tuple[Span, Pipe, int]] = []
         self.awaited: dict[Pipe, dict[Pipe, Span]] = {}  # what each pipe has waited for since its last work
+        self.tasks: dict[PhysicalCore, list[tuple[str, int, int]]] = {}  # label, start, end
 
     def worked(self, pipe: Pipe, step: RunningStep, scalars: Mapping[str, Any]) -> None:
         if step.busy and self._add(pipe, step.op, False, pipe.free - step.busy, pipe.free):
@@ -49,6 +50,11 @@ class Timeline(Observer):
                 self.awaited.setdefault(pipe, {})[token.cause.pipe] = token.cause
             elif stalls:
                 self._point(token.cause, pipe, token.time - 1)
+
+    def vacated(self, core: Core, start: int) -> None:
+        """Tasks take no room, so that a full timeline still shows the whole graph."""
+        if core.physical and core.task.label and core.time > start:
+            self.tasks.setdefault(core.physical, []).append((core.task.label, start, core.time))
 
     def _add(self, pipe: Pipe, op: Op, waits: bool, start: int, end: int) -> bool:
         if self.room <= 0:
@@ -66,11 +72,20 @@ class Timeline(Observer):
 
     def json(self) -> Data:
         """A track's `slices` are flat triples of label, start and end. An arrow is a track and a cycle, twice."""
-        pipes = sorted(self.slices, key=lambda pipe: (pipe.core.rank, pipe.core.number, pipe.lane))
-        index = {pipe: i for i, pipe in enumerate(pipes)}
+        labels = [(name_of(op), line_of(op), waits) for op, waits in self.labels]
+        rows: list[tuple[PhysicalCore, PhysicalPipe | None, list[int]]]
+        rows = [(pipe.core, pipe, slices.tolist()) for pipe, slices in self.slices.items()]
+        for core, tasks in self.tasks.items():
+            rows.append((core, None, [n for i, (_, *span) in enumerate(tasks, len(labels)) for n in (i, *span)]))
+            labels += [(label, str(core), False) for label, _, _ in tasks]
+        rows.sort(key=lambda row: (row[0].rank, row[0].number, row[1].lane if row[1] else -1))
+        index = {pipe: i for i, (_, pipe, _) in enumerate(rows)}
         return {
-            "labels": [(name_of(op), line_of(op), waits) for op, waits in self.labels],
-            "tracks": [{"core": str(p.core), "pipe": p.name, "slices": self.slices[p].tolist()} for p in pipes],
+            "labels": labels,
+            "tracks": [
+                {"core": str(core), "pipe": pipe.name if pipe else "tasks", "slices": slices}
+                for core, pipe, slices in rows
+            ],
             "arrows": [
                 (index[cause.pipe.physical], cause.end - 1, index[pipe.physical], time)
                 for cause, pipe, time in self.arrows

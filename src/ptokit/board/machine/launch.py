@@ -74,14 +74,16 @@ class Launch:
             core.occupy(physical)
             core.scalar.free = physical.free_at
             core.scalar.learn(start)
-            self.machine.spawn(self._run_core(core, taken), core)
+            self.machine.spawn(self._run_core(core, taken, start.time), core)
 
-    def _run_core(self, core: Core, taken: list[PhysicalCore]) -> Waiting:
+    def _run_core(self, core: Core, taken: list[PhysicalCore], start: int) -> Waiting:
         yield from self.kernel.body(core, self.arguments(core))
         for finish in core.at_exit:
             yield from finish() or ()
         yield from core.drain(self.kernel.last_op(core.kind), PIPES)
         self.running.remove(core)
+        for observer in self.machine.observers:
+            observer.vacated(core, start)
         if self.running.isdisjoint(core.cluster):
             for member, physical in zip(core.cluster, taken):
                 member.free_memories()

@@ -54,6 +54,9 @@ class Observer:
     def viewed(self, core: Core, view: View) -> None:
         """A kernel has given a pointer a shape."""
 
+    def vacated(self, core: Core, start: int) -> None:
+        """A task's block has had one of the chip's cores from the cycle `start` to `core.time`."""
+
     def finished(self, machine: Machine, cycles: int) -> None:
         """A board's run is over."""
 
