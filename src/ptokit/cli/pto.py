@@ -22,6 +22,7 @@ _COMMANDS = {
     "run": "run:run",
     "check": "check:check",
     "validate": "validate:validate",
+    "pypto": "pypto:pypto",
     "case": "case:app",
     "triage": "triage:triage",
     "plan": "plan:plan",

@@ -105,7 +105,10 @@ class ProgramFolder:
 
     def _queue_calls(self, host: Host, chips: Mapping[str, Chip], arrays: Mapping[str, Array]) -> None:
         manifest = self.manifest
-        domains = {name: host.domain(name, keys.workers, keys.bytes) for name, keys in manifest.domains.items()}
+        domains = {
+            name: host.domain(name, keys.workers, [np.zeros(keys.bytes, np.uint8) for _ in range(manifest.ranks)])
+            for name, keys in manifest.domains.items()
+        }
         addresses: dict[str, int] = {}
         for call in manifest.calls:
             tensors = []

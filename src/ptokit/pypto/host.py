@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
 
 from ptokit.pypto.runtime.arguments import ChipArguments
 from ptokit.pypto.runtime.dependences import READING, WRITING, Direction
@@ -16,6 +14,7 @@ from ptokit.pypto.runtime.task_board import TaskBoard
 
 if TYPE_CHECKING:
     from ptokit.board.machine.tasks import Task
+    from ptokit.numbers.dtypes import Array
     from ptokit.pypto.runtime.chips import Chip
     from ptokit.pypto.runtime.tensors import TaskTensor
     from ptokit.target import Target
@@ -29,15 +28,13 @@ class Domain(NamedTuple):
 
 
 @dataclass(eq=False)
-class _ChipCall:
-    """A call of a chip program. `ends` has a task for each call in `awaited` that has submitted all of its own."""
+class _QueuedCall:
+    """A call that waits for `awaited` others. `ends` has a task for each of those that has submitted all of its own."""
 
-    rank: int
-    chip: Chip
-    arguments: ChipArguments
+    start: Callable[[_QueuedCall], None]
     awaited: int
     ends: list[Task] = field(default_factory=list)
-    successors: list[_ChipCall] = field(default_factory=list)
+    successors: list[_QueuedCall] = field(default_factory=list)
 
 
 class Host:
@@ -48,38 +45,68 @@ class Host:
 
     def __init__(self, target: Target, ranks: int, max_steps: int) -> None:
         self.target, self.board = target, TaskBoard(ranks, max_steps)
-        self._last: dict[int, _ChipCall] = {}  # of each rank
-        self._writers: dict[int, dict[int, _ChipCall]] = {}  # for each address, the last on each rank
+        self._last: dict[int, _QueuedCall] = {}  # of each rank
+        self._writers: dict[int, dict[int, _QueuedCall]] = {}  # for each address, the last on each rank
+        self._function_writers: list[tuple[TaskTensor, _QueuedCall]] = []
 
-    def domain(self, name: str, ranks: Sequence[int], size: int) -> Domain:
-        """Its windows start as zeros."""
-        arrays = self.board.window(size, np.uint8)
+    def domain(self, name: str, ranks: Sequence[int], arrays: Sequence[Array]) -> Domain:
+        """`arrays` has a window's bytes for each rank of the board."""
+        self.board.place_windows(arrays)
         windows = {rank: self.board.place(arrays[rank], f"the window {name} of rank {rank}", rank) for rank in ranks}
         return Domain(windows, {rank: self.board.context(rank, ranks) for rank in ranks})
 
     def call(
         self, chip: Chip, rank: int, tensors: Sequence[tuple[Direction, TaskTensor]], scalars: Sequence[int]
     ) -> None:
-        earlier = [self._last[rank]] if rank in self._last else []
-        for direction, tensor in tensors:
-            if direction in READING:
-                earlier += self._writers.get(tensor.address, {}).values()
-        awaited = dict.fromkeys(earlier)
-        call = self._last[rank] = _ChipCall(rank, chip, ChipArguments([t for _, t in tensors], scalars), len(awaited))
-        for other in awaited:
-            other.successors.append(call)
+        def start(call: _QueuedCall) -> None:
+            orchestration = Orchestration(self.board, self.target, rank, chip, arguments, partial(self._finished, call))
+            self.board.call(orchestration.resume, rank, after=call.ends)
+
+        arguments = ChipArguments([tensor for _, tensor in tensors], scalars)
+        call = self._last[rank] = self._add(start, [self._last[rank]] if rank in self._last else [], tensors)
         for direction, tensor in tensors:
             if direction in WRITING:
                 self._writers.setdefault(tensor.address, {})[rank] = call
-        self._start_if_due(call)
 
-    def _start_if_due(self, call: _ChipCall) -> None:
-        if len(call.ends) == call.awaited:
-            finished = partial(self._finished, call)
-            orchestration = Orchestration(self.board, self.target, call.rank, call.chip, call.arguments, finished)
-            self.board.call(orchestration.resume, call.rank, after=call.ends)
+    def call_function(self, function: Callable[[], object], tensors: Sequence[tuple[Direction, TaskTensor]]) -> None:
+        """A function of the host's own. It takes no rank's turn, and often reads what the ranks wrote in slices."""
 
-    def _finished(self, call: _ChipCall, end: Task) -> None:
+        def start(call: _QueuedCall) -> None:
+            self.board.call(run, after=call.ends)
+
+        def run() -> None:
+            function()
+            self._finished(call, self.board.join(0, []))
+
+        read = [range(t.address, t.address + t.size) for direction, t in tensors if direction in READING]
+        writers = [calls for address, calls in self._writers.items() if any(address in span for span in read)]
+        call = self._add(start, [writer for calls in writers for writer in calls.values()], tensors)
+        self._function_writers += [(tensor, call) for direction, tensor in tensors if direction in WRITING]
+
+    def _add(
+        self,
+        start: Callable[[_QueuedCall], None],
+        earlier: list[_QueuedCall],
+        tensors: Sequence[tuple[Direction, TaskTensor]],
+    ) -> _QueuedCall:
+        for direction, tensor in tensors:
+            if direction in READING:
+                earlier += self._writers.get(tensor.address, {}).values()
+                earlier += [call for written, call in self._function_writers if _overlap(written, tensor)]
+        awaited = dict.fromkeys(earlier)
+        call = _QueuedCall(start, len(awaited))
+        for other in awaited:
+            other.successors.append(call)
+        if not awaited:
+            start(call)
+        return call
+
+    def _finished(self, call: _QueuedCall, end: Task) -> None:
         for successor in call.successors:
             successor.ends.append(end)
-            self._start_if_due(successor)
+            if len(successor.ends) == successor.awaited:
+                successor.start(successor)
+
+
+def _overlap(a: TaskTensor, b: TaskTensor) -> bool:
+    return a.address < b.address + b.size and b.address < a.address + a.size

@@ -56,6 +56,7 @@ class TaskBoard(Board):
         self.max_steps = max_steps
         self._wording = _Wording()
         self._allocated = self._dependences = 0
+        self.started = 0  # the tasks that have a kernel
         self._workspaces: dict[int, int] = {}
         self._names: dict[int, tuple[str, dict[int, str]]] = {}  # of each buffer, and of the tensors at its offsets
 
@@ -64,6 +65,10 @@ class TaskBoard(Board):
         (address,) = self._buffers.place([(name, array)], rank, are_parameters=False)
         self._buffers.gm.find(address).name = self._names.setdefault(address, (name, {}))[0]
         return address
+
+    def place_windows(self, arrays: Sequence[Array]) -> None:
+        """One array for each rank, all at one offset from the bases that a context lists."""
+        self._buffers.window(arrays)
 
     def allocate(self, size: int, rank: int) -> int:
         """The address of a new buffer, which is poisoned."""
@@ -105,6 +110,7 @@ class TaskBoard(Board):
             raise CannotRun(f"a program may have at most {MAX_TASKS:,} tasks and {MAX_DEPENDENCES:,} dependences")
 
     def start(self, launch: Launch, after: list[Task], name: str) -> Task:
+        self.started += 1
         return self._add_launch(launch, (), after, name)
 
     def access(

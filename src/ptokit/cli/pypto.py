@@ -1,0 +1,39 @@
+"""`pto pypto`: an unchanged PyPTO script or test suite, with the board as its device."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ptokit.cli.options import MaxSteps
+from ptokit.cli.streams import tell
+from ptokit.errors import InputError
+
+
+def pypto(
+    command: Annotated[list[str], Argument(metavar="-- COMMAND...", help="Such as: python model.py -p a2a3")],
+    save: Annotated[str | None, Option(metavar="DIR", help="Write each run as a folder for `pto run`.")] = None,
+    max_steps: MaxSteps = None,
+    profile: Annotated[bool, Option("--profile", help="Print each run's tasks, busy pipes and worst waits.")] = False,
+    trace: Annotated[str | None, Option(metavar="F.json", help="Write each run's timeline for Perfetto.")] = None,
+    html: Annotated[str | None, Option(metavar="F.html", help="Write a page about each run.")] = None,
+) -> int:
+    """Run a PyPTO script or its tests on the virtual board.
+
+    A race or a hang raises an exception in the script. Exit with the command's own status.
+    """
+    from ptokit.pypto.launcher.command import launch, summary
+    from ptokit.pypto.launcher.journal import Choices
+
+    save, trace, html = (os.path.abspath(path) if path else None for path in (save, trace, html))
+    if save and os.path.exists(save) and not os.path.isdir(save):
+        raise InputError(f"--save needs a folder, and {save} is a file")
+    for path in filter(None, (trace, html)):
+        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
+            raise InputError(f"cannot write {path}: name a file in a folder that exists")
+    choices = Choices(max_steps, save, profile, trace, html)
+    status, records = launch(command, choices, lambda line: tell([f"pto: {line}"]))
+    tell(summary(records))
+    return status
