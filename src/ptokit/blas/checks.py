@@ -18,7 +18,7 @@ INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 
 
 class Refused(Exception):
-    """Ends a routine with a status. A routine makes all of its checks before it launches anything."""
+    """An error that ends a routine with a status. A routine makes all of its checks before it launches anything."""
 
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)

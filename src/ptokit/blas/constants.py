@@ -12,6 +12,8 @@ from ptokit.numbers.dtypes import dtype_of
 
 
 class Status(IntEnum):
+    """What a routine returns: success, or why it did nothing."""
+
     SUCCESS = 0
     NOT_INITIALIZED = 1
     ALLOC_FAILED = 2
@@ -27,27 +29,37 @@ class Status(IntEnum):
 
 
 class Op(IntEnum):
+    """Whether a routine takes a matrix as it is, transposed, or transposed and conjugated."""
+
     N = 111
     T = 112
     C = 113
 
 
 class Uplo(IntEnum):
+    """Which triangle of a matrix is stored."""
+
     UPPER = 121
     LOWER = 122
 
 
 class Diag(IntEnum):
+    """Whether a triangular matrix's diagonal is stored, or taken to be all ones."""
+
     NON_UNIT = 131
     UNIT = 132
 
 
 class Side(IntEnum):
+    """On which side of a product the symmetric or triangular matrix stands."""
+
     LEFT = 141
     RIGHT = 142
 
 
 class Compute(IntEnum):
+    """The type in which a product is summed."""
+
     F16 = 0
     F16_PEDANTIC = 1
     F32 = 2

@@ -104,7 +104,7 @@ def _as_passed(argument: Any) -> Any:
 def routine(
     no_handle: Status = Status.HANDLE_IS_NULLPTR,
 ) -> Callable[[Callable[Concatenate[Handle, P], None]], Callable[Concatenate[Handle | None, P], Status]]:
-    """Gives a function the vendor's face: it returns a status and raises nothing for a bad argument.
+    """Gives a function the vendor's interface: it returns a status and raises nothing for a bad argument.
 
     A parameter that is annotated `int` gets a Python integer. Routines share work through plain functions and
     never call each other, since each call starts afresh.

@@ -14,7 +14,7 @@ from ptokit.numbers.dtypes import Array
 
 @dataclass(frozen=True)
 class Distances:
-    """Stands for the table until the arrays have their addresses."""
+    """A placeholder for a table of distances, until the arrays have their addresses."""
 
     arrays: Sequence[Array]
 

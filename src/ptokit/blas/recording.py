@@ -37,7 +37,7 @@ def _bytes(array: Array) -> Array:
 
 
 @dataclass
-class _Stretch:
+class _HostSpan:
     """Host memory that arrays cover without a break, and where in which of the case's buffers it goes."""
 
     start: int
@@ -47,7 +47,7 @@ class _Stretch:
 
 
 class Recording:
-    """Stands between a handle and its device. It keeps what each array held when a kernel first got it."""
+    """A record of a handle's launches, and of what each array held when a kernel first got it."""
 
     def __init__(self, handle: Handle) -> None:
         self._device, handle._device = handle._device, self._record
@@ -81,32 +81,36 @@ def _arrays(launch: KernelLaunch) -> Iterator[tuple[str, Array, bool]]:
 
 
 class RecordedCall:
-    """Arrays that overlap share a buffer, and so do those that a kernel finds by their distances."""
+    """The launches of one call of a routine, with its arrays laid out as the buffers of a case.
+
+    Arrays that overlap share a buffer, and so do those that a kernel finds by their distances.
+    """
 
     def __init__(self, launches: list[KernelLaunch], first: list[tuple[Array, Array]]) -> None:
         self.launches, self._first = launches, first
-        self._stretches: list[_Stretch] = []
+        self._spans: list[_HostSpan] = []
         for start, size in sorted((array.ctypes.data, array.nbytes) for array, _ in first):
-            if self._stretches and start < self._stretches[-1].stop:
-                self._stretches[-1].stop = max(self._stretches[-1].stop, start + size)
+            if self._spans and start < self._spans[-1].stop:
+                self._spans[-1].stop = max(self._spans[-1].stop, start + size)
             else:
-                self._stretches.append(_Stretch(start, start + size))
+                self._spans.append(_HostSpan(start, start + size))
         self._sizes, uses = Counter[str](), Counter[str]()
         found = (item for launch in launches for item in _arrays(launch))
         for name, array, is_listed in sorted(found, key=lambda item: not item[2]):
-            if not (stretch := self._stretch(array)).buffer:
-                uses[name] += not is_listed
-                stretch.buffer = name + f".{uses[name]}" * (uses[name] > 1)
-                stretch.offset = self._sizes[stretch.buffer] + -self._sizes[stretch.buffer] % CACHE_LINE
-                self._sizes[stretch.buffer] = stretch.offset + stretch.stop - stretch.start
+            if not (span := self._span(array)).buffer:
+                if not is_listed:
+                    uses[name] += 1
+                span.buffer = f"{name}.{uses[name]}" if uses[name] > 1 else name
+                span.offset = self._sizes[span.buffer] + -self._sizes[span.buffer] % CACHE_LINE
+                self._sizes[span.buffer] = span.offset + span.stop - span.start
 
-    def _stretch(self, array: Array) -> _Stretch:
-        return self._stretches[bisect_right(self._stretches, array.ctypes.data, key=lambda item: item.start) - 1]
+    def _span(self, array: Array) -> _HostSpan:
+        return self._spans[bisect_right(self._spans, array.ctypes.data, key=lambda item: item.start) - 1]
 
     def _place(self, array: Array) -> tuple[str, int]:
         """The buffer, and the byte in it."""
-        stretch = self._stretch(array)
-        return stretch.buffer, stretch.offset + array.ctypes.data - stretch.start
+        span = self._span(array)
+        return span.buffer, span.offset + array.ctypes.data - span.start
 
     def _part(self, buffers: Mapping[str, Array], array: Array) -> Array:
         name, start = self._place(array)
@@ -125,11 +129,11 @@ class RecordedCall:
         case = Case(arch=arch, flags=["--enable-insert-sync"], golden="virtual", **keys)
         elements = case.elements
         outputs = dict.fromkeys(
-            stretch.buffer
+            span.buffer
             for array in compared
             for start in [array.ctypes.data]
-            for stretch in self._stretches
-            if stretch.start < start + array.nbytes and start < stretch.stop
+            for span in self._spans
+            if span.start < start + array.nbytes and start < span.stop
         )
         case.outputs = [Output(buffer=name, **_TOLERANCES.get(elements[name].name, {})) for name in outputs]
         buffers = {name: content.view(dtype_of(elements[name])) for name, content in before.items()}

@@ -1,4 +1,4 @@
-"""The NumPy face: functions that take arrays of any layout, return new ones, and raise ValueError."""
+"""The NumPy interface: functions that take arrays of any layout, return new ones, and raise ValueError."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ def operand(array: Any, name: str, ndim: int, type_: DataType = DataType.FP32) -
     """A column-major copy in a storage type."""
     given = np.asarray(array)
     if given.ndim != ndim:
-        raise ValueError(f"{name} must have {ndim} dimension{'s' * (ndim != 1)}, but its shape is {given.shape}")
+        wanted = "1 dimension" if ndim == 1 else f"{ndim} dimensions"
+        raise ValueError(f"{name} must have {wanted}, but its shape is {given.shape}")
     if not np.can_cast(given.dtype, complex if type_ is DataType.COMPLEX64 else float):
         raise ValueError(f"{name} holds {given.dtype}, which cannot be taken as {type_.dtype}")
     return np.array(given, type_.dtype, order="F")

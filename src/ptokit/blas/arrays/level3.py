@@ -1,4 +1,4 @@
-"""Level 3 in the NumPy face."""
+"""Level 3 in the NumPy interface."""
 
 from __future__ import annotations
 

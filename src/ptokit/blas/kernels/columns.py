@@ -10,7 +10,7 @@ from ptokit import lang
 
 
 class Columns(NamedTuple):
-    """Where each column of a matrix starts and which rows it holds.
+    """The layout of a matrix: where each column starts, and which rows it holds.
 
     Entry (i, j) is at `start(j) + i`, and is held if `-above <= i - j <= below`. Columns are `stride` apart, and
     that distance grows by `bend` with each column: by 1 in a packed upper triangle, and by -1 in a lower one.

@@ -41,7 +41,7 @@ def unpack(
 ) -> None:  # fmt: skip
     """From rows of n pairs of fp4 to rows of bf16."""
     for number in own_tiles(count, m, n, TILE):
-        packed, wide = _both_ways(number, m, n, (pairs, pairs_table, ldp), (out, out_table, ldo))
+        packed, wide = _packed_and_wide(number, m, n, (pairs, pairs_table, ldp), (out, out_table, ldo))
         wide[...] = lang.op("tcvt", packed, lang.empty(wide.shape, wide.dtype))
 
 
@@ -52,11 +52,13 @@ def pack(
 ) -> None:  # fmt: skip
     """The inverse of `unpack`, which rounds to the nearest and saturates."""
     for number in own_tiles(count, m, n, TILE):
-        packed, wide = _both_ways(number, m, n, (pairs, pairs_table, ldp), (x, x_table, ldx))
+        packed, wide = _packed_and_wide(number, m, n, (pairs, pairs_table, ldp), (x, x_table, ldx))
         packed[...] = lang.op("tcvt", wide, lang.empty(packed.shape, packed.dtype), sat_mode="ON")
 
 
-def _both_ways(number: int, m: int, n: int, pairs: tuple[Any, Any, int], wide: tuple[Any, Any, int]) -> tuple[Any, Any]:
+def _packed_and_wide(
+    number: int, m: int, n: int, pairs: tuple[Any, Any, int], wide: tuple[Any, Any, int]
+) -> tuple[Any, Any]:
     """One tile's numbers, packed and not."""
     index, rows, cols = locate(number, m, n, TILE)
     packed = matrix(*pairs, index, m, n)[rows, cols]

@@ -84,7 +84,7 @@ def split(
         pairs = matrix(x, x_table, ldx, index, m, 2 * n)[rows, _doubled(cols)].load(fill=0)
         for part, mask in enumerate(_PARTS):
             plane = matrix(planes, planes_table, ldp, 2 * index + part, m, n)[rows, cols]
-            plane[...] = _picked(pairs, mask, plane.shape)
+            plane[...] = _gather_part(pairs, mask, plane.shape)
 
 
 @kernel
@@ -103,12 +103,16 @@ def merge(
         terms = []
         if planes is not None:
             rr, ri, ir, ii = [matrix(planes, planes_table, ldp, 4 * index + q, m, n)[rows, cols] for q in (0, 1, 2, 3)]
-            terms += [_times(alpha_real, alpha_imaginary, rr - ii * (a_sign * b_sign), ri * b_sign + ir * a_sign)]
+            terms += [
+                _complex_product(alpha_real, alpha_imaginary, rr - ii * (a_sign * b_sign), ri * b_sign + ir * a_sign)
+            ]
         if reads_c:
             pairs, shape = result.load(fill=0), (result.shape[0], result.shape[1] // 2)
-            terms += [_times(beta_real, beta_imaginary, *[_picked(pairs, mask, shape) for mask in _PARTS])]
+            terms += [
+                _complex_product(beta_real, beta_imaginary, *[_gather_part(pairs, mask, shape) for mask in _PARTS])
+            ]
         parts = zip(zip(*terms), _PARTS)
-        result[...] = _total([_spread(_total(part), mask, result.shape) for part, mask in parts])
+        result[...] = _total([_scatter_part(_total(part), mask, result.shape) for part, mask in parts])
 
 
 def store_saturated(out: Any, values: Any) -> None:
@@ -124,7 +128,7 @@ def _total(terms: Any) -> Any:
     return sum(terms[1:], terms[0]) if terms else 0.0
 
 
-def _times(real: float, imaginary: float, x: Any, y: Any) -> tuple[Any, Any]:
+def _complex_product(real: float, imaginary: float, x: Any, y: Any) -> tuple[Any, Any]:
     return x * real - y * imaginary, y * real + x * imaginary
 
 
@@ -132,12 +136,12 @@ def _doubled(cols: slice) -> slice:
     return slice(2 * cols.start, 2 * cols.stop)
 
 
-def _picked(pairs: Any, mask: str, shape: Any) -> Any:
+def _gather_part(pairs: Any, mask: str, shape: Any) -> Any:
     """The op packs its rows end to end, so it is given whole ones."""
     whole = lang.empty((len(pairs), pairs.shape[1] // 2))
     return lang.op("tgather", pairs, whole, maskPattern=mask, axis="row")[: shape[0], : shape[1]]
 
 
-def _spread(part: Any, mask: str, shape: Any) -> Any:
+def _scatter_part(part: Any, mask: str, shape: Any) -> Any:
     """With zeros in the places of the other part."""
     return lang.op("tscatter", part, lang.empty(shape), maskPattern=mask, axis="row")

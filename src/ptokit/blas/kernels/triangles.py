@@ -11,7 +11,7 @@ SQUARE_TILE = ORDER, ORDER
 SOLVE_TILE = ORDER, 128
 
 
-def _beyond(shape: Any, offset: int, lower: bool) -> Any:
+def _past_diagonal(shape: Any, offset: int, lower: bool) -> Any:
     """For each element of a tile, how far it is from the diagonal into the half that is not stored."""
     rows, cols = (lang.arange(size).astype("f32") for size in shape)
     return (cols[None, :] - rows[:, None] + offset) * (1.0 if lower else -1.0)
@@ -26,7 +26,7 @@ def complete(
     for number in own_tiles(count, m, n, SQUARE_TILE):
         index, rows, cols = locate(number, m, n, SQUARE_TILE)
         source = matrix(a, a_table, lda, index, m, n)
-        beyond = _beyond(source[rows, cols].shape, cols.start - rows.start, lower)
+        beyond = _past_diagonal(source[rows, cols].shape, cols.start - rows.start, lower)
         tile = lang.where(beyond > 0, source.T[rows, cols] if mirror else 0.0, source[rows, cols])
         matrix(out, out_table, ldo, index, m, n)[rows, cols] = lang.where(beyond == 0, 1.0, tile) if unit else tile
 
@@ -42,7 +42,7 @@ def substitute(
         index, _, cols = locate(number, m, n, SOLVE_TILE)
         sides = matrix(b, b_table, ldb, index, m, n, b_by_rows)[:, cols]
         columns = matrix(a, a_table, lda, index, m, m, a_by_rows).T.load()
-        multipliers = lang.where(_beyond(columns.shape, 0, not lower) < 0, columns, 0.0)
+        multipliers = lang.where(_past_diagonal(columns.shape, 0, not lower) < 0, columns, 0.0)
         rest, x = sides.load(), lang.empty(sides.shape)
         for step in range(m):
             p = step if lower else m - 1 - step

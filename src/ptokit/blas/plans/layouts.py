@@ -20,7 +20,10 @@ from ptokit.numbers.dtypes import Array
 
 
 class Order(IntEnum):
-    """The last three keep each group of 32 columns together, row after row or shuffled within tiles."""
+    """The order of a matrix's elements in memory.
+
+    The last three keep each group of 32 columns together, row after row or shuffled within tiles.
+    """
 
     COL = 0
     ROW = 1
@@ -39,8 +42,9 @@ _TILES: dict[int, tuple[int, kernels.Shuffle]] = {
 
 @dataclass(frozen=True)
 class MatrixLayout:
-    """`ld` is the items from one column, row or group of columns to the next, and 0 stands for `rows`.
+    """The description of a matrix that the Lt routines take.
 
+    `ld` is the items from one column, row or group of columns to the next, and 0 stands for `rows`.
     An item of fp4 is a byte with two numbers in it.
     """
 

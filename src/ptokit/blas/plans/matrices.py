@@ -15,7 +15,7 @@ from ptokit.numbers.dtypes import Array
 
 @dataclass(frozen=True)
 class Matrices:
-    """Each matrix starts at the first item of its flat array."""
+    """A batch of matrices of one shape and layout. Each starts at the first item of its flat array."""
 
     arrays: Sequence[Array]
     rows: int

@@ -25,7 +25,7 @@ def spaced(array: Array, count: int = 1, stride: int = 0) -> Batch:
 
 @dataclass(frozen=True)
 class Vector:
-    """Element i is `first + i * inc` items into each member of a batch."""
+    """A strided vector, or a batch of them. Element i is `first + i * inc` items into each array."""
 
     batch: Batch
     first: int

@@ -1,1 +1,1 @@
-"""The vendor's face. A routine checks all of its arguments, and then hands them to a plan."""
+"""The vendor's interface. A routine checks all of its arguments, and then hands them to a plan."""

@@ -31,7 +31,7 @@ _NARROW = {
 
 
 @dataclass
-class _Shape:
+class _BatchArguments:
     """The arguments that the products of one batch share, checked."""
 
     transa: int
@@ -89,7 +89,7 @@ def _require_default(algo: int) -> None:
     require(algo == Algo.DEFAULT, f"algo is {algo}, and there is only the default", Status.NOT_SUPPORTED)
 
 
-def _run(handle: Handle, batches: Sequence[tuple[_Shape, int]], lists: Sequence[Any], types: Types) -> None:
+def _run(handle: Handle, batches: Sequence[tuple[_BatchArguments, int]], lists: Sequence[Any], types: Types) -> None:
     """Each batch takes so many of the pointers in the three lists."""
     total = sum(count for _, count in batches)
     if not total:
@@ -104,7 +104,7 @@ def _run(handle: Handle, batches: Sequence[tuple[_Shape, int]], lists: Sequence[
         shape.run(handle, operands)
 
 
-def _run_one(handle: Handle, shape: _Shape, a: Any, b: Any, c: Any, types: Types) -> None:
+def _run_one(handle: Handle, shape: _BatchArguments, a: Any, b: Any, c: Any, types: Types) -> None:
     """With a beta of zero C may be null, and then there is nothing to do."""
     if c is not None or shape.beta:
         _run(handle, [(shape, 1)], [[a], [b], [c]], types)
@@ -112,11 +112,13 @@ def _run_one(handle: Handle, shape: _Shape, a: Any, b: Any, c: Any, types: Types
         require(a is not None and b is not None, "A or B is null")
 
 
-def _groups(count: int, sizes: Any, ops: tuple[Op, ...], status: Status, *lists: Any) -> list[tuple[_Shape, int]]:
+def _groups(
+    count: int, sizes: Any, ops: tuple[Op, ...], status: Status, *lists: Any
+) -> list[tuple[_BatchArguments, int]]:
     """`lists` has a list for each field of a shape. A transposition that is not in `ops` gives `status`."""
     if not has_entries(group_count=count):
         return []
-    names = [*list(_Shape.__annotations__)[: len(lists)], "group_size"]
+    names = [*list(_BatchArguments.__annotations__)[: len(lists)], "group_size"]
     groups = []
     for values in zip(*[listed(items, name, count) for items, name in zip((*lists, sizes), names)]):
         fields: dict[str, Any] = dict(zip(names, values))
@@ -124,7 +126,7 @@ def _groups(count: int, sizes: Any, ops: tuple[Op, ...], status: Status, *lists:
         for name in "transa", "transb":
             require(fields[name] in ops, f"{name} is {fields[name]}, not {' or '.join(op.name for op in ops)}", status)
         has_entries(group_size=(size := fields.pop("group_size")))
-        groups.append((_Shape(**fields), size))
+        groups.append((_BatchArguments(**fields), size))
     return groups
 
 
@@ -134,7 +136,7 @@ def gemm_ex(
     alpha: Any, a: Any, atype: int, lda: int, b: Any, btype: int, ldb: int,
     beta: Any, c: Any, ctype: int, ldc: int, compute_type: int, algo: int = Algo.DEFAULT,
 ) -> None:  # fmt: skip
-    shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
+    shape = _BatchArguments(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
     _require_default(algo)
     _run_one(handle, shape, a, b, c, _types(atype, btype, ctype, compute_type, single_too=True))
 
@@ -145,7 +147,7 @@ def sgemm_ex(
     alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, algo: int = Algo.DEFAULT,
 ) -> None:  # fmt: skip
     if m and n:
-        shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
+        shape = _BatchArguments(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
         _require_default(algo)
         _run_one(handle, shape, a, b, c, _SINGLE)
 
@@ -156,7 +158,7 @@ def gemm_batched_ex(
     alpha: Any, a: Any, atype: int, lda: int, b: Any, btype: int, ldb: int,
     beta: Any, c: Any, ctype: int, ldc: int, batch_count: int, compute_type: int, algo: int = Algo.DEFAULT,
 ) -> None:  # fmt: skip
-    shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
+    shape = _BatchArguments(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
     has_entries(batch_count=batch_count)
     _require_default(algo)
     _run(handle, [(shape, batch_count)], (a, b, c), _types(atype, btype, ctype, compute_type))
@@ -167,7 +169,7 @@ def sgemm_batched(
     handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
     alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, batch_count: int,
 ) -> None:  # fmt: skip
-    shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
+    shape = _BatchArguments(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc)
     if has_entries(batch_count=batch_count):
         _run(handle, [(shape, batch_count)], (a, b, c), _SINGLE)
 
@@ -177,7 +179,7 @@ def cgemm_batched(
     handle: Handle, transa: int, transb: int, m: int, n: int, k: int,
     alpha: Any, a: Any, lda: int, b: Any, ldb: int, beta: Any, c: Any, ldc: int, batch_count: int,
 ) -> None:  # fmt: skip
-    shape = _Shape(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc, is_complex=True)
+    shape = _BatchArguments(transa, transb, m, n, k, alpha, lda, ldb, beta, ldc, is_complex=True)
     if has_entries(batch_count=batch_count):
         _run(handle, [(shape, batch_count)], (a, b, c), _COMPLEX)
 

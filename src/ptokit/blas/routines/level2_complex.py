@@ -25,7 +25,7 @@ _COMPLEX = DataType.COMPLEX64
 _strided = partial(strided, type_=_COMPLEX)
 
 
-def _planes(handle: Handle, array: Array, n: int, inc: int = 1) -> list[Array]:
+def _packed_parts(handle: Handle, array: Array, n: int, inc: int = 1) -> list[Array]:
     """The real parts, and the imaginary ones."""
     return [vectors.packed(handle, array.view(np.float32)[part:], n, 2 * inc) for part in range(2)]
 
@@ -48,7 +48,7 @@ def _multiply(
     a, x, y = buffer(a, "A", a_size, _COMPLEX), _strided(x, "x", count * x_size, incx), _strided(y, "y", total, incy)
     product = handle._workspace(total, _COMPLEX)  # in the order of y's memory
     if alpha:
-        a_real, a_imaginary = (spaced(plane, count, spacing) for plane in _planes(handle, a, a_size))
+        a_real, a_imaginary = (spaced(plane, count, spacing) for plane in _packed_parts(handle, a, a_size))
         x_real, x_imaginary = _parts(x, x_size, incx, count)
         real, imaginary = _parts(product, y_size, 1 if incy > 0 else -1, count)
         sign = -1.0 if op is Op.C else 1.0
@@ -106,7 +106,7 @@ def cgerc(handle: Handle, m: int, n: int, alpha: Any, x: Any, incx: int, y: Any,
     if alpha:
         scaled = handle._workspace(m, _COMPLEX)
         vectors.restride(handle, m, x, incx, scaled, 1)
-        for factor, plane in zip((alpha, -1j), _planes(handle, y, n, incy)):
+        for factor, plane in zip((alpha, -1j), _packed_parts(handle, y, n, incy)):
             vectors.scale(handle, m, factor, scaled)
             matvec.map_entries(handle, rank_one, held, held, scaled, plane)
 

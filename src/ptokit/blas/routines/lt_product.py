@@ -23,8 +23,9 @@ _RESULTS = DataType.FP32, DataType.BF16
 
 @dataclass(frozen=True)
 class MatmulDesc:
-    """The scales of fp8 and fp4 are E8M0, one for each 32 numbers along K, and come in pairs.
+    """The settings of an Lt product.
 
+    The scales of fp8 and fp4 are E8M0, one for each 32 numbers along K, and come in pairs.
     The pairs lie as their matrix does: those of a line follow each other if its numbers along K do.
     """
 

@@ -17,7 +17,10 @@ _SHUFFLED = Order.COL4_4R2_8C, Order.COL32_2R_4R4
 
 @dataclass(frozen=True)
 class MatrixTransformDesc:
-    """`scale_type` is INT32 for integers and FP32 for floats. With fp4 it may also be BF16."""
+    """The settings of an Lt transform.
+
+    `scale_type` is INT32 for integers and FP32 for floats. With fp4 it may also be BF16.
+    """
 
     scale_type: int = DataType.FP32
     trans_a: int = Op.N
@@ -61,7 +64,9 @@ def lt_matrix_transform(
 
 def _check_scale_type(scale_type: int, a_type: int, c_type: int) -> None:
     require(a_type in (*STORAGE_TYPES, *INTEGERS, *FP8, FP4), f"A cannot have the type {a_type}", Status.NOT_SUPPORTED)
-    wanted = [DataType.INT32] if a_type in INTEGERS else [DataType.FP32, *[DataType.BF16] * (FP4 in (a_type, c_type))]
+    wanted = [DataType.INT32] if a_type in INTEGERS else [DataType.FP32]
+    if a_type not in INTEGERS and FP4 in (a_type, c_type):
+        wanted.append(DataType.BF16)
     names = " or ".join(type_.name for type_ in wanted)
     require(scale_type in wanted, f"scale_type is {scale_type}, and these types take {names}", Status.NOT_SUPPORTED)
 
