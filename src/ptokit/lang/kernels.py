@@ -35,12 +35,14 @@ if TYPE_CHECKING:
     import ast
     from collections.abc import Callable
 
+    from ptokit.board.machine.tasks import Task
     from ptokit.numbers.dtypes import Array
 
 P = ParamSpec("P")
 T = TypeVar("T")
 _OPTIONS = ("arch", "blocks", "rank", "expected", "tolerance")
-_rings: WeakKeyDictionary[Board, dict[object, Array]] = WeakKeyDictionary()  # a rank's launches can share them
+# The memory of FIFOs, which launches share if they run one after another.
+_rings: WeakKeyDictionary[Board, dict[object, Array]] = WeakKeyDictionary()
 
 
 class KernelProgram(Program):
@@ -66,6 +68,8 @@ class KernelProgram(Program):
 
 
 class PreparedCall(NamedTuple):
+    """The program for a call, and the author's arguments as it takes them."""
+
     program: KernelProgram
     arguments: list[Any]
 
@@ -106,17 +110,21 @@ class Kernel:
     def run(self, /, *arguments: Any, arch: str = "a3", blocks: int = 1, **named: Any) -> Report:
         """Runs on one virtual device. Arrays are changed in place; a fault in the kernel is a finding."""
         board = Board()
-        self.launch(board, *arguments, arch=arch, blocks=blocks, **named)
+        program, passed = self._prepare(arguments, named, arch)
+        board.launch(program, *passed, *program._hidden(blocks, {}), blocks=blocks)
         return board.run()
 
     @_without_traceback
     def launch(
         self, board: Board, /, *arguments: Any, arch: str = "a3", blocks: int = 1, rank: int = 0, **named: Any
-    ) -> None:
-        """Queues it on one rank of a board."""
+    ) -> Task:
+        """Queues it on one rank of a board. `after` and `name` are the task's, unless they are parameters."""
+        own = self._inlined.signature.parameters
+        of_task = {key: named.pop(key) for key in ("after", "name") if key in named and key not in own}
         program, passed = self._prepare(arguments, named, arch)
-        hidden = program._hidden(blocks, _rings.setdefault(board, {}), rank)
-        board.launch(program, *passed, *hidden, rank=rank, blocks=blocks)
+        runs_in_turn = of_task.get("after") is None and not board._graph.is_explicit
+        hidden = program._hidden(blocks, _rings.setdefault(board, {}) if runs_in_turn else {}, rank)
+        return board.launch(program, *passed, *hidden, rank=rank, blocks=blocks, **of_task)
 
     @_without_traceback
     def compile(self, *arguments: Any, arch: str = "a3", **named: Any) -> KernelProgram:

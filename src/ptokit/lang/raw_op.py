@@ -22,7 +22,6 @@ from ptokit.lang.values.tiles import Tile, TileView
 from ptokit.ops.declaration import Decl
 from ptokit.ops.registry import lookup
 
-_OUTPUTS = ("dst", "dsts", "cdst", "dstIdx", "tmp", "exp", "max", "scaling", "exp_zz", "acc", "ping", "pong")
 _COUNTS = intern(ShapedType("vector", (4,), SCALARS["i16"]))
 
 
@@ -52,7 +51,9 @@ def op(name: str, /, *operands: Any, result: Any = None, **fields: Any) -> Any:
     if decl.on_one_core:
         current().cores[made] = "vector"
     results = [from_value(value) if isinstance(value.type, ScalarType) else value for value in made.results]
-    return fields.get("dst") if not results else results[0] if len(results) == 1 else tuple(results)
+    if not results:
+        return fields.get("dst")
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def _result_type(decl: Decl, given: Any, element: ScalarType | None) -> Type:
@@ -93,7 +94,7 @@ def _operand(decl: Decl, slot: Slot, given: Any, element: ScalarType | None) -> 
 
 
 def _tile(decl: Decl, slot: Slot, given: Array) -> Value:
-    is_output = slot.name in _OUTPUTS and (slot.name != "exp" or "scaling" in decl.operands)
+    is_output = decl.is_output(slot.name)
     if is_output and (not isinstance(given, Tile) or isinstance(given, TileView)):
         raise Refusal(f"'{decl.name}' writes {slot.name}, which must be a whole tile, not a view or a tensor")
     buffer = given._read_to_change() if is_output and isinstance(given, Tile) else given._read()

@@ -87,7 +87,8 @@ class Decl(Signature):
     """The declaration of one op. Creating one registers it.
 
     operands, results   see `ir.signature.Slot`
-    syntax      see `ir.syntax`; by default `ins(...) outs(...)`, with the operands in `outs` as the latter
+    syntax      see `ir.syntax`; by default `ins(...) outs(...)`
+    outs        the operands that it writes, apart from `tmp`
     rules       checked in order after the operands' kinds, up to the first that fails
     contract    see `ops.contract`
     cpp         a function, or a template over the operands' names: the result's expression, else a statement
@@ -183,6 +184,10 @@ class Decl(Signature):
     def prepare(self) -> None:
         self._syntax = self._syntax or _usual_syntax(self._operands, self._outs)
         super().prepare()
+
+    def is_output(self, role: str) -> bool:
+        """Whether the op may change this operand's contents."""
+        return role == "tmp" or role in self._outs.split()
 
     def steps(self, op: Op, target: Target) -> Sequence[Step]:
         return self._steps(op, target) if callable(self._steps) else self._steps

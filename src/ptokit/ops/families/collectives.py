@@ -87,6 +87,7 @@ for _header, _local in ("TBroadCast", "src"), ("TGather", "dst"), ("TScatter", "
     Decl(
         f"pto.comm.{_name}",
         f"{_local}:{GLOBAL} ping pong? group:{GLOBAL}*",
+        outs=f"{_ends[1]} ping pong",
         attrs={"root": _ROOT},
         syntax=_syntax(_local, "ping", "pong"),
         segmented=True,
@@ -109,6 +110,7 @@ for _header, _local in ("TBroadCast", "src"), ("TGather", "dst"), ("TScatter", "
 Decl(
     "pto.comm.treduce",
     f"dst:{GLOBAL} acc recvPing recvPong? group:{GLOBAL}*",
+    outs="dst acc recvPing recvPong",
     attrs={"reduceOp": _REDUCTION, "root": _ROOT},
     syntax=_syntax("dst acc", "recvPing", "recvPong"),
     segmented=True,

@@ -129,6 +129,7 @@ for _name in "tput", "tget":
     Decl(
         f"pto.comm.{_name}",
         f"dst:{GLOBAL} src:{GLOBAL} ping pong?",
+        outs="dst ping pong",
         attrs={"atomicType": ATOMIC} if _name == "tput" else {},
         syntax="( $dst , $src , buf( $ping (? , $pong ?) ) : ^dst , ^src , ^ping (? , ^pong ?) ) attrs",
         rules=[

@@ -250,6 +250,7 @@ Decl(
 Decl(
     "pto.tpop",
     _TILE_OPERANDS,
+    outs="tile",
     attrs=SPLIT,
     syntax=_TILE_SYNTAX,
     rules=[*_CONSUMER, in_space("tile", "vec mat"), tile_can_pass, split_view_has_a_shape],

@@ -132,6 +132,7 @@ def _gather(op: Op, writer: Writer) -> None:
 Decl(
     "pto.tgather",
     "src dst cdst? indices? tmp? kValue:scalar?",
+    outs="dst cdst",
     attrs={
         **_MASK_ATTRS,
         "cmpMode": Enum("#pto<cmp {}>", "eq=EQ ne=NE lt=LT le=LE gt=GT ge=GE", "eq"),

@@ -10,7 +10,7 @@ from __future__ import annotations
 from ptokit.ir.attributes import Bool, Enum
 from ptokit.ir.types import BLOCK_BYTES, dims
 from ptokit.ops.contract import Breach, Contract
-from ptokit.ops.declaration import Decl, ins_outs
+from ptokit.ops.declaration import Decl
 from ptokit.ops.layouts import storage
 from ptokit.ops.shared.rules import element, elements, in_space, layout, only, require, same_element, when
 from ptokit.ops.steps import HUGE, Step, Use, whole
@@ -167,7 +167,7 @@ Decl(
         "grpAxis": Enum("#pto<mx_group_axis {}>", "axis0 axis1", "axis1"),
         "interleave": Bool(False),
     },
-    syntax=ins_outs(_OPERANDS, _OUTPUTS),
+    outs=_OUTPUTS,
     apart=lambda op: True,
     rules=[
         only("a5"),

@@ -185,6 +185,7 @@ def _merge(op: Op, writer: Writer) -> None:
 Decl(
     "pto.tmrgsort",
     "srcs* blockLen:int? dsts* tmp? excuted:vector<4xi16>?",
+    outs="dsts",
     attrs={"exhausted": Bool(False)},
     syntax=MergeSyntax(),
     segmented=True,
