@@ -334,3 +334,21 @@ def test_questions_that_have_one_answer(arch):
         y[0] = (n is None) + 2 * isinstance(n, tuple) + 4 * isinstance(x, np.ndarray) + 8 * (x is x)
 
     assert_agrees(fixed, function, 1, arch)
+
+
+def part_of_a_larger_tile_into_a_small_one(m, x, y, n):
+    large, small = m.zeros((8, 100)) + 1, m.zeros((2, 12))
+    large[:4, :12] += x
+    small[:, :3] = large[1:3, 8:11]
+    y[:2] = small
+
+
+def choice_from_a_larger_tile(m, x, y, n):
+    large = m.zeros((4, 100))
+    large[:, :12] = x
+    y[...] = m.where(x > n, large[:, :12], 0.5) + m.where(x > 1, 2.0, large[:, 8:20])
+
+
+@pytest.mark.parametrize("function", [part_of_a_larger_tile_into_a_small_one, choice_from_a_larger_tile])
+def test_views_of_larger_tiles(function, arch):
+    assert_agrees(fixed, function, 3, arch)

@@ -12,7 +12,7 @@ from ptokit.lang.symbolic import scalars
 from ptokit.lang.symbolic.arithmetic import common_type, with_type
 from ptokit.lang.symbolic.checks import INT64, expect, expect_to_fit, expect_within
 from ptokit.lang.symbolic.elements import element_of
-from ptokit.lang.symbolic.scalars import Scalar, from_value, integer, kind_of, to_value
+from ptokit.lang.symbolic.scalars import Scalar, bounds, from_value, integer, kind_of, to_value
 from ptokit.lang.symbolic.shapes import Shape, as_shape, most, show
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
@@ -38,7 +38,14 @@ def syncall() -> None:
 
 
 def cdiv(a: Any, b: Any) -> Any:
-    """`a / b` rounded up, for a positive `b`. It works on the host too."""
+    """`a / b` rounded up. It works on the host too. If either is a run-time number, `b` must be positive."""
+    if not (isinstance(a, Scalar) or isinstance(b, Scalar)):
+        return -(-a // b)
+    message = "cdiv needs a positive divisor, not {}"
+    if not isinstance(b, Scalar):
+        expect(b > 0, "trap", message, b)
+    elif bounds(integer(b, "a divisor"))[0] < 1:
+        expect_within((1, INT64[1]), message, "same", to_value(b))
     return (a + (b - 1)) // b
 
 

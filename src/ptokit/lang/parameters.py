@@ -22,8 +22,9 @@ _NUMBERS: dict[object, ScalarType] = {int: INDEX, bool: INDEX, float: F32}
 
 
 class ParameterForm(NamedTuple):
-    """What is compiled in. `sizes` is None for a number, and has None for each size that is passed.
+    """What of a parameter is compiled in.
 
+    `sizes` is None for a number, and has None for each size that is passed.
     `dtype` is that of a number which is one of NumPy's, where no annotation makes it one of Python's.
     """
 
@@ -74,7 +75,9 @@ def form_of(name: str, wanted: ArrayAnnotation | ScalarType | None, argument: An
             raise Refusal(f"'{name}' is {argument}, and a kernel's integers have 64 bits")
         return ParameterForm(wanted) if wanted else ParameterForm(kind, dtype=numpy_type(argument))
     if not isinstance(argument, np.ndarray) or isinstance(wanted, ScalarType):
-        expected = "a number" if isinstance(wanted, ScalarType) else "a NumPy array" + " or a number" * (not wanted)
+        expected = "a NumPy array or a number"
+        if wanted:
+            expected = "a number" if isinstance(wanted, ScalarType) else "a NumPy array"
         raise Refusal(
             f"'{name}' must be {expected}, not {type(argument).__name__}; "
             "a compile-time constant is a parameter after a *"

@@ -12,6 +12,7 @@ from ptokit.lang.symbolic.scalars import Scalar, Size, from_element, kind_of, sa
 from ptokit.lang.symbolic.shapes import most
 from ptokit.lang.tracing.source import Refusal
 from ptokit.lang.tracing.trace import current
+from ptokit.ops.layouts import storage
 from ptokit.ops.registry import lookup
 from ptokit.target import core_of_space
 
@@ -24,7 +25,7 @@ def round_up(number: int, unit: int) -> int:
 
 
 class TileBuffer:
-    """A handle on a buffer, and its valid sizes. `pitch` is the elements from one row to the next."""
+    """A tile's memory on the chip, and its valid sizes. `pitch` is the elements from one row to the next."""
 
     def __init__(self, value: Value, rows: Size, cols: Size, pitch: int = 0) -> None:
         assert isinstance(value.type, TileType)
@@ -164,6 +165,9 @@ def _as_words(buffer: TileBuffer) -> TileBuffer:
 
 def insert(source: TileBuffer, destination: TileBuffer) -> None:
     """Unlike a copy, it leaves alone the rest of each row's last block."""
+    inner, outer = storage(source.value), storage(destination.value)
+    if inner.rows > outer.rows or inner.cols > outer.cols:  # the library goes by the tiles that views lie in
+        source = copy(source, like(source))
     fields = {"src": source.movable(), "indexRow": to_value(0), "indexCol": to_value(0), "dst": destination.movable()}
     unless_empty(source.rows, source.cols, lambda: emit("tinsert", **fields))
 

@@ -20,7 +20,7 @@ def product_element(factor: ScalarType) -> ScalarType:
 
 
 class Accumulator:
-    """A sum of products. `cell` is for what has to come before them.
+    """A buffer in which the cube sums products. `cell` is for what has to come before them.
 
     No op clears an accumulator, so the first product overwrites it. Where the code does not show which that is,
     a flag does.

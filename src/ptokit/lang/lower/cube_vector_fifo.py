@@ -22,7 +22,7 @@ _CORES = {TO_VECTOR: ("aic", "aiv"), TO_CUBE: ("aiv", "aic")}  # the sender and 
 
 
 def _fifo(direction: int, rows: int, cols: int, element: ScalarType) -> tuple[int, ViewType]:
-    """The id and the slot of the fifo for such tiles. Its ring is a hidden parameter, with a part for each block."""
+    """The id and the slot of the FIFO for such tiles. Its ring is a hidden parameter, with a part for each block."""
     trace = current()
     fifos: dict[object, tuple[int, ViewType]] = trace.known.setdefault("fifos", {})
     key = direction, rows, cols, element

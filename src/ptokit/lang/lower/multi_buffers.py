@@ -13,6 +13,8 @@ _FACTOR_SLOTS = 2
 
 
 class MultiBuffering:
+    """The state of a loop whose loads take turns among `count` buffers."""
+
     def __init__(self, trip: Scalar, count: int) -> None:
         self.trip, self.count = trip, count
         self.factors: dict[str, list[Op]] = {"left": [], "right": []}

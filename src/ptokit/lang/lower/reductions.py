@@ -64,7 +64,10 @@ def _along(name: str, source: TileBuffer, axis: int) -> TileBuffer:
     result = new(1, sizes[1 - axis], I32 if name.startswith("arg") else source.element)
 
     def fold() -> None:
-        run(f"trow{name}", result.upright(), source) if axis else run(f"tcol{name}", result, source)
+        if axis:
+            run(f"trow{name}", result.upright(), source)
+        else:
+            run(f"tcol{name}", result, source)
 
     if name in _IDENTITIES:
         when(sizes[axis] > 0, fold, lambda: buffers.fill(result, _IDENTITIES[name]))

@@ -33,9 +33,8 @@ def make_module(trace: Trace, name: str) -> Op:
             _add_check(op, shares)
     for kind in kinds:
         builder = Builder(module.location)
-        function = builder.op(
-            "func.func", sym_name=_in_ascii(name) + f"_{kind}" * (len(kinds) > 1), **{"pto.kernel_kind": kind}
-        )
+        symbol = _in_ascii(f"{name}_{kind}" if len(kinds) > 1 else name)
+        function = builder.op("func.func", sym_name=symbol, **{"pto.kernel_kind": kind})
         block = Block(function)
         values = {argument: block.add_argument(argument.type, _in_ascii(argument.name)) for argument in body.arguments}
         ops = shares[kind].copy(body.ops, values)
@@ -186,7 +185,8 @@ def _passed_with(value: Value) -> list[Value]:
         return []
     lists = [list(op.results), op.all("inits")]
     for block in op.blocks:
-        lists += [block.arguments[op.decl.flow == "for" :], block.ops[-1].all("values")]
+        carried = block.arguments[1:] if op.decl.flow == "for" else block.arguments  # the first is the index
+        lists += [carried, block.ops[-1].all("values")]
     position = next((values.index(value) for values in (lists[0], *lists[2::2]) if value in values), None)
     return [] if position is None else [values[position] for values in lists if values]
 

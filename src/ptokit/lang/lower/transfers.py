@@ -20,7 +20,7 @@ _A3_MAX_FACTOR_STRIDE = 65535  # elements: a load into the cube's memory has 16 
 
 
 class Axis(NamedTuple):
-    """`size` positions from `start`, of the `extent` that the whole tensor has."""
+    """One dimension of a tensor: `size` positions from `start`, of the `extent` that the whole tensor has."""
 
     start: Size
     size: Size

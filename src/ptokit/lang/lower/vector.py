@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ptokit.ir.attributes import wrap
 from ptokit.ir.types import BLOCK_BYTES, F32, I32, INDEX, SCALARS, ScalarType
@@ -30,7 +30,7 @@ class Broadcast(NamedTuple):
     """A single row that stands for every `row` or every `col` of a larger operand."""
 
     line: TileBuffer
-    repeats: str
+    repeats: Literal["row", "col"]
 
 
 Side = Any  # a buffer, a spread or a number
@@ -155,6 +155,8 @@ def compare(relation: str, a: Side, b: Side, rows: Size, cols: Size, element: Sc
     def choose(yes: TileBuffer, no: TileBuffer) -> TileBuffer:
         if yes.element.bits == 8 and (current().target.is_a3 or yes.type.cols > REPEAT_BYTES):  # beyond the library
             return as_bytes(choose(as_halves(yes), as_halves(no)), yes.element)
+        if not is_one(rows):  # the library takes one pitch for all three
+            yes, no = (x if x.pitch == x.type.cols else buffers.copy(x, like(x)) for x in (yes, no))
         return run("tsel", like(yes), mask, *((no, yes) if inverted else (yes, no)))
 
     return choose

@@ -41,6 +41,9 @@ class Range:
     def __iter__(self) -> Iterator[Any]:
         return iter(range(self.start, self.stop, self.step))
 
+    def __eq__(self, other: object) -> bool:
+        return range(self.start, self.stop, self.step) == other
+
     def __len__(self) -> int:
         return len(range(self.start, self.stop, self.step))
 
@@ -50,6 +53,8 @@ class Range:
 
 def _extreme(name: str, *values: Any) -> Any:
     def better(a: Any, b: Any) -> Any:
+        if isinstance(a, Array) or isinstance(b, Array):
+            raise Refusal(f"Python's {name} cannot compare tiles; use pl.{name}imum, or the method x.{name}()")
         if is_number(a) and is_number(b) and kind_of(a, b) is F32:
             return arithmetic.extreme(name, a, b)
         return functions.minimum(a, b) if name == "min" else functions.maximum(a, b)
@@ -72,6 +77,8 @@ def _is_instance(value: Any, classes: Any) -> bool:
     listed = classes if isinstance(classes, tuple) else get_args(classes) or (classes,)
     if len(listed) > 1 and not isinstance(value, Scalar):
         return any(_is_instance(value, each) for each in listed)
+    if isinstance(value, Range):
+        value = range(0)
     if not isinstance(value, Scalar):
         return isinstance(value, classes) or (isinstance(value, Array | Mask) and classes is np.ndarray)
     if {Number, Real, object} & set(listed):

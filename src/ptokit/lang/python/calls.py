@@ -57,7 +57,7 @@ def call(function: Any, arguments: list[Any], keywords: dict[str, Any], inline: 
     if isinstance(function, FunctionType) and not _is_language(function):
         if traced or any(map(_is_language, function.__globals__.values())):
             function = inline(function) or function
-    elif traced:
+    elif traced or function is isinstance:
         function = next((ours for theirs, ours in BUILTINS.items() if function is theirs), function)
     if _is_language(type(function)) or _is_language(getattr(function, "func", function)):
         return function(*arguments, **keywords)

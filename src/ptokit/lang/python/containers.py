@@ -14,7 +14,7 @@ import numpy as np
 
 from ptokit.lang.tracing.outside_reads import snapshot
 from ptokit.lang.tracing.source import Refusal
-from ptokit.lang.tracing.trace import current
+from ptokit.lang.tracing.trace import Scope, current
 
 _CONTAINERS = list, dict, set, deque, bytearray, np.ndarray
 
@@ -36,6 +36,24 @@ def made_here(value: Any) -> Any:
     return value
 
 
+def passed_on(copy: Any, *sources: Any) -> Any:
+    """A run-time loop or branch has made `copy` for one of `sources`. A change to one would not show in the other."""
+    if isinstance(copy, list):
+        current().made_in.update({id(each): (each, None) for each in (copy, *sources)})
+    return copy
+
+
+def is_from_outside(value: Any, scope: Scope) -> bool:
+    """Whether a list may have another name outside a loop or a branch."""
+    return current().made_in.get(id(value), (value, None))[1] is not scope
+
+
+def iterate(items: Any) -> Iterator[Any]:
+    with changing_only_own([items] if _advances(items) else []):
+        iterator: Iterator[Any] = iter(items)
+    return iterator
+
+
 def _contents(value: Any) -> Any:
     if _advances(value):
         return object()
@@ -53,5 +71,10 @@ def changing_only_own(values: Iterable[Any]) -> Iterator[None]:
     before = [*map(_contents, older)]
     yield
     for value, contents in zip(older, before):
-        if _contents(value) != contents:
-            raise Refusal(f"a run-time loop or branch cannot change a {type(value).__name__}; assign a new one")
+        if _contents(value) == contents:
+            continue
+        if _advances(value):
+            raise Refusal(f"a run-time loop or branch cannot advance a {type(value).__name__} from before it")
+        if trace.made_in[id(value)][1] is None:
+            raise Refusal("a run-time loop or branch has passed this list on as a copy; change list(...) of it")
+        raise Refusal(f"a run-time loop or branch cannot change a {type(value).__name__}; assign a new one")

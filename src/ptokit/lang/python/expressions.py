@@ -8,11 +8,13 @@ import operator
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from types import GeneratorType
 from typing import Any
 
 from ptokit.ir.diagnostics import Source, suggestion
 from ptokit.lang.python.builtin_functions import are_identical, are_numbers
-from ptokit.lang.python.containers import changing_only_own, made_here
+from ptokit.lang.python.containers import changing_only_own, iterate, made_here
 from ptokit.lang.python.merging import BranchResults, Unavailable
 from ptokit.lang.symbolic.arithmetic import calculate
 from ptokit.lang.symbolic.scalars import Scalar, truth
@@ -94,8 +96,16 @@ def _attribute(owner: Any, name: str) -> Any:
         return getattr(owner, name)
     if is_language and hasattr(Array, name):
         raise Refusal(f"'{name}' is a method of tiles: write x.{name}(...)")
-    hint = suggestion(name, known) or f"; it has {', '.join(known)}" * bool(known)
+    hint = suggestion(name, known)
+    if known and not hint:
+        hint = f"; it has {', '.join(known)}"
     raise Refusal(f"{LANGUAGE if is_language else repr(owner)} has no '{name}'{hint}")
+
+
+def _unrolled(argument: Any) -> Any:
+    """A generator expression as a list, which shows whether a function is given run-time values."""
+    is_kernels = isinstance(argument, GeneratorType) and argument.gi_code is Expressions._generate.__code__
+    return made_here(list(iterate(argument))) if is_kernels else argument
 
 
 def _formatted(value: Any, spec: str) -> str:
@@ -105,7 +115,7 @@ def _formatted(value: Any, spec: str) -> str:
 
 
 class Expressions:
-    """One call of one function. `variables` are its own, and `outer` what it sees beyond them."""
+    """The evaluator of expressions in one call of one function. `variables` are its own, and `outer` the rest."""
 
     def __init__(
         self, source: Source, variables: dict[str, Any], outer: ChainMap[str, Any], caller: Line | None
@@ -162,12 +172,12 @@ class Expressions:
                 function, arguments = self.evaluate(node.func), self._items(node.args)
                 given = [(keyword.arg, self.evaluate(keyword.value)) for keyword in node.keywords]
                 keywords = {k: v for name, value in given for k, v in ({name: value} if name else value).items()}
-                return self._at(node, self.call, function, arguments, keywords)
-            case ast.ListComp() | ast.GeneratorExp():
-                saved = self.variables.copy()
-                items = [self.evaluate(node.elt) for _ in self._generate(node.generators)]
-                self.restore(saved)
-                return items
+                self.point_at(node)
+                return self._at(node, self.call, function, [*map(_unrolled, arguments)], keywords)
+            case ast.ListComp():
+                return list(self._comprehension(node))
+            case ast.GeneratorExp():
+                return self._comprehension(node)
             case ast.Lambda():
                 return self.closure(node)
             case ast.JoinedStr():
@@ -196,17 +206,28 @@ class Expressions:
         raise Refusal(f"'{node.id}' is not defined{suggestion(node.id, [*self.variables, *self.outer])}")
 
     def _items(self, nodes: Sequence[ast.expr]) -> list[Any]:
-        groups = (self.evaluate(n.value) if isinstance(n, ast.Starred) else [self.evaluate(n)] for n in nodes)
+        groups = (self._listed(n.value) if isinstance(n, ast.Starred) else [self.evaluate(n)] for n in nodes)
         return [item for group in groups for item in group]
 
-    def _generate(self, clauses: Sequence[ast.comprehension]) -> Iterator[None]:
-        if not clauses:
-            yield
-            return
-        for item in self._at(clauses[0].iter, list, self.evaluate(clauses[0].iter)):
+    def _listed(self, node: ast.expr) -> list[Any]:
+        items: list[Any] = self._at(node, list, self._at(node, iterate, self.evaluate(node)))
+        return items
+
+    def _comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Iterator[Any]:
+        """As in Python, it has variables of its own, and all but its first sequence is evaluated on demand."""
+        inner = copy(self)
+        inner.variables, inner.outer = {}, self.outer.new_child(self.variables)
+        return inner._generate(node.elt, node.generators, self._listed(node.generators[0].iter))
+
+    def _generate(self, result: ast.expr, clauses: Sequence[ast.comprehension], items: list[Any]) -> Iterator[Any]:
+        for item in items:
             self.assign(clauses[0].target, item)
-            if all(self.test(condition) for condition in clauses[0].ifs):
-                yield from self._generate(clauses[1:])
+            if not all(self.test(condition) for condition in clauses[0].ifs):
+                continue
+            if len(clauses) == 1:
+                yield self.evaluate(result)
+            else:
+                yield from self._generate(result, clauses[1:], self._listed(clauses[1].iter))
 
     def _compare(self, node: ast.Compare, left: Any, i: int) -> Any:
         right = self.evaluate(node.comparators[i])
@@ -255,7 +276,7 @@ class Expressions:
             elif isinstance(value, Scalar):
                 value._value.name = value._value.name or target.id
         elif isinstance(target, ast.Tuple | ast.List) and not any(isinstance(n, ast.Starred) for n in target.elts):
-            items = self._at(target, list, value)
+            items = self._at(target, list, self._at(target, iterate, value))
             if len(items) != len(target.elts):
                 raise Refusal(f"{len(items)} values cannot be unpacked into {len(target.elts)}")
             for inner, item in zip(target.elts, items):

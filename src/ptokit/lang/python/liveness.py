@@ -46,7 +46,8 @@ def needed(function: ast.FunctionDef) -> dict[ast.stmt, set[str]]:
     """The variables that may yet be read: after each branch and simple statement, and at the top of each loop."""
     found: dict[ast.stmt, set[str]] = {}
     nested = [node for node in _own_nodes(function.body, _FUNCTIONS) if isinstance(node, _FUNCTIONS)]
-    captured = _read(*nested)
+    values = [node.value for node in _own_nodes(function.body, _FUNCTIONS) if isinstance(node, ast.Assign)]
+    captured = _read(*nested, *(node for node in values if isinstance(node, ast.GeneratorExp)))  # these run later
 
     def before(body: Sequence[ast.stmt], live: set[str], at_top: set[str]) -> set[str]:
         for statement in reversed(body):

@@ -10,6 +10,7 @@ from typing import Any
 
 from ptokit.ir.nodes import Op, Value
 from ptokit.lang.lower import buffers
+from ptokit.lang.python.containers import is_from_outside, made_here, passed_on
 from ptokit.lang.symbolic.arithmetic import common_type, with_type
 from ptokit.lang.symbolic.checks import expect, numpy_type
 from ptokit.lang.symbolic.scalars import KINDS, Scalar, is_number, kind_of, least, same, to_value
@@ -22,7 +23,7 @@ from ptokit.lang.values.tiles import Tile
 
 
 class Unavailable:
-    """What a variable holds when it has no one value. Reading it is an error."""
+    """The value of a variable that has no single one after a loop or a branch. Reading it is an error."""
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
@@ -68,6 +69,8 @@ def _are_equal(a: Any, b: Any) -> bool:
 
 
 class BranchResults:
+    """The values that pass out of the two paths of a run-time `if`."""
+
     def __init__(self, op: Op, outside: Cell, scopes: Sequence[Scope]) -> None:
         self.op, self.outside, self.scopes = op, outside, scopes
         self.passed: list[list[Value]] = [[] for _ in scopes]
@@ -82,7 +85,11 @@ class BranchResults:
             return a if isinstance(a, Unavailable) else b
         if _are_alike(a, b):
             items = [*map(self.merge, a, b)]
-            return next((item for item in items if isinstance(item, Unavailable)), None) or _rebuilt(a, items)
+            if unavailable := next((item for item in items if isinstance(item, Unavailable)), None):
+                return unavailable
+            if any(map(is_from_outside, (a, b), self.scopes)):
+                return passed_on(_rebuilt(a, items), a, b)
+            return made_here(_rebuilt(a, items))
         if is_number(a) and is_number(b):
             for scope, passed, number in zip(self.scopes, self.passed, (a, b)):
                 with trace.inside(scope):
@@ -121,7 +128,7 @@ class LoopVariables:
 
     def _settle(self, name: str, value: Any) -> Any:
         if isinstance(value, tuple | list):
-            return _rebuilt(value, [self._settle(name, item) for item in value])
+            return passed_on(_rebuilt(value, [self._settle(name, item) for item in value]), value)
         if is_number(value):
             self.initial.append(to_value(value, kind_of(value)))
             return Scalar(self.initial[-1], numpy_type(value))
@@ -138,7 +145,7 @@ class LoopVariables:
 
         def visit(name: str, home: Any) -> Any:
             if isinstance(home, tuple | list):
-                return _rebuilt(home, [visit(name, item) for item in home])
+                return passed_on(_rebuilt(home, [visit(name, item) for item in home]))
             if not isinstance(home, Scalar):
                 return home
             value = make(home._value)
@@ -156,6 +163,7 @@ class LoopVariables:
             if isinstance(new, Unavailable):
                 raise Refusal(f"the next trip needs '{name}', but it {new.reason}")
             if _are_alike(home, new):
+                passed_on(home, new)
                 for pair in zip(home, new):
                     visit(name, *pair)
             elif isinstance(home, Scalar) and is_number(new) and kind_of(home, new) is kind_of(home):
@@ -185,6 +193,7 @@ def _advice(home: Any, new: Any) -> str:
     if isinstance(home, Scalar) and is_number(new):
         return f"; start it as {'a float, such as 0.0' if KINDS[kind_of(new)] == 'float' else 'an integer'}"
     if isinstance(home, Tile) and isinstance(new, Tile):
-        ragged = any(isinstance(size, Scalar) for size in new._shape)
-        return f"; update it in place, or pad what is ragged to {show(home._shape)} with load(fill=...)" * ragged
+        if not any(isinstance(size, Scalar) for size in new._shape):
+            return ""
+        return f"; update it in place, or pad what is ragged to {show(home._shape)} with load(fill=...)"
     return "; only numbers and tiles can change from trip to trip"

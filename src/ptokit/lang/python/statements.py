@@ -9,7 +9,7 @@ from functools import partial
 from inspect import Parameter, Signature, signature
 from operator import getitem
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ptokit.ir.diagnostics import Source
 from ptokit.ir.types import I1
@@ -17,6 +17,7 @@ from ptokit.lang import functions
 from ptokit.lang.lower.multi_buffers import MultiBuffering
 from ptokit.lang.python import calls, liveness
 from ptokit.lang.python.builtin_functions import Range
+from ptokit.lang.python.containers import iterate
 from ptokit.lang.python.expressions import Expressions, apply, unsupported
 from ptokit.lang.python.merging import LoopVariables, Unavailable
 from ptokit.lang.symbolic.checks import expect
@@ -28,6 +29,9 @@ from ptokit.lang.tracing.trace import Scope, current
 from ptokit.lang.values.arrays import Array
 from ptokit.lang.values.tensors import Tensor
 
+Ending = Literal["end", "continue", "break", "return"]
+
+_BY_PRECEDENCE: tuple[Ending, ...] = "return", "break", "continue", "end"
 _RUNNING = "%running"  # a hidden variable, which `break` clears
 _MAX_DEPTH, _MAX_UNROLLED = 32, 10_000
 _IN_ONE_BRANCH = Unavailable("is assigned in only one branch")
@@ -35,9 +39,9 @@ _IN_LOOP = Unavailable("is assigned only inside a run-time loop; give it a value
 
 
 class Exit(NamedTuple):
-    """How a run of statements ended: by "end", "continue", "break" or "return"."""
+    """How a run of statements ended, and the value that it returned."""
 
-    how: str
+    how: Ending
     value: Any = None
 
 
@@ -82,6 +86,8 @@ def _read(function: FunctionType) -> InlinedFunction | None:
 
 
 class Frame(Expressions):
+    """One call of a function, which runs its statements."""
+
     needed: dict[ast.stmt, set[str]]
     in_unrolled_loop = False
 
@@ -204,7 +210,7 @@ class Frame(Expressions):
         if isinstance(value := branches.merge(first.value, second.value), Unavailable):
             raise Refusal(f"the result {value.reason}")
         branches.close()
-        return Exit(next(how for how in ("return", "break", "continue", "end") if how in hows), value)
+        return Exit(next(how for how in _BY_PRECEDENCE if how in hows), value)
 
     def _for(self, loop: ast.For) -> Exit:
         items = self.evaluate(loop.iter)
@@ -213,7 +219,7 @@ class Frame(Expressions):
             self._counted(loop, items)
             return Exit("end")
         saved, self.in_unrolled_loop, ending = self.in_unrolled_loop, True, Exit("end")
-        for trip, item in enumerate(items):
+        for trip, item in enumerate(iterate(items)):
             if trip == _MAX_UNROLLED:
                 raise Refusal(f"this loop is unrolled, and has more than {_MAX_UNROLLED} trips; loop over range()")
             self.assign(loop.target, item)
@@ -267,7 +273,7 @@ class Frame(Expressions):
         if descends or span.buffers > 1:  # count the trips, from which automatic sync can tell the slots apart
             _, scope, trip = open_loop(0, functions.cdiv(functions.maximum(length, 0), stride), 1, outside)
             index = start + trip * step
-            trip._value.name = getattr(loop.target, "id", "") + "_trip" * (index is not trip)
+            trip._value.name = getattr(loop.target, "id", "") + ("" if index is trip else "_trip")
             trace.positive.append((scope, form(index - stop if descends else stop - index)))
             if span.buffers > 1:
                 scope.multi_buffering = MultiBuffering(trip, span.buffers)

@@ -15,7 +15,17 @@ from typing import Any
 import numpy as np
 
 from ptokit.ir.types import F32, I1, I64
-from ptokit.lang.symbolic.checks import INT64, all_of, either, expect, expect_to_fit, expect_within, numpy_type
+from ptokit.lang.symbolic.checks import (
+    INT64,
+    all_of,
+    either,
+    expect,
+    expect_all_digits,
+    expect_to_fit,
+    expect_within,
+    is_double,
+    numpy_type,
+)
 from ptokit.lang.symbolic.scalars import Scalar, bounds, integer, kind_of, power, select, to_value, truth
 from ptokit.lang.tracing.source import Refusal
 
@@ -25,7 +35,6 @@ _GROWING: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "mul": ("mul", operator.mul),
     "lshift": ("shl", lambda x, count: x * 2 ** min(max(count, 0), 64)),
 }
-_EXACT_FLOATS = 2.0**24
 
 
 def calculate(name: str, *operands: Any) -> Any:
@@ -83,9 +92,8 @@ def with_type(number: Scalar, dtype: np.dtype[Any] | None) -> Scalar:
 
 def to_integer(x: Any) -> Any:
     """Python's `int`."""
-    if kind_of(x) is F32 and numpy_type(x) is None:
-        message = "Python would have all the digits of this float, but a float32 of {} has lost some; use integers"
-        expect(abs(x) < _EXACT_FLOATS, "trap", message, x)
+    if isinstance(x, Scalar) and is_double(x):
+        expect_all_digits(x)
     elif kind_of(x) is F32:
         expect_to_fit(x, I64)
     return Scalar(to_value(x))

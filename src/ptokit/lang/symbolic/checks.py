@@ -16,15 +16,19 @@ from ptokit.lang.tracing.trace import current
 from ptokit.numbers.dtypes import dtype_of
 
 INT64 = -(1 << 63), (1 << 63) - 1
+_EXACT_FLOATS = 2.0**24
 
 
 def expect(holds: Any, kind: str, message: str, *numbers: Any) -> None:
     """Each `{}` in the message stands for the next number. `kind` is that of the board's finding."""
-    if not isinstance(holds, Scalar):
-        if not holds:
-            raise Refusal(message.format(*map(_shown, numbers)))
+    if not isinstance(holds, Scalar) and holds:
         return
     trace = current()
+    if not isinstance(holds, Scalar):
+        may_be_skipped = not all(scope.certain for scope in trace.scope.chain)
+        if not (may_be_skipped and any(isinstance(x, Scalar) for x in numbers)):
+            raise Refusal(message.format(*map(_shown, numbers)))
+        holds = Scalar(to_value(False, I1))  # a branch may keep out the very numbers for which it fails
     earlier = trace.known.get(("expected", holds._value))
     if not (earlier and earlier.scope in trace.scope.chain and earlier.serial <= trace.cell.serial):
         trace.known["expected", holds._value] = trace.cell
@@ -81,6 +85,17 @@ def expect_to_fit(number: Any, element: ScalarType) -> None:
     expect(holds, "trap", f"{element.name} cannot hold {{}}", number)
 
 
+def is_double(number: Scalar) -> bool:
+    """Whether it is a float that Python or NumPy would hold in 64 bits."""
+    return kind_of(number) is F32 and (number._dtype is None or number._dtype == np.float64)
+
+
+def expect_all_digits(number: Scalar) -> None:
+    """That a float which Python would hold in 64 bits gives the same integer from its 32."""
+    message = "Python would have all the digits of this float, but a float32 of {} has lost some; use integers"
+    expect(abs(number) < _EXACT_FLOATS, "trap", message, number)
+
+
 def as_element(number: Any, element: ScalarType) -> Value:
     """A number that is assigned to an element or combined with one.
 
@@ -90,6 +105,8 @@ def as_element(number: Any, element: ScalarType) -> Value:
     wraps = dtype is not None and dtype == dtype_of(element)
     if element.is_integer and element.bits >= 8 and kind_of(number) is not I1 and not wraps:
         expect_to_fit(number, element)
+        if element.bits >= 32 and isinstance(number, Scalar) and is_double(number):
+            expect_all_digits(number)
     return to_value(number, element)
 
 

@@ -30,6 +30,8 @@ class AxisIndex(NamedTuple):
 
 def cuts(shape: Shape, index: Any) -> list[AxisIndex]:
     items = list(index) if isinstance(index, tuple) else [index]
+    if sum(item is ... for item in items) > 1:
+        raise Refusal("an index can have only one '...'")
     spare = len(shape) - sum(item is not None and item is not ... for item in items)
     if spare < 0:
         raise Refusal(f"there are too many indices for the shape {show(shape)}")

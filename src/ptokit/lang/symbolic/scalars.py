@@ -134,7 +134,7 @@ def _constant(number: Any, type_: ScalarType) -> Value:
         if not -(1 << type_.bits - 1) <= number < 1 << type_.bits:
             raise Refusal(f"{type_.name} cannot hold {number}")
         number = wrap(int(number), type_)
-        text = ("false", "true")[number] if type_ is I1 else f"{number} : {type_}"
+        text = str(bool(number)).lower() if type_ is I1 else f"{number} : {type_}"
     else:
         with np.errstate(over="ignore"):
             held = np.array(float(number), dtype_of(type_))

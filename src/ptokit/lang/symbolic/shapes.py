@@ -54,7 +54,8 @@ def show(shape: Shape) -> str:
             return f"at most {int(high)}"
         return "?" if isinstance(size, Scalar) or size == UNBOUNDED else str(size)
 
-    return f"({', '.join(map(size_text, shape))}{',' * (len(shape) == 1)})"
+    sizes = ", ".join(map(size_text, shape))
+    return f"({sizes},)" if len(shape) == 1 else f"({sizes})"
 
 
 def is_one(size: Size) -> bool:

@@ -7,16 +7,18 @@ very array. That shows only if one of the two is then changed in place and the o
 from __future__ import annotations
 
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ptokit.lang.tracing.source import Line, Refusal
 from ptokit.lang.tracing.trace import Scope, current
 
+Happening = Literal["made", "read", "changed", "given"]
+
 
 class TileEvent(NamedTuple):
-    """A tile is "made", "read" or "changed"; or each of some buffers is "given" what its source holds, all at once."""
+    """Something that happens to a tile. In "given", each of some buffers gets what its source holds, all at once."""
 
-    what: str
+    what: Happening
     tiles: Any
     line: Line
 
@@ -38,7 +40,7 @@ class AliasState(NamedTuple):
         return {b for a, b in self.pairs if a == tile}
 
 
-def note(what: str, tile: object) -> None:
+def note(what: Happening, tile: object) -> None:
     trace = current()
     trace.scope.events.append(TileEvent(what, tile, trace.line))
 

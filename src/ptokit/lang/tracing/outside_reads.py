@@ -14,7 +14,7 @@ import numpy as np
 
 
 class _Missing:
-    """Stands for a name that has no value."""
+    """The value of a name that is not defined."""
 
 
 _MAX_DEPTH = 16
@@ -35,7 +35,7 @@ def is_fixed(thing: object) -> bool:
 
 
 class Identity:
-    """Equal to what holds the very same object."""
+    """A wrapper of an object, which equals only a wrapper of the very same one."""
 
     def __init__(self, thing: object) -> None:
         self.thing = thing
@@ -46,6 +46,12 @@ class Identity:
 
 def snapshot(value: Any, opaque: list[object], depth: int = 0) -> Any:
     """Equal for equal contents of equal types. Objects that it cannot see all of are added to `opaque`."""
+    if (
+        isinstance(value, (*_BY_VALUE, float, np.ndarray))
+        and hasattr(value, "__dict__")
+        and not isinstance(value, Enum)
+    ):
+        opaque.append(value)  # of a subclass, with attributes of its own
     if isinstance(value, _BY_VALUE):
         return type(value), value
     if isinstance(value, float | complex | np.generic):
@@ -72,7 +78,7 @@ def _is_method(value: object) -> bool:
 
 
 class OutsideReads:
-    """The reads of one compilation. After one that cannot be repeated safely, `is_current` is always false."""
+    """What one compilation has read outside the kernel. A read that cannot be repeated makes it never current."""
 
     def __init__(self) -> None:
         self._reads: dict[object, tuple[Callable[[], Any], Any]] = {}
@@ -104,6 +110,8 @@ def _is_pure(function: Any) -> bool:
     if any(function is pure for pure in _PURE) or isinstance(function, np.ufunc):
         return True
     if isinstance(function, BuiltinFunctionType):
+        if function.__name__ in ("format", "format_map"):  # a field such as {0.size} reads an attribute
+            return False
         return function.__self__ is math or isinstance(function.__self__, (*_CONTAINERS, *_BY_VALUE[2:], float))
     if isinstance(function, type) and issubclass(function, np.generic):
         return True

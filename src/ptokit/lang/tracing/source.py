@@ -15,7 +15,7 @@ LANGUAGE = "ptokit.lang"  # the package whose functions a kernel calls, and does
 
 
 class Refusal(Exception):
-    """Something that a kernel cannot hold. The interpreter turns it into an error at the author's line."""
+    """A mistake in a kernel. The interpreter turns it into an error at the author's line."""
 
 
 class Line(Location):

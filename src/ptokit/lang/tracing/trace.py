@@ -26,7 +26,7 @@ _serials = count()
 
 
 class Cell:
-    """`serial` puts the cells in program order."""
+    """A run of ops within a scope, which can be added to later. `serial` puts the cells in program order."""
 
     def __init__(self, scope: Scope, line: Line) -> None:
         self.scope, self.line, self.serial = scope, line, next(_serials)
@@ -48,6 +48,8 @@ class Scope:
 
 
 class Trace:
+    """One kernel while it is being compiled: its ops so far, where the next goes, and what is known of its values."""
+
     def __init__(self, target: Target, line: Line) -> None:
         self.target, self.line = target, line
         self.function = Builder(line).op("func.func")
@@ -63,7 +65,7 @@ class Trace:
         self.windows: set[Value] = set()  # the parameters that are reached on other ranks
         self.cores: dict[Op, str] = {}  # the kind of core, for an op that does not tell it
         self.outside = OutsideReads()
-        self.made_in: dict[int, tuple[object, Scope]] = {}  # where each list or the like was made, by its id
+        self.made_in: dict[int, tuple[object, Scope | None]] = {}  # where each list or the like may change, by its id
         self.at_end: list[Callable[[], None]] = []
 
     @property

@@ -38,6 +38,9 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Array, Any], Any]
 
 def _updater(name: str) -> Callable[[Array, Any], Any]:
     def method(self: Array, other: Any) -> Array:
+        if isinstance(other, Array) and other.ndim > self.ndim:
+            problem = f"the shape {show(other._shape)} has more dimensions than {show(self._shape)}"
+            raise Refusal(f"{problem}, which is changed in place; drop the first with [0]")
         self._update(name, other)
         return self
 
@@ -62,6 +65,8 @@ def _reduction(name: str) -> Callable[..., Any]:
 
 
 class Array:
+    """A tensor or a tile, with NumPy's operators. Subclasses say how it is read, written and sliced."""
+
     __array_ufunc__ = None
     _is_tile = False
 
@@ -211,7 +216,7 @@ class Array:
             buffer if same_shape((buffer.rows, buffer.cols), self._shape) else buffers.transpose(buffer)
         )
 
-    def _sum(self) -> Accumulator | None:
+    def _in_accumulator(self) -> Accumulator | None:
         """The accumulator that holds just this array, if there is one."""
         return None
 
@@ -243,9 +248,10 @@ def common_shape(*operands: Any) -> Shape:
 def _no_operand(given: Any) -> Refusal:
     if isinstance(given, np.ndarray):
         return Refusal("this NumPy array is on the host; pass it as an argument, or make a tile with pl.full")
-    advice = "; pass it to pl.where()" if isinstance(given, masks.Mask) else "; call it" * callable(given)
-    what = "a function" if callable(given) else repr(given)
-    return Refusal(f"expected a tile, a tensor or a number, not {what}{advice}")
+    what = "a function; call it" if callable(given) else repr(given)
+    if isinstance(given, masks.Mask):
+        what += "; pass it to pl.where()"
+    return Refusal(f"expected a tile, a tensor or a number, not {what}")
 
 
 def fitted_shape(destination: Array, value: Any) -> Shape:

@@ -52,12 +52,12 @@ class SummingTile(DeferredTile):
     _accumulator: Accumulator | None = None
     _on_vector: tuple[Cell, TileBuffer] | None = None
 
-    def _sum(self) -> Accumulator | None:
+    def _in_accumulator(self) -> Accumulator | None:
         aliases.note("read", self)
         return None if self._buffer else self._accumulator
 
     def _read(self) -> TileBuffer:
-        if not (accumulator := self._sum()):
+        if not (accumulator := self._in_accumulator()):
             return super()._read()
         trace = current()
         if not (self._on_vector and _runs_once_after(self._on_vector[0])):
@@ -70,7 +70,7 @@ class SummingTile(DeferredTile):
         return buffers.transpose(buffer) if is_one(buffer.cols) and not is_one(buffer.rows) else buffer
 
     def _read_to_change(self) -> TileBuffer:
-        if self._sum():
+        if self._in_accumulator():
             if current().scope is not self._cell.scope:
                 raise Refusal(
                     "this tile sums products on the cube, so a loop or a branch can only add products to it; "
@@ -96,7 +96,7 @@ class SummingTile(DeferredTile):
             super()._update(name, other)
 
     def _takes(self, product: ProductTile) -> bool:
-        accumulator, shape = self._sum(), broadcast(self._shape, product._shape)
+        accumulator, shape = self._in_accumulator(), broadcast(self._shape, product._shape)
         fits = is_like(self._shape, product._shape) and same_shape(shape, self._shape)
         return fits and accumulator is not None and accumulator.factor is product._factor_element
 
@@ -108,7 +108,7 @@ def _runs_once_after(cell: Cell) -> bool:
 
 
 class FilledTile(SummingTile):
-    """`number` None leaves it as it was found."""
+    """A tile that starts with one number everywhere, or unwritten if `number` is None."""
 
     def __init__(self, shape: Shape, element: ScalarType, number: Any) -> None:
         super().__init__(shape, element)
@@ -129,6 +129,8 @@ class FilledTile(SummingTile):
 
 
 class ProductTile(SummingTile):
+    """The result of `a @ b`, which is computed at its first use, or added straight to another accumulator."""
+
     def __init__(self, shape: Shape, a: TileBuffer, b: TileBuffer, depth: Size, factor: ScalarType) -> None:
         self._before = current().reserve()
         super().__init__(shape, product_element(factor))
@@ -140,7 +142,7 @@ class ProductTile(SummingTile):
 
     def _read(self) -> TileBuffer:
         """If its first use is on the vector core, it goes there at once and stays."""
-        if self._is_pending and (accumulator := self._sum()):
+        if self._is_pending and (accumulator := self._in_accumulator()):
             with current().at(self._cell):
                 self._buffer = self._transfer(accumulator)
         return super()._read()
@@ -150,10 +152,10 @@ class ProductTile(SummingTile):
             self._read()
         return super()._read_to_change()
 
-    def _sum(self) -> Accumulator | None:
+    def _in_accumulator(self) -> Accumulator | None:
         if not self._accumulator:
             self._accumulator = Accumulator(self._before, *as_matrix(self._shape), self._factor_element)
             self._accumulator.buffer.value.name = self._name
             with current().at(self._cell):
                 self._accumulator.add(*self._factors)
-        return super()._sum()
+        return super()._in_accumulator()

@@ -96,7 +96,8 @@ class Tensor(Array):
             if cut.step != 1 or not cut.kept:
                 pointer = advance(pointer, axis.start * axis.stride)
                 axis = Axis(0, cut.size, axis.stride * cut.step, cut.size)
-            axes += [axis] * cut.kept
+            if cut.kept:
+                axes.append(axis)
         return Tensor(pointer, axes)
 
     def _read(self) -> TileBuffer:
@@ -127,7 +128,7 @@ class Tensor(Array):
 
     def _write(self, value: Any, add: bool = False) -> None:
         """Even one number goes through a tile: cores that write one line through their scalar caches lose data."""
-        accumulator = value._sum() if isinstance(value, Array) else None
+        accumulator = value._in_accumulator() if isinstance(value, Array) else None
         if accumulator and self._matrix.has_runs and self._takes_accumulator(value):
             transfers.store(accumulator.corner(*as_matrix(self._shape)), self._matrix, add)
         elif not self._shape and not isinstance(value, Array):
@@ -157,7 +158,7 @@ def strided(pointer: Value, shape: Shape, strides: list[Size] | None = None) -> 
 
 
 class LoadedTile(DeferredTile):
-    """What a tensor held at one point, which is loaded to the vector core, to the cube, or to both."""
+    """A tile with what a tensor held at one point, which is loaded to the vector core, to the cube, or to both."""
 
     def __init__(self, tensor: Tensor) -> None:
         super().__init__(tensor._shape, tensor._element)

@@ -102,7 +102,7 @@ class Tile(Array):
 
 
 class TileView(Tile):
-    """Another shape for the same buffer: a row as a column, or the like."""
+    """A view of a tile. Itself it only gives the buffer another shape, such as a row as a column."""
 
     def __init__(self, base: Tile, shape: Shape) -> None:
         super().__init__(shape, base._element)
@@ -126,6 +126,8 @@ class TileView(Tile):
 
 
 class TransposedTile(TileView):
+    """The view `t.T` of a tile with two long sides."""
+
     def __init__(self, base: Tile) -> None:
         super().__init__(base, base._shape[::-1])
 
@@ -151,7 +153,7 @@ class TransposedTile(TileView):
 
 
 class TileSlice(TileView):
-    """Part of the base's buffer. Ops can start only at a multiple of 32 bytes, so other columns are reached as rows."""
+    """A view of a part of a tile. Ops start only at multiples of 32 bytes, so other columns are reached as rows."""
 
     def __init__(self, base: Tile, shape: Shape, row: Size, col: Size, rows: Size, cols: Size) -> None:
         super().__init__(base, shape)
