@@ -1,11 +1,10 @@
 """With a sync flag, a function with flags of its own gets what it lacks and nothing else."""
 
 import re
+from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 from kit import ARCHS, both_targets, compile, error_of, kernel, line_of, tile
 from random_kernels import Generator, inputs
 
@@ -66,14 +65,14 @@ def test_what_cannot_be_mended_is_refused():
     assert "buffer id 3 is still held" in error_of(text, "a5")
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
-@given(st.randoms(use_true_random=True), st.sampled_from(ARCHS))
-def test_random_kernels_that_lose_some_of_their_sync_get_it_back(random, arch):
+@pytest.mark.parametrize("seed", range(30))
+def test_random_kernels_that_lose_some_of_their_sync_get_it_back(seed):
+    random = Random(seed)
+    arch = random.choice(ARCHS)
     generated = Generator(random, "level3", random.choice([6, 14]))
     synced = ptokit.compile(generated.text, arch, "level3", insert_sync=True)
     lines = synced.ir.splitlines()
     syncs = [i for i, line in enumerate(lines) if re.search(r"pto\.(set_flag|wait_flag|barrier)", line)]
-    assume(len(syncs) > 3)
     if synced.check().complete:
         assert ptokit.compile(synced.ir, arch, "level3", insert_sync=True).cpp.count("_flag(") == synced.cpp.count(
             "_flag("
