@@ -33,14 +33,21 @@ def launch(command: Sequence[str], choices: Choices, show: Callable[[str], None]
         except OSError as problem:
             raise InputError(f"cannot start {command[0]}: {problem.strerror}") from None
         with _signals_left_to(child):
-            while child.returncode is None:
-                try:
-                    child.wait(_SECONDS_BETWEEN_LINES)
-                except subprocess.TimeoutExpired:
-                    for record in journal.records():
-                        if record.progress:
-                            show(f"{record.name}: {record.progress}")
-        return child.returncode if child.returncode >= 0 else _SIGNALLED - child.returncode, journal.records()
+            status = _wait(child, journal, show)
+        return status if status >= 0 else _SIGNALLED - status, journal.records()
+
+
+def _wait(child: subprocess.Popen[bytes], journal: Journal, show: Callable[[str], None]) -> int:
+    known = 0  # a run that began since the last look may yet be a short one
+    while True:
+        try:
+            return child.wait(_SECONDS_BETWEEN_LINES)
+        except subprocess.TimeoutExpired:
+            records = journal.records()
+            for record in records[:known]:
+                if record.progress:
+                    show(f"{record.name}: {record.progress}")
+            known = len(records)
 
 
 def _prepare(folder: Path) -> dict[str, str]:

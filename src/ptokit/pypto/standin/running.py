@@ -30,11 +30,11 @@ def run_calls(calls: Calls) -> None:
         run = _Run(calls, _journal())
         try:
             report = run.run()
-        except Exception as problem:
+        except BaseException as problem:
             run.record.errors.append(_first_line(problem) or type(problem).__name__)
-            run.finish()
             raise
-        run.finish()
+        finally:
+            run.finish()
     if not report.ok:
         raise KernelError(report)
 
