@@ -24,6 +24,7 @@ def test_a_launch_is_a_task(is_ordered):
     else:
         assert [finding.kind for finding in findings] == ["race"]
         assert "task 'first'" in str(findings[0]) and "task 'second'" in str(findings[0])
+        assert "pto.tload reads %x, " in str(findings[0]) and "pto.tstore writes %y, " in str(findings[0])
 
 
 def test_a_kernels_own_parameters_keep_their_names():

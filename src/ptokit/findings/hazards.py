@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ptokit.findings.layout import Party
-    from ptokit.ir.nodes import Op
+    from ptokit.ir.nodes import Op, Value
     from ptokit.ops.steps import Use
 
 UPDATES = ("atomic", "signal")  # the modes of write that do not race with their own kind
@@ -81,7 +81,15 @@ def describe_access(op: Op, access: ReadOrWrite) -> str:
     verb = "writes" if access.writes else "reads"
     if access.use.mode == "handover":
         verb = "hands over"
-    return f"{verb} {op.get(access.use.role) or 'hidden scratch'}"
+    operand = op.get(access.use.role)
+    return f"{verb} {_name_of(operand) if operand else 'hidden scratch'}"
+
+
+def _name_of(value: Value) -> str:
+    """A Python kernel's views have no names, so each goes by the array that it is a part of."""
+    while not value.name and value.owner.decl.place and value.owner.operands:
+        value = value.owner.operands[0]
+    return str(value) if value.name else "its operand"
 
 
 def fix_within_core(earlier: Party, now: Party) -> str:
