@@ -23,7 +23,16 @@ from ptokit.service.web import api, dashboard
 HERE = Path(__file__).parent
 PINNED = HERE / "surface.txt"
 # Users get these from a function, so how one is made is not public.
-HANDED_OUT = ptokit.Program, ptokit.CompileError, ptokit.KernelError, lang.Kernel, lang.Pointer, lang.Tensor, lang.Tile
+HANDED_OUT = (
+    ptokit.Program,
+    ptokit.Task,
+    ptokit.CompileError,
+    ptokit.KernelError,
+    lang.Kernel,
+    lang.Pointer,
+    lang.Tensor,
+    lang.Tile,
+)
 
 
 def signature(function):

@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ptokit.board.arguments import BLOCK_IDX, BLOCK_NUM, COMM_CONTEXT, SUBBLOCK_IDX
     from ptokit.board.host import Board
+    from ptokit.board.machine.tasks import Task
     from ptokit.findings.finding import KernelError
     from ptokit.ir.diagnostics import CompileError
     from ptokit.program import Program, compile, load
@@ -21,11 +22,17 @@ __all__ = [
     "CompileError",
     "KernelError",
     "Program",
+    "Task",
     "compile",
     "load",
 ]
 
-_HOMES = {"Board": "board.host", "CompileError": "ir.diagnostics", "KernelError": "findings.finding"}
+_HOMES = {
+    "Board": "board.host",
+    "CompileError": "ir.diagnostics",
+    "KernelError": "findings.finding",
+    "Task": "board.machine.tasks",
+}
 
 
 def __getattr__(name: str) -> object:

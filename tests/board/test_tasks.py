@@ -44,7 +44,7 @@ def test_a_present_dependence_gives_the_values():
     first = board.launch(INCREMENT, a, b, after=[])
     board.launch(INCREMENT, b, c, after=[first])
     assert not board.run().findings
-    assert first.done and (c == 2).all()
+    assert isinstance(first, ptokit.Task) and first.done and (c == 2).all()
 
 
 @pytest.mark.parametrize("blocks", [1, 48])
