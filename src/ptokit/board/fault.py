@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    pass
-
-
 SILENT = 0  # as a finding's code: a device reports nothing, whatever the kind
 
 
 class Fault(Exception):
-    """Raised by a meaning to report its op and skip it."""
+    """The error that a meaning raises to report its op and skip it."""
 
     def __init__(self, kind: str, message: str, fix: str = "", code: int | None = None) -> None:
         self.kind, self.message, self.fix, self.code = kind, message, fix, code

@@ -35,13 +35,13 @@ _YOUNG_OBJECTS = 50_000
 
 
 class KernelSource(Protocol):
-    """What holds kernels to choose from by name, as a `Program` does."""
+    """A set of kernels to choose from by name, such as a `Program`."""
 
     def _kernel(self, entry: str | Sequence[str] | None) -> Kernel: ...
 
 
 class Board:
-    """Several kernels on up to 64 virtual devices. Nothing runs until `run`, and a refused call changes nothing.
+    """Up to 64 virtual devices and their tasks. Nothing runs until `run`, and a refused call changes nothing.
 
     A loop that takes more than `max_steps` steps is reported as a hang. `seed` shuffles the order in which
     the cores get to run.

@@ -30,7 +30,7 @@ _TOUCH_COST = 4  # in statements
 
 
 class RunStopped(Exception):
-    """The run cannot go on: it has hung, or needs a value that the check does not follow."""
+    """The error that ends a run which has hung, or needs a value that the check does not follow."""
 
 
 class Evaluator:

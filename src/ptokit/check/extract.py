@@ -29,7 +29,7 @@ _NEVER_STALLS = 1  # the mode in which a pipe takes a buffer id without waiting 
 
 
 class TooLarge(Exception):
-    """A kernel has too many ops once its calls are inlined."""
+    """The error for a kernel that has too many ops once its calls are inlined."""
 
 
 class Extractor(ScalarTracker):

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class PathsDiffer(Exception):
-    """An answer differs between the paths. Together the `cases` cover them, and each knows more."""
+    """The exception for an answer that differs between paths. The `cases` cover them all, and each knows more."""
 
     def __init__(self, cases: Sequence[Facts | None]) -> None:
         self.cases = [case for case in cases if case]

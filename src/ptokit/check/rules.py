@@ -23,7 +23,7 @@ _PAIR_UP = "follow each get_buf with one rls_buf, on the same pipe and id, befor
 
 
 class OverBudget(Exception):
-    """The check has done as much work as it may."""
+    """The error that ends a check which has done as much work as it may."""
 
 
 class CoreRules:

@@ -76,7 +76,7 @@ class Write(Statement):
 
 
 class Congruent(Statement):
-    """Says that `known` equals `other`, so that what is known of its remainders can be passed on."""
+    """A statement that `known` equals `other`, so that what is known of its remainders can be passed on."""
 
     def __init__(self, known: Term, other: Term) -> None:
         self.known, self.other = known, other

@@ -91,7 +91,7 @@ class PointerType(Type):
 
 
 class ShapedType(Type):
-    """`name<4x?xelement>`: a local array, a vector, or the base of a view."""
+    """A type with a shape, written `name<4x?xelement>`: a local array, a vector, or the base of a view."""
 
     def __init__(self, name: str, shape: Shape, element: ScalarType) -> None:
         super().__init__(f"{name}<{dims(shape)}{'x' if shape else ''}{element}>")
@@ -209,6 +209,8 @@ class StructType(Type):
 
 
 class FunctionType(Type):
+    """The types of a function's parameters and results."""
+
     def __init__(self, inputs: Sequence[Type], results: Sequence[Type]) -> None:
         super().__init__(f"({', '.join(t.text for t in inputs)}) -> {result_list(results)}")
         self.inputs = tuple(inputs)

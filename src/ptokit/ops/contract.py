@@ -141,7 +141,7 @@ class Contract:
 
 
 class Undecided(Exception):
-    """A limit's answer depends on a number that is known only at run time."""
+    """The exception for a limit whose answer depends on a number that is known only at run time."""
 
 
 class Unknown:

@@ -1,4 +1,4 @@
-"""How a suite is to be run. The settings travel to every worker."""
+"""The settings with which a suite is run. The settings travel to every worker."""
 
 from __future__ import annotations
 

@@ -34,7 +34,7 @@ _EXPECTED_STATUS = "expected-status"
 
 
 class _Unfinished(Exception):
-    """A device gave no values to compare."""
+    """The error that ends a row for which a device gave no values to compare."""
 
     def __init__(self, result: Result) -> None:
         self.result = result

@@ -17,7 +17,7 @@ _FIGURE = re.compile(r"[-+(]?[\d.,' ]*\d([eE][-+]?\d+)?[%)]?|=.*|#[A-Z/0]+[!?]?|
 
 
 class CasesAbove:
-    """What the cases so far under one header have in their columns."""
+    """A record of what the cases so far under one CSV header have in their columns."""
 
     def __init__(self) -> None:
         self._cases = 0

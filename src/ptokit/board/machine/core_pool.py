@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class PhysicalCore:
-    """A core of the chip, or a queue of the host or the DMA engine. `free_at` is when its last tenant finished."""
+    """A core of the chip, or a queue of the host or the DMA engine. `free_at` is when its last task finished."""
 
     def __init__(self, rank: int, kind: str, index: int, name: str, number: int) -> None:
         self.rank, self.kind, self.index, self.name, self.number = rank, kind, index, name, number

@@ -96,7 +96,7 @@ class Machine:
 
     def run(self) -> bool:
         """True if every thread finished."""
-        suspects = None
+        threads_when_exhausted = None
         while not self.halted and (self.ready or self._dispatch() or self.looping):
             if self.ready:
                 if self.random:
@@ -106,9 +106,9 @@ class Machine:
             leaders = self._leaders()
             # A loop over its budget gets one more round, in case what it polls for has just been written.
             exhausted = all(thread.spent > self.max_steps for thread in leaders)
-            if exhausted and suspects == len(self.threads):
+            if exhausted and threads_when_exhausted == len(self.threads):
                 break
-            suspects = len(self.threads) if exhausted else None
+            threads_when_exhausted = len(self.threads) if exhausted else None
             threads, self.looping = self.looping, []
             for thread in threads:
                 hurried = thread in leaders and thread.spent <= self.max_steps

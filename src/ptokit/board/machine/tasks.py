@@ -47,7 +47,7 @@ class Task:
 class TaskGraph:
     """The tasks between two barriers, and the order among them.
 
-    Each task has clocks of its own, so it inherits no order from the last tenant of its cores.
+    Each task has clocks of its own, so it inherits no order from the task that last used its cores.
 
     A clock knows a finished task as one bit. Once every task that runs knows it, its accesses are dropped.
     """

@@ -2,7 +2,7 @@
 
 A tile op leaves a `TileAccess` in the `RegionLog` of its region. Single elements are kept in a `ScalarHistory`.
 
-Each physical pipe keeps its last access. One that an earlier task left there, and that the new tenant is not known to
+Each physical pipe keeps its last access. One that an earlier task left there, and that the new task is not known to
 follow, moves under its own pipe until every task knows of it.
 """
 

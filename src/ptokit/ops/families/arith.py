@@ -23,6 +23,8 @@ INTEGER = "index|int"
 
 
 class ConstantSyntax(Syntax):
+    """The syntax of `arith.constant`."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         parser.attribute_dict(op)
         start = parser.at
@@ -57,7 +59,7 @@ class Predicate(Spec):
 
 
 class OptimisationFlags(Spec):
-    """`overflow<nsw>` and `fastmath<...>`: licences to optimise, which are kept but never used."""
+    """An attribute that permits optimisations, `overflow<nsw>` or `fastmath<...>`. It is kept but never used."""
 
     def __init__(self, mnemonic: str) -> None:
         super().__init__()

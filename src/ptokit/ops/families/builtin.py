@@ -27,6 +27,8 @@ def keyword_attributes(printer: Printer, op: Op, skip: tuple[str, ...] = ()) -> 
 
 
 class ModuleSyntax(Syntax):
+    """The syntax of a module."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         if parser.peek()[:1] == "@":
             op.set_attr("sym_name", parser.attribute().value)
@@ -41,6 +43,8 @@ class ModuleSyntax(Syntax):
 
 
 class FunctionSyntax(Syntax):
+    """The syntax of `func.func`."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         if parser.peek() in ("private", "public", "nested"):
             op.set_attr("sym_visibility", parser.take())

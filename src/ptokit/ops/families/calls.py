@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class CallSyntax(Syntax):
+    """The syntax of `func.call`."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         parser.declared_attribute(op, "callee")
         for _ in parser.items("("):
@@ -31,6 +33,8 @@ class CallSyntax(Syntax):
 
 
 class SectionSyntax(Syntax):
+    """The syntax of a section of code for one kind of core."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         parser.region(op)
         parser.attribute_dict(op)

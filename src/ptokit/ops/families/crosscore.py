@@ -35,7 +35,10 @@ _WORKSPACE_STRIDE = f"pto::Stride<{f'{_WORKSPACE_WORDS}, ' * 4}1>"
 
 
 class EventSyntax(Format):
-    """A run-time id is followed by its type, which v0.60 cannot read, so an index is printed without."""
+    """The syntax of an op that takes a cross-core event id.
+
+    A run-time id is followed by its type, which v0.60 cannot read, so an index is printed without.
+    """
 
     def print(self, printer: Printer, op: Op) -> str | None:
         is_typed = any(value.type is not INDEX for value in op.operands)

@@ -28,7 +28,7 @@ CONSUMER_BUFFERS = {TO_VECTOR: "c2v_consumer_buf", TO_CUBE: "v2c_consumer_buf"}
 
 
 class InitializeSyntax(Syntax):
-    """`{key = value, ...} (role = %value : type, ...)`, each list in any order."""
+    """The syntax of a FIFO's set-up: `{key = value, ...} (role = %value : type, ...)`, each list in any order."""
 
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         for _ in parser.items("{"):

@@ -52,6 +52,8 @@ def arrow(printer: Printer, op: Op) -> str:
 
 
 class ForSyntax(Syntax):
+    """The syntax of `scf.for`."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         name = parser.value_name()
         for keyword, role in ("=", "lower"), ("to", "upper"), ("step", "step"):
@@ -75,6 +77,8 @@ class ForSyntax(Syntax):
 
 
 class IfSyntax(Syntax):
+    """The syntax of `scf.if`."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         op.add("condition", parser.operand())
         results = parser.type_list() if parser.accept("->") else []

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class WhileSyntax(Syntax):
+    """The syntax of `scf.while`."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         carried = parse_assignments(parser, op) if parser.peek() == "(" else []
         results = parser.signature_of(op)
@@ -45,6 +47,8 @@ class WhileSyntax(Syntax):
 
 
 class ScopeSyntax(Syntax):
+    """The syntax of `scf.execute_region`."""
+
     def parse(self, parser: Parser, op: Op) -> list[Type]:
         results = parser.type_list() if parser.accept("->") else []
         parse_body(parser, op)

@@ -125,7 +125,7 @@ class Review(BaseModel):
 
 
 class Post(BaseModel):
-    """How something outside should look: a comment, a status, an issue or a report. It is sent when that changes.
+    """A comment, a status, an issue or a report, as it should look outside. It is sent when that changes.
 
     `tried` is set before it is first sent, so that after a crash or a lost reply it is looked for, not sent again.
     """

@@ -20,7 +20,7 @@ class Mirror:
     """A bare copy of the repository. With no work tree, git runs none of its hooks, filters or submodules."""
 
     def __init__(self, folder: Path, url: str, token: str | None, limit_mib: int) -> None:
-        self._folder, self._url, self._limit_mib = folder, url, limit_mib
+        self._url, self._limit_mib = url, limit_mib
         self._fetching = threading.Lock()
         self._environment = {key: value for key, value in os.environ.items() if key != "GIT_WORK_TREE"}
         self._environment |= {"GIT_DIR": str(folder), "GIT_TERMINAL_PROMPT": "0"}

@@ -33,7 +33,7 @@ _GRACE_SECONDS = 10
 
 
 class _Stopped(Exception):
-    """The run was cancelled, or the service is shutting down."""
+    """The exception that ends a run when it is cancelled, or when the service shuts down."""
 
 
 @dataclass

@@ -18,7 +18,7 @@ _RETRY_SECONDS = 0.02
 
 
 class NoDevice(Exception):
-    """Every device has been set aside."""
+    """The error for a case that finds every device set aside."""
 
 
 class DevicePool:
