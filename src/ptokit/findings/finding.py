@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from ptokit.ir.diagnostics import Location
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ptokit.ir.diagnostics import Severity
+
 ERRORS = (
     "race",
     "deadlock",
@@ -50,7 +54,7 @@ class Finding:
     def __init__(self, kind: str, message: str, locations: list[Location], code: int | None = None) -> None:
         assert kind in ERRORS or kind in WARNINGS
         self.kind = kind
-        self.severity = "error" if kind in ERRORS else "warning"
+        self.severity: Severity = "error" if kind in ERRORS else "warning"
         self.message = message
         self.locations = locations
         self.code = code

@@ -8,6 +8,12 @@ from itertools import accumulate, islice
 from ptokit.caching import cached_property
 from ptokit.ir.lexer import token_offsets
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Severity = Literal["error", "warning", "remark", "note"]
+
 MAX_REPORTED = 20
 EXCERPT_WIDTH = 160
 
@@ -82,7 +88,7 @@ class Location:
 class Diagnostic:
     """An error or a warning, with notes that may have locations of their own."""
 
-    def __init__(self, location: Location | None, message: str, severity: str = "error") -> None:
+    def __init__(self, location: Location | None, message: str, severity: Severity = "error") -> None:
         self.location = location
         self.message = message
         self.severity = severity

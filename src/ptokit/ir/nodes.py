@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from ptokit.ir.attributes import Attr
+    from ptokit.ir.diagnostics import Severity
     from ptokit.ops.declaration import Decl
 
     T = TypeVar("T")
@@ -129,7 +130,7 @@ class Op:
         _collect(self, found)
         return found
 
-    def diagnostic(self, message: str, severity: str = "error") -> Diagnostic:
+    def diagnostic(self, message: str, severity: Severity = "error") -> Diagnostic:
         return Diagnostic(self.location, f"'{self.name}' {message}", severity)
 
     def error(self, message: str) -> CompileError:

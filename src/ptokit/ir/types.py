@@ -5,9 +5,10 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Any, TypeVar
+    from typing import Any, Literal, TypeVar
 
     T = TypeVar("T", bound="Type")
+    NumberKind = Literal["signless", "signed", "unsigned", "index", "float"]
 
 Shape = tuple[int | None, ...]  # None is a size known only at run time
 
@@ -34,12 +35,9 @@ def intern(type_: T) -> T:
 
 
 class ScalarType(Type):
-    """An integer, an index or a float.
+    """An integer, an index or a float. A packed pair counts as one element."""
 
-    `kind` is signless, signed, unsigned, index or float. A packed pair counts as one element.
-    """
-
-    def __init__(self, text: str, kind: str, bits: int) -> None:
+    def __init__(self, text: str, kind: NumberKind, bits: int) -> None:
         super().__init__(text)
         self.name = text.removeprefix("!pto.")
         self.kind = kind
@@ -50,7 +48,7 @@ class ScalarType(Type):
 
 
 def _scalars() -> dict[str, ScalarType]:
-    rows = [("index", "index", 64), ("i1", "signless", 1)]
+    rows: list[tuple[str, NumberKind, int]] = [("index", "index", 64), ("i1", "signless", 1)]
     for bits in 4, 8, 16, 32, 64:
         rows += [
             (f"i{bits}", "signless", bits),

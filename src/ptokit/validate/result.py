@@ -72,12 +72,12 @@ class Result:
     html: str = ""
 
 
-def tells_of_kernel(status: str, blame: str | None) -> bool:
+def tells_of_kernel(status: Status, blame: str | None) -> bool:
     """Whether a result can serve as an earlier one. What the infrastructure spoiled excuses no later failure."""
     return status != SKIP and blame != INFRASTRUCTURE
 
 
-def novelty(status: str, earlier: str | None) -> Literal["new", "known", "fixed", ""]:
+def novelty(status: Status, earlier: str | None) -> Literal["new", "known", "fixed", ""]:
     """How a status stands against the case's earlier one: a baseline's, or the main line's in the service."""
     if status == FAIL:
         return "known" if earlier == FAIL else "new"

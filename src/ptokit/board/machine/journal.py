@@ -12,8 +12,8 @@ from ptokit.findings.layout import Party, compose
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from ptokit.board.fault import Fault
     from ptokit.board.machine.core import Core
+    from ptokit.ir.diagnostics import Severity
     from ptokit.ir.nodes import Op
 
 
@@ -80,7 +80,7 @@ class Journal:
         headline: str | Callable[[], str],
         fix: str = "",
         code: int | None = None,
-        severity: str | None = None,
+        severity: Severity | None = None,
     ) -> None:
         """Findings of one kind between the same ops fold into one. A callable `headline` runs only for the first.
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ptokit.board.machine.core import Pipe
     from ptokit.board.order.clock import Clock
     from ptokit.ir.nodes import Op
-    from ptokit.ops.steps import Use
+    from ptokit.ops.steps import Mode, Use
 
 _CROWD = 16  # overlapping logs, past which a new one takes over their bytes
 
@@ -114,7 +114,7 @@ class RegionLog:
         self.near_writes: tuple[dict[object, TileAccess], ...] = ()  # those of the overlapping logs
         self.reads_seen = self.writes_seen = 0  # the additions to each index, when those were looked up
 
-    def unordered(self, clock: Clock, reads_too: bool, mode: str = "plain") -> list[TileAccess]:
+    def unordered(self, clock: Clock, reads_too: bool, mode: Mode = "plain") -> list[TileAccess]:
         """The overlapping writes, and perhaps reads, that are not known to be complete."""
         history = self.history
         if self.writes_seen != history.written.additions:

@@ -7,11 +7,12 @@ from ptokit.target import PIPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ptokit.ir.diagnostics import Severity
     from ptokit.passes.sync.edges import Edge
     from ptokit.passes.sync.graph import Access
 
 
-def explain(edge: Edge, severity: str = "remark") -> Diagnostic:
+def explain(edge: Edge, severity: Severity = "remark") -> Diagnostic:
     source, access = edge.cause
     reach = "an earlier trip" if edge.distance <= 1 or edge.slot else f"{edge.distance} trips before"
     when = f" of {reach}" if edge.distance or source.tick >= access.tick else ""

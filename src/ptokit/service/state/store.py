@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ptokit.errors import InputError
-from ptokit.service.state.records import CaseResult, NewRun, Post, Run
+from ptokit.service.state.records import CaseResult, NewRun, Post, Run, State
 from ptokit.service.state.schema import migrate
 from ptokit.validate.result import tells_of_kernel
 
@@ -79,7 +79,7 @@ class ServiceStore:
         sql = f"SELECT * FROM runs WHERE {' AND '.join(tests) or 1} ORDER BY id {order} LIMIT ?"
         return [Run(**row) for row in self._query(sql, *tests.values(), limit)]
 
-    def count_runs(self, board: str, state: str) -> int:
+    def count_runs(self, board: str, state: State) -> int:
         return int(self._query("SELECT count(*) FROM runs WHERE state = ? AND board = ?", state, board)[0][0])
 
     def update_run(self, number: int, **fields: Any) -> None:
