@@ -3,7 +3,7 @@
 import kit
 import numpy as np
 import pytest
-from pipe_kernels import ACC, epilogue, pair, slot_view
+from fifo_kernels import ACC, epilogue, pair, slot_view
 
 import ptokit
 
@@ -89,7 +89,7 @@ def test_products_reach_the_vector_cores(arch, split, slots):
 
 # On A5, half of the 16 rows are less than a box, which no move can fill.
 @pytest.mark.parametrize(("arch", "split"), [("a3", 0), ("a3", 1), ("a3", 2), ("a5", 0), ("a5", 2)])
-def test_round_trip_through_a_two_way_pipe(arch, split):
+def test_round_trip_through_a_two_way_fifo(arch, split):
     view, shape = band("av", "%a", split)
     loaded = kit.tile(*shape)
     send = f"%t = pto.alloc_tile : {loaded}\npto.tload ins(%av) outs(%t)\n"
@@ -189,7 +189,7 @@ def test_an_epilogue_with_a_scale_for_each_column():
 
 
 @kit.both_targets
-def test_a_pipe_that_is_made_again_starts_afresh(arch):
+def test_a_fifo_that_is_made_again_starts_afresh(arch):
     cube, vector = (
         f"scf.for %round = %c0 to %c3 step %c1 {{\nINITIALIZE\n{body}\n}}"
         for body in (producer(pushed(1)), loop(consumed(1)))
@@ -219,7 +219,7 @@ def test_a_tile_larger_than_its_slot_runs_into_the_next():
     assert kit.kinds(report) == ["library-limit", "race"]
 
 
-def test_an_a5_pipe_that_is_never_freed_is_overwritten_and_hangs():
+def test_an_a5_fifo_that_is_never_freed_is_overwritten_and_hangs():
     report, _, _ = run(producer(pushed(1)), loop(consumed(1).replace("pto.tfree", "//")), "a5")
     assert kit.kinds(report) == ["deadlock", "race"]
     assert "waits for a free slot" in str(report.findings[-1])
@@ -246,14 +246,14 @@ def test_the_signals_that_count_slots_are_left_out_on_the_cpu_back_end():
     assert "PTOAS__ON_DEVICE" not in kit.compile(own, "a5").cpp
 
 
-def test_slots_are_counted_by_the_first_vector_core_alone_on_an_unsplit_pipe():
+def test_slots_are_counted_by_the_first_vector_core_alone_on_an_unsplit_fifo():
     first = "%id = pto.get_subblock_idx\n%first = arith.cmpi eq, %id, %c0_i64 : i64\n"
     vector = f"{first}scf.if %first {{\n{loop(consumed(0))}\n}}".replace("eq, %id, %c0", "ne, %id, %c1")
     assert_right(*run(producer(pushed(0)), vector, "a5", ring="slot_size = 2048, slot_num = 2"))
 
 
 @pytest.mark.parametrize(("test", "kinds"), [("eq, %id, %c0_i64", []), ("ne, %id, %c1_i64", ["deadlock"])])
-def test_the_second_vector_core_must_not_construct_an_unsplit_a5_pipe_to_the_cube(test, kinds):
+def test_the_second_vector_core_must_not_construct_an_unsplit_a5_fifo_to_the_cube(test, kinds):
     boxed = kit.tile(16, 32, **NZ)
     vector = f"""%id = pto.get_subblock_idx
         %first = arith.cmpi {test} : i64
@@ -273,14 +273,14 @@ def test_an_entry_that_is_never_popped_would_reach_the_next_kernel(arch):
     assert "still raised when the kernel ends" in report.findings[0].message
 
 
-def test_the_second_vector_core_of_an_unsplit_a5_pipe_misses_a_hard_syncall():
+def test_the_second_vector_core_of_an_unsplit_a5_fifo_misses_a_hard_syncall():
     meeting = "\npto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<aiv_only>"
     cube, vector = producer(pushed(0)), loop(consumed(0)) + meeting
     assert kit.kinds(run(cube, vector, "a5")[0]) == ["deadlock"]
     assert_right(*run(producer(pushed(1)), loop(consumed(1)) + meeting, "a5"))
 
 
-def test_a_pipe_and_a_signal_share_the_hardwares_flags():
+def test_a_fifo_and_a_signal_share_the_hardwares_flags():
     base = "%ffts = pto.castptr %c0_i64 : i64 -> !pto.ptr<i64>\npto.set_ffts %ffts : !pto.ptr<i64>\n"
     cube = f"{base}pto.sync.set <PIPE_FIX>, 0\n{producer(pushed(1))}"
     vector = f"{base}{loop(consumed(1))}\npto.sync.wait <PIPE_MTE2>, 0".replace("scf.for", LANE + "scf.for")
@@ -297,7 +297,7 @@ def one_unsplit_a5_item(lane):
     return run(producer(pushed(0)).replace(f"%c{ITEMS} step", "%c1 step"), vector, "a5")
 
 
-def test_an_unsplit_a5_pipe_never_signals_the_second_vector_core():
+def test_an_unsplit_a5_fifo_never_signals_the_second_vector_core():
     report, _, _ = one_unsplit_a5_item("%id = pto.get_subblock_idx")
     assert kit.kinds(report) == ["deadlock"]
     assert "vector core 1" in str(report.findings[0])
@@ -308,7 +308,7 @@ def test_the_second_vector_core_stays_out_of_a_kernel_that_does_not_ask_for_it()
     assert_right(report, y[:16], wanted[:16])
 
 
-def test_the_second_vector_core_passes_by_only_the_function_with_the_unsplit_pipe():
+def test_the_second_vector_core_passes_by_only_the_function_with_the_unsplit_fifo():
     parameters = "%ring: !pto.ptr<f32>, " + PARAMETERS.format("f32")
     mark = f"""%id = pto.get_subblock_idx
         %at = arith.index_cast %id : i64 to index

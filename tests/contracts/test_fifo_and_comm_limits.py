@@ -3,7 +3,7 @@
 import kit
 import numpy as np
 import pytest
-from pipe_kernels import ACC, epilogue, pair, pop, push
+from fifo_kernels import ACC, epilogue, pair, pop, push
 
 NZ, DN = {"blayout": "col_major", "slayout": "row_major"}, {"blayout": "col_major"}
 VECTOR = "pto.kernel_kind = #pto.kernel_kind<vector>"

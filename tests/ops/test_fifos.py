@@ -4,7 +4,7 @@ import re
 
 import kit
 import pytest
-from pipe_kernels import ACC, epilogue, pair, pop, push, slot_view
+from fifo_kernels import ACC, epilogue, pair, pop, push, slot_view
 
 HALF = kit.tile(8, 32)
 DYNAMIC = kit.tile(8, 32, valid="?x?")
@@ -68,7 +68,7 @@ def many_pipes(count):
         (viewed(), "a5", "TPipe<0, Direction::DIR_C2V_GM, 2048, 8, 8, true>"),
     ],
 )
-def test_both_ends_construct_the_same_pipe(text, arch, pipe):
+def test_both_ends_construct_the_same_fifo(text, arch, pipe):
     program = kit.compile(text, arch)
     assert [found for found, _ in pipes_of(program.cpp)] == [pipe, pipe]
     again = kit.compile(program.ir, arch, "level3", sync=False)
@@ -138,13 +138,13 @@ def test_flag_ids_follow_the_order_of_the_ids():
         ("pto.set_intra_block <PIPE_FIX>, 3\n" + SYNCALL, [0, 4, 6, 8, 14]),
     ],
 )
-def test_pipes_keep_off_the_kernels_own_flags(signal, bases):
+def test_fifos_keep_off_the_kernels_own_flags(signal, bases):
     text = many_pipes(5).replace("return", f"%n = pto.get_block_idx\n%c2 = arith.constant 2 : index\n{signal}\nreturn")
     found = [int(re.match(r"TPipe<(\d+)", pipe)[1]) for pipe, _ in pipes_of(kit.compile(text, "a5").cpp)]
     assert sorted(found) == bases
 
 
-def test_a_two_way_a5_pipe_of_views_is_two_one_way_pipes():
+def test_a_two_way_a5_fifo_of_views_is_two_one_way_fifos():
     cpp = kit.compile(viewed().replace("dir_mask = 1", "dir_mask = 3"), "a5").cpp
     halves = ["TPipe<0, Direction::DIR_C2V_GM, 2048, 4, 4, true>", "TPipe<2, Direction::DIR_V2C_GM, 2048, 4, 4, true>"]
     assert [found for found, _ in pipes_of(cpp)] == halves * 2
@@ -229,7 +229,7 @@ def test_faults_in_both_functions_are_reported_in_one_run():
     ],
     ids=["unsplit", "a3", "split", "asks"],
 )
-def test_the_second_vector_core_is_kept_from_an_unsplit_a5_pipe(text, arch, kept_out):
+def test_the_second_vector_core_is_kept_from_an_unsplit_a5_fifo(text, arch, kept_out):
     cube, vector = kit.compile(text, arch).cpp.split("#if defined(__DAV_VEC__)")
     guard = re.search(r"if \(get_subblockid\(\) == 0\) \{.*TPipe.*TPOP.*TFREE[^}]*\}\s*#endif", vector, re.DOTALL)
     assert bool(guard) == kept_out and "get_subblockid" not in cube

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from fifo_kernels import pair, pop, push
 from kit import kernel, tile
-from pipe_kernels import pair, pop, push
 from suites import EXAMPLES, UNSYNCED, pto
 
 RANK = """%pair = pto.load_scalar %NAME[%c2] : !pto.ptr<i64> -> i64

@@ -1,4 +1,4 @@
-"""A cube and a vector function joined by one pipe, with any bodies."""
+"""A cube and a vector function joined by one FIFO, with any bodies."""
 
 import kit
 
