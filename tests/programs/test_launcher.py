@@ -155,6 +155,7 @@ def test_the_host_collectives_give_numpys_values_and_clear_their_signals(launch,
         assert (together("allreduce_ring__sum__fp32", a, signal)[0] == a.sum(0)).all()
         assert (together("reduce_scatter__sum__fp32", a, signal)[0][range(3), range(3)] == a.sum(0)).all()
         assert (together("broadcast__root1__fp32", a, signal)[0] == a[1]).all()
+        assert (together("broadcast__root0__fp32", a[:, 0, :9], signal)[0] == a[0, 0, :9]).all()
         assert (together("allgather__fp32", a[:, 0], empty, signal)[1] == a[:, 0]).all()
         assert (together("all_to_all__fp32", a, empty, signal)[1] == a.swapaxes(0, 1)).all()
         sent, rows = np.arange(9, dtype=np.int32).reshape(3, 3, 1), (3, 12, 1050)
@@ -169,6 +170,22 @@ def test_the_host_collectives_give_numpys_values_and_clear_their_signals(launch,
     status, text = launch(script, "--save", "saved")
     assert status == 0, text
     assert pto(capfd, "run", "saved/barrier")[0] == 0
+
+
+def test_two_ranks_that_write_one_array_race_and_the_fix_is_no_dependence(launch):
+    status, text = launch("""
+        host = worker(ranks=2)
+        double = host.register(chip(scale("x", "y")))
+        def submit(orch, outputs, _):
+            for rank, output in enumerate(outputs):
+                args = arguments(y=output)
+                args.tags[1] = TensorArgType.OUTPUT_EXISTING
+                orch.submit_next_level(double, args, worker=rank)
+        host.run(submit, [y, z])
+        host.run(submit, [y, y])
+    """)
+    assert status == 1
+    assert "does not reach another rank" in text and "2 runs on the board: 1 failed" in text
 
 
 def test_a_kept_domain_keeps_its_counters(launch):

@@ -51,6 +51,7 @@ class TaskWording:
     """The words of findings about tasks, for users of `Board`. A front end with other terms has a subclass."""
 
     leads_with_origins = False  # the line that generated an op comes before the op's own
+    ranks_fix = ""  # for a race between two ranks; if empty, that between any two cores
     starvation_fix = (
         "blocks that wait for each other must fit on the chip at once: launch fewer, or order their tasks with after"
     )
@@ -60,8 +61,10 @@ class TaskWording:
 
 
 def fix_between_tasks(one: Core, other: Core) -> str:
-    """Empty unless the two are in tasks of one rank that nothing orders."""
-    if one.task is other.task or one.rank != other.rank or not one.task.graph.is_explicit:
+    """Empty unless the two are in tasks that nothing orders."""
+    if one.rank != other.rank:
+        return one.machine.wording.ranks_fix
+    if one.task is other.task or not one.task.graph.is_explicit:
         return ""
     return one.machine.wording.ordering_fix(*sorted((one, other), key=lambda core: core.task.position))
 

@@ -31,6 +31,10 @@ _MAX_NAMES = 4
 
 class _Wording(TaskWording):
     leads_with_origins = True
+    ranks_fix = (
+        "deps=[...] does not reach another rank: put a barrier, or a notify and a wait, between the two, "
+        "or give each access a buffer of its own"
+    )
     starvation_fix = (
         "blocks that wait for each other must fit on the chip at once: "
         "launch fewer, pass sync_start=True, or order their tasks with deps=[...]"

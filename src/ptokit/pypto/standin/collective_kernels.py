@@ -12,6 +12,7 @@ from typing import Any
 import ptokit.lang as pl
 
 _CHUNK = 4096
+_BROADCAST_PIECE = 256  # elements, as in PyPTO's own kernel
 REDUCTIONS = {"sum": operator.add, "prod": operator.mul, "max": pl.maximum, "min": pl.minimum}
 
 
@@ -87,10 +88,14 @@ def reduce_scatter(data: Any, signal: Any, *, reduction: str) -> None:
 
 @pl.kernel
 def broadcast(data: Any, signal: Any, *, root: int) -> None:
-    _meet(signal, 1)
-    if pl.rank() != root:
-        pl.get(data, pl.remote(data, root))
-    _reset(signal, 1)
+    """PyPTO's ranks meet before each piece, so the root may end while the others read only the last one."""
+    last = (len(data) - 1) // _BROADCAST_PIECE * _BROADCAST_PIECE
+    parts = [data[:last], data[last:]] if last else [data]
+    for meeting, part in enumerate(parts, 1):
+        _meet(signal, meeting)
+        if pl.rank() != root:
+            pl.get(part, pl.remote(part, root))
+    _reset(signal, len(parts))
 
 
 @pl.kernel

@@ -10,7 +10,7 @@ class Unsupported(NotImplementedError):
         return f"ptokit's stand-in for PyPTO's runtime does not support {self.args[0]}"
 
 
-class _UnsupportedName(AttributeError):
+class UnsupportedMember(AttributeError):
     """It is an `AttributeError`, since PyPTO probes for optional members."""
 
     __str__ = Unsupported.__str__
@@ -22,4 +22,4 @@ class StandIn:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            raise _UnsupportedName(f"{type(self).__name__}.{name}")
+            raise UnsupportedMember(f"{type(self).__name__}.{name}")
