@@ -180,7 +180,7 @@ def test_a_barrier_and_a_finished_run_order_everything():
 def test_a_wrong_after_is_refused_and_queues_nothing():
     board, (a, b) = ptokit.Board(), rows(2)
     foreign = ptokit.Board().launch(INCREMENT, a, b)
-    for after, problem in (foreign, TypeError), ([None], TypeError), ([foreign], ValueError):
+    for after, problem in (foreign, TypeError), ([None], TypeError), ("", TypeError), ([foreign], ValueError):
         with pytest.raises(problem, match="after"):
             board.launch(INCREMENT, a, b, after=after)
     assert board.run().cycles == 0

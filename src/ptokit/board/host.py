@@ -113,6 +113,8 @@ class Board:
         About once a second, `progress` gets the launches finished, the launches in all, and the loop trips so far.
         """
         self._check_idle("run")
+        if not (progress is None or callable(progress)):
+            raise TypeError(f"progress must be a function, not {type(progress).__name__}")
         machine = self._machine = Machine(self.ranks, self._buffers.gm, self._signals, self._max_steps, self._seed)
         machine.wording = self._wording
         if progress:
@@ -150,7 +152,7 @@ class Board:
             raise TypeError(f"name must be a string, not {type(name).__name__}")
         if after is None:
             return None
-        tasks = list(after) if isinstance(after, Iterable) else None
+        tasks = list(after) if isinstance(after, Iterable) and not isinstance(after, str) else None
         if tasks is None or not all(isinstance(task, Task) for task in tasks):
             raise TypeError("after must be a list of the tasks that launch, fill and call return")
         if any(task.graph.board is not self._identity for task in tasks):

@@ -56,6 +56,7 @@ class Finding:
         self.kind = kind
         self.severity: Severity = "error" if kind in ERRORS else "warning"
         self.message = message
+        self.headline = message.partition("\n")[0]
         self.locations = locations
         self.code = code
         self.count = 1
@@ -72,7 +73,7 @@ class Finding:
         return f"{where}{self.severity}: {self.kind}{repeats}: {self.message}"
 
     def __repr__(self) -> str:
-        return f"Finding({self.kind!r}, {self.message.splitlines()[0]!r})"
+        return f"Finding({self.kind!r}, {self.headline!r})"
 
 
 class Report:

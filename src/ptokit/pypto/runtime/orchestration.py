@@ -41,7 +41,7 @@ _MAX_BLOCKS = (1 << 15) - 1  # the runtime keeps the count in 16 bits
 _ENUMS = {"DataType": DATA_TYPES, "ScopeMode": ("AUTO", "MANUAL"), "PredicateOp": COMPARISONS}
 
 
-class _HostAccess(Pending):
+class _TensorAccess(Pending):
     """A read or a write of the orchestration's own. It is done when `task` is."""
 
     task: Task
@@ -81,7 +81,7 @@ class Orchestration(Library):
 
     def resume(self) -> None:
         """For `Board.call`, which orders all that is queued here after all that the orchestration has waited for."""
-        if isinstance(access := next(self.running, None), _HostAccess):
+        if isinstance(access := next(self.running, None), _TensorAccess):
             self.board.call(self.resume, self.rank, after=[access.task])
         else:
             self.finished(self.board.join(self.rank, self.tasks))
@@ -237,7 +237,7 @@ class Orchestration(Library):
 
     def _read(self, call: tree.CallExpression, tensor: TaskTensor, indices: Sequence[int], location: Location) -> Value:
         address, type_ = tensor.address_of(indices), number_type(call.type) if call.type else UINT64
-        element, pending = self.board.bytes_at(address, tensor.element_bytes), _HostAccess()
+        element, pending = self.board.bytes_at(address, tensor.element_bytes), _TensorAccess()
 
         def read() -> None:
             pending.result = type_.from_bits(int.from_bytes(element.tobytes(), "little"))
@@ -250,7 +250,7 @@ class Orchestration(Library):
         self, call: tree.CallExpression, tensor: TaskTensor, indices: Sequence[int], value: Value, location: Location
     ) -> Value:
         address, bits = tensor.address_of(indices), _bits(call, value)
-        element, pending = self.board.bytes_at(address, tensor.element_bytes), _HostAccess()
+        element, pending = self.board.bytes_at(address, tensor.element_bytes), _TensorAccess()
 
         def write() -> None:
             element[:] = np.frombuffer(bits.to_bytes(8, "little"), np.uint8)[: element.size]

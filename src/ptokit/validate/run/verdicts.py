@@ -66,7 +66,7 @@ def add_second_opinion(result: Result, loaded: LoadedCase, max_steps: int | None
 
 def _headline(finding: Finding) -> str:
     where = f" ({finding.place})" if finding.place else ""
-    return f"{finding.kind}: {finding.message.splitlines()[0]}{where}"
+    return f"{finding.kind}: {finding.headline}{where}"
 
 
 def _cause(finding: Finding) -> str:
