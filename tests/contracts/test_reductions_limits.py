@@ -205,3 +205,32 @@ def test_a5_folds_a_row_with_no_valid_element_to_its_starting_value(name, value)
     body = f"""%e = pto.alloc_tile valid_col = %c0 : {tile(8, 8, valid="8x?")}
         pto.{name} ins(%e) outs(%d)"""
     assert (run_op(body, "a5", d=column(8))["d"] == value).all()
+
+
+@pytest.mark.parametrize("start, cols, is_safe", [(0, 64, True), (32, 64, False), (0, 128, False)])
+@both_targets
+def test_short_rows_of_a_broadcast_may_overwrite_rows_that_it_has_read(start, cols, is_safe, arch):
+    whole, part, factors = "!pto.tile_buf<vec, 8x256xf32>", f"!pto.tile_buf<vec, 8x{cols}xf32>", tile(8, 8)
+    first = 256 - cols if start == 0 else 0
+    text = kernel(
+        f"""%zero = arith.constant 0 : i64
+        %start = arith.constant {start} : i64
+        %far = arith.constant 16384 : i64
+        %first = arith.constant {first} : index
+        %two = arith.constant 2.0 : f32
+        %all = pto.alloc_tile addr = %zero : {whole}
+        %d = pto.alloc_tile addr = %start : {part}
+        %b = pto.alloc_tile addr = %far : {factors}
+        %in = view %x[%c0, %c0] 8x256 of 8x256
+        %out = view %y[%c0, %c0] 8x{cols} of 8x{cols}
+        pto.tload ins(%in) outs(%all)
+        pto.texpands ins(%two) outs(%b)
+        %a = pto.subview %all[%c0, %first] sizes [8, {cols}] : {whole} -> {part}
+        pto.trowexpandmul ins(%a, %b) outs(%d)
+        pto.tstore ins(%d) outs(%out)""",
+        "%x: !pto.ptr<f32>, %y: !pto.ptr<f32>",
+    )
+    x, y = np.arange(2048, dtype=np.float32).reshape(8, 256), np.zeros((8, cols), np.float32)
+    report = compile(text, arch, level="level3").run(x, y)
+    assert report.ok == is_safe
+    assert (y == 2 * x[:, first:]).all() if is_safe else "over bytes of src0" in str(report.findings[0])

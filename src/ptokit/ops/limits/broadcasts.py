@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptokit.ir.types import BLOCK_BYTES
 from ptokit.ops.contract import Breach, Contract
-from ptokit.ops.limits.operands import apart, has_room, short_tmp, valid_of, where
+from ptokit.ops.limits.operands import apart, has_room, short_tmp, trails, valid_of, where
 from ptokit.ops.shared.extents import ceil_div, compatible, round_up
 from ptokit.target import MAX_REPEATS, REPEAT_BYTES
 
@@ -111,7 +111,9 @@ def _narrow_source_fits(call: Call) -> Breach | None:
 def _row_sources_survive(call: Call) -> Breach | None:
     """A3 has copied a column away before it writes."""
     wide, narrow = wide_and_narrow(call.op)
-    if breach := has_room(wide, valid_of("dst"))(call) or apart("dst", wide, or_exactly=True)(call):
+    if breach := has_room(wide, valid_of("dst"))(call):
+        return breach
+    if (breach := apart("dst", wide, or_exactly=True)(call)) and not trails(call.tile("dst"), call.tile(wide)):
         return breach
     if (call.target.is_a3 and not call.tile(narrow).type.row_major) or not _has_rows(call):
         return None

@@ -206,6 +206,16 @@ def apart(
     return limit
 
 
+def trails(result: TileOperand, source: TileOperand) -> bool:
+    """Whether each row of the result is one repeat, and ends before the same row of the source starts.
+
+    Repeats run in order, so such a row overwrites only what has been read.
+    """
+    target, lines = _Lines(result, result.valid), _Lines(source, result.valid)
+    by_rows = result.type.row_major and source.type.row_major and target.width <= REPEAT_BYTES
+    return by_rows and target.start + target.width <= lines.start and target.end <= lines.end - lines.width
+
+
 def reads_before_writing(roles: str) -> Limit:
     """`dst` may be a source, or lie below it. Above it, one repeat overwrites what a later one reads."""
     names = roles.split()
