@@ -9,8 +9,9 @@ from ptokit.cli.pto import run as run_command
 
 X = np.arange(1, 1025, dtype=np.float32).reshape(16, 64)
 TILE, PART = "!pto.tile_buf<vec, 8x64xf32>", "!pto.partition_tensor_view<8x64xf32>"
+_ROW = "!pto.partition_tensor_view<1x64xf32>"
 COUNTER = "!pto.tensor_view<1xi32>"
-_C_TYPES = {"f32": "float", "i32": "int32_t", "i64": "int64_t"}
+_C_TYPES = {"f32": "float", "i8": "int8_t", "i32": "int32_t", "i64": "int64_t"}
 
 
 def _rows(name):
@@ -62,6 +63,13 @@ KERNELS = {
     {_COUNTER}
     {_NOTIFY}""",
     ),
+    "prefetch": (
+        "*f32 src, *i8 workspace",
+        f"""%all = pto.make_tensor_view %src, shape = [%c1, %c64], strides = [%c64, %c1] : !pto.tensor_view<?x?xf32>
+    %row = pto.partition_view %all, offsets = [%c0, %c0], sizes = [%c1, %c64] : !pto.tensor_view<?x?xf32> -> {_ROW}
+    %context = pto.make_prefetch_async_context(%workspace : !pto.ptr<i8>) -> !pto.prefetch_async_context
+    %event = pto.tprefetch_async(%row, %context : {_ROW}, !pto.prefetch_async_context) -> !pto.async_event""",
+    ),
 }
 
 
@@ -91,6 +99,9 @@ def wrapper(name):
         words.append(word)
         if word == "context":
             lines.append(f"__gm__ int64_t* context = reinterpret_cast<__gm__ int64_t*>(args[{i}]);")
+        elif word == "workspace":
+            address = "get_dma_workspace(args, DMA_WORKSPACE_SDMA)"
+            lines.append(f"__gm__ int8_t* workspace = reinterpret_cast<__gm__ int8_t*>({address});")
         elif kind[0] != "*":
             lines.append(f"union {{ uint64_t bits; {type_} number; }} slot{i};")
             lines.append(f"slot{i}.bits = args[{i}];")

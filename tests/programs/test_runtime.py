@@ -211,3 +211,7 @@ def test_a_domain_numbers_its_own_ranks(run, peers, kinds):
     result = run(body, {"n": None}, ranks=3, calls=calls, domains={"pair": {"workers": [2, 1], "bytes": 128}})
     assert result.kinds == kinds
     assert not kinds or "'n' at byte 64 (the window pair of rank 2)" in result.text
+
+
+def test_the_runtimes_dma_workspace_is_large_enough_for_a_prefetch(run):
+    assert run(task("prefetch", "input(x)")).kinds == []

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ptokit.target import Target
 
 _CHANNELS = 48
-_WORKSPACE_BYTES = 16 * 1024 + _CHANNELS * 512  # the queues' contexts, then each channel group's flags
+DMA_WORKSPACE_BYTES = 16 * 1024 + _CHANNELS * 512  # the queues' contexts, then each channel group's flags
 _QUEUE_DEPTH = 2048
 _SOURCE, _DESTINATION, _SCRATCH = Use("src"), Use("dst"), Use("session", mode="scratch")
 _CONTROL_WORD = vec_tile(1, 32, SCALARS["ui8"])
@@ -55,7 +55,7 @@ class AsyncSession:
         group = core.block if op.attr("channel_group_idx") in (None, OWN_BLOCK) else op.attr("channel_group_idx")
         self.channels = range(group * queues, (group + 1) * queues)
         self.known = core.scalar.clock  # it reads its queues' positions once, when it is built
-        self.problem = _workspace_problem(core, workspace, _WORKSPACE_BYTES if scratch is None else 1)
+        self.problem = _workspace_problem(core, workspace, DMA_WORKSPACE_BYTES if scratch is None else 1)
         if not self.problem and group >= _CHANNELS // queues:
             self.problem = (
                 f"channel group {group}, with {queues} queues in each, is past the engine's {_CHANNELS} channels",
@@ -111,7 +111,7 @@ class AsyncEvent(NamedTuple):
 
 
 def _workspace_problem(core: Core, address: int, wanted: int) -> tuple[str, str] | None:
-    fix = f"pass the workspace that the host has set up for the DMA engine, which has {_WORKSPACE_BYTES} bytes"
+    fix = f"pass the workspace that the host has set up for the DMA engine, which has {DMA_WORKSPACE_BYTES} bytes"
     if not address:
         return "its workspace is a null pointer", fix
     try:

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 MAX_TASKS = 200_000  # of one program, with the orchestration's own reads and writes
 MAX_DEPENDENCES = 10_000_000
-_DMA_WORKSPACE_BYTES = 16 << 10
 _MAX_NAMES = 4
 
 
@@ -103,8 +102,10 @@ class TaskBoard(Board):
         return self._buffers.context(rank, tuple(group))
 
     def dma_workspace(self, rank: int) -> int:
+        from ptokit.board.meanings.asynchronous import DMA_WORKSPACE_BYTES  # few programs need these ops
+
         if rank not in self._workspaces:
-            self._workspaces[rank] = self.place(np.zeros(_DMA_WORKSPACE_BYTES, np.uint8), "the DMA workspace", rank)
+            self._workspaces[rank] = self.place(np.zeros(DMA_WORKSPACE_BYTES, np.uint8), "the DMA workspace", rank)
         return self._workspaces[rank]
 
     def make_room(self, dependences: int) -> None:
