@@ -25,7 +25,7 @@ def pypto(
     A race or a hang raises an exception in the script. Exit with the command's own status.
     """
     from ptokit.pypto.launcher.command import launch, summary
-    from ptokit.pypto.launcher.journal import Choices
+    from ptokit.pypto.launcher.run_log import Choices
 
     save, trace, html = (os.path.abspath(path) if path else None for path in (save, trace, html))
     if save and os.path.exists(save) and not os.path.isdir(save):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ptokit.errors import InputError
 from ptokit.pypto.launcher import startup
-from ptokit.pypto.launcher.journal import VARIABLE, Choices, Journal, RunRecord
+from ptokit.pypto.launcher.run_log import VARIABLE, Choices, RunLog, RunRecord
 from ptokit.text import counted
 
 _SECONDS_BETWEEN_LINES = 10
@@ -27,23 +27,23 @@ _SIGNALLED = 128  # a shell adds this to the number of the signal that ended a c
 def launch(command: Sequence[str], choices: Choices, show: Callable[[str], None]) -> tuple[int, list[RunRecord]]:
     """The command's exit status, and its runs. `show` gets a line now and then about each run that takes long."""
     with tempfile.TemporaryDirectory(prefix="ptokit-", ignore_cleanup_errors=True) as folder:
-        journal = Journal.create(folder, choices)
+        log = RunLog.create(folder, choices)
         try:
             child = subprocess.Popen(command, env=_prepare(Path(folder)))
         except OSError as problem:
             raise InputError(f"cannot start {command[0]}: {problem.strerror}") from None
         with _signals_left_to(child):
-            status = _wait(child, journal, show)
-        return status if status >= 0 else _SIGNALLED - status, journal.records()
+            status = _wait(child, log, show)
+        return status if status >= 0 else _SIGNALLED - status, log.records()
 
 
-def _wait(child: subprocess.Popen[bytes], journal: Journal, show: Callable[[str], None]) -> int:
+def _wait(child: subprocess.Popen[bytes], log: RunLog, show: Callable[[str], None]) -> int:
     known = 0  # a run that began since the last look may yet be a short one
     while True:
         try:
             return child.wait(_SECONDS_BETWEEN_LINES)
         except subprocess.TimeoutExpired:
-            records = journal.records()
+            records = log.records()
             for record in records[:known]:
                 if record.progress:
                     show(f"{record.name}: {record.progress}")

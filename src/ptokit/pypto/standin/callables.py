@@ -15,7 +15,7 @@ from ptokit.program import Program
 from ptokit.pypto.cpp.lexer import CppSource
 from ptokit.pypto.folder import MAX_CPP_BYTES
 from ptokit.pypto.runtime.chips import Chip, ChipCode
-from ptokit.pypto.standin.compiler import Source
+from ptokit.pypto.standin.compiler import SourceFile
 from ptokit.pypto.standin.refusals import StandIn, Unsupported
 
 ArgDirection = IntEnum("ArgDirection", "SCALAR IN OUT INOUT", start=0)
@@ -29,7 +29,7 @@ class CoreCallable(NamedTuple):
 
     @staticmethod
     def build(signature: Sequence[ArgDirection], binary: bytes) -> CoreCallable:
-        return CoreCallable(Path(Source.of(binary).path))
+        return CoreCallable(Path(SourceFile.of(binary).path))
 
 
 class Collective(NamedTuple):
@@ -64,7 +64,7 @@ class ChipCallable(StandIn):
         children: Iterable[tuple[int, CoreCallable]],
         config_name: str = "",
     ) -> ChipCallable | Collective:
-        source, wrappers = Source.of(binary), {id_: kernel.path for id_, kernel in children}
+        source, wrappers = SourceFile.of(binary), {id_: kernel.path for id_, kernel in children}
         orchestration = Path(source.path)
         root = orchestration.parent.parent
         if root.name.startswith(_COLLECTIVE):  # as in builtin.tensor.allreduce__sum__fp32

@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from ptokit.pypto.launcher.journal import Journal
+from ptokit.pypto.launcher.run_log import RunLog
 from ptokit.pypto.standin.refusals import StandIn, Unsupported
 
 __all__ = ["KernelCompiler", "ensure_pto_isa_root"]
@@ -19,19 +19,19 @@ _SECTION_NAMES = b"\0.text\0.shstrtab\0"
 _ELF_HEADER, _ELF_SECTION = struct.Struct("<16sHHIQQQIHHHHHH"), struct.Struct("<IIQQQQIIQQ")
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     """What a binary stands for."""
 
     path: str
     arch: str
 
     @staticmethod
-    def of(binary: bytes) -> Source:
+    def of(binary: bytes) -> SourceFile:
         """From a whole binary, or from its `.text`."""
         _, mark, rest = bytes(binary).partition(_MARK)
         if not mark:
             raise Unsupported("a binary that was compiled for a device; compile the program again under `pto pypto`")
-        return Source(*json.loads(rest))
+        return SourceFile(*json.loads(rest))
 
     def binary(self) -> bytes:
         """An ELF file, since PyPTO takes the section `.text` out of a device's kernel."""
@@ -55,7 +55,7 @@ def arch_of(platform: str) -> str:
 
 def ensure_pto_isa_root(*_: object, **__: object) -> str:
     """A folder that is no checkout. PyPTO then stamps no binary as fit for reuse, so no device gets one of ours."""
-    return str(Journal.of_this_command().folder)
+    return str(RunLog.of_this_command().folder)
 
 
 class KernelCompiler(StandIn):
@@ -67,7 +67,7 @@ class KernelCompiler(StandIn):
         return []
 
     def compile_incore(self, source_path: str, *_: object, **__: object) -> bytes:
-        return Source(os.path.abspath(source_path), self._target).binary()
+        return SourceFile(os.path.abspath(source_path), self._target).binary()
 
     def compile_orchestration(self, runtime_name: str, source_path: str, *_: object, **__: object) -> bytes:
-        return Source(os.path.abspath(source_path), self._target).binary()
+        return SourceFile(os.path.abspath(source_path), self._target).binary()

@@ -1,4 +1,4 @@
-"""One run of a launched command: on the board, into the journal, and into the files that the user has asked for."""
+"""One run of a launched command: on the board, into the run log, and into the files that the user has asked for."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ptokit.findings.finding import KernelError, Report
 from ptokit.insight.recording import RunRecording
 from ptokit.insight.timeline import MAX_EVENTS, perfetto
 from ptokit.output import write_output
-from ptokit.pypto.launcher.journal import Journal, RunRecord
+from ptokit.pypto.launcher.run_log import RunLog, RunRecord
 from ptokit.pypto.standin.saving import NotStorable, Snapshot
 from ptokit.text import counted
 
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from ptokit.pypto.standin.calls import Calls
 
 _ONE_AT_A_TIME = threading.RLock()  # threads may share a compiled module, and each run sets the collector's rate
-_journal = cache(Journal.of_this_command)
+_log = cache(RunLog.of_this_command)
 
 
 def run_calls(calls: Calls) -> None:
     """Raises `KernelError` for an error finding."""
     with _ONE_AT_A_TIME:
-        run = _Run(calls, _journal())
+        run = _Run(calls, _log())
         try:
             report = run.run()
         except BaseException as problem:
@@ -40,8 +40,8 @@ def run_calls(calls: Calls) -> None:
 
 
 class _Run:
-    def __init__(self, calls: Calls, journal: Journal) -> None:
-        self.calls, self.journal, self.choices, self.number = calls, journal, journal.choices, journal.new_number()
+    def __init__(self, calls: Calls, log: RunLog) -> None:
+        self.calls, self.log, self.choices, self.number = calls, log, log.choices, log.new_number()
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0].partition("::")[2]
         self.record = RunRecord(test or next((call.chip.name for call in calls.of_chips), "host"))
         if calls.recorders:
@@ -72,7 +72,7 @@ class _Run:
 
     def _progress(self, text: str | None) -> None:
         self.record.progress = text
-        self.journal.write(self.number, self.record)
+        self.log.write(self.number, self.record)
 
     def _warn(self, text: str) -> None:
         self.record.warnings.append(f"pto: warning: {text}")

@@ -10,7 +10,7 @@ import msgspec
 from ptokit.errors import InputError
 from ptokit.output import write_output
 
-VARIABLE = "PTOKIT_PYPTO_JOURNAL"
+VARIABLE = "PTOKIT_PYPTO_RUN_LOG"
 
 
 class Choices(msgspec.Struct):
@@ -36,22 +36,22 @@ class RunRecord(msgspec.Struct):
     saved: list[str] = []
 
 
-class Journal:
+class RunLog:
     """It has a file for each run, which are numbered from 1 across all processes."""
 
     def __init__(self, folder: str) -> None:
         self.folder, self._last = Path(folder), 0
 
     @staticmethod
-    def create(folder: str, choices: Choices) -> Journal:
+    def create(folder: str, choices: Choices) -> RunLog:
         Path(folder, "choices.json").write_bytes(msgspec.json.encode(choices))
-        return Journal(folder)
+        return RunLog(folder)
 
     @staticmethod
-    def of_this_command() -> Journal:
+    def of_this_command() -> RunLog:
         if not os.path.isdir(folder := os.environ.get(VARIABLE, "")):
             raise InputError("this process is not part of a running `pto pypto` command")
-        return Journal(folder)
+        return RunLog(folder)
 
     @property
     def choices(self) -> Choices:
