@@ -54,7 +54,7 @@ def text_fragment(heading: str, text: str) -> Markup:
 
 
 def run_fragment(run: Mapping[str, Any]) -> Markup:
-    """Timeline, utilisation, waits and memory map, from `Recording.json()`."""
+    """Timeline, utilisation, waits and memory map, from `RunRecording.json()`."""
     return _part("run", run)
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ptokit.board.machine.observer import observing
+from ptokit.board.machine.observer import Observer, observing
 from ptokit.board.machine.step_budget import DEFAULT_MAX_STEPS
 from ptokit.findings.finding import KernelError, Report
 from ptokit.insight.recording import RunRecording
-from ptokit.insight.timeline import MAX_EVENTS, perfetto
+from ptokit.insight.timeline import perfetto
 from ptokit.output import write_output
 from ptokit.pypto.launcher.run_log import RunLog, RunRecord
 from ptokit.pypto.standin.saving import NotStorable, Snapshot
@@ -53,18 +54,20 @@ class _Run:
         choices, record = self.choices, self.record
         board = self.calls.board(choices.max_steps or DEFAULT_MAX_STEPS)
         snapshot = self._snapshot() if choices.save and self.calls.of_chips else None
-        recording = None
-        if choices.trace or choices.html or choices.profile:
-            recording = RunRecording(MAX_EVENTS if choices.trace or choices.html else 0)
-        with observing(*recording.observers if recording else ()):
+        recording = RunRecording()
+        observers: Sequence[Observer] = ()
+        if choices.trace or choices.html:
+            observers = recording.observers
+        elif choices.profile:
+            observers = (recording.profiler,)
+        with observing(*observers):
             report = board.run(lambda done, total, trips: self._progress(f"{done} of {total} tasks, {trips:,} trips"))
         record.launches, record.cycles = board.started, report.cycles
         for finding in report.findings:
             (record.errors if finding.severity == "error" else record.warnings).append(_first_line(finding))
         if snapshot and choices.save:
             record.saved.append(snapshot.write(choices.save, record.name, with_results=report.ok))
-        if recording:
-            self._present(recording, report)
+        self._present(recording, report)
         return report
 
     def finish(self) -> None:
